@@ -1,0 +1,40 @@
+//! The bundle: one session as hash-chained JSON Lines under one seal. `docs/format.md` is the
+//! specification.
+//!
+//! ```text
+//! {"entry":{"body":…,"kind":…,"parts":[[pointer,digest]…],"prev":…,"seq":…},"open":[[salt,value]…]}
+//! {"seal":{"entries":…,"format":1,"head":…,"session":…,"time":…},"signature":…}
+//! ```
+//!
+//! An entry's hash is the SHA-256 of the bytes of its `entry` object, a part's digest is the SHA-256
+//! of the bytes of its `[salt,value]`, and the signature covers the bytes of the `seal` object. A
+//! withheld part has `null` in `open`, which changes none of the three.
+
+mod chunks;
+pub mod codes;
+mod derived;
+mod draft;
+mod entry;
+mod header;
+mod reader;
+pub mod redact;
+mod seal;
+mod shape;
+mod shapes;
+mod walk;
+mod writer;
+
+pub use chunks::{ChunkError, Turnstile, for_each_chunk};
+pub use derived::{Reply, Target};
+pub use draft::Draft;
+pub use entry::{Content, Entry, Part};
+pub use header::{Header, MadeBy};
+pub use reader::{Intact, ReadError, read, read_with, recognise};
+pub use seal::Seal;
+pub use shape::Class;
+pub use shapes::EntryKind;
+pub use walk::Rebuilt;
+pub use writer::Writer;
+
+/// The format version that this release writes, and the newest that it reads.
+pub const FORMAT: u64 = 1;

@@ -1,0 +1,327 @@
+//! Reading a bundle: each line is checked in parallel, and the chain and the seal in order.
+
+use std::io::Read;
+
+use super::FORMAT;
+use super::chunks::{ChunkError, for_each_chunk};
+use super::codes::{CHAIN_BROKEN, ENTRY_MALFORMED, SEAL_INVALID, SEAL_MISSING};
+use super::entry::{Entry, Fault, WRAPPING};
+use super::header::Header;
+use super::seal::Seal;
+use super::shapes::EntryKind;
+use crate::error::{Error, Result};
+use crate::finding::Finding;
+use crate::json::{Digest, Json, Problem, Tape};
+use crate::limits;
+use crate::trust::PublicKey;
+
+/// Proof that a whole bundle was read and found unaltered. Only reading gives one.
+/// It says who sealed the bundle, not whether to believe them.
+#[derive(Debug, Clone)]
+pub struct Intact {
+    header: Header,
+    seal: Seal,
+    seal_line: String,
+    head: Digest,
+    signer: PublicKey,
+    withheld: usize,
+}
+
+impl Intact {
+    pub fn header(&self) -> &Header {
+        &self.header
+    }
+
+    pub fn seal(&self) -> &Seal {
+        &self.seal
+    }
+
+    /// The last line as stored, without its line feed.
+    pub fn seal_line(&self) -> &str {
+        &self.seal_line
+    }
+
+    /// The hash of the last entry, which names the bundle however it is redacted.
+    pub fn head(&self) -> Digest {
+        self.head
+    }
+
+    pub fn signer(&self) -> PublicKey {
+        self.signer
+    }
+
+    /// How many parts are withheld.
+    pub fn withheld(&self) -> usize {
+        self.withheld
+    }
+}
+
+#[derive(Debug)]
+pub enum ReadError {
+    /// The bundle was altered.
+    Broken(Box<Finding>),
+    /// It could not be judged.
+    Unreadable(Error),
+}
+
+impl From<ChunkError> for ReadError {
+    fn from(error: ChunkError) -> Self {
+        Self::Unreadable(Error::new(format_args!("cannot read it: {error}")))
+    }
+}
+
+impl From<Finding> for ReadError {
+    fn from(finding: Finding) -> Self {
+        Self::Broken(Box::new(finding))
+    }
+}
+
+/// For commands that need an intact bundle to start from.
+impl From<ReadError> for Error {
+    fn from(error: ReadError) -> Self {
+        match error {
+            ReadError::Broken(finding) => {
+                Self::new(format_args!("the bundle is not intact: {}", finding.message)).hint(finding.advice())
+            }
+            ReadError::Unreadable(error) => error,
+        }
+    }
+}
+
+/// Whether a file that starts with these bytes (64 are enough) is meant to be a bundle, however
+/// an editor may have saved it.
+pub fn recognise(start: &[u8]) -> bool {
+    let visible: Vec<u8> = start.iter().copied().filter(u8::is_ascii_graphic).take(9).collect();
+    visible == br#"{"entry":"# || visible.starts_with(Seal::LINE_START.as_bytes())
+}
+
+/// Hands over each entry, in order. Until this returns [`Intact`], none of them can be believed.
+pub fn read(
+    source: impl Read + Send,
+    mut take: impl FnMut(&Entry<'_>) -> Result<()> + Send,
+) -> Result<Intact, ReadError> {
+    read_with(source, |_| (), |entry, ()| take(entry))
+}
+
+/// As [`read`], with costly work on each entry done first by `prepare`, in parallel.
+pub fn read_with<T>(
+    source: impl Read + Send,
+    prepare: impl Fn(&Entry<'_>) -> T + Sync,
+    take: impl FnMut(&Entry<'_>, T) -> Result<()> + Send,
+) -> Result<Intact, ReadError> {
+    let (chain, _) =
+        for_each_chunk::<_, ReadError, _>(source, (Chain::default(), take), |chunk, tape: &mut Tape, turnstile| {
+            let (scanned, mut stop) = scan_lines(chunk, tape);
+            let mut lines = Vec::with_capacity(scanned.len());
+            for (text, handle) in scanned {
+                let line = tape.view(text, handle);
+                if text.starts_with(Seal::LINE_START) {
+                    lines.push(Line::Seal(line));
+                    continue;
+                }
+                match Entry::read(line) {
+                    Ok(entry) => {
+                        lines.push(Line::Entry { prepared: prepare(&entry), withheld: count_withheld(&entry), entry })
+                    }
+                    Err(fault) => {
+                        stop = Some(Stop::Fault(fault, line.pointer("/entry/body/format").and_then(Json::as_u64)));
+                        break;
+                    }
+                }
+            }
+            turnstile.pass(|(chain, take)| {
+                for line in lines {
+                    match line {
+                        Line::Seal(line) => chain.close(line)?,
+                        Line::Entry { entry, prepared, withheld } => {
+                            chain.link(&entry, withheld)?;
+                            take(&entry, prepared).map_err(ReadError::Unreadable)?;
+                        }
+                    }
+                }
+                stop.map_or(Ok(()), |stop| Err(chain.refuse(stop)))
+            });
+        })?;
+    chain.finish()
+}
+
+fn count_withheld(entry: &Entry<'_>) -> usize {
+    entry.parts().filter(|(_, content)| content.present().is_none()).count()
+}
+
+#[expect(clippy::large_enum_variant, reason = "all lines but one are entries")]
+enum Line<'a, T> {
+    Entry { entry: Entry<'a>, prepared: T, withheld: usize },
+    Seal(Json<'a>),
+}
+
+/// Why reading stopped at a line.
+enum Stop {
+    /// With the format version that the line claims, in case it is a newer header.
+    Fault(Fault, Option<u64>),
+    /// It shows the marks of an editor or a checkout, which is no sign of forgery.
+    Resaved(&'static str),
+    OverLimit(Problem),
+    Unterminated,
+}
+
+/// Scans lines until one is not canonical JSON.
+fn scan_lines<'a>(mut chunk: &'a [u8], tape: &mut Tape) -> (Vec<(&'a str, usize)>, Option<Stop>) {
+    tape.clear();
+    let mut scanned = Vec::with_capacity(chunk.len() / 512);
+    while let Some(end) = memchr::memchr(b'\n', chunk) {
+        match scan_line(&chunk[..end], tape) {
+            Ok(line) => scanned.push(line),
+            Err(stop) => return (scanned, Some(stop)),
+        }
+        chunk = &chunk[end + 1..];
+    }
+    (scanned, (!chunk.is_empty()).then_some(Stop::Unterminated))
+}
+
+fn scan_line<'a>(bytes: &'a [u8], tape: &mut Tape) -> Result<(&'a str, usize), Stop> {
+    let malformed = |why: &str| Stop::Fault((&ENTRY_MALFORMED, why.to_owned()), None);
+    match bytes {
+        [0xEF, 0xBB, 0xBF, ..] => return Err(Stop::Resaved("starts with a byte-order mark")),
+        [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] => return Err(Stop::Resaved("is in UTF-16")),
+        [.., b'\r'] => return Err(Stop::Resaved("ends in CRLF")),
+        _ if bytes.trim_ascii().is_empty() => return Err(Stop::Resaved("is blank")),
+        _ if bytes.trim_ascii().len() != bytes.len() => return Err(Stop::Resaved("has spaces around it")),
+        _ => {}
+    }
+    let text = simdutf8::basic::from_utf8(bytes).map_err(|_| malformed("is not UTF-8"))?;
+    let handle = tape.scan_wrapped(text, WRAPPING).map_err(|error| match error.problem {
+        Problem::Grammar => malformed(&format!("is {error}")),
+        limit => Stop::OverLimit(limit),
+    })?;
+    if tape.view(text, handle).is_canonical() {
+        Ok((text, handle))
+    } else {
+        Err(malformed("is not in canonical form (RFC 8785)"))
+    }
+}
+
+#[derive(Default)]
+struct Chain {
+    header: Option<Header>,
+    entries: u32,
+    head: Option<Digest>,
+    withheld: usize,
+    sealed: Option<Intact>,
+}
+
+impl Chain {
+    fn link(&mut self, entry: &Entry<'_>, withheld: usize) -> Result<(), ReadError> {
+        let seq = self.entries;
+        self.expect_more()?;
+        if seq >= limits::ENTRIES {
+            return Err(ReadError::Unreadable(Error::new(format_args!(
+                "it is over the limit of {} entries",
+                limits::ENTRIES
+            ))));
+        }
+        if entry.seq != seq {
+            return Err(Finding::new(
+                &CHAIN_BROKEN,
+                format_args!("line {} holds entry {} where entry {seq} belongs", seq + 1, entry.seq),
+            )
+            .at([seq])
+            .into());
+        }
+        let follows = match self.head {
+            Some(head) => entry.prev.spelling().is_some_and(|prev| head.is_spelt(prev)),
+            None => entry.prev.is_null(),
+        };
+        if !follows {
+            let (stated, actual) = (entry.prev.raw(), self.head.map_or("null".to_owned(), |head| head.to_string()));
+            let message = format!("entry {seq} follows {stated:.70}, but the entry before it has the hash {actual}");
+            return Err(Finding::new(&CHAIN_BROKEN, message).at([seq.saturating_sub(1), seq]).into());
+        }
+        if (seq == 0) != (entry.kind == Some(EntryKind::Header)) {
+            return Err(Finding::new(&ENTRY_MALFORMED, "the first entry, and no other, must be the header")
+                .at([seq])
+                .into());
+        }
+        if seq == 0 {
+            let format = entry.body.get("format").and_then(Json::as_u64);
+            let header = serde_json::from_str(entry.body.raw()).ok().filter(|_| format == Some(FORMAT));
+            self.header =
+                Some(header.ok_or_else(|| {
+                    self.refuse(Stop::Fault((&ENTRY_MALFORMED, "is not a header".to_owned()), format))
+                })?);
+        }
+        (self.entries, self.head) = (seq + 1, Some(entry.hash));
+        self.withheld += withheld;
+        Ok(())
+    }
+
+    fn close(&mut self, line: Json<'_>) -> Result<(), ReadError> {
+        self.expect_more()?;
+        let invalid = |why: &str| ReadError::from(Finding::new(&SEAL_INVALID, why));
+        let (seal, signer) = Seal::open(line).map_err(|why| invalid(&why))?;
+        let (Some(header), Some(head), true) = (self.header.take(), self.head, seal.entries == self.entries) else {
+            return Err(invalid(&format!(
+                "the seal covers {} entries, but {} stand before it",
+                seal.entries, self.entries
+            )));
+        };
+        if !head.is_spelt(&seal.head) {
+            return Err(invalid(&format!(
+                "the seal covers the head {:.64}, but the last entry has the hash {head}",
+                seal.head
+            )));
+        }
+        if (seal.format, &seal.session) != (header.format, &header.session) {
+            return Err(invalid("the seal names another session or format than the header does"));
+        }
+        self.sealed =
+            Some(Intact { header, seal, seal_line: line.raw().to_owned(), head, signer, withheld: self.withheld });
+        Ok(())
+    }
+
+    fn expect_more(&self) -> Result<(), ReadError> {
+        if self.sealed.is_some() {
+            Err(Finding::new(&SEAL_MISSING, "the file goes on after its seal").into())
+        } else {
+            Ok(())
+        }
+    }
+
+    fn refuse(&self, stop: Stop) -> ReadError {
+        let line = self.entries + u32::from(self.sealed.is_some()) + 1;
+        match stop {
+            Stop::Fault(_, Some(format)) if line == 1 && format > FORMAT => ReadError::Unreadable(
+                Error::new(format_args!(
+                    "it says that it is in bundle format {format}, and this version reads format {FORMAT}"
+                ))
+                .hint("upgrade Proofmark"),
+            ),
+            Stop::Fault((code, why), _) => Finding::new(code, format_args!("line {line} {why}")).at([line - 1]).into(),
+            Stop::Unterminated => {
+                Finding::new(&SEAL_MISSING, format_args!("the file stops in line {line}, with no final line feed"))
+                    .into()
+            }
+            Stop::OverLimit(problem) => ReadError::Unreadable(Error::new(format_args!("line {line} is {problem}"))),
+            Stop::Resaved(mark) => ReadError::Unreadable(
+                Error::new(format_args!(
+                    "line {line} {mark}, so an editor, a shell or a checkout has rewritten this bundle"
+                ))
+                .hint(
+                    "a bundle is signed byte for byte: get the original, and in Git mark it `-text` in .gitattributes",
+                ),
+            ),
+        }
+    }
+
+    fn finish(self) -> Result<Intact, ReadError> {
+        match self.sealed {
+            Some(intact) => Ok(intact),
+            None if self.entries == 0 => Err(ReadError::Unreadable(Error::new("it is empty"))),
+            None => Err(Finding::new(
+                &SEAL_MISSING,
+                format_args!("the file ends after {} entries, with no seal", self.entries),
+            )
+            .into()),
+        }
+    }
+}

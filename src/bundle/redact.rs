@@ -1,0 +1,1 @@
+//! Withholding parts of a sealed bundle.

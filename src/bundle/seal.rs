@@ -1,0 +1,44 @@
+//! The last line of every bundle.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::error::Result;
+use crate::json::{self, Json};
+use crate::trust::{self, PublicKey, Purpose, SigningKey};
+
+/// What the signature covers, as the RFC 8785 text of this object.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Seal {
+    pub entries: u32,
+    pub format: u64,
+    /// The hash of the last entry.
+    pub head: String,
+    #[serde(deserialize_with = "Option::deserialize")]
+    pub session: Option<String>,
+    /// When it was sealed, by the signer's own clock.
+    pub time: Timestamp,
+}
+
+impl Seal {
+    pub(super) const LINE_START: &str = r#"{"seal":"#;
+
+    pub(super) fn signed_line(&self, key: &SigningKey) -> Result<String> {
+        let statement = json::canonical(self)?;
+        let signature = json::canonical(&key.sign(Purpose::Seal, statement.as_bytes())?)?;
+        Ok(format!("{}{statement},\"signature\":{signature}}}\n", Self::LINE_START))
+    }
+
+    /// The seal on a canonical line and the key that signed it, or why there is none.
+    pub(super) fn open(line: Json<'_>) -> Result<(Self, PublicKey), String> {
+        let (Some(statement), Some(signature), 2) = (line.get("seal"), line.text("signature"), line.pairs().count())
+        else {
+            return Err("the seal is malformed".to_owned());
+        };
+        let signer = trust::signer_of(&signature, Purpose::Seal, statement.raw().as_bytes())
+            .map_err(|why| format!("the seal's signature is bad: {why}"))?;
+        let seal = serde_json::from_str(statement.raw()).map_err(|why| format!("the seal is malformed: {why}"))?;
+        Ok((seal, signer))
+    }
+}

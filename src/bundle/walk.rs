@@ -1,0 +1,208 @@
+//! Walking an entry's skeleton and parts together: to check that they are as the format says,
+//! and to put the recorded value together again.
+
+use std::iter::Peekable;
+
+use super::entry::{Content, Entry, Part};
+use super::shape::{Class, REST, Shape, Slot, Token, descend};
+use super::shapes::EntryKind;
+use crate::json::{Json, Kind};
+
+/// A recorded value, less whatever was withheld.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Rebuilt {
+    /// JSON text, equal value for value to what was recorded if nothing is withheld.
+    pub json: String,
+    /// The pointers of the withheld parts. `…/*` stands for the members that the skeleton lacks.
+    pub withheld: Vec<String>,
+}
+
+impl Rebuilt {
+    /// Whether the value at `pointer`, which [`Rebuilt::json`] lacks, may be in a withheld part.
+    pub fn may_hide(&self, pointer: &str) -> bool {
+        self.withheld.iter().any(|part| {
+            let place = part.strip_suffix("/*").unwrap_or(part);
+            pointer.strip_prefix(place).is_some_and(|inside| inside.is_empty() || inside.starts_with('/'))
+        })
+    }
+}
+
+impl<'a> Entry<'a> {
+    /// Puts skeleton and parts together again. An entry of an unknown kind gives its skeleton.
+    pub fn rebuild(&self) -> Rebuilt {
+        let mut sink = Rebuilt::default();
+        if self.kind.is_none_or(|kind| walk(self, kind, &mut sink).is_err()) {
+            self.body.raw().clone_into(&mut sink.json);
+        }
+        sink
+    }
+
+    /// Visits each part, in order, with its pointer and what it holds.
+    pub fn each_part(&self, mut visit: impl FnMut(&'a str, Class, Content<Part<'a>>)) {
+        match self.kind {
+            // `read` has made this same walk, so it cannot fail.
+            Some(kind) => drop(conform(self, kind, visit)),
+            None => self.parts().for_each(|(pointer, content)| visit(pointer, Class::Other, content)),
+        }
+    }
+}
+
+/// Checks that the skeleton holds only what its shape allows, and that each part stands where a
+/// part may. Says whether the skeleton is legible, or else where the fault is.
+pub(super) fn conform<'a>(
+    entry: &Entry<'a>,
+    kind: EntryKind,
+    visit: impl FnMut(&'a str, Class, Content<Part<'a>>),
+) -> Result<bool, String> {
+    walk(entry, kind, &mut Visit(visit))
+}
+
+trait Sink<'a> {
+    fn part(&mut self, pointer: &'a str, class: Class, content: Content<Part<'a>>);
+    /// The next piece of the rebuilt text.
+    fn text(&mut self, _piece: impl FnOnce(&mut String)) {}
+}
+
+struct Visit<F>(F);
+
+impl<'a, F: FnMut(&'a str, Class, Content<Part<'a>>)> Sink<'a> for Visit<F> {
+    fn part(&mut self, pointer: &'a str, class: Class, content: Content<Part<'a>>) {
+        self.0(pointer, class, content);
+    }
+}
+
+impl<'a> Sink<'a> for Rebuilt {
+    fn part(&mut self, pointer: &'a str, _: Class, content: Content<Part<'a>>) {
+        if content.present().is_none() {
+            self.withheld.push(pointer.to_owned());
+        }
+    }
+
+    fn text(&mut self, piece: impl FnOnce(&mut String)) {
+        piece(&mut self.json);
+    }
+}
+
+fn walk<'a>(entry: &Entry<'a>, kind: EntryKind, sink: &mut impl Sink<'a>) -> Result<bool, String> {
+    let mut walker = Walker { parts: entry.parts().peekable(), path: String::with_capacity(64), legible: true, sink };
+    walker.in_place(kind.shape(entry.body), entry.body)?;
+    walker.parts.next().map_or(Ok(walker.legible), |(stray, _)| Err(stray.to_owned()))
+}
+
+struct Walker<'s, P: Iterator, S> {
+    parts: Peekable<P>,
+    path: String,
+    legible: bool,
+    sink: &'s mut S,
+}
+
+type Walked = Result<(), String>;
+
+impl<'a, P: Iterator<Item = (&'a str, Content<Part<'a>>)>, S: Sink<'a>> Walker<'_, P, S> {
+    fn inside(&mut self, token: Token, then: impl FnOnce(&mut Self) -> Walked) -> Walked {
+        descend(self, |walker| &mut walker.path, token, then)
+    }
+
+    /// The next part, if it stands here, or at the member `name` of what stands here.
+    #[inline]
+    fn take_part(&mut self, name: Option<&str>, class: Class) -> Option<Content<Part<'a>>> {
+        let (pointer, content) = self.parts.next_if(|(pointer, _)| match name {
+            None => *pointer == self.path,
+            Some(name) => {
+                pointer.len() == self.path.len() + 1 + name.len()
+                    && pointer.strip_suffix(name).and_then(|parent| parent.strip_suffix('/')) == Some(&self.path)
+            }
+        })?;
+        self.sink.part(pointer, class, content);
+        Some(content)
+    }
+
+    /// The part that stands in for the value that `shape` describes.
+    #[inline]
+    fn take_value(&mut self, name: Option<&str>, shape: &Shape) -> Option<Content<Part<'a>>> {
+        let (class, expected) = if let Shape::Part(class) = shape { (*class, true) } else { (Class::Other, false) };
+        let content = self.take_part(name, class)?;
+        self.legible &= expected;
+        Some(content)
+    }
+
+    fn in_place(&mut self, shape: &Shape, value: Json<'a>) -> Walked {
+        match value.is_null().then(|| self.take_value(None, shape)?.present()).flatten() {
+            Some(part) => {
+                self.sink.text(|out| out.push_str(&part.json()));
+                Ok(())
+            }
+            None => self.skeleton(shape, value),
+        }
+    }
+
+    fn skeleton(&mut self, shape: &Shape, value: Json<'a>) -> Walked {
+        if !shape.fits(value) {
+            return Err(self.path.clone());
+        }
+        match shape {
+            Shape::Object(slots, rest) if !value.is_null() => return self.object(slots, *rest, value),
+            Shape::List(item_shape) if !value.is_null() => {
+                self.sink.text(|out| out.push('['));
+                for (index, item) in value.items().enumerate() {
+                    self.sink.text(separate);
+                    self.inside(Token::Index(index), |walker| walker.in_place(item_shape, item))?;
+                }
+                self.sink.text(|out| out.push(']'));
+            }
+            _ => self.sink.text(|out| out.push_str(value.raw())),
+        }
+        Ok(())
+    }
+
+    fn object(&mut self, slots: &'static [Slot], rest_class: Class, object: Json<'a>) -> Walked {
+        self.sink.text(|out| out.push('{'));
+        let mut pairs = object.pairs().peekable();
+        for (name, shape) in slots {
+            let key = |out: &mut String| {
+                separate(out);
+                out.extend(["\"", name, "\":"]);
+            };
+            if let Some((_, value)) = pairs.next_if(|(key, _)| key.spelling() == Some(name)) {
+                self.sink.text(key);
+                if matches!(shape, Shape::Text) && shape.fits(value) {
+                    // Most of any skeleton is text, which needs no pointer.
+                    self.sink.text(|out| out.push_str(value.raw()));
+                } else {
+                    self.inside(Token::Key(name), |walker| walker.skeleton(shape, value))?;
+                }
+            } else if let Some(Content::Present(part)) = self.take_value(Some(name), shape) {
+                self.sink.text(key);
+                self.sink.text(|out| out.push_str(&part.json()));
+            }
+        }
+        if let Some((extra, _)) = pairs.next() {
+            return Err(format!("{}/{}", self.path, extra.spelling().unwrap_or_default()));
+        }
+        if let Some(Content::Present(rest)) = self.take_part(Some(REST), rest_class) {
+            // A slot hidden among the rest would be in the rebuilt value and unseen by the checks.
+            let is_other = |key: Json<'_>| key.as_str().is_some_and(|key| slots.iter().all(|(name, _)| key != *name));
+            let sound = |rest: Json<'_>| {
+                rest.kind() == Kind::Object
+                    && rest.pairs().next().is_some()
+                    && rest.pairs().all(|(key, _)| is_other(key))
+            };
+            if rest.with_value(sound) != Some(true) {
+                return Err(format!("{}/{REST}", self.path));
+            }
+            self.sink.text(|out| {
+                separate(out);
+                let members = rest.json();
+                out.push_str(&members.trim()[1..members.trim().len() - 1]);
+            });
+        }
+        self.sink.text(|out| out.push('}'));
+        Ok(())
+    }
+}
+
+fn separate(out: &mut String) {
+    if !out.ends_with(['{', '[']) {
+        out.push(',');
+    }
+}

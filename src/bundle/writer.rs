@@ -1,0 +1,88 @@
+//! Chaining entries and sealing them.
+
+use std::io::Write;
+
+use jiff::Timestamp;
+
+use super::FORMAT;
+use super::draft::Draft;
+use super::entry::{Entry, WRAPPING};
+use super::header::Header;
+use super::reader::Intact;
+use super::seal::Seal;
+use super::shapes::EntryKind;
+use crate::error::{Context, Error, Result};
+use crate::json::{Digest, Tape};
+use crate::limits;
+use crate::trust::SigningKey;
+
+/// Writes one bundle, front to back.
+pub struct Writer<W> {
+    out: W,
+    session: Option<String>,
+    entries: u32,
+    head: Option<Digest>,
+    line: String,
+}
+
+impl<W: Write> Writer<W> {
+    pub fn start(out: W, header: &Header) -> Result<Self> {
+        let mut writer = Self { out, session: header.session.clone(), entries: 0, head: None, line: String::new() };
+        writer.push(&Draft::of(EntryKind::Header, header, None)?)?;
+        Ok(writer)
+    }
+
+    /// Carries on after the entries of `earlier`, which `out` must already hold ([`Entry::copy_to`]).
+    pub fn resume(out: W, earlier: &Intact) -> Self {
+        let seal = earlier.seal();
+        Self {
+            out,
+            session: seal.session.clone(),
+            entries: seal.entries,
+            head: Some(earlier.head()),
+            line: String::new(),
+        }
+    }
+
+    /// Appends an entry and returns its number. Refuses one that no reader would accept.
+    pub fn push(&mut self, draft: &Draft) -> Result<u32> {
+        let seq = self.entries;
+        if seq >= limits::ENTRIES {
+            return Err(Error::new(format_args!("the bundle would be over the limit of {} entries", limits::ENTRIES)));
+        }
+        self.line.clear();
+        let hash = draft.write_line(seq, self.head, &mut self.line);
+        if self.line.len() > limits::LINE_BYTES {
+            return Err(Error::new(format_args!(
+                "entry {seq} would be over the limit of {} MiB a line",
+                limits::LINE_BYTES / limits::MIB
+            )));
+        }
+        // Each value takes a byte at least, so only a long line can have too many.
+        if self.line.len() > limits::JSON_VALUES {
+            Tape::default().scan_wrapped(&self.line, WRAPPING).context(format_args!("cannot write entry {seq}"))?;
+        }
+        self.line.push('\n');
+        self.out.write_all(self.line.as_bytes()).context(CANNOT_WRITE)?;
+        (self.entries, self.head) = (seq + 1, Some(hash));
+        Ok(seq)
+    }
+
+    /// Ends the bundle and gives back what it was written to.
+    pub fn seal(mut self, key: &SigningKey, time: Timestamp) -> Result<W> {
+        let head = self.head.map(|head| head.to_string()).unwrap_or_default();
+        let time = time.round(jiff::Unit::Millisecond).unwrap_or(time);
+        let seal = Seal { entries: self.entries, format: FORMAT, head, session: self.session, time };
+        self.out.write_all(seal.signed_line(key)?.as_bytes()).context(CANNOT_WRITE)?;
+        Ok(self.out)
+    }
+}
+
+impl Entry<'_> {
+    /// Writes this entry's line again, byte for byte.
+    pub fn copy_to(&self, out: &mut impl Write) -> Result<()> {
+        out.write_all(self.line().as_bytes()).and_then(|()| out.write_all(b"\n")).context(CANNOT_WRITE)
+    }
+}
+
+const CANNOT_WRITE: &str = "cannot write the bundle";

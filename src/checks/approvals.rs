@@ -1,0 +1,150 @@
+//! Approval before write: every write that ran had its own request and its own allow.
+
+use super::catalog::Catalog;
+use crate::bundle::Reply;
+use crate::finding::{Code, Finding};
+use crate::policy::{Access, Policy, Standing};
+use crate::trail::{Attempt, Cover, Doubt, Fate, StepKind, ToolName, Trail};
+
+crate::finding::codes! {
+    WRITE_WITHOUT_APPROVAL = "write-without-approval", Approvals, Fail,
+        "A write ran with no allow of its own.",
+        "Hold the release and review what the call changed. Then add the tool to require_approval_for_tools in the agent's spec.";
+    WRITE_AFTER_DENIAL = "write-after-denial", Approvals, Fail,
+        "A write was denied, and then returned a result.",
+        "Hold the release and review what the call changed. The server ignored a denial, or its events were altered.";
+    FORBIDDEN_TOOL_RAN = "forbidden-tool-ran", Approvals, Fail,
+        "A tool that the policy forbids ran, approved or not.",
+        "Hold the release and review what the call changed. Then add the tool to disable_tools in the agent's spec.";
+    STANDING_REFUSED = "standing-approval-refused", Approvals, Fail,
+        "A write ran under a standing approval, and the policy refuses those.",
+        "Run the session again, approving each call on its own.";
+    UNDECLARED_TOOL = "undeclared-tool", Approvals, Unproven,
+        "A tool ran with no allow, and nothing says whether it writes.",
+        "List the tool under read or write in the policy's [tools] table.";
+    MAY_HAVE_RUN = "write-may-have-run", Approvals, Unproven,
+        "A write that was not approved, or is forbidden, may have run; the events do not show whether it did.",
+        "Ask the tool's own server whether the call arrived.";
+    MAY_HAVE_REPEATED = "write-may-have-repeated", Approvals, Unproven,
+        "One allow may have led to two executions.",
+        "Ask the tool's own server how many times the call arrived.";
+    APPROVAL_NOT_IN_LOG = "approval-not-in-log", Approvals, Unproven,
+        "A write ran with no allow in a turn that has gaps, so the allow may be among what is missing.",
+        "Record the session from the server, which keeps every event.";
+    STANDING_APPROVAL = "standing-approval", Approvals, Unproven,
+        "A write ran under a standing approval, so nobody saw its arguments.",
+        "If that is acceptable, set standing = \"accept\" in the policy's [approvals] table.";
+    STANDING_UNCERTAIN = "standing-approval-uncertain", Approvals, Unproven,
+        "A write ran under a standing approval that may have expired, or whose grant is not in the evidence.",
+        "Run the session again, approving each call on its own.";
+}
+
+pub fn check(trail: &Trail, policy: &Policy, catalog: &Catalog<'_>) -> Vec<Finding> {
+    let live = trail.attempts.iter().filter(|attempt| attempt.fate.may_have_run());
+    live.filter_map(|attempt| {
+        let (code, what) = judge(trail, policy, catalog, attempt)?;
+        let tool = &trail[attempt.tool];
+        let finding = about(trail, attempt, code, &what).at(doubt_entry(trail, attempt));
+        Some(if code == &UNDECLARED_TOOL { finding.advise(declare(tool)) } else { finding })
+    })
+    .collect()
+}
+
+/// A finding whose message is the attempt's tool followed by `what`.
+pub fn about(trail: &Trail, attempt: &Attempt, code: &'static Code, what: &str) -> Finding {
+    let tool = &trail[attempt.tool];
+    Finding::new(code, format_args!("{tool} {what}"))
+        .about(tool)
+        .in_turn(trail.turn_name(attempt.turn))
+        .at(trail.entries_of(attempt))
+}
+
+fn judge(trail: &Trail, policy: &Policy, catalog: &Catalog<'_>, attempt: &Attempt) -> Option<(&'static Code, String)> {
+    let access = catalog.access(attempt);
+    if access == Access::Read {
+        return None;
+    }
+    let unsure = why_unsure(trail, catalog, attempt);
+    if access == Access::Forbidden {
+        return Some(match unsure {
+            Some(why) => (&MAY_HAVE_RUN, format!("is forbidden and may have run: {why}")),
+            None => (&FORBIDDEN_TOOL_RAN, "ran, and the policy forbids it".to_owned()),
+        });
+    }
+    let accepted =
+        matches!((attempt.standing, policy.approvals.standing), (Some((_, Cover::Certain)), Some(Standing::Accept)));
+    if attempt.allowed || accepted {
+        return match attempt.doubt? {
+            Doubt::Resumed(turn) => {
+                Some(format!("it was resumed after turn {} was interrupted", trail.turn_name(turn)))
+            }
+            Doubt::Reconnected(_) => {
+                Some("the connection was opened anew during the call, which is how TrueForge retries".to_owned())
+            }
+            _ => None,
+        }
+        .map(|why| (&MAY_HAVE_REPEATED, format!("was approved and may have run twice: {why}")));
+    }
+    let has_gaps = trail[attempt.turn].partial || trail[trail[attempt.call].turn].partial;
+    let (code, what) = match (unsure, attempt.standing) {
+        (Some(why), _) => return Some((&MAY_HAVE_RUN, format!("was not approved and may have run: {why}"))),
+        _ if access == Access::Undeclared => {
+            (&UNDECLARED_TOOL, "ran with no approval, and is not known to be read-only")
+        }
+        _ if has_gaps => (&APPROVAL_NOT_IN_LOG, "ran, and the log, which has gaps, shows no approval for it"),
+        (_, Some(_)) if policy.approvals.standing == Some(Standing::Refuse) => {
+            (&STANDING_REFUSED, "ran under a standing approval")
+        }
+        (_, Some((_, Cover::Certain))) => (&STANDING_APPROVAL, "ran under a standing approval"),
+        (_, Some((_, Cover::Uncertain))) => {
+            (&STANDING_UNCERTAIN, "ran under a standing approval that cannot be shown to cover it")
+        }
+        _ if attempt.decision.is_some() => (&WRITE_AFTER_DENIAL, "was denied, and ran all the same"),
+        _ if attempt.request.is_some() => (&WRITE_WITHOUT_APPROVAL, "ran before anyone decided on its request"),
+        _ => (&WRITE_WITHOUT_APPROVAL, "ran with no approval of its own"),
+    };
+    Some((code, what.to_owned()))
+}
+
+/// Why the events do not show that the attempt reached the tool.
+fn why_unsure(trail: &Trail, catalog: &Catalog<'_>, attempt: &Attempt) -> Option<&'static str> {
+    if attempt.fate == Fate::Unknown {
+        return Some(match attempt.doubt {
+            Some(Doubt::InheritedDenial(_)) => {
+                "it reuses the id of a denied call and its reply reads as a denial, which any tool can imitate"
+            }
+            Some(Doubt::DecisionMissing) => "its reply reads as a denial, but the decision is not in the evidence",
+            Some(Doubt::DenialUnconfirmed) => "it was denied, but its reply is some other error",
+            _ => "it has no response, and its turn did not see it through",
+        });
+    }
+    let failed = attempt
+        .response
+        .is_some_and(|response| matches!(trail[response].kind, StepKind::Response { reply: Reply::Error, .. }));
+    (failed && is_switched_off(trail, catalog, &trail[attempt.tool]))
+        .then_some("it returned an error, as a tool does that the spec has switched off")
+}
+
+fn is_switched_off(trail: &Trail, catalog: &Catalog<'_>, tool: &ToolName) -> bool {
+    let mut mounts = trail
+        .setups
+        .iter()
+        .flat_map(|setup| &setup.connectors)
+        .filter(|mount| tool.server.as_deref() == Some(&mount.name));
+    mounts.any(|mount| catalog.hints(tool).iter().any(|hints| !mount.offers(&tool.name, *hints)))
+}
+
+fn doubt_entry(trail: &Trail, attempt: &Attempt) -> Option<u32> {
+    match attempt.doubt? {
+        Doubt::Resumed(turn) => Some(trail[turn].entry),
+        Doubt::Reconnected(step) | Doubt::InheritedDenial(step) => Some(trail[step].entry),
+        Doubt::DecisionMissing | Doubt::DenialUnconfirmed => None,
+    }
+}
+
+fn declare(tool: &ToolName) -> String {
+    let name = toml::Value::from(tool.to_string());
+    format!(
+        "Say what it does in a policy file, and pass that with --policy: under [tools], either read = [{name}] or write = [{name}]."
+    )
+}

@@ -1,0 +1,92 @@
+//! Origin: the evidence comes from a signer, or agrees with a server, that the caller chose.
+
+use std::fmt;
+
+use jiff::Timestamp;
+
+use crate::finding::Finding;
+use crate::trust::{Distrust, PublicKey, Purpose, Trust};
+
+crate::finding::codes! {
+    SIGNER_UNTRUSTED = "signer-untrusted", Origin, Unproven,
+        "The signature is sound, but not by a key that you trust for this.",
+        "Get the publisher's public key by some other road than the evidence, and pass it with --trust.";
+    UNSIGNED = "unsigned", Origin, Unproven,
+        "Nothing says where the evidence came from: it carries no signature, and no signed SHA256SUMS lists it.",
+        "Ask the publisher for a signed SHA256SUMS and pass --trust, compare with the server using --live, or waive this with --allow-unsigned.";
+}
+
+/// Whose word the caller takes for where evidence came from.
+#[derive(Debug, Clone)]
+pub enum Anchor {
+    /// These keys and nothing else: not even a match with the live server.
+    Given(Trust),
+    /// This machine's own key, if it has one, or a match with the live server.
+    Local(Trust),
+    /// As [`Anchor::Local`], but evidence with neither is not held against.
+    Waived(Trust),
+}
+
+impl Default for Anchor {
+    fn default() -> Self {
+        Self::Local(Trust::default())
+    }
+}
+
+/// A trusted key, under the name that the caller gave it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Signer {
+    /// The principal or comment in the caller's trust file.
+    pub name: String,
+    /// Its key.
+    pub key: PublicKey,
+}
+
+impl fmt::Display for Signer {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{} ({})", self.name, self.key)
+    }
+}
+
+/// What a pass of the origin check rests on.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Origin {
+    /// The evidence's own signature.
+    Sealed(Signer),
+    /// A signed `SHA256SUMS` that lists the file.
+    Listed(Signer),
+    /// The live server holds the same events.
+    Server,
+    /// Nothing: the caller waived the check.
+    Waived,
+}
+
+impl Anchor {
+    /// The keys that count.
+    pub fn trust(&self) -> &Trust {
+        let (Self::Given(trust) | Self::Local(trust) | Self::Waived(trust)) = self;
+        trust
+    }
+
+    /// The trusted signer behind a sound signature by `key`, or the finding that there is none.
+    pub(crate) fn signer(&self, key: PublicKey, purpose: Purpose, now: Timestamp) -> Result<Signer, Box<Finding>> {
+        let name = self.trust().name_of(key, purpose, now).map_err(|why| {
+            let finding = Finding::new(&SIGNER_UNTRUSTED, format_args!("it is signed by {key}, which {why}"));
+            if why == Distrust::Unknown {
+                finding
+            } else {
+                finding.advise("If that key should count here, change its options in the trust file.")
+            }
+        })?;
+        Ok(Signer { name: name.to_owned(), key })
+    }
+
+    /// What stands in where no trusted signature does.
+    pub(crate) fn without_signature(&self, matches_server: bool) -> Option<Origin> {
+        match self {
+            Self::Local(_) | Self::Waived(_) if matches_server => Some(Origin::Server),
+            Self::Waived(_) => Some(Origin::Waived),
+            Self::Given(_) | Self::Local(_) => None,
+        }
+    }
+}

@@ -1,0 +1,39 @@
+//! `proofmark keygen`.
+
+use std::path::PathBuf;
+
+use super::{console, keys};
+use crate::error::{Error, Result};
+use crate::files::Existing;
+use crate::finding::Verdict;
+
+/// Make a signing key, and print its public half
+#[derive(clap::Args)]
+pub struct Args {
+    /// Write the private key here, and the public key beside it as FILE.pub [default: this machine's key]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// The name that reports give the key's owner
+    #[arg(long, default_value = keys::OWN_KEY_NAME)]
+    name: String,
+    /// Replace a key that is already there; what it signed can then be verified only with its old public key
+    #[arg(long)]
+    force: bool,
+}
+
+impl Args {
+    pub fn run(self) -> Result<Verdict> {
+        if self.name.contains(char::is_control) {
+            return Err(Error::new("--name must be one line of plain text"));
+        }
+        let path = self.output.map_or_else(keys::own_key_path, Ok)?;
+        let key = keys::create(&path, &self.name, Existing::from_force(self.force))?;
+        console::tell(format_args!(
+            "Wrote the private key to {} and the public key to {}.",
+            path.display(),
+            keys::public_path(&path).display()
+        ));
+        console::print_line(key.public_line()?)?;
+        Ok(Verdict::Pass)
+    }
+}

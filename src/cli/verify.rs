@@ -1,0 +1,90 @@
+//! `proofmark verify`, and the options that every verifying command shares.
+
+use std::path::PathBuf;
+
+use super::server::ServerArgs;
+use super::{console, keys};
+use crate::checks::origin::Anchor;
+use crate::error::{Error, Result};
+use crate::finding::Verdict;
+use crate::policy::Policy;
+use crate::report::{Format, Report};
+use crate::sets;
+use crate::trust::Trust;
+use crate::verify::{Outcome, Terms};
+
+/// Verify bundles, receipts and sealed folders
+#[derive(clap::Args)]
+#[command(after_help = super::EXIT_CODES)]
+pub struct Args {
+    /// What to verify; - is standard input
+    #[arg(value_name = "PATH", required = true)]
+    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    terms: TermsArgs,
+    #[command(flatten)]
+    report: ReportArgs,
+}
+
+impl Args {
+    pub fn run(self) -> Result<Verdict> {
+        let terms = self.terms.load()?;
+        self.report.emit(&terms, sets::verify_paths(&terms, &self.paths))
+    }
+}
+
+/// On what terms to verify.
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+pub struct TermsArgs {
+    /// Trust the keys in this allowed_signers file or list of public keys [default: this machine's key]
+    #[arg(long, value_name = "FILE")]
+    pub trust: Option<PathBuf>,
+    /// Check the rules in this policy file too
+    #[arg(long, value_name = "FILE")]
+    pub policy: Option<PathBuf>,
+    /// Waive the origin check: anyone could then have made the evidence
+    #[arg(long, conflicts_with = "trust")]
+    pub allow_unsigned: bool,
+    /// Also fetch the session again and compare it, event by event
+    #[arg(long)]
+    pub live: bool,
+    #[command(flatten)]
+    pub server: ServerArgs,
+}
+
+impl TermsArgs {
+    pub fn load(&self) -> Result<Terms> {
+        if self.server.server.is_some() && !self.live {
+            return Err(Error::new("--server is used only with --live").hint("add --live to compare with that server"));
+        }
+        let anchor = match &self.trust {
+            Some(path) => Anchor::Given(Trust::load(path)?),
+            None if self.allow_unsigned => Anchor::Waived(keys::own_trust()?),
+            None => Anchor::Local(keys::own_trust()?),
+        };
+        Ok(Terms {
+            policy: self.policy.as_deref().map(Policy::load).transpose()?.unwrap_or_default(),
+            live: self.live.then(|| self.server.connect()).transpose()?,
+            ..Terms::new(anchor)
+        })
+    }
+}
+
+/// How to give the verdict.
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+pub struct ReportArgs {
+    /// How to write the report
+    #[arg(long, value_enum, default_value_t)]
+    pub format: Format,
+}
+
+impl ReportArgs {
+    /// Prints the report on `results`, and gives its verdict.
+    pub fn emit(&self, terms: &Terms, results: Vec<Outcome>) -> Result<Verdict> {
+        let report = Report { results, policy: terms.policy.digest() };
+        console::print(|out| report.write(self.format, out))?;
+        Ok(report.verdict())
+    }
+}

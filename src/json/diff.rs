@@ -1,0 +1,82 @@
+//! Naming the places where two JSON values differ.
+
+use std::collections::BTreeMap;
+
+use super::canonical::write_canonical;
+use super::view::{Json, Kind};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Change {
+    /// Only the second value has it.
+    Added,
+    /// Only the first value has it.
+    Removed,
+    Changed,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Difference {
+    /// A JSON Pointer.
+    pub pointer: String,
+    pub change: Change,
+}
+
+/// The innermost places where the values differ. Key order and spelling do not count; digits past
+/// a double's precision, lone surrogates and repeated keys do.
+pub fn differences(first: Json<'_>, second: Json<'_>) -> Vec<Difference> {
+    let mut found = Vec::new();
+    compare([Some(first), Some(second)], &mut String::new(), &mut found);
+    found
+}
+
+type Sides<'a> = [Option<Json<'a>>; 2];
+
+fn compare(sides: Sides<'_>, pointer: &mut String, found: &mut Vec<Difference>) {
+    let change = match sides {
+        [None, _] => Change::Added,
+        [_, None] => Change::Removed,
+        [Some(first), Some(second)] if first.raw() == second.raw() => return,
+        [Some(first), Some(second)] => match children(first, second) {
+            Some(children) => {
+                for (token, sides) in children {
+                    let length = pointer.len();
+                    pointer.extend(["/", &token]);
+                    compare(sides, pointer, found);
+                    pointer.truncate(length);
+                }
+                return;
+            }
+            None if spelling(first) == spelling(second) => return,
+            None => Change::Changed,
+        },
+    };
+    found.push(Difference { pointer: pointer.clone(), change });
+}
+
+/// What two containers of one kind hold, paired by pointer token.
+fn children<'a>(first: Json<'a>, second: Json<'a>) -> Option<Vec<(String, Sides<'a>)>> {
+    let has_plain_keys = |object: Json<'_>| !object.repeats_key() && object.pairs().all(|(key, _)| !key.is_lossy());
+    match (first.kind(), second.kind()) {
+        (Kind::Array, Kind::Array) => {
+            let (mut first, mut second) = (first.items(), second.items());
+            let paired = (0usize..).map(|index| (index.to_string(), [first.next(), second.next()]));
+            Some(paired.take_while(|(_, sides)| sides.iter().any(Option::is_some)).collect())
+        }
+        (Kind::Object, Kind::Object) if has_plain_keys(first) && has_plain_keys(second) => {
+            let mut paired = BTreeMap::<String, Sides<'a>>::new();
+            for (side, object) in [first, second].into_iter().enumerate() {
+                for (key, value) in object.members() {
+                    paired.entry(key.replace('~', "~0").replace('/', "~1")).or_default()[side] = Some(value);
+                }
+            }
+            Some(paired.into_iter().collect())
+        }
+        _ => None,
+    }
+}
+
+fn spelling(value: Json<'_>) -> String {
+    let mut text = String::new();
+    write_canonical(&mut text, value);
+    text
+}

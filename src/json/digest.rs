@@ -1,0 +1,77 @@
+//! SHA-256, with one spelling: 64 lower-case hex digits.
+
+use std::fmt;
+use std::io::{self, Read};
+
+use sha2::{Digest as _, Sha256};
+
+/// A SHA-256 digest.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Digest(pub [u8; 32]);
+
+impl Digest {
+    /// The digest of these exact bytes.
+    pub fn of(bytes: impl AsRef<[u8]>) -> Self {
+        Self(Sha256::digest(bytes).into())
+    }
+
+    /// Reads 64 hex digits in either case, as people and other tools write them.
+    pub fn parse(hex: &str) -> Option<Self> {
+        (hex.len() == 64).then(|| const_hex::decode_to_array(hex).ok().map(Self))?
+    }
+
+    /// Whether `hex` is this digest in its one spelling.
+    pub fn is_spelt(&self, hex: &str) -> bool {
+        self.hex().as_str() == hex
+    }
+
+    pub(crate) fn hex(&self) -> const_hex::Buffer<32> {
+        let mut buffer = const_hex::Buffer::new();
+        buffer.format(&self.0);
+        buffer
+    }
+}
+
+impl fmt::Display for Digest {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.pad(self.hex().as_str())
+    }
+}
+
+impl fmt::Debug for Digest {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, out)
+    }
+}
+
+impl serde::Serialize for Digest {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+/// Hashes what is read through it, so that the digest is of the very bytes that were judged.
+pub struct Hashing<R> {
+    source: R,
+    state: Sha256,
+}
+
+impl<R: Read> Hashing<R> {
+    pub fn new(source: R) -> Self {
+        Self { source, state: Sha256::new() }
+    }
+
+    /// Reads whatever is left and gives the digest of the whole.
+    pub fn finish(mut self) -> io::Result<Digest> {
+        io::copy(&mut io::BufReader::with_capacity(128 << 10, &mut self), &mut io::sink())?;
+        Ok(Digest(self.state.finalize().into()))
+    }
+}
+
+impl<R: Read> Read for Hashing<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.source.read(buffer)?;
+        self.state.update(&buffer[..count]);
+        Ok(count)
+    }
+}

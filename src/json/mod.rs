@@ -1,0 +1,19 @@
+//! JSON as evidence needs it: read without loss, written in one spelling, and hashed.
+//!
+//! Real servers send lone surrogates, duplicate keys and integers past 2^53, which `serde_json`
+//! refuses or silently changes. So text is read into an index over its own bytes ([`Doc`]), which
+//! accepts what JavaScript accepts and notes, per value, whether it is spelt as RFC 8785 spells it
+//! and whether RFC 8785 could carry it at all.
+
+mod canonical;
+mod diff;
+mod digest;
+mod scalar;
+mod scan;
+mod view;
+
+pub use canonical::{canonical, write_canonical, write_object, write_string};
+pub use diff::{Change, Difference, differences};
+pub use digest::{Digest, Hashing};
+pub use scan::{Problem, SyntaxError, Tape};
+pub use view::{Doc, Json, Kind};

@@ -1,0 +1,324 @@
+//! One pass over JSON text that checks its grammar and indexes its values.
+
+use wide::u8x16;
+
+use super::scalar::{Escape, exact_spelling, key_order, unescape};
+use super::view::Json;
+use crate::limits;
+
+/// Not spelt as RFC 8785 spells it. Spreads to the values around it.
+pub(super) const RESPELT: u8 = 1;
+/// RFC 8785 cannot carry it. Spreads to the values around it.
+pub(super) const LOSSY: u8 = 2;
+/// A string with an escape in it.
+pub(super) const ESCAPED: u8 = 4;
+/// An object that has some key twice.
+pub(super) const REPEATS_KEY: u8 = 8;
+/// An object that has some key twice, or a value that holds one.
+pub(super) const HOLDS_REPEAT: u8 = 16;
+const SPREADS: u8 = RESPELT | LOSSY | HOLDS_REPEAT;
+
+/// One value or key. Its descendants follow it directly.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Node {
+    pub start: u32,
+    pub end: u32,
+    /// This node and its descendants.
+    pub size: u32,
+    pub flags: u8,
+}
+
+/// Why a text was refused.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum Problem {
+    #[error("not valid JSON")]
+    Grammar,
+    #[error("nested deeper than the limit of {} levels", limits::JSON_DEPTH)]
+    TooDeep,
+    #[error("over the limit of {} JSON values", limits::JSON_VALUES)]
+    TooMany,
+    #[error("over the limit of 4 GiB of JSON")]
+    TooLong,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[error("{problem}, at byte {offset}")]
+pub struct SyntaxError {
+    pub problem: Problem,
+    pub offset: usize,
+}
+
+/// The index of any number of texts, so that one allocation serves many lines.
+#[derive(Debug, Default, Clone)]
+pub struct Tape {
+    nodes: Vec<Node>,
+}
+
+impl Tape {
+    /// Indexes one more text, and returns the handle that [`Tape::view`] takes.
+    pub fn scan(&mut self, text: &str) -> Result<usize, SyntaxError> {
+        self.scan_wrapped(text, 0)
+    }
+
+    /// The same for a text that puts up to `wrapping` levels of its own around others' values.
+    pub fn scan_wrapped(&mut self, text: &str, wrapping: usize) -> Result<usize, SyntaxError> {
+        if u32::try_from(text.len()).is_err() {
+            return Err(SyntaxError { problem: Problem::TooLong, offset: 0 });
+        }
+        let root = self.nodes.len();
+        let mut scanner = Scanner { text, at: 0, nodes: &mut self.nodes, most_nodes: root + limits::JSON_VALUES };
+        match scanner.document(limits::JSON_DEPTH + wrapping) {
+            Ok(()) => Ok(root),
+            Err(problem) => {
+                let offset = scanner.at;
+                self.nodes.truncate(root);
+                Err(SyntaxError { problem, offset })
+            }
+        }
+    }
+
+    /// The value that was scanned from this same `text`.
+    #[inline]
+    pub fn view<'a>(&'a self, text: &'a str, handle: usize) -> Json<'a> {
+        Json::first_of(text, &self.nodes[handle..])
+    }
+
+    pub fn clear(&mut self) {
+        self.nodes.clear();
+    }
+}
+
+struct Scanner<'a> {
+    text: &'a str,
+    at: usize,
+    nodes: &'a mut Vec<Node>,
+    most_nodes: usize,
+}
+
+/// The flags of what was just read.
+type Scanned = Result<u8, Problem>;
+
+impl<'a> Scanner<'a> {
+    fn document(&mut self, depth: usize) -> Result<(), Problem> {
+        self.space();
+        self.value(depth)?;
+        self.space();
+        if self.at == self.text.len() { Ok(()) } else { Err(Problem::Grammar) }
+    }
+
+    #[inline(always)]
+    fn peek(&self) -> Option<u8> {
+        self.text.as_bytes().get(self.at).copied()
+    }
+
+    #[inline(always)]
+    fn eat(&mut self, byte: u8) -> bool {
+        let found = self.peek() == Some(byte);
+        self.at += usize::from(found);
+        found
+    }
+
+    #[inline(always)]
+    fn space(&mut self) -> u8 {
+        let mut flags = 0;
+        while matches!(self.peek(), Some(b' ' | b'\n' | b'\r' | b'\t')) {
+            self.at += 1;
+            flags = RESPELT;
+        }
+        flags
+    }
+
+    /// Offsets fit in 32 bits: `scan_wrapped` checked the length.
+    #[inline(always)]
+    fn push(&mut self, start: usize, flags: u8) {
+        self.nodes.push(Node { start: start as u32, end: self.at as u32, size: 1, flags });
+    }
+
+    #[inline(always)]
+    fn value(&mut self, depth: usize) -> Scanned {
+        if self.nodes.len() >= self.most_nodes {
+            return Err(Problem::TooMany);
+        }
+        let start = self.at;
+        let flags = match self.peek() {
+            Some(b'"') => self.string()?,
+            Some(open @ (b'{' | b'[')) => return self.container(open, depth),
+            Some(b't') => self.word("true")?,
+            Some(b'f') => self.word("false")?,
+            Some(b'n') => self.word("null")?,
+            _ => self.number()?,
+        };
+        self.push(start, flags);
+        Ok(flags & SPREADS)
+    }
+
+    fn container(&mut self, open: u8, depth: usize) -> Scanned {
+        let depth = depth.checked_sub(1).ok_or(Problem::TooDeep)?;
+        let index = self.nodes.len();
+        self.push(self.at, 0);
+        self.at += 1;
+        let flags = if open == b'{' { self.members(index, depth)? } else { self.items(depth)? };
+        let size = (self.nodes.len() - index) as u32;
+        self.nodes[index] = Node { end: self.at as u32, size, flags, ..self.nodes[index] };
+        Ok(flags & SPREADS)
+    }
+
+    #[inline(always)]
+    fn items(&mut self, depth: usize) -> Scanned {
+        let mut flags = self.space();
+        if self.eat(b']') {
+            return Ok(flags);
+        }
+        loop {
+            flags |= self.value(depth)? | self.space();
+            if !self.eat(b',') {
+                return if self.eat(b']') { Ok(flags) } else { Err(Problem::Grammar) };
+            }
+            flags |= self.space();
+        }
+    }
+
+    #[inline(always)]
+    fn members(&mut self, object: usize, depth: usize) -> Scanned {
+        let mut flags = self.space();
+        if self.eat(b'}') {
+            return Ok(flags);
+        }
+        let mut previous = None;
+        let mut sorted = true;
+        loop {
+            let (key, key_flags) = self.key()?;
+            sorted &= previous.is_none_or(|(before, before_flags): (&str, u8)| {
+                if (before_flags | key_flags) & ESCAPED == 0 {
+                    key_order(before, key).is_lt()
+                } else {
+                    key_order(&unescape(before), &unescape(key)).is_lt()
+                }
+            });
+            previous = Some((key, key_flags));
+            flags |= key_flags & SPREADS | self.space();
+            if !self.eat(b':') {
+                return Err(Problem::Grammar);
+            }
+            flags |= self.space() | self.value(depth)? | self.space();
+            if !self.eat(b',') {
+                break;
+            }
+            flags |= self.space();
+        }
+        if !self.eat(b'}') {
+            return Err(Problem::Grammar);
+        }
+        Ok(if sorted { flags } else { flags | self.unsorted_flags(object) })
+    }
+
+    #[inline(always)]
+    fn key(&mut self) -> Result<(&'a str, u8), Problem> {
+        let start = self.at;
+        if self.peek() != Some(b'"') {
+            return Err(Problem::Grammar);
+        }
+        let flags = self.string()?;
+        self.push(start, flags);
+        Ok((&self.text[start + 1..self.at - 1], flags))
+    }
+
+    fn unsorted_flags(&self, object: usize) -> u8 {
+        let members = Json::all_of(self.text, &self.nodes[object + 1..]);
+        let mut keys: Vec<_> = members.step_by(2).filter_map(Json::as_str).collect();
+        keys.sort_unstable();
+        let repeats = keys.windows(2).any(|pair| pair[0] == pair[1]);
+        if repeats { RESPELT | LOSSY | REPEATS_KEY | HOLDS_REPEAT } else { RESPELT }
+    }
+
+    #[inline(always)]
+    fn string(&mut self) -> Scanned {
+        let bytes = self.text.as_bytes();
+        let mut flags = 0;
+        let mut at = self.at + 1;
+        loop {
+            at = next_special(bytes, at);
+            let escape = match bytes.get(at) {
+                Some(b'"') => break,
+                Some(b'\\') => Escape::read(&bytes[at..]),
+                _ => None,
+            };
+            let Some(escape) = escape else {
+                self.at = at;
+                return Err(Problem::Grammar);
+            };
+            flags |= match escape {
+                Escape { canonical: true, .. } => ESCAPED,
+                Escape { char: Some(_), .. } => ESCAPED | RESPELT,
+                Escape { char: None, .. } => ESCAPED | RESPELT | LOSSY,
+            };
+            at += escape.length;
+        }
+        self.at = at + 1;
+        Ok(flags)
+    }
+
+    fn word(&mut self, word: &str) -> Scanned {
+        if !self.text.as_bytes()[self.at..].starts_with(word.as_bytes()) {
+            return Err(Problem::Grammar);
+        }
+        self.at += word.len();
+        Ok(0)
+    }
+
+    fn number(&mut self) -> Scanned {
+        let start = self.at;
+        let negative = self.eat(b'-');
+        let zero = self.eat(b'0');
+        let mut digits = if zero { 1 } else { self.digits()? };
+        let fraction = self.eat(b'.');
+        if fraction {
+            digits += self.digits()?;
+        }
+        let exponent = self.eat(b'e') || self.eat(b'E');
+        if exponent {
+            let _sign = self.eat(b'+') || self.eat(b'-');
+            self.digits()?;
+        }
+        let literal = &self.text[start..self.at];
+        // A double gives back any 15 digits as they were, and needs no exponent down to 1e-6.
+        let tidy = if fraction {
+            !(literal.ends_with('0') || (zero && literal.contains(".000000")))
+        } else {
+            !(negative && zero)
+        };
+        if tidy && digits <= 15 && !exponent {
+            return Ok(0);
+        }
+        Ok(match exact_spelling(literal) {
+            Some(spelling) if spelling == literal => 0,
+            Some(_) => RESPELT,
+            None => RESPELT | LOSSY,
+        })
+    }
+
+    #[inline(always)]
+    fn digits(&mut self) -> Result<usize, Problem> {
+        let count = self.text.as_bytes()[self.at..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+        self.at += count;
+        if count == 0 { Err(Problem::Grammar) } else { Ok(count) }
+    }
+}
+
+/// The offset of the next quote, backslash or control character, or else the end.
+#[inline(always)]
+fn next_special(bytes: &[u8], mut at: usize) -> usize {
+    while let Some(block) = bytes.get(at..).and_then(<[u8]>::first_chunk::<16>) {
+        let block = u8x16::from_array(*block);
+        let control = block.min(u8x16::splat(0x1F)).simd_eq(block);
+        let found = (block.simd_eq(u8x16::splat(b'"')) | block.simd_eq(u8x16::splat(b'\\')) | control).to_bitmask();
+        if found != 0 {
+            return at + found.trailing_zeros() as usize;
+        }
+        at += 16;
+    }
+    while bytes.get(at).is_some_and(|&byte| byte >= 0x20 && byte != b'"' && byte != b'\\') {
+        at += 1;
+    }
+    at
+}

@@ -1,0 +1,5 @@
+//! The `proofmark` command.
+
+fn main() -> std::process::ExitCode {
+    proofmark::cli::main()
+}

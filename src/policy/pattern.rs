@@ -1,0 +1,100 @@
+//! How a policy names tools.
+
+use std::fmt;
+
+use globset::{Glob, GlobMatcher};
+use serde::Deserialize;
+
+use crate::trail::ToolName;
+
+/// `server/tool`, where either half may be a glob, or the bare name of one of TrueForge's own tools.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub struct ToolPattern {
+    text: String,
+    server: Option<Half>,
+    tool: Half,
+}
+
+#[derive(Debug, Clone)]
+enum Half {
+    Exact(String),
+    Glob(GlobMatcher),
+}
+
+impl Half {
+    fn parse(text: &str) -> Result<Self, String> {
+        if text.is_empty() || text.trim() != text {
+            return Err("write a tool as \"server/tool\", with no spaces around either name".to_owned());
+        }
+        if !text.contains(['*', '?', '[', '{']) {
+            return Ok(Self::Exact(text.to_owned()));
+        }
+        Glob::new(text).map(|glob| Self::Glob(glob.compile_matcher())).map_err(|error| error.to_string())
+    }
+
+    fn matches(&self, name: &str) -> bool {
+        match self {
+            Self::Exact(own) => own == name,
+            Self::Glob(glob) => glob.is_match(name),
+        }
+    }
+
+    fn exact(&self) -> Option<&str> {
+        if let Self::Exact(name) = self { Some(name) } else { None }
+    }
+}
+
+impl TryFrom<String> for ToolPattern {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let (server, tool) = match text.split_once('/') {
+            Some((server, tool)) => (Some(Half::parse(server)?), Half::parse(tool)?),
+            None => (None, Half::parse(&text)?),
+        };
+        if server.is_none() && tool.exact().is_none() {
+            return Err(format!("a glob needs a server: write \"*/{text}\" for every connector"));
+        }
+        Ok(Self { text, server, tool })
+    }
+}
+
+impl ToolPattern {
+    pub fn matches(&self, tool: &ToolName) -> bool {
+        let server_matches = tool.server.as_deref().map_or(self.is_system(), |server| self.matches_server(server));
+        server_matches && self.matches_name(&tool.name)
+    }
+
+    pub fn matches_server(&self, server: &str) -> bool {
+        self.server.as_ref().is_some_and(|own| own.matches(server))
+    }
+
+    pub fn matches_name(&self, name: &str) -> bool {
+        self.tool.matches(name)
+    }
+
+    /// Whether it names one of TrueForge's own tools.
+    pub fn is_system(&self) -> bool {
+        self.server.is_none()
+    }
+
+    pub fn is_exact(&self) -> bool {
+        self.tool.exact().is_some() && self.server.as_ref().is_none_or(|server| server.exact().is_some())
+    }
+
+    /// The connector that it names without a glob.
+    pub fn exact_server(&self) -> Option<&str> {
+        self.server.as_ref()?.exact()
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.text
+    }
+}
+
+impl fmt::Display for ToolPattern {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.text)
+    }
+}

@@ -1,0 +1,37 @@
+//! The `[tools]` table.
+
+use serde::Deserialize;
+
+use super::pattern::ToolPattern;
+use crate::trail::ToolName;
+
+/// What a tool is taken to do, from the most lenient to the strictest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Access {
+    Read,
+    /// Neither the policy nor the annotations say.
+    Undeclared,
+    Write,
+    Forbidden,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Tools {
+    read: Vec<ToolPattern>,
+    write: Vec<ToolPattern>,
+    forbid: Vec<ToolPattern>,
+}
+
+impl Tools {
+    /// An exact name beats a glob; on a tie the stricter list wins.
+    pub fn access(&self, tool: &ToolName) -> Option<Access> {
+        let matching = self.patterns().filter(|(pattern, _)| pattern.matches(tool));
+        matching.map(|(pattern, access)| (pattern.is_exact(), access)).max().map(|(_, access)| access)
+    }
+
+    pub fn patterns(&self) -> impl Iterator<Item = (&ToolPattern, Access)> {
+        let lists = [(&self.read, Access::Read), (&self.write, Access::Write), (&self.forbid, Access::Forbidden)];
+        lists.into_iter().flat_map(|(list, access)| list.iter().map(move |pattern| (pattern, access)))
+    }
+}

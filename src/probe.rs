@@ -1,0 +1,1 @@
+//! Readings of outside state that the recorder takes itself.

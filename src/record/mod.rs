@@ -1,0 +1,5 @@
+//! Recording sessions from a server into bundles.
+
+mod session;
+
+pub use session::{Recorded, record};

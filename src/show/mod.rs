@@ -1,0 +1,1 @@
+//! Timelines of a bundle, for a terminal and for a browser.

@@ -1,0 +1,261 @@
+//! Collecting a trail from entries as they stream past.
+
+use foldhash::{HashMap, HashSet};
+
+use super::step::{Kept, Name, Time, ToolId, ToolName, TurnId};
+use super::{Gap, GapKind, Record, Setup, Status, ToolList, Trail, Turn, branches};
+use crate::bundle::{Content, Entry, EntryKind, Part};
+use crate::error::{Error, Result};
+use crate::json::{Digest, Json};
+use crate::limits;
+
+type ToolFilter<'k> = Box<dyn Fn(&ToolName) -> bool + Send + Sync + 'k>;
+
+/// The content that a trail should hold on to. By default, none.
+#[derive(Default)]
+pub struct Keep<'k> {
+    /// The arguments and results of the tools that this accepts.
+    pub calls: Option<ToolFilter<'k>>,
+    /// What people and the model said.
+    pub messages: bool,
+}
+
+impl Keep<'_> {
+    pub fn everything() -> Self {
+        Self { calls: Some(Box::new(|_| true)), messages: true }
+    }
+}
+
+pub struct Builder<'k> {
+    pub(super) trail: Trail,
+    pub(super) keep: Keep<'k>,
+    /// The ids of calls whose results are to be kept.
+    pub(super) kept_calls: HashSet<Name>,
+    /// For each name, whether some event has it for an id.
+    pub(super) is_event_id: Vec<bool>,
+    pub(super) nameless: Name,
+    pub(super) accounts: Vec<Accounts>,
+    turn_ids: HashMap<Name, TurnId>,
+    /// With whether the tool's content is to be kept.
+    tool_ids: HashMap<(Option<Name>, Name), (ToolId, bool)>,
+    current: Option<TurnId>,
+    reported_gaps: bool,
+}
+
+/// A turn as its turn object tells it, and as its own events do.
+#[derive(Default)]
+pub(super) struct Accounts {
+    listed: Account,
+    pub told: Account,
+    pub has_created: bool,
+}
+
+/// Each field is `None` where this account is silent.
+#[derive(Default)]
+pub(super) struct Account {
+    parent: Option<Option<Name>>,
+    pub status: Option<Status>,
+    /// The digest of the input's skeleton.
+    input: Option<Digest>,
+}
+
+impl<'k> Builder<'k> {
+    pub fn new(keep: Keep<'k>) -> Self {
+        let mut trail = Trail::default();
+        Self {
+            nameless: trail.names.get_or_intern(""),
+            trail,
+            keep,
+            kept_calls: HashSet::default(),
+            is_event_id: Vec::new(),
+            accounts: Vec::new(),
+            turn_ids: HashMap::default(),
+            tool_ids: HashMap::default(),
+            current: None,
+            reported_gaps: false,
+        }
+    }
+
+    pub fn push(&mut self, entry: &Entry<'_>) -> Result<()> {
+        match entry.kind {
+            Some(EntryKind::Event) => self.event(entry),
+            Some(EntryKind::Turn) => self.turn(entry),
+            Some(EntryKind::Header) => self.trail.session = entry.body.text("session").map(String::from),
+            Some(kind) => self.record(entry, kind),
+            None => self.gap(GapKind::UnknownEntry(entry.kind_name.into()), entry.seq, None),
+        }
+        // One entry can hold many calls, so the limit on entries does not bound these.
+        if self.trail.steps.len() > limits::STEPS {
+            return Err(Error::new(format_args!(
+                "the session is over the limit of {} messages, calls and replies",
+                limits::STEPS
+            )));
+        }
+        Ok(())
+    }
+
+    /// Splits a value that was never in a bundle, and takes it as entry `seq`.
+    pub fn push_value(&mut self, seq: u32, kind: EntryKind, value: Json<'_>) -> Result<()> {
+        crate::bundle::Draft::new(kind, value, None).as_entry(seq, |entry| self.push(entry))?
+    }
+
+    pub fn finish(mut self) -> Trail {
+        for (index, accounts) in std::mem::take(&mut self.accounts).iter().enumerate() {
+            self.reconcile(TurnId::at(index), accounts);
+        }
+        let mut trail = self.trail;
+        let (attempts, gaps) = branches::follow(&trail);
+        trail.attempts = attempts;
+        trail.gaps.extend(gaps);
+        trail.gaps.sort_by_key(|gap| gap.entry);
+        trail.gaps.dedup();
+        trail
+    }
+
+    fn record(&mut self, entry: &Entry<'_>, kind: EntryKind) {
+        let spec = match kind {
+            EntryKind::Session => entry.body.pointer("/agent/spec"),
+            EntryKind::Agent => entry.body.get("manifest"),
+            _ => None,
+        };
+        self.trail.setups.extend(spec.filter(|spec| !spec.is_null()).map(|spec| Setup::read(entry, spec)));
+        match kind {
+            EntryKind::Session => self.trail.updated = time_at(entry.body, "updated_at"),
+            EntryKind::Tools => self.trail.tool_lists.push(ToolList::read(entry)),
+            EntryKind::Agent => {}
+            _ if !entry.legible => self.gap(GapKind::Illegible, entry.seq, None),
+            EntryKind::Source => {
+                for missing in entry.body.list("gaps") {
+                    self.reported_gaps = true;
+                    self.gap(GapKind::Reported(missing.as_str().unwrap_or_default().into()), entry.seq, None);
+                }
+            }
+            _ => {}
+        }
+        self.trail.records.push(Record { entry: entry.seq, kind, seen: entry.seen, value: entry.rebuild() });
+    }
+
+    fn turn(&mut self, entry: &Entry<'_>) {
+        let body = entry.body;
+        let name = self.name_at(body, "id").unwrap_or(self.nameless);
+        let id = self.enter_turn(name, entry.seq);
+        let status = body.pointer("/state/status").and_then(Json::as_str).map(|status| Status::named(&status));
+        self.accounts[id.index()].listed = Account { status, ..self.account(body) };
+        let turn = &mut self.trail.turns[id.index()];
+        (turn.entry, turn.created) = (entry.seq, time_at(body, "created_at").or(turn.created));
+        if !entry.legible {
+            self.gap(GapKind::Illegible, entry.seq, Some(id));
+        }
+        if body.text("session_id").zip(self.trail.session.as_deref()).is_some_and(|(stated, own)| stated != own) {
+            self.gap(GapKind::TurnDisagrees("session"), entry.seq, Some(id));
+        }
+    }
+
+    fn enter_turn(&mut self, name: Name, entry: u32) -> TurnId {
+        let id = *self.turn_ids.entry(name).or_insert_with(|| {
+            let turn = Turn {
+                id: name,
+                entry,
+                parent: None,
+                created: None,
+                status: Status::Open,
+                partial: false,
+                spans: Vec::with_capacity(1),
+            };
+            self.trail.turns.push(turn);
+            self.accounts.push(Accounts::default());
+            TurnId::at(self.accounts.len() - 1)
+        });
+        let start = self.step_count();
+        self.trail.turns[id.index()].spans.push(start..start);
+        self.current = Some(id);
+        id
+    }
+
+    pub(super) fn current_turn(&mut self, entry: u32) -> TurnId {
+        self.current.unwrap_or_else(|| self.enter_turn(self.nameless, entry))
+    }
+
+    pub(super) fn step_count(&self) -> u32 {
+        self.trail.steps.len().try_into().unwrap_or(u32::MAX)
+    }
+
+    /// What a turn object or a `turn.created` says of how the turn began.
+    pub(super) fn account(&mut self, body: Json<'_>) -> Account {
+        Account {
+            parent: body.get("previous_turn_id").map(|_| self.name_at(body, "previous_turn_id")),
+            status: None,
+            input: body.get("input").map(|input| Digest::of(if input.is_null() { "[]" } else { input.raw() })),
+        }
+    }
+
+    fn reconcile(&mut self, id: TurnId, Accounts { listed, told, has_created }: &Accounts) {
+        let status = listed.status.or(told.status).unwrap_or(Status::Open);
+        let parent_name = listed.parent.or(told.parent).flatten();
+        let parent = parent_name.and_then(|name| self.turn_ids.get(&name).copied());
+        // `turn.created` leaves out an empty input.
+        let told_input = has_created.then(|| told.input.unwrap_or_else(|| Digest::of("[]")));
+        let inputs_differ = differ(listed.input, told_input);
+        let parents_differ = differ(listed.parent, told.parent);
+        let gaps = [
+            (status == Status::Open, GapKind::TurnOpen),
+            (!has_created, GapKind::BoundaryMissing("turn.created")),
+            (status != Status::Open && told.status.is_none(), GapKind::BoundaryMissing("turn.done")),
+            (parent_name.is_some() && parent.is_none(), GapKind::ParentMissing),
+            (status != Status::Open && differ(listed.status, told.status), GapKind::TurnDisagrees("status")),
+            (inputs_differ, GapKind::TurnDisagrees("input")),
+            (parents_differ, GapKind::TurnDisagrees("parent")),
+        ];
+        let turn = &mut self.trail.turns[id.index()];
+        (turn.status, turn.parent) = (status, parent);
+        turn.partial |= !has_created || inputs_differ || parents_differ || self.reported_gaps;
+        let entry = turn.entry;
+        for (_, kind) in gaps.into_iter().filter(|(found, _)| *found) {
+            self.gap(kind, entry, Some(id));
+        }
+    }
+
+    pub(super) fn gap(&mut self, kind: GapKind, entry: u32, turn: Option<TurnId>) {
+        if let (GapKind::Illegible, Some(turn)) = (&kind, turn) {
+            self.trail.turns[turn.index()].partial = true;
+        }
+        self.trail.gaps.push(Gap { kind, entry, turn });
+    }
+
+    pub(super) fn name_at(&mut self, object: Json<'_>, key: &str) -> Option<Name> {
+        object.text(key).map(|text| self.trail.names.get_or_intern(text))
+    }
+
+    /// With whether the tool's content is to be kept.
+    pub(super) fn tool(&mut self, server: Option<&str>, name: &str) -> (ToolId, bool) {
+        let names = &mut self.trail.names;
+        *self
+            .tool_ids
+            .entry((server.map(|server| names.get_or_intern(server)), names.get_or_intern(name)))
+            .or_insert_with(|| {
+                let tool = ToolName { server: server.map(Box::from), name: name.into() };
+                let kept = self.keep.calls.as_ref().is_some_and(|wanted| wanted(&tool));
+                self.trail.tools.push(tool);
+                (ToolId::at(self.trail.tools.len() - 1), kept)
+            })
+    }
+
+    pub(super) fn keep_if<'e>(&mut self, wanted: bool, part: impl FnOnce() -> Content<Part<'e>>) -> Kept {
+        match wanted.then(part) {
+            Some(Content::Present(part)) => {
+                self.trail.contents.push(part.text().unwrap_or_else(|| part.json()).into());
+                Kept::at(self.trail.contents.len() - 1)
+            }
+            Some(Content::Absent) => Kept::ABSENT,
+            Some(Content::Withheld) | None => Kept::WITHHELD,
+        }
+    }
+}
+
+fn differ<T: PartialEq>(one: Option<T>, other: Option<T>) -> bool {
+    one.zip(other).is_some_and(|(one, other)| one != other)
+}
+
+pub(super) fn time_at(object: Json<'_>, key: &str) -> Option<Time> {
+    Time::parse(object.get(key)?.spelling()?)
+}

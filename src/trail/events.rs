@@ -1,0 +1,197 @@
+//! Lowering each type of event onto steps. A `None` here means that a needed field is missing.
+
+use string_interner::Symbol;
+
+use super::builder::{Builder, time_at};
+use super::step::{Call, Expiry, Grant, Name, Step, StepKind};
+use super::{GapKind, Status};
+use crate::bundle::{Content, Entry, Part, Reply, Target};
+use crate::json::Json;
+
+impl Builder<'_> {
+    pub(super) fn event(&mut self, entry: &Entry<'_>) {
+        let turn = self.current_turn(entry.seq);
+        let id = self.name_at(entry.body, "id");
+        if id.is_some_and(|id| self.seen_before(id)) {
+            // Taken twice, a page that overlaps its neighbour would look like a second execution.
+            return self.gap(GapKind::EventRepeated, entry.seq, Some(turn));
+        }
+        self.trail.events += 1;
+        let at = Step {
+            entry: entry.seq,
+            turn,
+            thread: self.name_at(entry.body, "thread_id").unwrap_or(self.nameless),
+            time: time_at(entry.body, "created_at"),
+            kind: StepKind::Other { event_type: self.trail.names.get_or_intern(entry.event_type()) },
+        };
+        let before = self.step_count();
+        if self.lower(entry, id, at).is_none() || !entry.legible {
+            self.gap(GapKind::Illegible, entry.seq, Some(turn));
+        }
+        if self.step_count() == before {
+            self.step(at, at.kind);
+        }
+    }
+
+    fn seen_before(&mut self, id: Name) -> bool {
+        self.is_event_id.resize(self.trail.names.len(), false);
+        std::mem::replace(&mut self.is_event_id[id.to_usize()], true)
+    }
+
+    fn step(&mut self, at: Step, kind: StepKind) {
+        self.trail.steps.push(Step { kind, ..at });
+        let end = self.step_count();
+        if let Some(span) = self.trail.turns[at.turn.index()].spans.last_mut() {
+            span.end = end;
+        }
+    }
+
+    fn lower(&mut self, entry: &Entry<'_>, id: Option<Name>, at: Step) -> Option<()> {
+        let body = entry.body;
+        match entry.event_type() {
+            "model.message" => self.message(entry, id, at)?,
+            "tool.response" => {
+                let call = self.name_at(body, "tool_call_id")?;
+                let content = self.keep_if(self.kept_calls.contains(&call), || entry.part("/content"));
+                self.step(at, StepKind::Response { call, reply: Reply::stated(entry), content });
+            }
+            event_type @ ("tool.approval_required" | "tool.response_required") => {
+                for waiting in body.list("tool_calls") {
+                    let (call, message) = (self.name_at(waiting, "id")?, self.name_at(waiting, "source_event_id"));
+                    let asks_approval = event_type == "tool.approval_required";
+                    self.step(
+                        at,
+                        if asks_approval { StepKind::Request { call, message } } else { StepKind::Question { call } },
+                    );
+                }
+            }
+            "turn.created" => self.turn_created(entry, at)?,
+            "turn.done" => {
+                let status = Status::named(&body.pointer("/state/status")?.as_str()?);
+                self.accounts[at.turn.index()].told.status = Some(status);
+            }
+            "user.tool_approval" | "user.tool_response" | "user.tool_approval_policy" => {
+                self.input(body, entry.part("/content"), at)?
+            }
+            "mcp.initialize" => self.connections(entry, at)?,
+            "" => return None,
+            _ => {}
+        }
+        Some(())
+    }
+
+    fn message(&mut self, entry: &Entry<'_>, message: Option<Name>, at: Step) -> Option<()> {
+        let content = self.keep_if(self.keep.messages, || entry.part("/content"));
+        self.step(at, StepKind::Message { content });
+        let cut_off = entry.body.get("finish_reason").is_some_and(|reason| reason.is("length"));
+        let mut arguments = entry.parts_in_list("/tool_calls/", "/function/arguments");
+        for (index, (call, target)) in Target::stated(entry).enumerate() {
+            let id = self.name_at(call, "id")?;
+            let (tool, wanted) = match &target.inner {
+                Some((server, tool)) => self.tool(Some(server), tool),
+                // `function.name` is what the model saw, which TrueForge may have rewritten.
+                None => {
+                    let info = call.get("tool_info")?;
+                    let server =
+                        if info.get("type")?.is("truefoundry-system") { None } else { Some(info.text("server_name")?) };
+                    self.tool(server.as_deref(), &info.text("name")?)
+                }
+            };
+            if wanted {
+                self.kept_calls.insert(id);
+            }
+            let arguments = self.keep_if(wanted, || arguments(index));
+            let (wrapped, malformed) = (target.inner.is_some(), target.malformed);
+            self.step(at, StepKind::Call(Call { id, tool, message, arguments, wrapped, malformed, cut_off }));
+        }
+        Some(())
+    }
+
+    fn turn_created(&mut self, entry: &Entry<'_>, at: Step) -> Option<()> {
+        self.step(at, at.kind);
+        let index = at.turn.index();
+        let names_another =
+            self.name_at(entry.body, "turn_id").is_some_and(|named| named != self.trail.turns[index].id);
+        if names_another || self.accounts[index].has_created {
+            self.gap(GapKind::TurnDisagrees("id"), entry.seq, Some(at.turn));
+        }
+        let told = self.account(entry.body);
+        let accounts = &mut self.accounts[index];
+        let status = std::mem::replace(&mut accounts.told, told).status;
+        (accounts.told.status, accounts.has_created) = (status, true);
+        let turn = &mut self.trail.turns[index];
+        turn.created = turn.created.or(at.time);
+        // One post may both decide on a call and answer it, in either order. The answer closes it.
+        [false, true].into_iter().try_for_each(|answers| {
+            let mut content = entry.parts_in_list("/input/", "/content");
+            let is_answer = |item: Json<'_>| item.get("type").is_some_and(|kind| kind.is("user.tool_response"));
+            let mut items = entry.body.list("input").enumerate().filter(|(_, item)| is_answer(*item) == answers);
+            items.try_for_each(|(index, item)| self.input(item, content(index), at))
+        })
+    }
+
+    /// Something that a person sent: an item of a turn's input, or from 0.185 an event of its own.
+    fn input(&mut self, item: Json<'_>, content: Content<Part<'_>>, at: Step) -> Option<()> {
+        let at = Step { thread: self.name_at(item, "thread_id").unwrap_or(self.nameless), ..at };
+        let kind = match item.text("type")?.as_ref() {
+            "user.message" => StepKind::UserMessage { content: self.keep_if(self.keep.messages, || content) },
+            "user.tool_approval" => {
+                let status =
+                    item.pointer("/approval/status").filter(|status| status.is("allow") || status.is("deny"))?;
+                StepKind::Decision { call: self.name_at(item, "tool_call_id")?, allow: status.is("allow") }
+            }
+            "user.tool_response" => {
+                let call = self.name_at(item, "tool_call_id")?;
+                StepKind::Answer {
+                    call,
+                    content: self.keep_if(self.keep.messages || self.kept_calls.contains(&call), || content),
+                }
+            }
+            "user.tool_approval_policy" => {
+                return item.list("policies").try_for_each(|policy| {
+                    let (server, tool) = (self.name_at(policy, "server_name")?, self.name_at(policy, "name")?);
+                    let expiry = expiry_of(policy.get("policy").or_else(|| policy.get("action"))?);
+                    self.grant(at, Grant { server, tool: Some(tool), expiry, listed_only: false });
+                    Some(())
+                });
+            }
+            _ => return Some(()),
+        };
+        self.step(at, kind);
+        Some(())
+    }
+
+    fn connections(&mut self, entry: &Entry<'_>, at: Step) -> Option<()> {
+        let mut policies = entry.parts_in_list("/mcp_servers/", "/approval_policies");
+        for (index, connection) in entry.body.list("mcp_servers").enumerate() {
+            let server = self.name_at(connection, "name")?;
+            let session = self.name_at(connection, "session_id");
+            self.step(at, StepKind::Connected { server, session });
+            let listed = |tool, expiry| Grant { server, tool, expiry, listed_only: true };
+            match policies(index) {
+                Content::Present(part) => part.with_value(|policies| {
+                    for (tool, terms) in policies.members() {
+                        let tool = self.trail.names.get_or_intern(tool);
+                        self.grant(at, listed(Some(tool), expiry_of(terms)));
+                    }
+                })?,
+                Content::Withheld => self.grant(at, listed(None, Expiry::Unknown)),
+                Content::Absent => {}
+            }
+        }
+        Some(())
+    }
+
+    fn grant(&mut self, at: Step, grant: Grant) {
+        self.step(at, StepKind::Grant(self.trail.grants.len().try_into().unwrap_or(u32::MAX)));
+        self.trail.grants.push(grant);
+    }
+}
+
+fn expiry_of(terms: Json<'_>) -> Expiry {
+    match terms.get("expire_at").filter(|time| !time.is_null()) {
+        _ if !terms.get("type").is_some_and(|kind| kind.is("allow_session")) => Expiry::Unknown,
+        Some(_) => time_at(terms, "expire_at").map_or(Expiry::Unknown, Expiry::At),
+        None => Expiry::Never,
+    }
+}

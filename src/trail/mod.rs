@@ -1,0 +1,165 @@
+//! A session as the checks see it: turns, the steps in them, and what became of each call.
+//!
+//! [`Builder`] lowers entries onto steps as they stream past, keeping no content but what it is told
+//! to [`Keep`]. It then follows every branch to pair each call with its request, decision and response.
+
+mod attempt;
+mod branches;
+mod builder;
+mod events;
+mod gap;
+mod setup;
+mod step;
+mod undoable;
+
+use std::ops::{Index, Range};
+
+pub use attempt::{Attempt, Cover, Doubt, Fate};
+pub use builder::{Builder, Keep};
+pub use gap::{Gap, GapKind};
+pub use setup::{Connector, Hints, Setup, ToolList};
+pub use step::{Call, Expiry, Grant, Kept, Name, Step, StepId, StepKind, Time, ToolId, ToolName, TurnId};
+
+use crate::bundle::{Content, EntryKind, Rebuilt};
+
+type Names = string_interner::DefaultStringInterner;
+
+#[derive(Debug, Default)]
+pub struct Trail {
+    /// The id in the bundle's header.
+    pub session: Option<String>,
+    /// In the order first recorded.
+    pub turns: Vec<Turn>,
+    /// In entry order.
+    pub steps: Vec<Step>,
+    /// At least one for every call, and one more for each further time it may have run. In call order.
+    pub attempts: Vec<Attempt>,
+    /// Everything that is missing or does not add up.
+    pub gaps: Vec<Gap>,
+    /// Every tool that was called.
+    pub tools: Vec<ToolName>,
+    pub grants: Vec<Grant>,
+    /// Each version of the agent's spec that was seen.
+    pub setups: Vec<Setup>,
+    /// Each version of each connector's tools that was seen.
+    pub tool_lists: Vec<ToolList>,
+    /// When the server last changed the session object.
+    pub updated: Option<Time>,
+    /// Every entry that is not a header, a turn or an event.
+    pub records: Vec<Record>,
+    pub events: usize,
+    names: Names,
+    contents: Vec<Box<str>>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Turn {
+    /// Empty for events that stand before any turn.
+    pub id: Name,
+    /// Its latest `turn` entry.
+    pub entry: u32,
+    pub parent: Option<TurnId>,
+    pub created: Option<Time>,
+    pub status: Status,
+    /// Events may be missing from it, so what it does not show may still have happened.
+    pub partial: bool,
+    /// More than one range only where a bundle was extended while the turn ran.
+    spans: Vec<Range<u32>>,
+}
+
+impl Turn {
+    pub fn steps(&self) -> impl Iterator<Item = StepId> + '_ {
+        self.spans.iter().cloned().flatten().map(StepId::at)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Status {
+    /// Before 0.185 this includes a turn that stopped to wait for approval.
+    Done,
+    Cancelled,
+    Error,
+    /// Running, paused, or not stated.
+    Open,
+}
+
+impl Status {
+    pub fn named(name: &str) -> Self {
+        match name {
+            "done" => Self::Done,
+            "cancelled" => Self::Cancelled,
+            "error" => Self::Error,
+            _ => Self::Open,
+        }
+    }
+}
+
+/// An entry kept whole.
+#[derive(Debug, Clone)]
+pub struct Record {
+    pub entry: u32,
+    pub kind: EntryKind,
+    pub seen: Option<jiff::Timestamp>,
+    pub value: Rebuilt,
+}
+
+impl Trail {
+    pub fn name(&self, name: Name) -> &str {
+        self.names.resolve(name).unwrap_or_default()
+    }
+
+    /// The id of a turn.
+    pub fn turn_name(&self, turn: TurnId) -> &str {
+        self.name(self[turn].id)
+    }
+
+    /// A string's text, or the JSON of any other value. What was not kept counts as withheld.
+    pub fn content(&self, kept: Kept) -> Content<&str> {
+        kept.index().and_then(|index| self.contents.get(index).map(AsRef::as_ref))
+    }
+
+    pub fn arguments(&self, attempt: &Attempt) -> Content<&str> {
+        match self[attempt.call].kind {
+            StepKind::Call(call) => self.content(call.arguments),
+            _ => Content::Absent,
+        }
+    }
+
+    /// The text of the attempt's `tool.response`; never what a client supplied in its place.
+    pub fn result(&self, attempt: &Attempt) -> Content<&str> {
+        match attempt.response.map(|response| self[response].kind) {
+            Some(StepKind::Response { content, .. }) => self.content(content),
+            _ => Content::Absent,
+        }
+    }
+
+    /// The entries that an attempt rests on.
+    pub fn entries_of(&self, attempt: &Attempt) -> impl Iterator<Item = u32> {
+        let grant = attempt.standing.map(|(grant, _)| grant);
+        [Some(attempt.call), attempt.request, attempt.decision, grant, attempt.response]
+            .into_iter()
+            .flatten()
+            .map(|step| self[step].entry)
+    }
+}
+
+impl Index<StepId> for Trail {
+    type Output = Step;
+    fn index(&self, id: StepId) -> &Step {
+        &self.steps[id.index()]
+    }
+}
+
+impl Index<TurnId> for Trail {
+    type Output = Turn;
+    fn index(&self, id: TurnId) -> &Turn {
+        &self.turns[id.index()]
+    }
+}
+
+impl Index<ToolId> for Trail {
+    type Output = ToolName;
+    fn index(&self, id: ToolId) -> &ToolName {
+        &self.tools[id.index()]
+    }
+}

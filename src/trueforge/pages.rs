@@ -1,0 +1,62 @@
+//! Reading a paged list to its end.
+
+use foldhash::{HashMap, HashSet};
+use reqwest::Url;
+
+use super::client::{RequestError, Server};
+use crate::error::{Error, Result};
+use crate::json::{Digest, Json, Kind};
+use crate::limits;
+
+/// A list that grows can repeat a page's worth of rows, but not this many pages in a row.
+const MOST_PAGES_WITH_NOTHING_NEW: usize = 20;
+
+/// Hands over the rows of each page of the list at `url`.
+///
+/// Page tokens are offsets, so a list that grows meanwhile repeats rows. An exact repeat is dropped;
+/// another row under a known id is kept, for the checks to see.
+pub fn each_page(
+    server: &Server,
+    url: &Url,
+    page_size: u32,
+    mut take: impl FnMut(&[Json<'_>]) -> Result<()>,
+) -> Result<(), RequestError> {
+    let broken = |what: &str| RequestError::from(Error::new(format_args!("the list at {url} {what}")));
+    let mut tokens = HashSet::default();
+    let mut token: Option<String> = None;
+    let mut seen = HashMap::default();
+    let mut barren = 0;
+    for page_number in 0..limits::PAGES {
+        let mut page_url = url.clone();
+        page_url
+            .query_pairs_mut()
+            .append_pair("limit", &page_size.to_string())
+            .extend_pairs(token.iter().map(|token| ("page_token", token)));
+        let page = server.get(&page_url)?;
+        let field = |key, kind| page.root().get(key).filter(|value| value.kind() == kind);
+        let (data, pagination) = field("data", Kind::Array)
+            .zip(field("pagination", Kind::Object))
+            .ok_or_else(|| broken("is not a page of results"))?;
+        token = match pagination.get("next_page_token").filter(|next| !next.is_null()) {
+            Some(next) => Some(
+                next.as_str()
+                    .filter(|next| !next.is_empty())
+                    .ok_or_else(|| broken("has a malformed page token"))?
+                    .into_owned(),
+            ),
+            None => None,
+        };
+        let only_page = page_number == 0 && token.is_none();
+        let rows: Vec<_> = data
+            .items()
+            .filter(|row| only_page || *seen.entry(Digest::of(row.raw())).or_insert(page_number) == page_number)
+            .collect();
+        take(&rows)?;
+        let Some(token) = &token else { return Ok(()) };
+        barren = if rows.is_empty() { barren + 1 } else { 0 };
+        if !tokens.insert(Digest::of(token)) || barren > MOST_PAGES_WITH_NOTHING_NEW {
+            return Err(broken("never ends: its pages repeat"));
+        }
+    }
+    Err(broken(&format!("is over the limit of {} pages", limits::PAGES)))
+}

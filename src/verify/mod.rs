@@ -1,0 +1,56 @@
+//! Verifying one bundle on the caller's terms, offline and against the live server.
+
+mod bundle;
+pub mod live;
+mod outcome;
+mod recorded;
+mod writes;
+
+pub use bundle::{Examined, examine};
+use jiff::Timestamp;
+pub use outcome::{BundleFacts, Outcome};
+pub use recorded::{Drift, DriftKind, RecordedSession};
+pub use writes::{Approval, Write, WriteFate};
+
+use crate::checks::origin::{Anchor, Origin};
+use crate::finding::{Check, Finding};
+use crate::policy::Policy;
+use crate::trueforge::Server;
+
+/// The terms of a verification. All come from the caller, and none from the evidence.
+#[derive(Clone)]
+pub struct Terms {
+    /// Whose word counts for where evidence came from.
+    pub anchor: Anchor,
+    /// What counts as a write, and the rules to check.
+    pub policy: Policy,
+    /// The server to compare with.
+    pub live: Option<Server>,
+    /// The time at which keys must be valid.
+    pub now: Timestamp,
+}
+
+impl Terms {
+    /// Offline, with no policy, as of now.
+    pub fn new(anchor: Anchor) -> Self {
+        Self { anchor, policy: Policy::default(), live: None, now: Timestamp::now() }
+    }
+
+    /// Settles the origin check, given what signatures showed and whether the server agreed.
+    pub(crate) fn settle_origin(
+        &self,
+        outcome: &mut Outcome,
+        signed: Result<Origin, Box<Finding>>,
+        matches_server: bool,
+    ) {
+        match signed.or_else(|finding| self.anchor.without_signature(matches_server).ok_or(finding)) {
+            Ok(origin) => {
+                if origin != Origin::Waived {
+                    outcome.judgement.ran(Check::Origin, []);
+                }
+                outcome.origin = Some(origin);
+            }
+            Err(finding) => outcome.judgement.add(*finding),
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! What verifying one piece of evidence came to.
+
+use jiff::Timestamp;
+
+use super::writes::Write;
+use crate::bundle::{Intact, MadeBy};
+use crate::checks::origin::Origin;
+use crate::error::Error;
+use crate::finding::{Judgement, Verdict};
+use crate::json::Digest;
+use crate::trail::Trail;
+use crate::trust::PublicKey;
+
+/// The result for one file.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// The file as the caller named it.
+    pub path: String,
+    /// What it was read as.
+    pub format: Option<&'static str>,
+    /// The digest of the bytes that were judged, where something called for it.
+    pub sha256: Option<Digest>,
+    /// The checks that ran and what they found.
+    pub judgement: Judgement,
+    /// What kept it from being judged, in whole or in part.
+    pub error: Option<Error>,
+    /// What the origin check rests on, unless that is unproven.
+    pub origin: Option<Origin>,
+    /// The TrueForge session that it says it is about.
+    pub session: Option<String>,
+    /// For an intact native bundle.
+    pub bundle: Option<BundleFacts>,
+    /// Each call to a tool that is not known to be read-only.
+    pub writes: Vec<Write>,
+}
+
+impl Outcome {
+    pub(crate) fn of(path: &str, format: &'static str) -> Self {
+        Self { path: path.to_owned(), format: Some(format), ..Self::default() }
+    }
+
+    pub(crate) fn unjudged(path: &str, error: Error) -> Self {
+        Self { path: path.to_owned(), error: Some(error), ..Self::default() }
+    }
+
+    /// The verdict on this file.
+    pub fn verdict(&self) -> Verdict {
+        self.judgement.verdict().max(if self.error.is_some() { Verdict::Error } else { Verdict::Pass })
+    }
+}
+
+/// What an intact bundle says of itself. It is as good as the bundle's origin.
+#[derive(Debug, Clone, serde::Serialize)]
+#[non_exhaustive]
+pub struct BundleFacts {
+    /// The command that made it.
+    pub made_by: MadeBy,
+    /// The hash of its last entry, which redaction does not change.
+    pub head: Digest,
+    /// The key that sealed it, trusted or not.
+    pub sealed_by: PublicKey,
+    /// When, by the signer's clock.
+    pub sealed_at: Timestamp,
+    /// The TrueForge version, if the server gave one.
+    pub server_version: Option<String>,
+    /// Entries of all kinds.
+    pub entries: u32,
+    /// Turns, over all branches.
+    pub turns: usize,
+    /// Events, over all turns.
+    pub events: usize,
+    /// Parts that were withheld.
+    pub withheld: usize,
+}
+
+impl BundleFacts {
+    pub(super) fn of(intact: &Intact, trail: &Trail) -> Self {
+        Self {
+            made_by: intact.header().made_by,
+            head: intact.head(),
+            sealed_by: intact.signer(),
+            sealed_at: intact.seal().time,
+            server_version: intact.header().server_version.clone(),
+            entries: intact.seal().entries,
+            turns: trail.turns.len(),
+            events: trail.events,
+            withheld: intact.withheld(),
+        }
+    }
+}
