@@ -252,6 +252,6 @@ impl Server {
 const CHECK_ADDRESS: &str = "check that --server is TrueForge's own address, with its path prefix if it has one";
 
 /// The innermost cause, which is the one that says something.
-fn causes(error: &(dyn std::error::Error + 'static)) -> String {
+pub(crate) fn causes(error: &(dyn std::error::Error + 'static)) -> String {
     std::iter::successors(Some(error), |error| error.source()).last().map(ToString::to_string).unwrap_or_default()
 }

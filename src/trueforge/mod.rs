@@ -7,6 +7,7 @@ mod pages;
 mod session;
 pub mod stream;
 
+pub(crate) use client::causes;
 pub use client::{RequestError, Server, http_client};
 pub use credentials::Credentials;
 pub use pages::each_page;
