@@ -1,1 +1,3 @@
-//! Timelines of a bundle, for a terminal and for a browser.
+//! A bundle for people to read: as a timeline in a terminal, as JSON Lines, and as a page.
+
+pub mod html;
