@@ -33,3 +33,9 @@ pub fn verify(terms: &Terms, source: Source<'_>, mut bytes: impl Read + Send) ->
     }
     Err(Error::new(if start.is_empty() { "it is empty" } else { "it is not a bundle" }))
 }
+
+/// The file that stands for `folder`, if that is a run directory. Verifying it verifies the rest,
+/// which it binds by their hashes.
+pub fn index_of(folder: &Path) -> Option<std::path::PathBuf> {
+    Some(folder.join("judgment_run_artifact.json")).filter(|index| index.is_file())
+}
