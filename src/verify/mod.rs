@@ -6,6 +6,8 @@ mod outcome;
 mod recorded;
 mod writes;
 
+use std::path::PathBuf;
+
 pub use bundle::{Examined, examine};
 use jiff::Timestamp;
 pub use outcome::{BundleFacts, Outcome};
@@ -14,6 +16,7 @@ pub use writes::{Approval, Write, WriteFate};
 
 use crate::checks::origin::{Anchor, Origin};
 use crate::finding::{Check, Finding};
+use crate::json::Digest;
 use crate::policy::Policy;
 use crate::trueforge::Server;
 
@@ -28,12 +31,38 @@ pub struct Terms {
     pub live: Option<Server>,
     /// The time at which keys must be valid.
     pub now: Timestamp,
+    /// Fill in each outcome's `sha256`, which costs a second pass of hashing.
+    pub digests: bool,
+    /// What other projects' receipts are held to.
+    pub receipts: ReceiptTerms,
+}
+
+/// The terms that only other projects' receipts need.
+#[derive(Debug, Clone, Default)]
+pub struct ReceiptTerms {
+    /// The model that a Need-to-Know session must have, if not the published one.
+    pub model: Option<String>,
+    /// The digest that its instructions must have, if not the published one.
+    pub prompt: Option<Digest>,
+    /// A Need-to-Know bundle needs no origin unless keys were given, as with that project's own verifier.
+    pub drop_in: bool,
+    /// A bundle that must be that of a ForgeCanary receipt's session.
+    pub session_bundle: Option<PathBuf>,
+    /// The files being verified, among which that bundle may also be.
+    pub companions: Vec<PathBuf>,
 }
 
 impl Terms {
     /// Offline, with no policy, as of now.
     pub fn new(anchor: Anchor) -> Self {
-        Self { anchor, policy: Policy::default(), live: None, now: Timestamp::now() }
+        Self {
+            anchor,
+            policy: Policy::default(),
+            live: None,
+            now: Timestamp::now(),
+            digests: false,
+            receipts: ReceiptTerms::default(),
+        }
     }
 
     /// Settles the origin check, given what signatures showed and whether the server agreed.

@@ -29,6 +29,8 @@ pub struct Outcome {
     pub origin: Option<Origin>,
     /// The TrueForge session that it says it is about.
     pub session: Option<String>,
+    /// What a receipt calls itself, such as `("receipt", "r-1")`.
+    pub ids: Vec<(&'static str, String)>,
     /// For an intact native bundle.
     pub bundle: Option<BundleFacts>,
     /// Each call to a tool that is not known to be read-only.
