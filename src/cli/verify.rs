@@ -81,6 +81,11 @@ pub struct ReportArgs {
 }
 
 impl ReportArgs {
+    /// Whether the caller asked for nothing but the usual text.
+    pub fn is_plain(&self) -> bool {
+        self.format == Format::Text
+    }
+
     /// Prints the report on `results`, and gives its verdict.
     pub fn emit(&self, terms: &Terms, results: Vec<Outcome>) -> Result<Verdict> {
         let report = Report { results, policy: terms.policy.digest() };

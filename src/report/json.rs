@@ -5,7 +5,7 @@ use std::io::{self, Write as _};
 
 use serde::Serialize;
 
-use super::Report;
+use super::{Report, Tally};
 use crate::checks::origin::Origin;
 use crate::error::Error;
 use crate::finding::{Check, Finding, Verdict};
@@ -17,6 +17,7 @@ use crate::verify::{BundleFacts, Outcome, Write};
 struct Document<'a> {
     report_version: u32,
     verdict: Verdict,
+    tally: Tally,
     policy_sha256: Option<Digest>,
     results: Vec<FileResult<'a>>,
 }
@@ -31,6 +32,8 @@ struct FileResult<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<&'a Error>,
     session: Option<&'a str>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    ids: BTreeMap<&'a str, &'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     bundle: Option<&'a BundleFacts>,
     origin: Option<OriginBasis<'a>>,
@@ -63,7 +66,13 @@ struct FindingItem<'a> {
 
 pub(super) fn write(report: &Report, out: &mut impl io::Write) -> io::Result<()> {
     let results = report.results.iter().map(file_result).collect();
-    let document = Document { report_version: 1, verdict: report.verdict(), policy_sha256: report.policy, results };
+    let document = Document {
+        report_version: 1,
+        verdict: report.verdict(),
+        tally: report.tally(),
+        policy_sha256: report.policy,
+        results,
+    };
     let mut out = io::BufWriter::with_capacity(64 << 10, out);
     serde_json::to_writer_pretty(&mut out, &document)?;
     writeln!(out)?;
@@ -78,6 +87,7 @@ fn file_result(outcome: &Outcome) -> FileResult<'_> {
         sha256: outcome.sha256,
         error: outcome.error.as_ref(),
         session: outcome.session.as_deref(),
+        ids: outcome.ids.iter().map(|(name, id)| (*name, id.as_str())).collect(),
         bundle: outcome.bundle.as_ref(),
         origin: outcome.origin.as_ref().map(|origin| match origin {
             Origin::Sealed(signer) => OriginBasis::Seal { signer: &signer.name, key: signer.key },

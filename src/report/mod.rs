@@ -1,10 +1,13 @@
 //! Every output format, rendered from one list of outcomes.
 
 mod json;
+mod tally;
 pub mod terminal;
-mod text;
+pub(crate) mod text;
 
 use std::io::{self, Write};
+
+pub use tally::Tally;
 
 use crate::finding::Verdict;
 use crate::json::Digest;
@@ -34,6 +37,11 @@ impl Report {
     /// The worst verdict of any result. With no results, nothing was proven.
     pub fn verdict(&self) -> Verdict {
         self.results.iter().map(Outcome::verdict).max().unwrap_or(Verdict::Unproven)
+    }
+
+    /// How many pieces of evidence got each verdict.
+    pub fn tally(&self) -> Tally {
+        Tally::of(&self.results)
     }
 
     /// Writes the report. Text carries ANSI styles, which `anstream` can strip.

@@ -1,5 +1,6 @@
 //! The report that people read.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write as _};
 
 use super::Report;
@@ -7,12 +8,20 @@ use super::terminal::{BOLD, DIM, Escaped, counted, duration, style_of};
 use crate::bundle::MadeBy;
 use crate::checks::origin::Origin;
 use crate::finding::{Check, Finding, Verdict};
+use crate::sets;
 use crate::verify::{Approval, Outcome, Write, WriteFate};
 
 pub(super) fn write(report: &Report, out: &mut impl io::Write) -> io::Result<()> {
     let out = &mut io::BufWriter::with_capacity(64 << 10, out);
-    for (index, outcome) in report.results.iter().enumerate() {
-        if index > 0 {
+    // In a set, what passes takes one line, so that what does not stands out.
+    let brief = report.tally().total > 1 && report.results.iter().any(sets::is_set);
+    let (passes, others): (Vec<_>, Vec<_>) = report
+        .results
+        .iter()
+        .partition(|outcome| brief && outcome.verdict() == Verdict::Pass && !sets::is_set(outcome));
+    write_passes(&passes, out)?;
+    for (index, outcome) in others.into_iter().enumerate() {
+        if index > 0 || !passes.is_empty() {
             writeln!(out)?;
         }
         write_outcome(outcome, out)?;
@@ -26,12 +35,29 @@ pub(super) fn write(report: &Report, out: &mut impl io::Write) -> io::Result<()>
     out.flush()
 }
 
+fn write_passes(passes: &[&Outcome], out: &mut impl io::Write) -> io::Result<()> {
+    let (pass, mut notes) = (headline(Verdict::Pass), BTreeMap::<&str, usize>::new());
+    for outcome in passes {
+        write!(out, "{pass}  {BOLD}{}{BOLD:#}  {}", Escaped(&outcome.path), Escaped(summary(outcome)))?;
+        let mut writes = BTreeMap::<_, usize>::new();
+        outcome.writes.iter().for_each(|write| *writes.entry(approval_words(write.approval)).or_default() += 1);
+        writes.iter().try_for_each(|(approval, count)| write!(out, "; {} {approval}", counted(*count, "write")))?;
+        writeln!(out, "{}", if outcome.origin == Some(Origin::Waived) { "; origin waived" } else { "" })?;
+        outcome.judgement.notes().iter().for_each(|note| *notes.entry(note).or_default() += 1);
+    }
+    notes.iter().try_for_each(|(note, count)| writeln!(out, "  Note on {count} of these: {}", Escaped(note)))
+}
+
 fn write_tally(report: &Report, out: &mut impl io::Write) -> io::Result<()> {
-    let count = |verdict| report.results.iter().filter(|outcome| outcome.verdict() == verdict).count();
-    write!(out, "\n{}  {} of {} pass", headline(report.verdict()), count(Verdict::Pass), report.results.len())?;
-    for verdict in [Verdict::Fail, Verdict::Error, Verdict::Unproven].into_iter().filter(|&verdict| count(verdict) > 0)
-    {
-        write!(out, ", {} {verdict}", count(verdict))?;
+    write!(out, "\n{}  {}", headline(report.verdict()), report.tally())?;
+    for set in report.results.iter().filter(|outcome| sets::is_set(outcome)) {
+        let standing = match set.verdict() {
+            Verdict::Pass => continue,
+            Verdict::Unproven => "is unproven",
+            Verdict::Error => "could not be checked",
+            Verdict::Fail => "fails",
+        };
+        write!(out, "; the set {} {standing}", Escaped(&set.path))?;
     }
     writeln!(out)
 }
@@ -68,8 +94,13 @@ fn write_outcome(outcome: &Outcome, out: &mut impl io::Write) -> io::Result<()> 
     outcome.judgement.notes().iter().try_for_each(|note| writeln!(out, "  Note: {}", Escaped(note)))
 }
 
-fn summary(outcome: &Outcome) -> String {
+/// What was read, in one line. It quotes the evidence, so escape it before showing it.
+pub(crate) fn summary(outcome: &Outcome) -> String {
+    if sets::is_set(outcome) {
+        return "the folder as a whole".to_owned();
+    }
     let mut parts = vec![outcome.format.unwrap_or_default().to_owned()];
+    parts.extend(outcome.ids.iter().map(|(name, id)| format!("{name} {id}")));
     parts.extend(outcome.session.iter().map(|session| format!("session {session}")));
     if let Some(bundle) = &outcome.bundle {
         match bundle.made_by {
@@ -109,24 +140,31 @@ fn write_checks(outcome: &Outcome, out: &mut impl io::Write) -> io::Result<()> {
 
 fn write_write(write: &Write, out: &mut impl io::Write) -> io::Result<()> {
     write!(out, "    {}{}: ", Escaped(&write.tool), if write.declared { "" } else { " (undeclared)" })?;
-    out.write_all(match write.approval {
-        Approval::Approved => b"approved",
-        Approval::Denied => b"denied",
-        Approval::Standing => b"under a standing approval",
-        Approval::Pending => b"never decided",
-        Approval::None => b"no approval asked",
-    })?;
+    write!(out, "{}", approval_words(write.approval))?;
     if let Some(delay) = write.delay_ms {
         write!(out, " after {}", duration(delay))?;
     }
-    let fate = match write.fate {
+    write!(out, ", {}  (entry {}", fate_words(write.fate), write.entry)?;
+    write.approval_entry.iter().try_for_each(|entry| write!(out, ", decided in {entry}"))?;
+    writeln!(out, ")")
+}
+
+pub(crate) fn approval_words(approval: Approval) -> &'static str {
+    match approval {
+        Approval::Approved => "approved",
+        Approval::Denied => "denied",
+        Approval::Standing => "under a standing approval",
+        Approval::Pending => "never decided",
+        Approval::None => "no approval asked",
+    }
+}
+
+pub(crate) fn fate_words(fate: WriteFate) -> &'static str {
+    match fate {
         WriteFate::Ran => "ran",
         WriteFate::MayHaveRun => "may have run",
         WriteFate::DidNotRun => "did not run",
-    };
-    write!(out, ", {fate}  (entry {}", write.entry)?;
-    write.approval_entry.iter().try_for_each(|entry| write!(out, ", decided in {entry}"))?;
-    writeln!(out, ")")
+    }
 }
 
 fn write_finding(finding: &Finding, out: &mut impl io::Write) -> io::Result<()> {

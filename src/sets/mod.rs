@@ -1,29 +1,121 @@
 //! Folders of evidence under one signed `SHA256SUMS`.
 
+mod codes;
+mod file;
+mod folder;
+mod list;
+mod nearby;
+mod seal;
+mod signed;
+mod verify;
+
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
+pub use list::List;
+use nearby::{Listing, Nearby};
+use rayon::prelude::*;
+pub use seal::{Audience, Sealed, seal};
+pub use signed::{NewList, Signed};
+
+use crate::error::Result;
 use crate::evidence::{self, Source};
 use crate::files;
 use crate::finding::Code;
 use crate::verify::{Outcome, Terms};
 
-/// Verifies each path: a file, a folder, or `-` for standard input.
-pub fn verify_paths(terms: &Terms, paths: &[PathBuf]) -> Vec<Outcome> {
-    paths.iter().map(|path| verify_file(terms, path)).collect()
+/// The list of a set's files.
+pub const LIST: &str = "SHA256SUMS";
+
+/// The SSHSIG over the list, in the namespace `file`.
+pub const SIGNATURE: &str = "SHA256SUMS.sig";
+
+/// The lock of a recorder that is writing into the folder. It is no part of the set.
+pub const LOCK: &str = ".proofmark.lock";
+
+/// The [`Outcome::format`] of a set's own outcome.
+const FORMAT: &str = "sha256sums";
+
+/// Whether this is the outcome of a folder as a whole, and not of a piece of evidence.
+pub fn is_set(outcome: &Outcome) -> bool {
+    outcome.format == Some(FORMAT)
 }
 
-fn verify_file(terms: &Terms, path: &Path) -> Outcome {
-    let name = path.display().to_string();
-    let source = Source { name: &name, path: None, listed_by: None };
-    let outcome = if name == "-" {
-        evidence::verify(terms, source, std::io::stdin())
-    } else {
-        files::open(path).and_then(|file| evidence::verify(terms, Source { path: Some(path), ..source }, file))
-    };
-    outcome.unwrap_or_else(|error| Outcome::unjudged(&name, error))
+/// Verifies each path: a file, a folder, or `-` for standard input. A folder gives an outcome for
+/// each piece of evidence in it, and then one of its own ([`is_set`]).
+pub fn verify_paths(terms: &Terms, paths: &[PathBuf]) -> Vec<Outcome> {
+    let mut nearby = Nearby::default();
+    let targets: Vec<_> = paths.iter().map(|path| Target::of(terms, path, &mut nearby)).collect();
+    match targets.as_slice() {
+        // One file should not pay for a thread pool.
+        [only] => only.verify(terms),
+        _ => targets.par_iter().flat_map_iter(|target| target.verify(terms)).collect(),
+    }
+}
+
+enum Target<'a> {
+    Input,
+    Folder(&'a Path),
+    File(PathBuf, Listing),
+}
+
+impl<'a> Target<'a> {
+    fn of(terms: &Terms, path: &'a Path, nearby: &mut Nearby) -> Self {
+        let mut file = |path: PathBuf| {
+            let listing = nearby.listing(terms, &path);
+            Self::File(path, listing)
+        };
+        if path.as_os_str() == "-" {
+            Self::Input
+        } else if path.is_dir() {
+            // A run directory is one piece of evidence, unless it has been sealed as a set.
+            let is_sealed = [LIST, SIGNATURE].iter().any(|name| path.join(name).symlink_metadata().is_ok());
+            evidence::index_of(path).filter(|_| !is_sealed).map_or(Self::Folder(path), file)
+        } else if path.ends_with(LIST) && path.is_file() {
+            Self::Folder(parent_of(path))
+        } else {
+            file(path.to_owned())
+        }
+    }
+
+    fn verify(&self, terms: &Terms) -> Vec<Outcome> {
+        let (name, outcome) = match self {
+            Self::Folder(path) => return verify::folder(terms, path),
+            Self::Input => {
+                ("-".into(), unlisted(terms, Source { name: "-", path: None, listed_by: None }, std::io::stdin()))
+            }
+            Self::File(path, listing) => (path.to_string_lossy(), verify_file(terms, path, listing)),
+        };
+        vec![outcome.unwrap_or_else(|error| Outcome::unjudged(&name, error))]
+    }
+}
+
+fn verify_file(terms: &Terms, path: &Path, listing: &Listing) -> Result<Outcome> {
+    let source = Source { name: &path.to_string_lossy(), path: Some(path), listed_by: None };
+    if let Listing::Trusted(signer, digest) = listing {
+        let judged = file::listed(terms, Source { listed_by: Some(signer), ..source }, *digest, || files::open(path))?;
+        return judged.outcome.or_else(|not_evidence| {
+            let mut outcome = Outcome::unjudged(source.name, not_evidence);
+            judged.altered.into_iter().for_each(|finding| outcome.judgement.add(finding));
+            Ok(outcome)
+        });
+    }
+    let mut outcome = unlisted(terms, source, files::open(path)?)?;
+    if let (Listing::Unusable(why), None) = (listing, &outcome.origin) {
+        outcome.judgement.note(why);
+    }
+    Ok(outcome)
+}
+
+fn unlisted(terms: &Terms, source: Source<'_>, bytes: impl Read + Send) -> Result<Outcome> {
+    if terms.digests { file::hashed(terms, source, bytes)?.0 } else { evidence::verify(terms, source, bytes) }
+}
+
+fn parent_of(file: &Path) -> &Path {
+    file.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 /// Every code that a set can give.
 pub fn codes() -> impl Iterator<Item = &'static Code> {
-    std::iter::empty()
+    codes::ALL.iter().copied()
 }

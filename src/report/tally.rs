@@ -1,0 +1,52 @@
+//! Counting pieces of evidence by verdict.
+
+use std::fmt;
+
+use crate::finding::Verdict;
+use crate::sets;
+use crate::verify::Outcome;
+
+/// How many pieces of evidence got each verdict. It displays as `12 of 13 pass, 1 fail`.
+///
+/// A set's own result is not counted, so every piece can pass in a set that does not.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Tally {
+    /// All of them.
+    pub total: usize,
+    /// Those that pass.
+    pub pass: usize,
+    /// Those that fail.
+    pub fail: usize,
+    /// Those that could not be judged.
+    pub error: usize,
+    /// Those that are unproven.
+    pub unproven: usize,
+}
+
+impl Tally {
+    /// Counts the pieces of evidence among `outcomes`.
+    pub fn of(outcomes: &[Outcome]) -> Self {
+        let mut tally = Self::default();
+        for outcome in outcomes.iter().filter(|outcome| !sets::is_set(outcome)) {
+            tally.total += 1;
+            *match outcome.verdict() {
+                Verdict::Pass => &mut tally.pass,
+                Verdict::Fail => &mut tally.fail,
+                Verdict::Error => &mut tally.error,
+                Verdict::Unproven => &mut tally.unproven,
+            } += 1;
+        }
+        tally
+    }
+}
+
+impl fmt::Display for Tally {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{} of {} pass", self.pass, self.total)?;
+        [(self.fail, Verdict::Fail), (self.error, Verdict::Error), (self.unproven, Verdict::Unproven)]
+            .into_iter()
+            .filter(|(count, _)| *count > 0)
+            .try_for_each(|(count, verdict)| write!(out, ", {count} {verdict}"))
+    }
+}

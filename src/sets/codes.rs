@@ -1,0 +1,28 @@
+//! The ways in which a set can fall short.
+
+crate::finding::codes! {
+    LIST_ALTERED = "list-altered", Integrity, Fail,
+        "SHA256SUMS is not the list that SHA256SUMS.sig signs.",
+        "Get the folder again from its publisher. If it is yours, seal it again with `proofmark seal --force`.";
+    FILE_ALTERED = "file-altered", Integrity, Fail,
+        "A file does not have the digest that SHA256SUMS gives for it.",
+        "Get the folder again from its publisher. If you changed the file, seal again with `proofmark seal --force`.";
+    FILE_MISSING = "file-missing", Integrity, Fail,
+        "SHA256SUMS lists a file that is not in the folder.",
+        "Get the whole folder from its publisher. To check only the files that you have, name them instead of the folder.";
+    FILE_UNLISTED = "file-unlisted", Integrity, Fail,
+        "The folder holds a file that SHA256SUMS does not list.",
+        "Move the file out of the folder. If the folder is yours and it belongs there, seal again with `proofmark seal --force`.";
+    FILE_NOT_REGULAR = "file-not-regular", Integrity, Unproven,
+        "A link, a pipe or a device stands where a file should, and was not opened.",
+        "Copy the folder with the files themselves in place of links, and verify the copy.";
+    LIST_UNSIGNED = "list-unsigned", Origin, Unproven,
+        "SHA256SUMS has no signature that can be checked, so anyone could have written it.",
+        "Ask the publisher to run `proofmark seal`, or waive this with --allow-unsigned.";
+    LIST_MISSING = "list-missing", Completeness, Unproven,
+        "The folder has no SHA256SUMS, so evidence that fails could have been taken out.",
+        "Ask the publisher to run `proofmark seal`. To judge only the files that are there, name them instead of the folder.";
+    NO_EVIDENCE = "no-evidence", Completeness, Unproven,
+        "The folder holds no bundle or receipt.",
+        "Check that this is the right folder. A saved log becomes evidence with `proofmark import`.";
+}

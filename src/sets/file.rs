@@ -1,0 +1,51 @@
+//! Verifying one file in the light of what a list says of it.
+
+use std::io::Read;
+
+use super::LIST;
+use super::codes::FILE_ALTERED;
+use crate::checks::origin::Origin;
+use crate::error::{Context, Error, Result};
+use crate::evidence::{self, Source};
+use crate::finding::Finding;
+use crate::json::{Digest, Hashing};
+use crate::verify::{Outcome, Terms};
+
+/// What one reading of a file came to.
+pub struct Judged {
+    /// `Err` says why it is no kind of evidence.
+    pub outcome: Result<Outcome, Error>,
+    /// That the file is not the listed one. It is in the outcome too.
+    pub altered: Option<Finding>,
+}
+
+/// Judges the bytes and hashes them in the same pass.
+pub fn hashed(terms: &Terms, source: Source<'_>, bytes: impl Read + Send) -> Result<(Result<Outcome, Error>, Digest)> {
+    let mut hashing = Hashing::new(bytes);
+    let outcome = evidence::verify(terms, source, &mut hashing);
+    let digest = hashing.finish().context(format_args!("cannot read {}", source.name))?;
+    Ok((outcome.map(|outcome| Outcome { sha256: Some(digest), ..outcome }), digest))
+}
+
+/// Verifies a file that is listed with the digest `listed`.
+pub fn listed<R: Read + Send>(
+    terms: &Terms,
+    source: Source<'_>,
+    listed: Digest,
+    open: impl Fn() -> Result<R>,
+) -> Result<Judged> {
+    let (mut outcome, digest) = hashed(terms, source, open()?)?;
+    if digest == listed {
+        return Ok(Judged { outcome, altered: None });
+    }
+    if outcome.as_ref().is_ok_and(|outcome| matches!(outcome.origin, Some(Origin::Listed(_)))) {
+        // The list's signer never vouched for these bytes.
+        outcome = hashed(terms, Source { listed_by: None, ..source }, open()?)?.0;
+    }
+    let message = format!("{} has the digest {digest}, but {LIST} gives {listed}", source.name);
+    let altered = Finding::new(&FILE_ALTERED, message);
+    if let Ok(outcome) = &mut outcome {
+        outcome.judgement.add(altered.clone());
+    }
+    Ok(Judged { outcome, altered: Some(altered) })
+}

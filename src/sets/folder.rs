@@ -1,0 +1,79 @@
+//! What a folder holds. Only names found here are ever opened, never a name from a list.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use super::{LIST, LOCK, SIGNATURE};
+use crate::error::{Context, Result};
+
+/// One thing in a folder or below it, other than a subfolder.
+#[derive(Debug)]
+pub struct Member {
+    /// Its path inside the folder, with `/` between the steps.
+    pub name: String,
+    pub path: PathBuf,
+    pub kind: Kind,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    File,
+    /// A file that a desktop or a tool drops into folders unasked. It counts only if it is listed.
+    Litter,
+    /// A link, a pipe or a device.
+    Special,
+    /// Its name is not UTF-8, so [`Member::name`] is only a likeness.
+    Unnamable,
+}
+
+const GIT: &str = ".git";
+const LITTER: [&str; 5] = [".DS_Store", "Thumbs.db", "desktop.ini", GIT, LOCK];
+
+/// Everything but the list and its signature, sorted by name. Follows no link, and stays out of `.git`.
+pub fn members(folder: &Path) -> Result<Vec<Member>> {
+    let mut members = Vec::new();
+    let mut walk = walkdir::WalkDir::new(folder).min_depth(1).into_iter();
+    while let Some(entry) = walk.next() {
+        let entry = entry.context(format_args!("cannot read {}", folder.display()))?;
+        let (at_top, file_name) = (entry.depth() == 1, entry.file_name());
+        if entry.file_type().is_dir() {
+            if at_top && file_name == GIT {
+                walk.skip_current_dir();
+            }
+            continue;
+        }
+        if at_top && (file_name == LIST || file_name == SIGNATURE) {
+            continue;
+        }
+        let inside = entry.path().strip_prefix(folder).unwrap_or(entry.path());
+        let kind = if inside.to_str().is_none() {
+            Kind::Unnamable
+        } else if !entry.file_type().is_file() {
+            Kind::Special
+        } else if LITTER.iter().any(|litter| file_name == *litter) {
+            Kind::Litter
+        } else {
+            Kind::File
+        };
+        members.push(Member { name: name_of(inside), kind, path: entry.into_path() });
+    }
+    members.sort_unstable_by(|left, right| left.name.cmp(&right.name));
+    Ok(members)
+}
+
+/// A relative path as a list spells it.
+pub fn name_of(inside: &Path) -> String {
+    inside.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+}
+
+/// Opens a file that was found to be regular, unless a link or a pipe has taken its place since.
+pub fn open(path: &Path) -> Result<File> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    {
+        use rustix::fs::OFlags;
+        let flags = (OFlags::NOFOLLOW | OFlags::NONBLOCK).bits().cast_signed();
+        std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, flags);
+    }
+    options.read(true).open(path).context(format_args!("cannot read {}", path.display()))
+}

@@ -1,0 +1,127 @@
+//! Verifying a whole folder: the signature, every listed file, what is missing or unlisted, and
+//! then each piece of evidence.
+
+use std::path::Path;
+
+use foldhash::HashMap;
+use rayon::prelude::*;
+use unicode_normalization::UnicodeNormalization;
+
+use super::codes::{FILE_MISSING, FILE_NOT_REGULAR, FILE_UNLISTED, LIST_ALTERED, LIST_MISSING, NO_EVIDENCE};
+use super::file::{self, Judged};
+use super::folder::{self, Kind, Member};
+use super::list::List;
+use super::signed::Signed;
+use super::{FORMAT, LIST};
+use crate::checks::origin::{Origin, Signer};
+use crate::error::Result;
+use crate::evidence::{self, Source};
+use crate::finding::{Check, Finding};
+use crate::json::Digest;
+use crate::verify::{Outcome, Terms};
+
+/// One outcome for each piece of evidence, by name, and last the outcome of the set itself.
+pub fn folder(terms: &Terms, path: &Path) -> Vec<Outcome> {
+    let mut set = Outcome::of(&path.display().to_string(), FORMAT);
+    let mut outcomes = judge(terms, path, &mut set).unwrap_or_else(|error| {
+        set.error = Some(error);
+        Vec::new()
+    });
+    outcomes.push(set);
+    outcomes
+}
+
+fn judge(terms: &Terms, path: &Path, set: &mut Outcome) -> Result<Vec<Outcome>> {
+    let (members, signed) = rayon::join(|| folder::members(path), || Signed::read(path));
+    let (members, signed) = (members?, signed?);
+    let chosen = match &signed {
+        Some(signed) => {
+            settle_signature(terms, signed, set);
+            match_up(&members, signed.list()?, set)
+        }
+        None => {
+            set.judgement.add(Finding::new(&LIST_MISSING, format_args!("there is no {LIST}")));
+            members.iter().filter(|member| member.kind == Kind::File).map(|member| (member, None)).collect()
+        }
+    };
+    let signer = signed.as_ref().and_then(|signed| signed.signer(terms).ok());
+    let signer = signer.as_ref();
+    let judged: Vec<_> = chosen.par_iter().map(|&(member, listed)| judge_file(terms, member, listed, signer)).collect();
+
+    let (mut outcomes, mut others) = (Vec::with_capacity(judged.len()), Vec::new());
+    for ((member, _), judged) in chosen.iter().zip(judged) {
+        match judged {
+            Ok(Judged { outcome, altered }) => {
+                altered.into_iter().for_each(|finding| set.judgement.add(finding));
+                match outcome {
+                    Ok(outcome) => outcomes.push(outcome),
+                    Err(_) => others.push(member.name.as_str()),
+                }
+            }
+            Err(error) => set.error = set.error.take().or(Some(error)),
+        }
+    }
+    set.judgement
+        .ran(Check::Completeness, outcomes.is_empty().then(|| Finding::new(&NO_EVIDENCE, "it holds no evidence")));
+    let treatment =
+        if signed.is_some() { "Not evidence, so checked by hash alone" } else { "Not evidence, so not checked" };
+    note_files(set, treatment, &others);
+    Ok(outcomes)
+}
+
+fn settle_signature(terms: &Terms, signed: &Signed, set: &mut Outcome) {
+    set.sha256 = Some(signed.digest());
+    match signed.signer(terms) {
+        // Waiving the origin check does not excuse a signature that is there and wrong.
+        Err(finding) if finding.code == &LIST_ALTERED => set.judgement.add(*finding),
+        signer => terms.settle_origin(set, signer.map(Origin::Sealed), false),
+    }
+}
+
+/// Pairs each listed name with its file, and reports whatever is left on either side.
+fn match_up<'m>(members: &'m [Member], List(mut listed): List, set: &mut Outcome) -> Vec<(&'m Member, Option<Digest>)> {
+    let exact: Vec<_> =
+        members.iter().map(|member| (member.kind != Kind::Unnamable).then(|| listed.remove(&member.name))?).collect();
+    // Some file systems and archivers decompose the accents in a name.
+    let composed = |name: &str| name.nfc().collect::<String>();
+    let respelt: HashMap<_, _> = listed.keys().map(|name| (composed(name), name.clone())).collect();
+    let (mut chosen, mut findings, mut litter) = (Vec::with_capacity(members.len()), Vec::new(), Vec::new());
+    for (member @ Member { name, kind, .. }, exact) in members.iter().zip(exact) {
+        let digest =
+            exact.or_else(|| listed.remove(respelt.get(&composed(name)).filter(|_| *kind != Kind::Unnamable)?));
+        match (digest, kind) {
+            (Some(_), Kind::Special) => {
+                findings.push(Finding::new(&FILE_NOT_REGULAR, format_args!("{name} is not a regular file")));
+            }
+            (Some(_), _) => chosen.push((member, digest)),
+            (None, Kind::Litter) => litter.push(name.as_str()),
+            (None, _) => findings.push(Finding::new(&FILE_UNLISTED, format_args!("{name} is not in {LIST}"))),
+        }
+    }
+    findings
+        .extend(listed.keys().map(|name| Finding::new(&FILE_MISSING, format_args!("{name} is listed, but absent"))));
+    set.judgement.ran(Check::Integrity, findings);
+    note_files(set, "Left by other programs, and ignored", &litter);
+    chosen
+}
+
+fn judge_file(terms: &Terms, member: &Member, listed: Option<Digest>, signer: Option<&Signer>) -> Result<Judged> {
+    let source = Source { name: &member.path.to_string_lossy(), path: Some(&member.path), listed_by: signer };
+    let open = || folder::open(&member.path);
+    let outcome = match listed {
+        Some(listed) => return file::listed(terms, source, listed, open),
+        None if terms.digests => file::hashed(terms, source, open()?)?.0,
+        None => evidence::verify(terms, source, open()?),
+    };
+    Ok(Judged { outcome, altered: None })
+}
+
+fn note_files(set: &mut Outcome, what: &str, names: &[&str]) {
+    const NAMED: usize = 10;
+    let (named, rest) = names.split_at(names.len().min(NAMED));
+    match rest.len() {
+        _ if named.is_empty() => {}
+        0 => set.judgement.note(format_args!("{what}: {}.", named.join(", "))),
+        more => set.judgement.note(format_args!("{what}: {} and {more} more.", named.join(", "))),
+    }
+}
