@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use reqwest::Url;
+use reqwest::blocking::{Client, ClientBuilder};
 use serde::Serialize;
 
 use crate::bundle::{Draft, EntryKind};
@@ -32,7 +33,8 @@ pub struct Probe {
 
 #[derive(Clone)]
 enum Source {
-    Http(Url),
+    /// With a client of its own, which has none of TrueForge's credentials.
+    Http(Url, Client),
     File(PathBuf),
     Command(String),
 }
@@ -74,7 +76,7 @@ impl FromStr for Probe {
         let (scheme, rest) = source.split_once(':').unwrap_or_default();
         let source = match scheme.to_ascii_lowercase().as_str() {
             _ if rest.trim().is_empty() => None,
-            "http" | "https" => Url::parse(source).ok().map(Source::Http),
+            "http" | "https" => Url::parse(source).ok().map(Source::http).transpose()?,
             "file" if rest.starts_with("//") => {
                 Url::parse(source).ok().and_then(|url| url.to_file_path().ok()).map(Source::File)
             }
@@ -128,9 +130,14 @@ fn now() -> Timestamp {
 type State = (Digest, Option<String>);
 
 impl Source {
+    fn http(url: Url) -> Result<Self> {
+        let client = ClientBuilder::from(http_client(&url)).build().map_err(|error| causes(&error));
+        Ok(Self::Http(url, client.context("cannot set up HTTP")?))
+    }
+
     fn read(&self, timeout: Duration) -> Result<State> {
         match self {
-            Self::Http(url) => fetch(url, timeout),
+            Self::Http(url, client) => fetch(client, url, timeout),
             Self::File(path) => {
                 let path = path.clone();
                 within(timeout, move || state_of(std::fs::File::open(path)?))
@@ -157,13 +164,11 @@ fn too_slow(timeout: Duration) -> Error {
     Error::new(format_args!("it did not end within {} s", timeout.as_secs())).hint("raise --probe-timeout")
 }
 
-/// With a client of its own, which has none of TrueForge's credentials.
-fn fetch(url: &Url, timeout: Duration) -> Result<State> {
+fn fetch(client: &Client, url: &Url, timeout: Duration) -> Result<State> {
     let failed = |error: reqwest::Error| match error.is_timeout() {
         true => too_slow(timeout),
         false => Error::new(format_args!("cannot reach it: {}", causes(&error.without_url()))),
     };
-    let client = reqwest::blocking::ClientBuilder::from(http_client(url)).build().map_err(failed)?;
     let request = client.get(url.clone()).header(reqwest::header::CACHE_CONTROL, "no-cache");
     let response = request.timeout(timeout).send().map_err(failed)?;
     if !response.status().is_success() {

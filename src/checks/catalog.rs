@@ -1,45 +1,75 @@
-//! Whether each tool reads or writes: as the policy says, else as its recorded annotations say.
+//! Whether each tool reads or writes: as the policy says, else as its annotations said at the time.
+
+use std::ops::RangeInclusive;
 
 use foldhash::HashMap;
 
 use crate::policy::{Access, Policy};
-use crate::trail::{Attempt, Hints, ToolName, Trail};
+use crate::trail::{Attempt, Hints, Status, ToolName, Trail, TurnId};
 
 pub struct Catalog<'t> {
     policy: &'t Policy,
-    /// Every set of annotations that each listed tool was seen with.
-    hints: HashMap<(&'t str, &'t str), Vec<Hints>>,
+    listed: HashMap<(&'t str, &'t str), Listed>,
     /// For each tool that was called.
-    called: Vec<Access>,
+    called: Vec<Called>,
+    /// For each turn; empty unless some tool's access changed.
+    spans: Vec<RangeInclusive<u32>>,
+}
+
+/// One tool, over all recorded lists.
+#[derive(Default)]
+struct Listed {
+    /// Every set of annotations that it was seen with.
+    hints: Vec<Hints>,
+    sightings: Vec<Sighting>,
+}
+
+#[derive(Clone, Copy)]
+struct Sighting {
+    entry: u32,
+    access: Access,
+    /// How often the access had changed by then.
+    changes: usize,
+}
+
+enum Called {
+    Always(Access),
+    Changed(Vec<Sighting>),
 }
 
 impl<'t> Catalog<'t> {
     pub fn new(trail: &'t Trail, policy: &'t Policy) -> Self {
-        let mut hints = HashMap::<_, Vec<_>>::default();
+        let mut listed = HashMap::<_, Listed>::default();
         for list in &trail.tool_lists {
-            for (name, listed) in list.tools.iter().flatten() {
-                let seen = hints.entry((list.server.as_str(), name.as_str())).or_default();
-                if !seen.contains(listed) {
-                    seen.push(*listed);
-                }
+            for (name, hints) in list.tools.iter().flatten() {
+                listed.entry((list.server.as_str(), name.as_str())).or_default().add(list.entry, *hints);
             }
         }
-        let mut catalog = Self { policy, hints, called: Vec::new() };
-        catalog.called = trail.tools.iter().map(|tool| catalog.access_of(tool)).collect();
+        let mut catalog = Self { policy, listed, called: Vec::new(), spans: Vec::new() };
+        catalog.called = trail.tools.iter().map(|tool| catalog.history(tool)).collect();
+        if catalog.called.iter().any(|called| matches!(called, Called::Changed(_))) {
+            catalog.spans = (0..trail.turns.len()).map(|turn| span(trail, TurnId::at(turn))).collect();
+        }
         catalog
     }
 
-    /// What the attempt's tool does.
+    /// What the attempt's tool did when it was called. If that may have changed just then, nothing says.
     pub fn access(&self, attempt: &Attempt) -> Access {
-        self.called[attempt.tool.index()]
+        match &self.called[attempt.tool.index()] {
+            Called::Always(access) => *access,
+            Called::Changed(sightings) => {
+                let around = around(&self.spans[attempt.turn.index()], sightings, |sighting| sighting.entry);
+                let ends = around.first().zip(around.last());
+                let steady = ends.filter(|(first, last)| first.changes == last.changes);
+                steady.map_or(Access::Undeclared, |(first, _)| first.access)
+            }
+        }
     }
 
+    /// The most that the tool could do at any time.
     pub fn access_of(&self, tool: &ToolName) -> Access {
-        let annotated = |hints: &Hints| {
-            hints.writes().map_or(Access::Undeclared, |writes| if writes { Access::Write } else { Access::Read })
-        };
         self.policy.tools.access(tool).unwrap_or_else(|| match tool.server {
-            Some(_) => self.hints(tool).iter().map(annotated).max().unwrap_or(Access::Undeclared),
+            Some(_) => self.hints(tool).iter().copied().map(annotated).max().unwrap_or(Access::Undeclared),
             // What `exec` can reach is judged apart, whatever it is called here.
             None if tool.is_exec() || ToolName::HARMLESS.contains(&&*tool.name) => Access::Read,
             None => Access::Undeclared,
@@ -48,7 +78,68 @@ impl<'t> Catalog<'t> {
 
     /// Empty for a tool that no recorded list has.
     pub fn hints<'a>(&'a self, tool: &'a ToolName) -> &'a [Hints] {
-        let hints: &HashMap<(&str, &str), _> = &self.hints;
-        tool.server.as_deref().and_then(|server| hints.get(&(server, &*tool.name))).map_or(&[], Vec::as_slice)
+        self.listed(tool).map_or(&[], |listed| &listed.hints)
     }
+
+    /// The entries at which the annotations of a tool that was called made it out to be something else.
+    pub fn changes<'a>(&'a self, trail: &'a Trail) -> impl Iterator<Item = (&'a ToolName, u32)> {
+        trail.tools.iter().zip(&self.called).flat_map(|(tool, called)| {
+            let sightings = if let Called::Changed(sightings) = called { sightings.as_slice() } else { &[] };
+            sightings.windows(2).filter(|pair| pair[0].access != pair[1].access).map(move |pair| (tool, pair[1].entry))
+        })
+    }
+
+    fn listed<'a>(&'a self, tool: &'a ToolName) -> Option<&'a Listed> {
+        let listed: &HashMap<(&str, &str), _> = &self.listed;
+        listed.get(&(tool.server.as_deref()?, &*tool.name))
+    }
+
+    fn history(&self, tool: &ToolName) -> Called {
+        let changed = |listed: &&Listed| listed.sightings.last().is_some_and(|last| last.changes > 0);
+        match self.listed(tool).filter(changed) {
+            Some(listed) if self.policy.tools.access(tool).is_none() => Called::Changed(listed.sightings.clone()),
+            _ => Called::Always(self.access_of(tool)),
+        }
+    }
+}
+
+impl Listed {
+    fn add(&mut self, entry: u32, hints: Hints) {
+        if !self.hints.contains(&hints) {
+            self.hints.push(hints);
+        }
+        let access = annotated(hints);
+        let changes = self.sightings.last().map_or(0, |last| last.changes + usize::from(last.access != access));
+        self.sightings.push(Sighting { entry, access, changes });
+    }
+}
+
+fn annotated(hints: Hints) -> Access {
+    hints.writes().map_or(Access::Undeclared, |writes| if writes { Access::Write } else { Access::Read })
+}
+
+/// Those of `versions`, which are in entry order, that may have been in force during `turn`: the
+/// last before it, any inside it, and the first after it.
+///
+/// A recorder that sees a change restates the old version before the turns that are new to it, and
+/// puts the new version after them. So only those turns lie between two different versions.
+pub fn in_force<'v, V>(trail: &Trail, turn: TurnId, versions: &'v [V], entry: impl Fn(&V) -> u32) -> &'v [V] {
+    around(&span(trail, turn), versions, entry)
+}
+
+fn around<'v, V>(span: &RangeInclusive<u32>, versions: &'v [V], entry: impl Fn(&V) -> u32) -> &'v [V] {
+    let before = versions.partition_point(|version| entry(version) < *span.start());
+    let inside = versions.partition_point(|version| entry(version) <= *span.end());
+    // Entries with one number, such as a tool listed twice, stand or fall together.
+    let first = versions[..before].last().map_or(0, |last| versions.partition_point(|own| entry(own) < entry(last)));
+    let end = versions.get(inside).map_or(inside, |next| versions.partition_point(|own| entry(own) <= entry(next)));
+    &versions[first..end]
+}
+
+/// The entries that a turn covers. One that has not ended may yet cover any later one.
+fn span(trail: &Trail, turn: TurnId) -> RangeInclusive<u32> {
+    let turn = &trail[turn];
+    let entries = || turn.steps().map(|step| trail[step].entry).chain([turn.entry]);
+    let end = entries().max().filter(|_| turn.status != Status::Open);
+    entries().min().unwrap_or_default()..=end.unwrap_or(u32::MAX)
 }

@@ -7,6 +7,8 @@ use crate::bundle::shape::Shape::{self, Count, List, Object, Part, Text};
 pub(super) const PROBE: Shape =
     Object(&[("content", Part(Results)), ("name", Text), ("sha256", Part(Results)), ("started", Text)], Other);
 
-pub(super) const APPROVAL: Shape = Object(&[("signature", Text), ("statement", Part(Other))], Other);
+/// Both are parts: a signature lets guesses at the arguments and the state be tested.
+pub(super) const APPROVAL: Shape = Object(&[("signature", Part(Other)), ("statement", Part(Other))], Other);
 
-pub(super) const NOTICE: Shape = Object(&[("entries", List(&Count)), ("turn", Text), ("what", Text)], Other);
+pub(super) const NOTICE: Shape =
+    Object(&[("detail", Part(Other)), ("entries", List(&Count)), ("turn", Text), ("what", Text)], Other);

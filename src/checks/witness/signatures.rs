@@ -1,0 +1,186 @@
+//! Signed decisions. A signature serves the first decision on its own call that follows it, and no other.
+
+use std::collections::VecDeque;
+
+use foldhash::{HashMap, HashSet};
+use jiff::Timestamp;
+
+use super::statement::{Decision, Statement, arguments_digest, call_key};
+use super::{DENIAL_OVERRIDDEN, SIGNATURE_INVALID, SIGNATURE_MISSING, SIGNED_FOR_OTHER};
+use crate::bundle::EntryKind;
+use crate::checks::Catalog;
+use crate::checks::approvals::about;
+use crate::finding::{Finding, Judgement};
+use crate::json::{Digest, Doc};
+use crate::policy::Access;
+use crate::policy::approvers::Approvers;
+use crate::trail::{Attempt, Record, StepId, Trail};
+use crate::trust::{self, PublicKey, Purpose, Trust};
+
+/// A sound signature that agrees with the evidence as far as that can be seen.
+struct Signature {
+    entry: u32,
+    key: PublicKey,
+    statement: Statement,
+    /// Something that it covers is withheld.
+    unconfirmed: bool,
+}
+
+pub fn check(trail: &Trail, approvers: &Approvers, catalog: &Catalog<'_>, now: Timestamp, judgement: &mut Judgement) {
+    let is_approval = |record: &&Record| record.kind == EntryKind::Approval;
+    if !trail.records.iter().any(|record| is_approval(&record)) && approvers.keys().is_none() {
+        return;
+    }
+    let served = served(trail, sound_signatures(trail, judgement));
+    let Some(keys) = approvers.keys() else {
+        return judgement
+            .note("Some decisions are signed. To learn and require by whom, list keys under [approvers] in a policy.");
+    };
+    let withheld = trail.records.iter().filter(is_approval).any(|record| !record.value.withheld.is_empty());
+    let mut judged = HashSet::default();
+    for attempt in &trail.attempts {
+        let signatures = attempt.decision.and_then(|decision| served.get(&decision)).map_or(&[][..], Vec::as_slice);
+        let required = attempt.fate.may_have_run()
+            && (attempt.allowed || attempt.standing.is_some())
+            && catalog.access(attempt) != Access::Read
+            && approvers.requires(&trail[attempt.tool]);
+        // An allow that was resumed has several attempts.
+        if !judged.insert((attempt.call, attempt.decision, required)) {
+            continue;
+        }
+        let decision = if attempt.allowed { Decision::Allow } else { Decision::Deny };
+        let named = approved(signatures, keys, now);
+        let upheld: Vec<_> = named.clone().filter(|(signature, _)| signature.statement.decision == decision).collect();
+        for (signature, name) in &upheld {
+            let (tool, verb) = (&trail[attempt.tool], if attempt.allowed { "allow" } else { "denial" });
+            judgement.note(format_args!(
+                "{name} ({}) signed the {verb} of {tool} (call in entry {}, signature in {}).",
+                signature.key, trail[attempt.call].entry, signature.entry
+            ));
+        }
+        if required && upheld.is_empty() {
+            judgement.add(match named.last() {
+                Some((denial, name)) => {
+                    about(trail, attempt, &DENIAL_OVERRIDDEN, &format!("was allowed after {name} signed its denial"))
+                        .at([denial.entry])
+                }
+                None => about(trail, attempt, &SIGNATURE_MISSING, &why_missing(signatures, keys, now, withheld))
+                    .at(signatures.iter().map(|signature| signature.entry)),
+            });
+        }
+    }
+}
+
+/// Each approver's last word, under the name that the policy gives them.
+fn approved<'a>(
+    signatures: &'a [Signature],
+    keys: &'a Trust,
+    now: Timestamp,
+) -> impl Iterator<Item = (&'a Signature, &'a str)> + Clone {
+    let last: HashMap<_, _> = signatures.iter().map(|signature| (signature.key, signature.entry)).collect();
+    signatures
+        .iter()
+        .filter(move |signature| !signature.unconfirmed && last.get(&signature.key) == Some(&signature.entry))
+        .filter_map(move |signature| Some((signature, keys.name_of(signature.key, Purpose::Approval, now).ok()?)))
+}
+
+fn why_missing(signatures: &[Signature], keys: &Trust, now: Timestamp, withheld: bool) -> String {
+    match signatures.last().map(|last| (last.key, keys.name_of(last.key, Purpose::Approval, now))) {
+        Some((key, Err(why))) => format!("was allowed under the signature of {key}, which {why}"),
+        Some(_) => "was allowed under a signature whose arguments or prior state are withheld".to_owned(),
+        None if withheld => "was allowed, and the signatures on decisions are withheld".to_owned(),
+        None => "was allowed with no approver's signature".to_owned(),
+    }
+}
+
+/// Hands each signature to the decision that it serves.
+fn served(trail: &Trail, mut waiting: HashMap<StepId, VecDeque<Signature>>) -> HashMap<StepId, Vec<Signature>> {
+    let mut decisions: Vec<_> =
+        trail.attempts.iter().filter_map(|attempt| Some((attempt.decision?, attempt.call))).collect();
+    decisions.sort_unstable();
+    decisions.dedup();
+    let take = |(decision, call): (StepId, StepId)| {
+        let queue = waiting.get_mut(&call)?;
+        let earlier = queue.partition_point(|signature| signature.entry < trail[decision].entry);
+        Some((decision, queue.drain(..earlier).collect()))
+    };
+    decisions.into_iter().filter_map(take).collect()
+}
+
+/// By call, in entry order. Reports those that are unsound or say something else than the evidence.
+fn sound_signatures(trail: &Trail, judgement: &mut Judgement) -> HashMap<StepId, VecDeque<Signature>> {
+    let calls: HashMap<_, _> = trail
+        .attempts
+        .iter()
+        .filter(|attempt| attempt.request.is_some())
+        .map(|attempt| (call_key(trail, attempt), attempt))
+        .collect();
+    let mut state = State::default();
+    let mut used = HashSet::default();
+    let mut signatures = HashMap::<_, VecDeque<_>>::default();
+    for record in trail.records.iter().filter(|record| matches!(record.kind, EntryKind::Probe | EntryKind::Approval)) {
+        let Ok(value) = Doc::parse(&record.value.json) else { continue };
+        let value = value.root();
+        if record.kind == EntryKind::Probe {
+            state.insert(value.text("name").unwrap_or_default().into(), value.text("sha256").map(String::from));
+            continue;
+        }
+        if !record.value.withheld.is_empty() {
+            continue;
+        }
+        let text = value.get("statement").map(|statement| statement.raw()).unwrap_or_default();
+        let (key, statement) = match open(text, &value.text("signature").unwrap_or_default()) {
+            Ok(opened) => opened,
+            Err(why) => {
+                judgement.add(Finding::new(&SIGNATURE_INVALID, why).at([record.entry]));
+                continue;
+            }
+        };
+        let attempt = calls.get(&statement.call_key()).copied();
+        match attempt
+            .ok_or("a call that never asked for approval here")
+            .and_then(|attempt| confirm(trail, attempt, &statement, &state).map(|confirmed| (attempt.call, confirmed)))
+        {
+            // A copy of a signature is the same signature.
+            Ok(_) if !used.insert((key, Digest::of(text))) => {}
+            Ok((call, confirmed)) => {
+                let signature = Signature { entry: record.entry, key, statement, unconfirmed: !confirmed };
+                signatures.entry(call).or_default().push_back(signature);
+            }
+            Err(other) => judgement.add(
+                Finding::new(&SIGNED_FOR_OTHER, format_args!("{key} signed a decision for {other}"))
+                    .at([record.entry].into_iter().chain(attempt.map(|attempt| trail[attempt.call].entry))),
+            ),
+        }
+    }
+    signatures
+}
+
+/// The latest digest from each probe; `None` where it is withheld.
+type State = HashMap<String, Option<String>>;
+
+fn open(statement: &str, signature: &str) -> Result<(PublicKey, Statement), String> {
+    let key = trust::signer_of(signature, Purpose::Approval, statement.as_bytes())
+        .map_err(|why| format!("the signature on a decision is bad: {why}"))?;
+    let statement = serde_json::from_str(statement).map_err(|why| format!("a signed decision is malformed: {why}"))?;
+    Ok((key, statement))
+}
+
+/// Whether all that the statement says could be compared, or else what it was signed for instead.
+fn confirm(trail: &Trail, attempt: &Attempt, statement: &Statement, state: &State) -> Result<bool, &'static str> {
+    if trail.session.as_ref() != Some(&statement.session) {
+        return Err("another session");
+    }
+    if trail[attempt.tool].to_string() != statement.tool {
+        return Err("another tool than was called");
+    }
+    let arguments = arguments_digest(trail, attempt);
+    if arguments.as_ref().is_some_and(|digest| *digest != statement.arguments) {
+        return Err("other arguments than the call has");
+    }
+    statement.state.iter().try_fold(arguments.is_some(), |confirmed, (probe, signed)| match state.get(probe) {
+        Some(Some(read)) if read == signed => Ok(confirmed),
+        Some(None) => Ok(false),
+        _ => Err("another prior state than the probes read"),
+    })
+}
