@@ -1,0 +1,183 @@
+//! Folding the deltas of a log into their messages. Subagents stream side by side, so each thread
+//! may have one message under way.
+
+use foldhash::HashMap;
+
+use super::event::{Event, Role, has_substance};
+use super::gaps::{Gap, Gaps};
+use super::message::Message;
+use crate::error::{Error, Result};
+use crate::limits;
+
+/// The deltas of all messages that are under way at one moment. A token costs about 150 bytes.
+const UNDER_WAY_BYTES: usize = 4 * limits::LINE_BYTES;
+
+struct UnderWay {
+    first: Event,
+    /// `None` until a delta comes.
+    message: Option<Message>,
+    bytes: usize,
+}
+
+/// Why a message is let go.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Cause {
+    /// Its thread went on, so it must have finished.
+    WentOn,
+    /// Its turn or thread was cancelled or failed.
+    Interrupted,
+    /// The log, or its account of this turn, stops here.
+    LogStops,
+}
+
+#[derive(Default)]
+pub(super) struct Deltas {
+    /// Whole events, for the caller to take.
+    pub events: Vec<Event>,
+    pub folded: u64,
+    pub streamed: bool,
+    /// By thread.
+    under_way: HashMap<String, UnderWay>,
+    bytes: usize,
+    /// The threads whose message needs no more, in the order in which that came about.
+    finished: Vec<String>,
+    /// By thread: the id of the last message let go, and whether the log gave it whole.
+    latest: HashMap<String, (String, bool)>,
+}
+
+impl Deltas {
+    pub fn push(&mut self, event: Event, gaps: &mut Gaps) -> Result<()> {
+        let thread = event.stamp.thread();
+        if event.role == Role::Delta {
+            return self.delta(event, gaps);
+        }
+        if !self.under_way.is_empty() {
+            self.make_way_for(&event, gaps);
+        }
+        match event.role {
+            Role::Stub | Role::Unmarked => {
+                if event.role == Role::Unmarked {
+                    self.finished.push(thread.to_owned());
+                }
+                let bytes = event.json.len();
+                self.under_way.insert(thread.to_owned(), UnderWay { first: event, message: None, bytes });
+                return self.grow(bytes);
+            }
+            Role::Message => self.remember(&event, true),
+            Role::TurnCreated if !self.latest.is_empty() => self.latest = HashMap::default(),
+            _ => {}
+        }
+        self.events.push(event);
+        Ok(())
+    }
+
+    pub fn finish(&mut self, gaps: &mut Gaps) {
+        self.release_all(Cause::LogStops, gaps);
+    }
+
+    fn make_way_for(&mut self, event: &Event, gaps: &mut Gaps) {
+        let thread = event.stamp.thread();
+        // A client that merges deltas itself logs the whole message after them.
+        if event.role == Role::Message
+            && self.under_way.get(thread).is_some_and(|open| open.first.stamp.id() == event.stamp.id())
+        {
+            self.bytes -= self.under_way.remove(thread).map_or(0, |open| open.bytes);
+        }
+        for finished in std::mem::take(&mut self.finished) {
+            self.release(&finished, Cause::WentOn, gaps);
+        }
+        match event.role {
+            Role::TurnCreated => self.release_all(Cause::LogStops, gaps),
+            Role::TurnDone(true) => self.release_all(Cause::WentOn, gaps),
+            Role::TurnDone(false) => self.release_all(Cause::Interrupted, gaps),
+            Role::ThreadDone => self.release(thread, Cause::Interrupted, gaps),
+            Role::Aside => {}
+            _ => self.release(thread, Cause::WentOn, gaps),
+        }
+    }
+
+    fn delta(&mut self, delta: Event, gaps: &mut Gaps) -> Result<()> {
+        (self.folded, self.streamed) = (self.folded + 1, true);
+        let (doc, thread) = (delta.doc()?, delta.stamp.thread());
+        if self.under_way.get(thread).is_none_or(|open| open.first.stamp.id() != delta.stamp.id()) {
+            if let Some((_, whole)) = self.latest.get(thread).filter(|(id, _)| id == delta.stamp.id()) {
+                if !whole && ["content", "tool_calls"].iter().filter_map(|key| doc.root().get(key)).any(has_substance) {
+                    gaps.note(Gap::Deltas, delta.line);
+                }
+                return Ok(());
+            }
+            // The announcement holds nothing that counts, and only the first delta has a time.
+            if doc.root().get("created_at").is_none() {
+                gaps.note(Gap::Deltas, delta.line);
+            }
+            self.push(delta.announcement(), gaps)?;
+        }
+        let Some(open) = self.under_way.get_mut(thread) else { return Ok(()) };
+        let message = match &mut open.message {
+            Some(message) => message,
+            none => none.insert(Message::start(open.first.doc()?.root())),
+        };
+        let was_finished = message.is_finished();
+        if !message.merge(doc.root()) {
+            gaps.note(Gap::Deltas, delta.line);
+        }
+        if message.is_finished() && !was_finished {
+            self.finished.push(thread.to_owned());
+        }
+        open.bytes += delta.json.len();
+        self.grow(delta.json.len())
+    }
+
+    fn grow(&mut self, bytes: usize) -> Result<()> {
+        self.bytes += bytes;
+        if self.bytes + self.under_way.len() * size_of::<UnderWay>() * 4 > UNDER_WAY_BYTES {
+            let mebibytes = UNDER_WAY_BYTES / limits::MIB;
+            return Err(Error::new(format_args!(
+                "unfinished messages are over the limit of {mebibytes} MiB of deltas"
+            )));
+        }
+        Ok(())
+    }
+
+    fn release_all(&mut self, cause: Cause, gaps: &mut Gaps) {
+        self.finished.clear();
+        let mut all: Vec<_> = std::mem::take(&mut self.under_way).into_values().collect();
+        all.sort_by(|one, other| one.first.stamp.id().cmp(other.first.stamp.id()));
+        all.into_iter().for_each(|open| self.let_go(open, cause, gaps));
+    }
+
+    fn release(&mut self, thread: &str, cause: Cause, gaps: &mut Gaps) {
+        if let Some(open) = self.under_way.remove(thread) {
+            self.let_go(open, cause, gaps);
+        }
+    }
+
+    fn let_go(&mut self, UnderWay { first, message, bytes }: UnderWay, cause: Cause, gaps: &mut Gaps) {
+        self.bytes -= bytes;
+        self.streamed |= first.role == Role::Stub;
+        let finished = message.as_ref().map_or(first.role == Role::Unmarked, Message::is_finished);
+        // Sequence numbers show by themselves whether anything was lost.
+        if !finished && cause == Cause::WentOn && !first.numbered {
+            gaps.note(Gap::Deltas, first.line);
+        }
+        self.remember(&first, false);
+        // TrueForge neither stores nor acts on a message that it broke off.
+        let broken_off = !finished && cause == Cause::Interrupted && first.numbered;
+        self.events.push(match message {
+            Some(message) if broken_off => first.with_json(message.json_with_calls_at("unfinished_tool_calls")),
+            Some(message) => first.with_json(message.json()),
+            None => first,
+        });
+    }
+
+    fn remember(&mut self, message: &Event, whole: bool) {
+        let (thread, id) = (message.stamp.thread(), message.stamp.id());
+        match self.latest.get_mut(thread) {
+            Some(latest) => {
+                id.clone_into(&mut latest.0);
+                latest.1 = whole;
+            }
+            None => drop(self.latest.insert(thread.to_owned(), (id.to_owned(), whole))),
+        }
+    }
+}
