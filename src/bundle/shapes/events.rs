@@ -66,24 +66,36 @@ const CONNECTION: Shape = Object(
     Other,
 );
 
+const TURN_CREATED: Shape =
+    Object(&[CREATED_AT, ID, INPUT, ("previous_turn_id", Text), STATE, THREAD_ID, ("turn_id", Text), TYPE], Other);
+
+const TURN_STATE: Shape = Object(&[CREATED_AT, ID, STATE, THREAD_ID, TYPE], Other);
+
+const THREAD: Shape = Object(&[CREATED_AT, ID, PARENT, STATE, THREAD_ID, TYPE], Messages);
+
+/// The commonest come first.
+pub(super) const BY_TYPE: &[(&str, &Shape)] = &[
+    ("model.message", &MODEL_MESSAGE),
+    ("tool.response", &RESPONSE),
+    ("turn.created", &TURN_CREATED),
+    ("turn.done", &TURN_STATE),
+    ("turn.update", &TURN_STATE),
+    ("tool.approval_required", &REQUEST),
+    ("tool.response_required", &REQUEST),
+    ("user.tool_approval", &Object(&[APPROVAL, CREATED_AT, ID, THREAD_ID, TOOL_CALL_ID, TYPE], Other)),
+    (
+        "user.tool_response",
+        &Object(&[("content", Part(Messages)), CREATED_AT, ID, THREAD_ID, TOOL_CALL_ID, TYPE], Other),
+    ),
+    ("user.tool_approval_policy", &Object(&[CREATED_AT, ID, POLICIES, THREAD_ID, TYPE], Other)),
+    ("mcp.initialize", &Object(&[CREATED_AT, ID, ("mcp_servers", List(&CONNECTION)), THREAD_ID, TYPE], Other)),
+    ("thread.created", &THREAD),
+    ("thread.done", &THREAD),
+    ("sandbox.created", &Object(&[CREATED_AT, ID, ("sandbox_id", Part(Paths)), THREAD_ID, TYPE], Other)),
+];
+
+const ANY_OTHER: Shape = Object(&[CREATED_AT, ID, THREAD_ID, TYPE], Other);
+
 pub(super) fn of_type(event_type: &str) -> &'static Shape {
-    match event_type {
-        "model.message" => &MODEL_MESSAGE,
-        "tool.response" => &RESPONSE,
-        "tool.approval_required" | "tool.response_required" => &REQUEST,
-        "turn.created" => &Object(
-            &[CREATED_AT, ID, INPUT, ("previous_turn_id", Text), STATE, THREAD_ID, ("turn_id", Text), TYPE],
-            Other,
-        ),
-        "turn.done" | "turn.update" => &Object(&[CREATED_AT, ID, STATE, THREAD_ID, TYPE], Other),
-        "user.tool_approval" => &Object(&[APPROVAL, CREATED_AT, ID, THREAD_ID, TOOL_CALL_ID, TYPE], Other),
-        "user.tool_response" => {
-            &Object(&[("content", Part(Messages)), CREATED_AT, ID, THREAD_ID, TOOL_CALL_ID, TYPE], Other)
-        }
-        "user.tool_approval_policy" => &Object(&[CREATED_AT, ID, POLICIES, THREAD_ID, TYPE], Other),
-        "mcp.initialize" => &Object(&[CREATED_AT, ID, ("mcp_servers", List(&CONNECTION)), THREAD_ID, TYPE], Other),
-        "thread.created" | "thread.done" => &Object(&[CREATED_AT, ID, PARENT, STATE, THREAD_ID, TYPE], Messages),
-        "sandbox.created" => &Object(&[CREATED_AT, ID, ("sandbox_id", Part(Paths)), THREAD_ID, TYPE], Other),
-        _ => &Object(&[CREATED_AT, ID, THREAD_ID, TYPE], Other),
-    }
+    BY_TYPE.iter().find(|(name, _)| *name == event_type).map_or(&ANY_OTHER, |(_, shape)| shape)
 }

@@ -2,6 +2,8 @@
 //! never changes, since stored bundles are checked against it.
 
 mod events;
+#[cfg(test)]
+mod published;
 mod replay;
 mod session;
 mod witness;
