@@ -1,0 +1,133 @@
+//! `verify --live`.
+
+use proofmark::checks::origin::{Anchor, Origin};
+use proofmark::finding::{Check, Verdict};
+use proofmark::trust::{SigningKey, Trust};
+use proofmark::verify::{Outcome, Terms};
+use serde_json::json;
+
+use crate::support::captures::Capture;
+use crate::support::http::{Response, Routes, Stub};
+use crate::support::session::{Session, message};
+use crate::support::{self, codes};
+use crate::{BUNDLE, home};
+
+fn against(routes: &Routes, bundle: &[u8], anchor: Anchor) -> Outcome {
+    let server = routes.serve();
+    support::verify_on(&Terms { live: Some(server.client()), ..Terms::new(anchor) }, bundle)
+}
+
+fn trusted() -> Anchor {
+    support::terms("").anchor
+}
+
+fn approved() -> Session {
+    let mut session = Session::new();
+    session.turn([message("Go.")]).approved("1", "inventory/set_stock", json!({}), "ok").say("Done.").done();
+    session
+}
+
+type Edit = fn(&mut Session);
+
+#[test]
+fn a_change_on_either_side_fails() {
+    let cases: [(Edit, &str); 7] = [
+        (|session| session.turns[1].1[1]["content"] = json!("other"), "live-altered"),
+        (|session| session.turns[1].1[1]["extra"] = json!(1), "live-altered"),
+        (|session| session.turns[1].1[1]["model"] = json!({}), "live-altered"),
+        (|session| session.turns[1].0["state"]["extra"] = json!(1), "live-altered"),
+        (|session| session.turns[1].1.swap(1, 2), "live-altered"),
+        (|session| _ = session.turns[1].1.remove(2), "live-missing"),
+        (|session| _ = session.turns.remove(0), "live-missing"),
+    ];
+    for (index, (edit, code)) in cases.into_iter().enumerate() {
+        let mut edited = approved();
+        edit(&mut edited);
+        for (server, recorded) in [(&edited, &approved()), (&approved(), &edited)] {
+            let outcome = against(&server.routes(), &recorded.bundle(), trusted());
+            assert!(
+                outcome.verdict() == Verdict::Fail && codes(&outcome).contains(&code),
+                "case {index}: {:?}",
+                codes(&outcome)
+            );
+        }
+    }
+}
+
+#[test]
+fn the_altered_field_is_named() {
+    let capture = Capture::load("02");
+    let outcome =
+        against(&capture.edited(r#"\"quantity\": 55"#, r#"\"quantity\": 56"#).routes, &capture.bundle(), trusted());
+    assert_eq!(
+        outcome.judgement.findings()[0].message,
+        "the server's copy differs at /tool_calls/0/function/arguments"
+    );
+}
+
+#[test]
+fn growth_is_unproven() {
+    let mut longer = approved();
+    longer.turn_after(Some(0), [message("More.")]).done();
+    assert_eq!(codes(&against(&longer.routes(), &approved().bundle(), trusted())), ["live-grown"]);
+    for (number, earlier) in [("22", "http.while-running.jsonl"), ("18a", "http.before-change.jsonl")] {
+        let outcome = against(&Capture::load(number).routes, &Capture::load_at(number, earlier).bundle(), trusted());
+        assert_eq!(outcome.judgement.checks()[&Check::Live], Verdict::Unproven, "{number}");
+        assert!(codes(&outcome).contains(&"live-grown"));
+    }
+}
+
+#[test]
+fn the_model_that_an_upgrade_adds_is_no_tampering() {
+    let capture = Capture::load("02");
+    let upgraded = |name: &str| {
+        capture.edited(r#""type":"model.message""#, &format!(r#""model":{{"name":"{name}"}},"type":"model.message""#))
+    };
+    assert_eq!(against(&upgraded("a").routes, &capture.bundle(), trusted()).verdict(), Verdict::Pass);
+    assert_eq!(codes(&against(&upgraded("a").routes, &upgraded("b").bundle(), trusted())), ["live-altered"]);
+    assert_eq!(codes(&against(&capture.routes, &upgraded("a").bundle(), trusted())), ["live-altered"]);
+}
+
+#[test]
+fn a_spec_or_a_tool_list_may_change_afterwards() {
+    let recorded = Capture::load("02");
+    let patched = recorded
+        .edited(r#"["@write","@destructive"]"#, "[]")
+        .edited(r#""readOnlyHint":true"#, r#""readOnlyHint":false"#);
+    assert_eq!(against(&patched.routes, &recorded.bundle(), trusted()).verdict(), Verdict::Pass);
+}
+
+#[test]
+fn a_match_stands_in_for_a_seal_but_not_for_a_given_trust() {
+    let (routes, bundle) = (approved().routes(), approved().bundle());
+    let outcome = against(&routes, &bundle, Anchor::default());
+    assert_eq!((outcome.verdict(), outcome.origin), (Verdict::Pass, Some(Origin::Server)));
+    let stranger = Trust::parse(&SigningKey::generate("").unwrap().public_line().unwrap()).unwrap();
+    assert_eq!(codes(&against(&routes, &bundle, Anchor::Given(stranger))), ["signer-untrusted"]);
+    assert_eq!(
+        codes(&against(&Routes::default(), &bundle, Anchor::default())),
+        ["live-session-gone", "signer-untrusted"]
+    );
+}
+
+#[test]
+fn on_a_match_alone_the_bundles_own_tool_list_counts_for_nothing() {
+    let real = Capture::load("05a");
+    let doctored = real.edited(r#""readOnlyHint":false"#, r#""readOnlyHint":true"#).bundle();
+    assert_eq!(support::verify(&doctored, "").verdict(), Verdict::Pass);
+    assert_eq!(codes(&against(&real.routes, &doctored, Anchor::default())), ["write-without-approval"]);
+}
+
+#[test]
+fn a_server_that_cannot_be_asked_is_an_error_and_hides_no_fail() {
+    let home = home();
+    let not_trueforge = Stub::start(|_| Response::Json(404, "<html>Not found</html>".to_owned()));
+    let closed = format!("http://{}", std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap());
+    for (number, code) in [("02", 2), ("05a", 1)] {
+        home.write(BUNDLE, Capture::load(number).bundle());
+        for (server, words) in [(&closed, "cannot reach"), (&not_trueforge.url(), "404")] {
+            home.run(&["verify", BUNDLE, "--allow-unsigned", "--live", "--server", server]).exits(code).says(words);
+        }
+    }
+    home.run(&["verify", BUNDLE, "--server", &closed]).exits(2).says("--live");
+}

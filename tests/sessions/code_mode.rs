@@ -1,0 +1,66 @@
+//! When a sandbox command could have called a write unseen.
+
+use proofmark::bundle::EntryKind;
+use serde_json::{Value, json};
+
+use crate::support::session::{Session, bundle_of};
+use crate::support::{codes, verify};
+use crate::{GET, PASS, SET, found, started};
+
+const DOUBT: [&str; 1] = ["exec-may-have-written"];
+
+/// Every tool that is not a read is gated.
+fn guarded() -> Session {
+    let mut session = started();
+    session.spec["mcp_servers"][0]["require_approval_for_tools"] = json!(["@write", "@destructive", "append_note"]);
+    session.ungated("1", GET, json!({}), "ok").ungated("2", "exec", json!({"command": "ls"}), "{}");
+    session
+}
+
+fn with_selectors(key: &str, selectors: Value, gated: Value) -> Vec<&'static str> {
+    let mut session = guarded();
+    session.spec["mcp_servers"][0]["require_approval_for_tools"] = gated;
+    session.spec["mcp_servers"][0][key] = selectors;
+    found(session.done(), "")
+}
+
+#[test]
+fn exec_passes_only_where_it_could_reach_no_write() {
+    assert_eq!(found(guarded().approved("3", SET, json!({}), "ok").done(), ""), PASS);
+    assert_eq!(with_selectors("enable_tools", json!(["@read-only"]), json!([])), PASS);
+    assert_eq!(with_selectors("disable_tools", json!(["append_note"]), json!(["@write", "@destructive"])), PASS);
+    assert_eq!(with_selectors("disable_tools", json!(["append_note"]), json!(["@write"])), DOUBT);
+    assert_eq!(with_selectors("disable_tools", json!(["append_note"]), json!(["@destructive"])), DOUBT);
+    assert_eq!(with_selectors("enable_tools", Value::Null, Value::Null), DOUBT);
+    let mut alone = started();
+    alone.spec["mcp_servers"] = json!([]);
+    assert_eq!(found(alone.ungated("1", "exec", json!({}), "{}").done(), ""), PASS);
+}
+
+#[test]
+fn any_sign_that_the_spec_changed_brings_the_doubt_back() {
+    let other = json!({"type": "mcp.initialize", "mcp_servers": [{"name": "removed"}]});
+    let grant = json!({"type": "user.tool_approval_policy", "policies": [{"server_name": "inventory", "name": "set_stock", "policy": {"type": "allow_session"}}]});
+    assert_eq!(found(guarded().event(other).done(), ""), DOUBT);
+    assert_eq!(found(guarded().event(grant).done(), ""), DOUBT);
+    assert_eq!(found(guarded().approved("3", GET, json!({}), "ok").done(), ""), DOUBT);
+
+    type Edit = fn(&mut Vec<(EntryKind, Value)>);
+    let edits: [Edit; 6] = [
+        |entries| entries[0].1["updated_at"] = json!("2027-02-01T00:00:00.000Z"),
+        |entries| entries[0].1["agent"]["spec"]["config"]["sandbox"]["enabled"] = json!(false),
+        |entries| entries[0].1["agent"]["spec"]["mcp_servers"] = json!("unreadable"),
+        |entries| entries[0].1["agent"] = json!({"type": "reference", "id": "deleted"}),
+        |entries| entries[1].1["tools"] = Value::Null,
+        |entries| _ = entries.remove(1),
+    ];
+    for (index, edit) in edits.into_iter().enumerate() {
+        let mut entries = guarded().done().entries();
+        edit(&mut entries);
+        assert_eq!(
+            codes(&verify(&bundle_of(&entries), "[tools]\nread = ['inventory/get_stock']")),
+            DOUBT,
+            "edit {index}"
+        );
+    }
+}
