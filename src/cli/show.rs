@@ -1,14 +1,196 @@
 //! `proofmark show`.
 
-use crate::error::{Error, Result};
-use crate::finding::Verdict;
+use std::path::{Path, PathBuf};
 
+use super::console;
+use super::verify::TermsArgs;
+use crate::error::{Error, Result};
+use crate::files::{self, Existing, NewFile, Readers};
+use crate::finding::{Check, Verdict};
+use crate::report::{self, Report};
+use crate::sets;
+use crate::show::{Filter, Lines, Shown, html, terminal};
+use crate::verify::{Outcome, Terms};
+
+/// Verify a bundle and show what happened in it, in the terminal or as a page
 #[derive(clap::Args)]
-#[command(hide = true)]
-pub struct Args {}
+#[command(after_help = EXIT_CODES)]
+pub struct Args {
+    /// The bundle; - is standard input. With --html, also a sealed folder or a receipt
+    #[arg(value_name = "BUNDLE")]
+    path: PathBuf,
+    /// Write one self-contained page, for a reader who does not program
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["format", "all", "Filter"])]
+    html: Option<PathBuf>,
+    /// Replace the page if it exists
+    #[arg(long, requires = "html")]
+    force: bool,
+    /// How to write the timeline
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// Include housekeeping entries, and cut no text short
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    terms: TermsArgs,
+    #[command(flatten)]
+    filter: Filter,
+}
+
+const EXIT_CODES: &str = "The exit code is that of verify: 0 pass, 1 fail, 2 error (nothing was judged), 3 unproven.";
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    /// For people
+    #[default]
+    Text,
+    /// One JSON object for each event; the verdict goes to standard error
+    Jsonl,
+}
+
+/// What the path turned out to be.
+enum Subject {
+    One(Box<Shown>),
+    Set(Report),
+}
 
 impl Args {
     pub fn run(self) -> Result<Verdict> {
-        Err(Error::new("this version does not have the show command"))
+        let terms = self.terms.load()?;
+        if let Some(page) = &self.html {
+            return self.write_page(&terms, page);
+        }
+        let mut lines = (self.format == Format::Jsonl).then(Lines::new).transpose()?;
+        let shown = match self.read(&terms, lines.as_mut())? {
+            Subject::One(shown) => shown,
+            Subject::Set(_) => {
+                return Err(Error::new(format_args!("{} is a set of files", self.path.display()))
+                    .hint("name one bundle in it, or pass --html FILE for a page about them all"));
+            }
+        };
+        let outcome = &shown.outcome;
+        let Some(timeline) = shown.timeline(&terms.policy) else { return self.explain_absence(&terms, outcome) };
+        let rows = self.filter.select(&timeline)?;
+        match lines {
+            Some(lines) => {
+                tell_standing(outcome);
+                console::print(|out| lines.write(&timeline, &rows, self.all, out))?;
+            }
+            None => console::print(|out| {
+                terminal::write(&shown, &timeline, &rows, self.all, &mut *out)?;
+                if self.filter.is_empty() {
+                    report_of(&terms, vec![outcome.clone()]).write(report::Format::Text, out)
+                } else {
+                    terminal::write_standing(outcome, out)
+                }
+            })?,
+        }
+        Ok(outcome.verdict())
     }
+
+    fn read(&self, terms: &Terms, lines: Option<&mut Lines>) -> Result<Subject> {
+        let name = self.path.to_string_lossy();
+        let shown = if name == "-" {
+            Shown::from_stream(terms, "-", std::io::stdin(), lines)?
+        } else if !self.path.is_file() && !self.path.is_dir() {
+            Shown::from_stream(terms, &name, files::open(&self.path)?, lines)?
+        } else {
+            match <[_; 1]>::try_from(sets::verify_paths(terms, std::slice::from_ref(&self.path))) {
+                Ok([only]) if !sets::is_set(&only) => Shown::from_outcome(only, lines)?,
+                Ok(set) => return Ok(Subject::Set(report_of(terms, set.into()))),
+                Err(set) => return Ok(Subject::Set(report_of(terms, set))),
+            }
+        };
+        match &shown.outcome.error {
+            Some(error) if shown.outcome.judgement.checks().is_empty() => Err(error.clone().within(name)),
+            _ => Ok(Subject::One(Box::new(shown))),
+        }
+    }
+
+    /// Says why there is no timeline.
+    fn explain_absence(&self, terms: &Terms, outcome: &Outcome) -> Result<Verdict> {
+        if outcome.judgement.checks().get(&Check::Integrity) != Some(&Verdict::Fail) {
+            return Err(Error::new(format_args!("{} is not a bundle, so it has no timeline", outcome.path))
+                .hint("use verify for its verdict, or pass --html FILE for that as a page"));
+        }
+        tell_standing(outcome);
+        if self.format == Format::Text {
+            console::print(|out| report_of(terms, vec![outcome.clone()]).write(report::Format::Text, out))?;
+        }
+        Ok(outcome.verdict())
+    }
+
+    fn write_page(&self, terms: &Terms, path: &Path) -> Result<Verdict> {
+        self.spare_evidence(path)?;
+        // It holds what the bundle holds, so it starts as private as a bundle does.
+        let mut file = NewFile::create(path, Existing::from_force(self.force), Readers::Owner)?;
+        let command = self.command_to_verify(terms);
+        let verdict = match self.read(terms, None)? {
+            Subject::One(shown) => {
+                html::write_page(terms, &shown, command, &mut file)?;
+                file.commit()?;
+                console::print(|out| terminal::write_standing(&shown.outcome, out))?;
+                shown.outcome.verdict()
+            }
+            Subject::Set(report) => {
+                html::write_index(terms, &report, command, &mut file)?;
+                file.commit()?;
+                console::print(|out| report.write(report::Format::Text, out))?;
+                report.verdict()
+            }
+        };
+        console::tell(format_args!(
+            "Wrote {}. It holds what the evidence holds, so only you can read it.",
+            path.display()
+        ));
+        Ok(verdict)
+    }
+
+    /// Refuses a page that would replace the evidence, or be an unlisted file in its set.
+    fn spare_evidence(&self, page: &Path) -> Result<()> {
+        let Ok(evidence) = self.path.canonicalize() else { return Ok(()) };
+        let folder = page.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let Ok(folder) = folder.canonicalize() else { return Ok(()) };
+        if page.canonicalize().is_ok_and(|page| page == evidence) {
+            return Err(Error::new("the page would replace the evidence").hint("choose another name for --html"));
+        }
+        let is_shown_set = |above: &&Path| evidence.starts_with(above) && above.join(sets::SIGNATURE).exists();
+        match folder.ancestors().find(is_shown_set) {
+            Some(set) => {
+                Err(Error::new(format_args!("a page in the sealed folder {} would break its seal", set.display()))
+                    .hint("write the page outside that folder"))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn command_to_verify(&self, terms: &Terms) -> String {
+        // A name that starts with a dash would be read as an option.
+        let spelt = |path: &Path| match path.to_string_lossy() {
+            name if name == "-" => "BUNDLE".to_owned(),
+            name if name.starts_with('-') => format!("./{name}"),
+            name => name.into_owned(),
+        };
+        let mut words = vec!["proofmark".to_owned(), "verify".to_owned(), spelt(&self.path)];
+        for (option, file) in [("--trust", &self.terms.trust), ("--policy", &self.terms.policy)] {
+            words.extend(file.iter().flat_map(|file| [option.to_owned(), spelt(file)]));
+        }
+        words.extend(self.terms.allow_unsigned.then(|| "--allow-unsigned".to_owned()));
+        words.extend(
+            terms
+                .live
+                .iter()
+                .flat_map(|server| ["--live".to_owned(), "--server".to_owned(), server.address().to_owned()]),
+        );
+        html::command_line(words)
+    }
+}
+
+fn report_of(terms: &Terms, results: Vec<Outcome>) -> Report {
+    Report { results, policy: terms.policy.digest() }
+}
+
+/// If standard error is closed, there is no one to tell.
+fn tell_standing(outcome: &Outcome) {
+    drop(terminal::write_standing(outcome, &mut anstream::stderr()));
 }

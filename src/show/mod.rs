@@ -1,3 +1,86 @@
-//! A bundle for people to read: as a timeline in a terminal, as JSON Lines, and as a page.
+//! Evidence for people to read: as a timeline in a terminal, as JSON Lines, and as a page.
+//!
+//! The verdict is always the one that `verify` gives. Entries are held back until the whole bundle
+//! has been read, and those of an altered bundle are never shown.
 
+mod filter;
 pub mod html;
+mod lines;
+pub mod terminal;
+mod timeline;
+mod words;
+
+use std::cmp::Reverse;
+use std::io::Read;
+use std::path::Path;
+
+pub use filter::{Filter, Only};
+pub use lines::Lines;
+use timeline::{Asides, Timeline};
+
+use crate::bundle;
+use crate::error::{Context, Error, Result};
+use crate::files;
+use crate::finding::{Check, Finding, Verdict};
+use crate::policy::Policy;
+use crate::trail::{Keep, Trail};
+use crate::verify::{self, Outcome, Terms};
+
+/// One piece of evidence with its verdict and, if it is an unaltered bundle, what is in it.
+pub struct Shown {
+    pub outcome: Outcome,
+    content: Option<(Trail, Asides)>,
+}
+
+impl Shown {
+    /// Verifies a bundle that can be read only once, such as standard input.
+    pub fn from_stream(
+        terms: &Terms,
+        name: &str,
+        mut source: impl Read + Send,
+        mut lines: Option<&mut Lines>,
+    ) -> Result<Self> {
+        let mut start = Vec::new();
+        source.by_ref().take(64).read_to_end(&mut start).context(format_args!("cannot read {name}"))?;
+        if !bundle::recognise(&start) {
+            return Err(Error::new(format_args!("{name} is not a bundle")));
+        }
+        let mut asides = Asides::default();
+        let source = start.as_slice().chain(source);
+        let examined = verify::examine(terms, name, source, None, Some(Keep::everything()), |entry| {
+            asides.add(entry);
+            lines.as_mut().map_or(Ok(()), |lines| lines.add(entry))
+        });
+        Ok(Self { outcome: examined.outcome, content: examined.intact.map(|(_, trail)| (trail, asides)) })
+    }
+
+    /// Reads the file again that `outcome` is the verdict on, which may rest on the folder around it.
+    pub fn from_outcome(outcome: Outcome, lines: Option<&mut Lines>) -> Result<Self> {
+        let unaltered = outcome.judgement.checks().get(&Check::Integrity) != Some(&Verdict::Fail);
+        let Some(verified) = outcome.bundle.as_ref().filter(|_| unaltered) else {
+            return Ok(Self { outcome, content: None });
+        };
+        let file = files::open(Path::new(&outcome.path))?;
+        let again = Self::from_stream(&Terms::new(Default::default()), &outcome.path, file, lines)?;
+        match again.outcome {
+            Outcome { error: Some(error), .. } => Err(error.within(&outcome.path)),
+            Outcome { bundle: Some(read), .. } if read.head == verified.head => {
+                Ok(Self { outcome, content: again.content })
+            }
+            _ => Err(Error::new(format_args!("{} changed while it was being read", outcome.path)).hint("try again")),
+        }
+    }
+
+    /// Failures first.
+    fn findings(&self) -> Vec<&Finding> {
+        let mut findings: Vec<_> = self.outcome.judgement.findings().iter().collect();
+        findings.sort_by_key(|finding| Reverse(finding.code.status));
+        findings
+    }
+
+    /// `None` unless it is an unaltered bundle.
+    pub fn timeline(&self, _policy: &Policy) -> Option<Timeline<'_>> {
+        let (trail, asides) = self.content.as_ref()?;
+        Some(Timeline::new(trail, asides, &self.outcome.writes, &self.findings()))
+    }
+}

@@ -14,6 +14,9 @@ function foldOf(id) {
 }
 
 function reveal(id) {
+  // On a set's page, f3-e200 is inside the file f3.
+  const file = document.getElementById(id.split("-")[0]);
+  if (file) fill(file);
   const fold = foldOf(id);
   if (fold) fill(fold);
   const target = document.getElementById(id);

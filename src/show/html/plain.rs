@@ -1,0 +1,86 @@
+//! Verdicts and checks in words for a reader who does not program.
+
+use crate::checks::origin::Origin;
+use crate::finding::{Check, Verdict};
+use crate::sets;
+use crate::verify::{Outcome, WriteFate};
+
+/// The question that a check answers, and what it means when it fails.
+fn wording(check: Check) -> (&'static str, &'static str) {
+    match check {
+        Check::Integrity => ("Is the evidence whole and unaltered?", "The evidence was altered"),
+        Check::Origin => ("Does it come from someone you trust?", "The evidence is not from whom it claims"),
+        Check::Completeness => {
+            ("Is it finished, with nothing missing?", "Part of the record is missing or does not add up")
+        }
+        Check::Approvals => ("Was every change approved before it ran?", "A change was made that was not allowed"),
+        Check::Live => ("Does the server still hold the same events?", "The server disagrees with this record"),
+        Check::State => ("Did the data change only as approved?", "The data is not as it should be"),
+        Check::Recompute => ("Did the sandbox really recompute the result?", "The sandbox did not confirm the result"),
+        Check::Sequence => ("Did the required steps happen, in order?", "The required steps were not followed"),
+        Check::Values => ("Do the values agree with each other and with the rules?", "Some values are not as required"),
+        Check::Leaks => ("Is the record free of the secrets that were looked for?", "A secret appears in the record"),
+        Check::Agent => ("Is this the agent that was expected?", "This is not the agent that was expected"),
+        Check::Tools => ("Did both runs see the same tools?", "The two runs saw different tools"),
+        Check::Protocol => ("Did both runs get the same results?", "The two runs got different results"),
+        Check::Outcome => ("Did both runs leave the same data behind?", "The two runs left different data behind"),
+    }
+}
+
+/// One line of the table of checks.
+pub struct Question {
+    pub check: Check,
+    pub question: &'static str,
+    pub tone: &'static str,
+    pub answer: &'static str,
+    /// What the answer rests on.
+    pub basis: Option<String>,
+}
+
+pub fn questions(outcome: &Outcome) -> Vec<Question> {
+    let ask = |check, tone, answer| Question {
+        check,
+        question: wording(check).0,
+        tone,
+        answer,
+        basis: basis(outcome, check),
+    };
+    let answered = outcome.judgement.checks().iter().map(|(&check, verdict)| match verdict {
+        Verdict::Pass => ask(check, "pass", "Yes"),
+        Verdict::Fail => ask(check, "fail", "No"),
+        Verdict::Unproven | Verdict::Error => ask(check, "unproven", "Unproven"),
+    });
+    let waived = (outcome.origin == Some(Origin::Waived)).then(|| ask(Check::Origin, "plain", "Not checked"));
+    let mut questions: Vec<_> = answered.chain(waived).collect();
+    questions.sort_by_key(|question| question.check);
+    questions
+}
+
+fn basis(outcome: &Outcome, check: Check) -> Option<String> {
+    Some(match outcome.origin.as_ref().filter(|_| check == Check::Origin)? {
+        Origin::Sealed(signer) => format!("Signed by {signer}."),
+        Origin::Listed(signer) => format!("In a list of files signed by {signer}."),
+        Origin::Server => "It matches the live server.".to_owned(),
+        Origin::Waived => "Whoever made this page waived the check.".to_owned(),
+    })
+}
+
+pub fn headline(outcome: &Outcome) -> &'static str {
+    let checks = outcome.judgement.checks();
+    match outcome.verdict() {
+        Verdict::Fail => {
+            checks.iter().find(|(_, verdict)| **verdict == Verdict::Fail).map_or("", |(check, _)| wording(*check).1)
+        }
+        Verdict::Error => "The check could not be completed",
+        Verdict::Unproven => "Nothing is shown to be wrong, but proof is missing",
+        Verdict::Pass if outcome.origin == Some(Origin::Waived) => "The checks hold, but anyone could have made this",
+        Verdict::Pass if sets::is_set(outcome) => "The folder is as it was signed",
+        Verdict::Pass if outcome.bundle.is_none() || !checks.contains_key(&Check::Approvals) => {
+            "Every check that applies holds"
+        }
+        Verdict::Pass if outcome.writes.iter().all(|write| write.fate == WriteFate::DidNotRun) => {
+            "No tool that makes changes ran"
+        }
+        Verdict::Pass => "Every change was approved before it ran",
+    }
+}

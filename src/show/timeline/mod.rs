@@ -1,0 +1,149 @@
+//! An intact bundle as rows in the order of its entries. Every view is drawn from these.
+
+mod asides;
+mod changes;
+mod content;
+mod readings;
+mod records;
+mod row;
+mod steps;
+mod turns;
+mod usage;
+
+pub use asides::Asides;
+pub use changes::{Change, StateAround};
+use foldhash::{HashMap, HashSet};
+pub use row::{Kind, Row, Text, WriteTag};
+pub use turns::{Descent, TurnView};
+pub use usage::Usage;
+
+use crate::bundle::{Content, EntryKind};
+use crate::finding::Finding;
+use crate::json::Doc;
+use crate::show::words;
+use crate::trail::{StepId, Trail};
+use crate::verify::Write;
+
+pub struct Timeline<'t> {
+    pub trail: &'t Trail,
+    pub rows: Vec<Row<'t>>,
+    /// One for each of the trail's turns.
+    pub turns: Vec<TurnView<'t>>,
+    states: Vec<readings::State>,
+    /// What each subagent is called, by its thread.
+    subagents: HashMap<&'t str, String>,
+    /// The place in `rows` of each of the trail's steps.
+    step_rows: Vec<usize>,
+}
+
+/// The thread of the agent itself.
+pub const MAIN_THREAD: &str = "main";
+
+impl<'t> Timeline<'t> {
+    /// `findings` are in order of gravity.
+    pub(super) fn new(trail: &'t Trail, asides: &'t Asides, writes: &[Write], findings: &[&Finding]) -> Self {
+        let unkept = asides.unkept.iter().map(|(entry, kind)| Row::new(*entry, Kind::Routine, "Recorded").noting(kind));
+        let mut others = turns::headings(trail, asides);
+        others.extend(unkept.chain(trail.records.iter().flat_map(records::rows)));
+        others.sort_by_key(|row| row.entry);
+
+        let narrator = steps::Narrator::new(trail, asides, writes);
+        let mut rows = Vec::with_capacity(others.len() + trail.steps.len());
+        let mut step_rows = Vec::with_capacity(trail.steps.len());
+        let mut others = others.into_iter().peekable();
+        for (index, step) in trail.steps.iter().enumerate() {
+            rows.extend(std::iter::from_fn(|| others.next_if(|row| row.entry <= step.entry)));
+            step_rows.push(rows.len());
+            rows.push(narrator.row(StepId::at(index)));
+        }
+        rows.extend(others);
+        let states = readings::find(&mut rows);
+        flag(&mut rows, findings);
+        Self {
+            trail,
+            turns: turns::views(trail, asides),
+            subagents: name_subagents(&rows, asides),
+            rows,
+            states,
+            step_rows,
+        }
+    }
+
+    pub fn row_of(&self, step: StepId) -> &Row<'t> {
+        &self.rows[self.step_rows[step.index()]]
+    }
+
+    /// Empty only for an event that repeats an earlier one.
+    pub fn rows_of(&self, entry: u32) -> &[Row<'t>] {
+        let place = |entry| self.rows.partition_point(|row| row.entry < entry);
+        &self.rows[place(entry)..place(entry.saturating_add(1))]
+    }
+
+    /// The name of the subagent whose row this is.
+    pub fn subagent(&self, row: &Row<'_>) -> Option<&str> {
+        self.subagents.get(row.thread).map(String::as_str)
+    }
+
+    /// The turn that this row is the heading of.
+    pub fn headed(&self, row: &Row<'_>) -> Option<&TurnView<'t>> {
+        row.turn.filter(|_| row.kind == Kind::Turn).map(|turn| &self.turns[turn.index()])
+    }
+
+    /// Over every turn of every branch.
+    pub fn usage(&self) -> Usage {
+        self.turns.iter().map(|turn| turn.usage).reduce(Usage::plus).unwrap_or_default()
+    }
+
+    pub fn title(&self) -> Content<String> {
+        const LONGEST_TITLE: usize = 120;
+        self.session_field("/title").and_then(|title| Some(words::shortened(&title, LONGEST_TITLE).into_owned()))
+    }
+
+    /// A field of the session object, as it was last seen.
+    pub fn session_field(&self, pointer: &str) -> Content<String> {
+        let session = self.trail.records.iter().rfind(|record| record.kind == EntryKind::Session);
+        let read = session.and_then(|record| Some((record, Doc::parse(&record.value.json).ok()?)));
+        read.map_or(Content::Absent, |(record, doc)| records::field(record, doc.root(), pointer))
+    }
+}
+
+/// Each subagent gets its own name, or a number where that is withheld or taken.
+fn name_subagents<'t>(rows: &[Row<'t>], asides: &Asides) -> HashMap<&'t str, String> {
+    const LONGEST_NAME: usize = 40;
+    let (mut names, mut taken) = (HashMap::default(), HashSet::default());
+    for row in rows.iter().filter(|row| !["", MAIN_THREAD].contains(&row.thread)) {
+        let number = names.len() + 1;
+        names.entry(row.thread).or_insert_with(|| {
+            let title = asides.subagents.get(row.thread).map(|title| words::shortened(title, LONGEST_NAME));
+            match title {
+                Some(title) if taken.insert(title.clone()) => title.into_owned(),
+                Some(title) => format!("{title} #{number}"),
+                None => format!("#{number}"),
+            }
+        });
+    }
+    names
+}
+
+/// Marks the rows that each finding rests on. Where one entry has rows about several tools, only those about its own.
+fn flag(rows: &mut [Row<'_>], findings: &[&Finding]) {
+    let (mut by_entry, mut by_tool) = (HashMap::default(), HashMap::default());
+    for (index, finding) in findings.iter().enumerate() {
+        for &entry in &finding.entries {
+            by_entry.entry(entry).or_insert(index);
+            if let Some(tool) = &finding.tool {
+                by_tool.entry((entry, tool.as_str())).or_insert(index);
+            }
+        }
+    }
+    for rows in rows.chunk_by_mut(|one, next| one.entry == next.entry) {
+        let Some(&gravest) = by_entry.get(&rows[0].entry) else { continue };
+        for row in rows.iter_mut() {
+            row.finding = row.tool.and_then(|tool| by_tool.get(&(row.entry, tool.to_string().as_str())).copied());
+        }
+        if !rows.iter().any(|row| row.finding == Some(gravest)) {
+            let telling = rows.iter().position(|row| row.tool.is_some());
+            rows[telling.or_else(|| rows.iter().position(Row::is_notable)).unwrap_or(0)].finding = Some(gravest);
+        }
+    }
+}

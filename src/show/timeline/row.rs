@@ -1,0 +1,122 @@
+//! One line of a timeline.
+
+use std::borrow::Cow;
+
+use crate::bundle::Content;
+use crate::trail::{Time, ToolName, TurnId};
+
+/// Something that the evidence says, if it says it and it was not withheld.
+pub type Text<'t> = Content<Cow<'t, str>>;
+
+#[derive(Debug, Clone)]
+pub struct Row<'t> {
+    pub entry: u32,
+    pub kind: Kind,
+    /// What happened, in our words.
+    pub label: &'static str,
+    pub turn: Option<TurnId>,
+    pub time: Option<Time>,
+    /// Empty for what belongs to no thread.
+    pub thread: &'t str,
+    pub tool: Option<&'t ToolName>,
+    /// Set on every row about a tool that is not known to be read-only.
+    pub write: Option<WriteTag>,
+    /// What qualifies the label. It may quote the evidence.
+    pub note: Option<Cow<'t, str>>,
+    pub text: Text<'t>,
+    /// The gravest finding that rests on this row, by its place in [`crate::show::Shown::findings`].
+    pub finding: Option<usize>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    /// The heading of a turn.
+    Turn,
+    User,
+    Agent,
+    Call,
+    Request,
+    Allow,
+    Deny,
+    Reply,
+    Reading,
+    /// Something out of the ordinary run of a conversation.
+    Notice,
+    /// Housekeeping, shown only on demand or where a finding rests on it.
+    Routine,
+}
+
+impl Kind {
+    /// The row's class in a page.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Turn => "turn",
+            Self::User => "user",
+            Self::Agent => "agent",
+            Self::Call => "call",
+            Self::Request => "request",
+            Self::Allow => "allow",
+            Self::Deny => "deny",
+            Self::Reply => "reply",
+            Self::Reading => "reading",
+            Self::Notice => "notice",
+            Self::Routine => "routine",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum WriteTag {
+    Declared,
+    Undeclared,
+}
+
+impl<'t> Row<'t> {
+    pub(super) fn new(entry: u32, kind: Kind, label: &'static str) -> Self {
+        let text = Content::Absent;
+        Self {
+            entry,
+            kind,
+            label,
+            turn: None,
+            time: None,
+            thread: "",
+            tool: None,
+            write: None,
+            note: None,
+            text,
+            finding: None,
+        }
+    }
+
+    pub(super) fn called(self, kind: Kind, label: &'static str) -> Self {
+        Self { kind, label, ..self }
+    }
+
+    pub(super) fn noting(self, note: impl Into<Cow<'t, str>>) -> Self {
+        Self { note: Some(note.into()), ..self }
+    }
+
+    pub(super) fn saying(self, text: Content<impl Into<Cow<'t, str>>>) -> Self {
+        Self { text: text.and_then(|text| Some(text.into()).filter(|text| !text.is_empty())), ..self }
+    }
+
+    /// Whether it is a command for the sandbox, or what one printed.
+    pub fn is_sandbox(&self) -> bool {
+        self.tool.is_some_and(ToolName::is_exec)
+    }
+
+    /// Whether its text was written for people.
+    pub fn is_prose(&self) -> bool {
+        matches!(self.kind, Kind::User | Kind::Agent | Kind::Allow | Kind::Deny)
+    }
+
+    pub fn is_decision(&self) -> bool {
+        matches!(self.kind, Kind::Request | Kind::Allow | Kind::Deny)
+    }
+
+    /// Whether it is shown unless everything is asked for.
+    pub fn is_notable(&self) -> bool {
+        self.kind != Kind::Routine || self.finding.is_some()
+    }
+}

@@ -1,0 +1,162 @@
+//! Putting each step of a trail into words.
+
+use foldhash::HashMap;
+
+use super::asides::Asides;
+use super::content;
+use super::row::{Kind, Row, WriteTag};
+use crate::bundle::{Content, Reply};
+use crate::report::terminal::duration;
+use crate::show::words;
+use crate::trail::{Attempt, Expiry, Fate, Grant, Name, Step, StepId, StepKind, Trail};
+use crate::verify::Write;
+
+pub(super) struct Narrator<'t> {
+    trail: &'t Trail,
+    asides: &'t Asides,
+    /// For each tool that was called.
+    writes: Vec<Option<WriteTag>>,
+    /// For each step, the attempt that it belongs to. Of several, one that may have run.
+    attempts: Vec<Option<&'t Attempt>>,
+}
+
+impl<'t> Narrator<'t> {
+    /// `writes` says which tools write: the verdict may rest on the server's word for that, not on the bundle's.
+    pub fn new(trail: &'t Trail, asides: &'t Asides, writes: &[Write]) -> Self {
+        let tag = |write: &Write| if write.declared { WriteTag::Declared } else { WriteTag::Undeclared };
+        let tags: HashMap<_, _> = writes.iter().map(|write| (write.tool.as_str(), tag(write))).collect();
+        let mut attempts = vec![None::<&Attempt>; trail.steps.len()];
+        for attempt in &trail.attempts {
+            for step in [Some(attempt.call), attempt.request, attempt.decision, attempt.response].into_iter().flatten()
+            {
+                let known = &mut attempts[step.index()];
+                if known.is_none_or(|known| known.response.is_none() && attempt.fate.may_have_run()) {
+                    *known = Some(attempt);
+                }
+            }
+        }
+        let writes = trail.tools.iter().map(|tool| tags.get(tool.to_string().as_str()).copied()).collect();
+        Self { trail, asides, writes, attempts }
+    }
+
+    pub fn row(&self, id: StepId) -> Row<'t> {
+        let (trail, step, attempt) = (self.trail, &self.trail[id], self.attempts[id.index()]);
+        let row = Row {
+            turn: Some(step.turn),
+            time: step.time,
+            thread: trail.name(step.thread),
+            tool: attempt.map(|attempt| &trail[attempt.tool]),
+            write: attempt.and_then(|attempt| self.writes[attempt.tool.index()]),
+            ..Row::new(step.entry, Kind::Routine, "Event")
+        };
+        let said = |content| trail.content(content).and_then(|text| Some(content::message(text)));
+        let unpaired = |row: Row<'t>, call: Name| match attempt {
+            Some(_) => row,
+            None => row.noting(format!("for {}, which is not a call that was waiting for it", trail.name(call))),
+        };
+        match step.kind {
+            StepKind::UserMessage { content } => row.called(Kind::User, "User").saying(said(content)),
+            StepKind::Message { content } => {
+                let row = row.saying(said(content));
+                let kind = if row.text == Content::Absent { Kind::Routine } else { Kind::Agent };
+                row.called(kind, "Agent")
+            }
+            StepKind::Call(call) => {
+                let label = if row.is_sandbox() { "Sandbox command" } else { "Call" };
+                let row = Row { note: attempt.and_then(unanswered).map(Into::into), ..row.called(Kind::Call, label) };
+                content::with_arguments(row, call, trail.content(call.arguments))
+            }
+            StepKind::Request { call, .. } => unpaired(row.called(Kind::Request, "Approval asked"), call),
+            StepKind::Question { .. } => row.called(Kind::Notice, "Waiting").noting("for an answer from the user"),
+            StepKind::Decision { call, allow } => unpaired(self.decision(row, step, attempt, call, allow), call),
+            StepKind::Answer { call, content } => {
+                let row = row.called(Kind::Reply, "User’s answer").saying(said(content));
+                let replaces_tool = row.tool.is_some_and(|tool| tool.server.is_some());
+                unpaired(
+                    if replaces_tool { row.noting("given in place of the tool, which was not called") } else { row },
+                    call,
+                )
+            }
+            StepKind::Response { call, reply, content } => {
+                unpaired(response(row, attempt.map(|attempt| attempt.fate), reply, trail.content(content)), call)
+            }
+            StepKind::Grant(index) => self.grant(row, trail.grants[index as usize]),
+            StepKind::Connected { server, .. } => row.called(Kind::Routine, "Connected").noting(trail.name(server)),
+            StepKind::Other { event_type } => self.other(row, trail.name(event_type)),
+        }
+    }
+
+    fn decision(&self, row: Row<'t>, step: &Step, attempt: Option<&Attempt>, call: Name, allow: bool) -> Row<'t> {
+        let key = (row.entry, row.thread.to_owned(), self.trail.name(call).to_owned());
+        let reason = self.asides.reasons.get(&key).cloned().unwrap_or(Content::Absent);
+        let asked = attempt.and_then(|attempt| self.trail[attempt.request?].time);
+        let delay = step.time.zip(asked).map(|(decided, asked)| duration(decided.millis() - asked.millis()));
+        let row = if allow { row.called(Kind::Allow, "Approved") } else { row.called(Kind::Deny, "Denied") };
+        Row { note: delay.map(|delay| format!("after {delay}").into()), ..row.saying(reason) }
+    }
+
+    fn grant(&self, row: Row<'t>, grant: Grant) -> Row<'t> {
+        let tool = grant.tool.map_or("(tools withheld)", |tool| self.trail.name(tool));
+        let until = match grant.expiry {
+            Expiry::Never => "for the rest of the session".to_owned(),
+            Expiry::At(end) => format!("until {}", words::moment(end)),
+            Expiry::Unknown => "on unknown terms".to_owned(),
+        };
+        let how = if grant.listed_only { "listed as in force" } else { "granted" };
+        let note = format!("{how} for {}/{tool}, {until}", self.trail.name(grant.server));
+        row.called(Kind::Allow, "Standing approval").noting(note)
+    }
+
+    fn other(&self, row: Row<'t>, event_type: &'t str) -> Row<'t> {
+        let (status, why) = match self.asides.states.get(&row.entry) {
+            Some((status, why)) => (status.as_str(), why.clone()),
+            None => ("", Content::Absent),
+        };
+        let (kind, label) = match (event_type, status) {
+            ("turn.created", _) => (Kind::Routine, "Turn began"),
+            ("turn.done", "done") => (Kind::Routine, "Turn ended"),
+            ("turn.done", "cancelled") => (Kind::Notice, "Turn cancelled"),
+            ("turn.done", "error") => (Kind::Notice, "Turn failed"),
+            ("turn.update", "paused") => (Kind::Routine, "Turn paused"),
+            ("turn.update", "running") => (Kind::Routine, "Turn resumed"),
+            ("thread.created", _) => (Kind::Notice, "Subagent started"),
+            ("thread.done", "error") => (Kind::Notice, "Subagent failed"),
+            ("thread.done", _) => (Kind::Notice, "Subagent ended"),
+            ("sandbox.created", _) => (Kind::Routine, "Sandbox created"),
+            _ => return row.called(Kind::Notice, "Other event").noting(event_type),
+        };
+        row.called(kind, label).saying(why)
+    }
+}
+
+/// What became of a call that no reply tells of.
+fn unanswered(attempt: &Attempt) -> Option<&'static str> {
+    match attempt.fate {
+        Fate::Unknown if attempt.response.is_none() => Some("may have run: no reply was recorded"),
+        Fate::Pending => Some("never decided, and did not run"),
+        Fate::NotRun => Some("did not run"),
+        _ => None,
+    }
+}
+
+fn response<'t>(row: Row<'t>, fate: Option<Fate>, reply: Reply, content: Content<&'t str>) -> Row<'t> {
+    let row = row.called(Kind::Reply, "Result");
+    let printed = content.present().filter(|_| row.is_sandbox()).and_then(content::command_result);
+    if let Some((exit_code, output)) = printed {
+        let row = row.called(Kind::Reply, "Sandbox result").noting(format!("exit code {exit_code}"));
+        return row.saying(Content::Present(output));
+    }
+    let (label, note) = match (fate, reply) {
+        // The reply is TrueForge's own wording of the decision, which has its row.
+        (Some(Fate::Denied), _) => return row.called(Kind::Reply, "Did not run").noting("it was denied"),
+        (Some(Fate::Rejected), _) => ("Did not run", Some("TrueForge could not send it")),
+        (Some(Fate::Unknown), _) => ("May have run", None),
+        (_, Reply::Result) if row.write.is_some() => ("Ran", None),
+        (_, _) if row.write.is_some() => ("Ran", Some("and returned an error, which is no proof that nothing changed")),
+        (_, Reply::Result) if row.is_sandbox() => ("Sandbox result", None),
+        (_, Reply::Result) => ("Result", None),
+        (_, Reply::Error | Reply::Denial) if row.is_sandbox() => ("Sandbox error", None),
+        (_, Reply::Error | Reply::Denial) => ("Error", None),
+    };
+    Row { label, note: note.map(Into::into), ..row.saying(content) }
+}
