@@ -25,32 +25,41 @@ pub struct Difference {
 /// a double's precision, lone surrogates and repeated keys do.
 pub fn differences(first: Json<'_>, second: Json<'_>) -> Vec<Difference> {
     let mut found = Vec::new();
-    compare([Some(first), Some(second)], &mut String::new(), &mut found);
+    each_difference(first, second, |pointer, sides| {
+        let change = match sides {
+            [None, _] => Change::Added,
+            [_, None] => Change::Removed,
+            _ => Change::Changed,
+        };
+        found.push(Difference { pointer: pointer.to_owned(), change });
+    });
     found
+}
+
+/// Visits the same places, each with what the two values hold there.
+pub fn each_difference<'a>(first: Json<'a>, second: Json<'a>, mut visit: impl FnMut(&str, Sides<'a>)) {
+    compare([Some(first), Some(second)], &mut String::new(), &mut visit);
 }
 
 type Sides<'a> = [Option<Json<'a>>; 2];
 
-fn compare(sides: Sides<'_>, pointer: &mut String, found: &mut Vec<Difference>) {
-    let change = match sides {
-        [None, _] => Change::Added,
-        [_, None] => Change::Removed,
-        [Some(first), Some(second)] if first.raw() == second.raw() => return,
-        [Some(first), Some(second)] => match children(first, second) {
-            Some(children) => {
-                for (token, sides) in children {
-                    let length = pointer.len();
-                    pointer.extend(["/", &token]);
-                    compare(sides, pointer, found);
-                    pointer.truncate(length);
-                }
-                return;
+fn compare<'a>(sides: Sides<'a>, pointer: &mut String, visit: &mut impl FnMut(&str, Sides<'a>)) {
+    let [Some(first), Some(second)] = sides else { return visit(pointer, sides) };
+    if first.raw() == second.raw() {
+        return;
+    }
+    match children(first, second) {
+        Some(children) => {
+            for (token, sides) in children {
+                let length = pointer.len();
+                pointer.extend(["/", &token]);
+                compare(sides, pointer, visit);
+                pointer.truncate(length);
             }
-            None if spelling(first) == spelling(second) => return,
-            None => Change::Changed,
-        },
-    };
-    found.push(Difference { pointer: pointer.clone(), change });
+        }
+        None if spelling(first) == spelling(second) => {}
+        None => visit(pointer, sides),
+    }
 }
 
 /// What two containers of one kind hold, paired by pointer token.

@@ -13,7 +13,7 @@ mod scan;
 mod view;
 
 pub use canonical::{canonical, write_canonical, write_object, write_string};
-pub use diff::{Change, Difference, differences};
+pub use diff::{Change, Difference, differences, each_difference};
 pub use digest::{Digest, Hashing};
 pub use scan::{Problem, SyntaxError, Tape};
 pub use view::{Doc, Json, Kind};
