@@ -1,5 +1,7 @@
 //! Approval before write: every write that ran had its own request and its own allow.
 
+use jiff::SignedDuration;
+
 use super::catalog::Catalog;
 use crate::bundle::Reply;
 use crate::finding::{Code, Finding};
@@ -19,6 +21,12 @@ crate::finding::codes! {
     STANDING_REFUSED = "standing-approval-refused", Approvals, Fail,
         "A write ran under a standing approval, and the policy refuses those.",
         "Run the session again, approving each call on its own.";
+    TOO_OLD = "approval-too-old", Approvals, Fail,
+        "A write ran on a request or a standing approval that was older than the policy's max_age.",
+        "Requests never expire in TrueForge. Deny a stale one, and let the agent ask again.";
+    AGE_UNKNOWN = "approval-age-unknown", Approvals, Unproven,
+        "The policy sets a max_age, and the events around an approval have no times.",
+        "Record the session from the server, which keeps every event's time.";
     UNDECLARED_TOOL = "undeclared-tool", Approvals, Unproven,
         "A tool ran with no allow, and nothing says whether it writes.",
         "List the tool under read or write in the policy's [tools] table.";
@@ -71,9 +79,10 @@ fn judge(trail: &Trail, policy: &Policy, catalog: &Catalog<'_>, attempt: &Attemp
             None => (&FORBIDDEN_TOOL_RAN, "ran, and the policy forbids it".to_owned()),
         });
     }
-    let accepted =
-        matches!((attempt.standing, policy.approvals.standing), (Some((_, Cover::Certain)), Some(Standing::Accept)));
-    if attempt.allowed || accepted {
+    if is_approved(attempt, policy) {
+        if let Some(lapsed) = policy.approvals.max_age.and_then(|age| lapsed(trail, attempt, age.0)) {
+            return Some(lapsed);
+        }
         return match attempt.doubt? {
             Doubt::Resumed(turn) => {
                 Some(format!("it was resumed after turn {} was interrupted", trail.turn_name(turn)))
@@ -104,6 +113,25 @@ fn judge(trail: &Trail, policy: &Policy, catalog: &Catalog<'_>, attempt: &Attemp
         _ => (&WRITE_WITHOUT_APPROVAL, "ran with no approval of its own"),
     };
     Some((code, what.to_owned()))
+}
+
+/// Whether the call has an allow of its own, or a standing approval that the policy accepts.
+pub fn is_approved(attempt: &Attempt, policy: &Policy) -> bool {
+    attempt.allowed
+        || matches!((attempt.standing, policy.approvals.standing), (Some((_, Cover::Certain)), Some(Standing::Accept)))
+}
+
+/// What is wrong with the time from the request, or the standing approval, to the call's release.
+fn lapsed(trail: &Trail, attempt: &Attempt, max_age: SignedDuration) -> Option<(&'static Code, String)> {
+    let (since, what) = match attempt.standing {
+        Some((grant, _)) if !attempt.allowed => (Some(grant), "its standing approval was given"),
+        _ => (attempt.request, "its approval was requested"),
+    };
+    let Some((since, released)) = since.and_then(|step| trail[step].time).zip(trail[attempt.released].time) else {
+        return Some((&AGE_UNKNOWN, "was approved, and the events do not say when".to_owned()));
+    };
+    let age = SignedDuration::from_millis(released.millis() - since.millis());
+    (age > max_age).then(|| (&TOO_OLD, format!("was let go {age:#} after {what}; the policy allows {max_age:#}")))
 }
 
 /// Why the events do not show that the attempt reached the tool.

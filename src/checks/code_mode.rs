@@ -2,11 +2,16 @@
 
 use std::collections::BTreeSet;
 
+use foldhash::HashMap;
+
 use super::approvals::about;
-use super::catalog::Catalog;
+use super::case::Case;
+use super::drift::sign_of_change;
+use super::sandbox::is_pinned;
+use super::state::History;
 use crate::finding::Finding;
-use crate::policy::Access;
-use crate::trail::{Attempt, Connector, Fate, Setup, StepKind, ToolName, Trail};
+use crate::policy::{Access, ToolPattern};
+use crate::trail::{Attempt, Connector, Hints, StepKind, ToolName};
 
 crate::finding::codes! {
     EXEC_MAY_HAVE_WRITTEN = "exec-may-have-written", Approvals, Unproven,
@@ -14,87 +19,91 @@ crate::finding::codes! {
         "In a policy, pin the command, add a [[state]] rule whose readings surround it, or list the ungated tools under read if they are reads.";
 }
 
-pub fn check(trail: &Trail, catalog: &Catalog<'_>) -> Vec<Finding> {
-    let is_exec = |attempt: &&Attempt| attempt.fate.may_have_run() && trail[attempt.tool].is_exec();
-    let mut commands = trail.attempts.iter().filter(is_exec).peekable();
-    let Some(why) = commands.peek().and_then(|_| exposure(trail, catalog)) else { return Vec::new() };
-    commands
-        .map(|attempt| {
-            about(trail, attempt, &EXEC_MAY_HAVE_WRITTEN, &format!("could have called a write unseen: {why}"))
+/// The writes that a command could have reached.
+#[derive(Default)]
+struct Exposure {
+    why: String,
+    tools: BTreeSet<ToolName>,
+    /// The connectors whose tools are not in the evidence.
+    unlisted: BTreeSet<String>,
+}
+
+pub fn check(case: &Case<'_>, states: &[History<'_>]) -> Vec<Finding> {
+    let trail = case.trail;
+    let mut commands = case.commands().peekable();
+    let Some(exposure) = commands.peek().and_then(|_| exposure(case)) else { return Vec::new() };
+    let mut covered = HashMap::default();
+    let mut is_settled = |attempt: &Attempt| {
+        let steady: Vec<_> = states.iter().map(|state| state.is_steady_across(case.timeline().span(attempt))).collect();
+        *covered.entry(steady).or_insert_with_key(|steady| {
+            let watched = states.iter().zip(steady).filter(|(_, steady)| **steady);
+            exposure.is_covered_by(&watched.flat_map(|(history, _)| &history.state.changed_by).collect::<Vec<_>>())
         })
-        .collect()
-}
-
-/// Why a command could have reached a write; `None` if it is shown that it could not.
-fn exposure(trail: &Trail, catalog: &Catalog<'_>) -> Option<String> {
-    let Some(setup) = trail.setups.last().filter(|setup| setup.legible) else {
-        return Some("the agent's spec is not in the evidence".to_owned());
     };
-    let mut ungated = BTreeSet::new();
-    for connector in &setup.connectors {
-        let mut lists = trail.tool_lists.iter().filter(|list| list.server == connector.name).peekable();
-        if lists.peek().is_none() || lists.clone().any(|list| list.tools.is_none()) {
-            return Some(format!("the tools of {} are not in the evidence", connector.name));
-        }
-        for (name, hints) in lists.flat_map(|list| list.tools.iter().flatten()) {
-            let tool = ToolName::on(&connector.name, name);
-            if connector.offers(name, *hints)
-                && !connector.gates(name, *hints)
-                && catalog.access_of(&tool) != Access::Read
-            {
-                ungated.insert(tool.to_string());
-            }
-        }
-    }
-    if !ungated.is_empty() {
-        let shown = ungated.iter().take(5).map(String::as_str).collect::<Vec<_>>().join(", ");
-        let more = if ungated.len() > 5 { format!(" and {} more", ungated.len() - 5) } else { String::new() };
-        return Some(format!("nothing gates {shown}{more}"));
-    }
-    if !trail.grants.is_empty() {
-        return Some("a standing approval may open the gate to scripts too".to_owned());
-    }
-    sign_of_change(trail, catalog, setup)
-        .map(|sign| format!("the recorded spec may not be the one that was in force, as {sign}"))
+    let doubted =
+        commands.filter(|attempt| is_pinned(trail, case.policy, attempt) != Some(true) && !is_settled(attempt));
+    let what = format!("could have called a write unseen: {}", exposure.why);
+    doubted.map(|attempt| about(trail, attempt, &EXEC_MAY_HAVE_WRITTEN, &what)).collect()
 }
 
-fn sign_of_change(trail: &Trail, catalog: &Catalog<'_>, setup: &Setup) -> Option<String> {
-    if trail.setups.iter().any(|other| other.connectors != setup.connectors) {
-        return Some("it changed while the session was being recorded".to_owned());
+impl Exposure {
+    fn is_covered_by(&self, watched: &[&ToolPattern]) -> bool {
+        !watched.is_empty()
+            && self.tools.iter().all(|tool| watched.iter().any(|pattern| pattern.matches(tool)))
+            && self.unlisted.iter().all(|server| watched.iter().any(|pattern| pattern.covers_server(server)))
     }
-    // Only a new turn or a patch moves this time, and a new turn moves it to just before its own.
-    if trail.updated > trail.turns.iter().filter_map(|turn| turn.created).max() {
-        return Some("the session was edited after its last turn began".to_owned());
+
+    /// Adds the tools of `server` that are not reads and that `is_open` accepts.
+    fn add(&mut self, case: &Case<'_>, server: &str, is_open: impl Fn(&str, Hints) -> bool) {
+        let mut lists = case.trail.tool_lists.iter().filter(|list| list.server == server).peekable();
+        if lists.peek().is_none() || lists.clone().any(|list| list.tools.is_none()) {
+            self.unlisted.insert(server.to_owned());
+        }
+        let open = lists.flat_map(|list| list.tools.iter().flatten()).filter(|(name, hints)| is_open(name, *hints));
+        let tools = open.map(|(name, _)| ToolName::on(server, name));
+        self.tools.extend(tools.filter(|tool| case.catalog.access_of(tool) != Access::Read));
     }
-    if setup.sandbox == Some(false) {
-        return Some("it has the sandbox off".to_owned());
+}
+
+/// `None` if it is shown that a command could reach no write.
+fn exposure(case: &Case<'_>) -> Option<Exposure> {
+    let trail = case.trail;
+    let setup = trail.setups.last().filter(|setup| setup.legible);
+    let mut exposure = Exposure::default();
+    for connector in setup.iter().flat_map(|setup| &setup.connectors) {
+        exposure
+            .add(case, &connector.name, |name, hints| connector.offers(name, hints) && !connector.gates(name, hints));
     }
-    let mount = |server: &str| setup.connectors.iter().find(|connector| connector.name == server);
-    let unmounted = trail.steps.iter().find_map(|step| match step.kind {
-        StepKind::Connected { server, .. } if mount(trail.name(server)).is_none() => Some(trail.name(server)),
+    let ungated = match (exposure.unlisted.first(), exposure.tools.len()) {
+        (Some(server), _) => Some(format!("the tools of {server} are not in the evidence")),
+        (None, 0) => None,
+        (None, count) => {
+            let shown = exposure.tools.iter().take(5).map(ToolName::to_string).collect::<Vec<_>>().join(", ");
+            let more = if count > 5 { format!(" and {} more", count - 5) } else { String::new() };
+            Some(format!("nothing gates {shown}{more}"))
+        }
+    };
+    let unreliable = match setup {
+        None => Some("the agent's spec is not in the evidence".to_owned()),
+        Some(_) if !trail.grants.is_empty() => Some("a standing approval may open the gate to scripts too".to_owned()),
+        Some(setup) => sign_of_change(trail, &case.catalog, setup)
+            .map(|sign| format!("the recorded spec may not be the one that was in force, as {sign}")),
+    };
+    // Where the spec's gates cannot be relied on, any write of any connector may have been open.
+    if unreliable.is_some() {
+        servers(case).into_iter().for_each(|server| exposure.add(case, server, |_, _| true));
+    }
+    Some(Exposure { why: ungated.or(unreliable)?, ..exposure })
+}
+
+/// Every connector that the session is known to have had.
+fn servers<'t>(case: &Case<'t>) -> BTreeSet<&'t str> {
+    let trail = case.trail;
+    let mounted = trail.setups.iter().flat_map(|setup| &setup.connectors).map(|Connector { name, .. }| name.as_str());
+    let connected = trail.steps.iter().filter_map(|step| match step.kind {
+        StepKind::Connected { server, .. } => Some(trail.name(server)),
         _ => None,
     });
-    if let Some(server) = unmounted {
-        return Some(format!("it lacks the connector {server}, which the session used"));
-    }
-    trail.attempts.iter().find_map(|attempt| {
-        let tool = &trail[attempt.tool];
-        let explained =
-            mount(tool.server.as_deref()?).is_some_and(|connector| explains(connector, catalog, tool, attempt));
-        (!explained && attempt.fate != Fate::Rejected).then(|| format!("it does not explain how {tool} was gated"))
-    })
-}
-
-/// Whether the attempt was gated, or not, just as the connector's selectors would have it.
-fn explains(connector: &Connector, catalog: &Catalog<'_>, tool: &ToolName, attempt: &Attempt) -> bool {
-    let gate_seen = match (attempt.request, attempt.fate) {
-        (Some(_), _) => true,
-        (None, Fate::Ran) => false,
-        (None, _) => return true,
-    };
-    let hints = catalog.hints(tool);
-    !hints.is_empty()
-        && hints
-            .iter()
-            .all(|hints| connector.offers(&tool.name, *hints) && connector.gates(&tool.name, *hints) == gate_seen)
+    let ran = trail.attempts.iter().filter(|attempt| attempt.fate.may_have_run());
+    mounted.chain(connected).chain(ran.filter_map(|attempt| trail[attempt.tool].server.as_deref())).collect()
 }

@@ -1,16 +1,32 @@
 //! The checks: pure functions from a trail and a policy to findings. No file, socket, clock or printing.
 
+mod agent;
 pub mod approvals;
+mod case;
 mod catalog;
 mod code_mode;
 pub mod completeness;
+mod drift;
+mod leaks;
 mod naming;
+mod needs;
 pub mod origin;
+mod recompute;
 pub mod replayed;
+mod sandbox;
+mod sequence;
+mod state;
+mod uploads;
+mod values;
 mod watch;
 pub mod witness;
 
+use case::Case;
 pub use catalog::Catalog;
+pub use needs::Needs;
+pub use sandbox::{SandboxRun, sandbox_runs};
+use state::History;
+pub use state::{Reading, StateReadings, Unread, states};
 pub use watch::{Seen, Watch};
 
 use crate::finding::{Check, Code, Judgement};
@@ -19,18 +35,35 @@ use crate::trail::Trail;
 
 /// Runs every check on what the agent did that `policy` gives something to do.
 /// `seen` is what a [`Watch`] for that policy collected from the same entries.
-pub fn conduct(trail: &Trail, policy: &Policy, _seen: Seen, now: jiff::Timestamp, judgement: &mut Judgement) {
-    let catalog = Catalog::new(trail, policy);
-    judgement.ran(Check::Approvals, approvals::check(trail, policy, &catalog));
-    judgement.ran(Check::Approvals, code_mode::check(trail, &catalog));
-    witness::check(trail, policy, &catalog, now, judgement);
-    naming::check(trail, policy, judgement);
+pub fn conduct(trail: &Trail, policy: &Policy, seen: Seen, now: jiff::Timestamp, judgement: &mut Judgement) {
+    let mut case = Case::new(trail, policy);
+    judgement.ran(Check::Approvals, approvals::check(trail, policy, &case.catalog));
+    witness::check(trail, policy, &case.catalog, now, judgement);
+    let states = apply_rules(&mut case, &seen, judgement);
+    judgement.ran(Check::Approvals, code_mode::check(&case, &states));
+}
+
+/// Runs the policy's own rules, and not the approval check.
+pub fn rules(trail: &Trail, policy: &Policy, seen: Seen, judgement: &mut Judgement) {
+    apply_rules(&mut Case::new(trail, policy), &seen, judgement);
+}
+
+fn apply_rules<'t>(case: &mut Case<'t>, seen: &Seen, judgement: &mut Judgement) -> Vec<History<'t>> {
+    case.misspelt = naming::check(case.trail, case.policy, judgement);
+    let states = state::check(case, judgement);
+    recompute::check(case, judgement);
+    sandbox::check(case, &seen.uploads, judgement);
+    sequence::check(case, judgement);
+    values::check(case, &seen.uploads, judgement);
+    leaks::check(case, &seen.hits, judgement);
+    agent::check(case, judgement);
+    states
 }
 
 /// Every code that these checks can give.
 pub fn codes() -> impl Iterator<Item = &'static Code> {
-    [origin::ALL, completeness::ALL, approvals::ALL, code_mode::ALL, naming::ALL, replayed::ALL, witness::ALL]
-        .into_iter()
-        .flatten()
-        .copied()
+    let always =
+        [origin::ALL, completeness::ALL, approvals::ALL, code_mode::ALL, naming::ALL, replayed::ALL, witness::ALL];
+    let by_rule = [state::ALL, recompute::ALL, sandbox::ALL, sequence::ALL, values::ALL, leaks::ALL, agent::ALL];
+    always.into_iter().chain(by_rule).flatten().copied()
 }

@@ -15,9 +15,11 @@ crate::finding::codes! {
 /// Two slips of the finger: further off than this, a name is another name.
 const TYPO_DISTANCE: usize = 2;
 
-pub fn check(trail: &Trail, policy: &Policy, judgement: &mut Judgement) {
+/// Gives the names that it reported.
+pub fn check<'p>(trail: &Trail, policy: &'p Policy, judgement: &mut Judgement) -> BTreeSet<&'p str> {
+    let mut misspelt = BTreeSet::new();
     if policy.patterns().next().is_none() {
-        return;
+        return misspelt;
     }
     let listed = trail
         .tool_lists
@@ -34,6 +36,7 @@ pub fn check(trail: &Trail, policy: &Policy, judgement: &mut Judgement) {
     {
         let misspelt_server = known.iter().find(|tool| is_meant(pattern, tool, policy));
         if pattern.is_system() || pattern.exact_server().is_some_and(is_listed) || misspelt_server.is_some() {
+            misspelt.insert(pattern.as_str());
             let finding = Finding::new(
                 &POLICY_TOOL_UNKNOWN,
                 format_args!("the policy names {pattern}, and the session has no such tool"),
@@ -49,6 +52,7 @@ pub fn check(trail: &Trail, policy: &Policy, judgement: &mut Judgement) {
             judgement.note(format_args!("The policy names {pattern}, which matches no tool in this evidence."));
         }
     }
+    misspelt
 }
 
 /// Whether `pattern` would name `tool` but for a slip in the connector's name.

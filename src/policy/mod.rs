@@ -1,56 +1,86 @@
 //! The policy file: what counts as a write, and the rules that a session must meet.
 
+mod agent;
+mod approvals;
 pub mod approvers;
+mod command;
 pub mod compare;
+mod detector;
+mod draft;
+mod escapes;
+mod forms;
+mod leaks;
+mod mistake;
 mod pattern;
+mod recompute;
+mod sequence;
+mod source;
+mod state;
 mod tools;
+mod value;
+mod values;
 
 use std::path::Path;
 
+pub use agent::{Agent, AgentKind, Expected};
+pub use approvals::{Approvals, Standing};
+pub use command::{Command, Invocation};
+pub use detector::Detector;
+pub use draft::draft;
+pub use leaks::{Leak, Leaks, Scope};
 pub use pattern::ToolPattern;
+pub use recompute::{BeforeWrite, Recompute, Sandbox};
+use schemars::JsonSchema;
+pub use sequence::{Allow, Outcome, Sequence, Stage, Subject, Thread};
 use serde::Deserialize;
+pub use source::Source;
+pub use state::State;
 pub use tools::{Access, Tools};
+pub use value::{Pointer, Value, rfc8785};
+pub use values::{Relation, Test, Values};
 
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Result};
 use crate::files;
+use crate::finding::Check;
 use crate::json::Digest;
 
-/// A parsed policy. The default one declares nothing and adds no rule.
-#[derive(Debug, Clone, Default, Deserialize)]
+/// What counts as a write, and the rules that a session must meet. An empty policy adds no rule.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(title = "Proofmark policy")]
 pub struct Policy {
     pub(crate) tools: Tools,
     pub(crate) approvals: Approvals,
     pub(crate) approvers: approvers::Approvers,
+    pub(crate) state: Vec<State>,
+    pub(crate) recompute: Vec<Recompute>,
+    pub(crate) sandbox: Sandbox,
+    pub(crate) sequence: Vec<Sequence>,
+    pub(crate) allow: Allow,
+    pub(crate) values: Vec<Values>,
+    pub(crate) leaks: Vec<Leaks>,
+    pub(crate) agent: Agent,
     pub(crate) compare: compare::Compare,
     #[serde(skip)]
     digest: Option<Digest>,
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Approvals {
-    /// Unset, a write under a standing approval is unproven.
-    pub standing: Option<Standing>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Standing {
-    Accept,
-    Refuse,
-}
-
 impl Policy {
-    /// Reads a policy file.
+    /// Reads a policy file, and the files that it names beside it.
     pub fn load(path: &Path) -> Result<Self> {
-        Self::parse(&files::read(path)?).map_err(|error| error.within(path.display()))
+        let folder = path.parent().unwrap_or(Path::new(""));
+        Self::parse_in(folder, &files::read(path)?).map_err(|error| error.within(path.display()))
     }
 
-    /// Reads the bytes of a policy file.
+    /// Reads the bytes of a policy file. Any file that it names is looked for in the working folder.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
+        Self::parse_in(Path::new(""), bytes)
+    }
+
+    fn parse_in(folder: &Path, bytes: &[u8]) -> Result<Self> {
         let text = files::text_of(bytes).context("cannot read it")?;
-        let policy: Self = toml::from_str(&text).map_err(Error::new)?;
+        let mut policy: Self = toml::from_str(&text).map_err(|error| mistake::explain(&text, &error))?;
+        policy.values.iter_mut().flat_map(Values::others_mut).try_for_each(|source| source.load(folder))?;
         Ok(Self { digest: Some(Digest::of(bytes)), ..policy })
     }
 
@@ -59,8 +89,49 @@ impl Policy {
         self.digest
     }
 
+    /// The JSON Schema of a policy file, for editors.
+    pub fn schema() -> serde_json::Value {
+        schemars::schema_for!(Self).to_value()
+    }
+
+    /// The checks that its rules turn on, beyond those that every session gets.
+    pub fn session_checks(&self) -> Vec<Check> {
+        let checks = [
+            (Check::State, !self.state.is_empty()),
+            (Check::Recompute, !self.recompute.is_empty() || !self.sandbox.is_empty()),
+            (Check::Sequence, !self.sequence.is_empty() || !self.allow.is_empty()),
+            (Check::Values, !self.values.is_empty()),
+            (Check::Leaks, !self.leaks.is_empty()),
+            (Check::Agent, !self.agent.is_empty()),
+        ];
+        checks.into_iter().filter_map(|(check, on)| on.then_some(check)).collect()
+    }
+
     /// Every tool that the policy names, so that a typo can be caught.
     pub(crate) fn patterns(&self) -> impl Iterator<Item = &ToolPattern> {
-        self.tools.patterns().map(|(pattern, _)| pattern)
+        (self.tools.patterns().map(|(pattern, _)| pattern))
+            .chain(self.approvers.patterns())
+            .chain(self.state.iter().flat_map(State::patterns))
+            .chain(self.recompute.iter().flat_map(Recompute::patterns))
+            .chain(self.sequence.iter().flat_map(Sequence::patterns))
+            .chain(self.allow.tools.iter().flatten())
+            .chain(self.values.iter().flat_map(Values::patterns))
+            .chain(self.leaks.iter().flat_map(|rule| rule.tools.iter().flatten()))
+            .chain(self.agent.patterns())
+    }
+
+    /// Every value that the policy names.
+    pub(crate) fn sources(&self) -> impl Iterator<Item = &Source> {
+        (self.state.iter().flat_map(State::sources))
+            .chain(self.recompute.iter().map(|rule| &rule.equals))
+            .chain(self.values.iter().flat_map(Values::sources))
+    }
+
+    /// Every sandbox command that the policy pins, in any rule.
+    pub(crate) fn commands(&self) -> impl Iterator<Item = &Command> {
+        let staged = self.sequence.iter().flat_map(|rule| &rule.steps).filter(|stage| !stage.is_forbidden());
+        (self.recompute.iter().map(|rule| &rule.command))
+            .chain(self.sandbox.allow.iter().flatten())
+            .chain(staged.filter_map(|stage| stage.command.as_ref()))
     }
 }

@@ -3,13 +3,15 @@
 use std::fmt;
 
 use globset::{Glob, GlobMatcher};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::trail::ToolName;
 
 /// `server/tool`, where either half may be a glob, or the bare name of one of TrueForge's own tools.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub struct ToolPattern {
     text: String,
     server: Option<Half>,
@@ -25,12 +27,16 @@ enum Half {
 impl Half {
     fn parse(text: &str) -> Result<Self, String> {
         if text.is_empty() || text.trim() != text {
-            return Err("write a tool as \"server/tool\", with no spaces around either name".to_owned());
+            return Err(
+                "this is not a tool's name\nwrite it as \"server/tool\", with no spaces around either name".to_owned()
+            );
         }
         if !text.contains(['*', '?', '[', '{']) {
             return Ok(Self::Exact(text.to_owned()));
         }
-        Glob::new(text).map(|glob| Self::Glob(glob.compile_matcher())).map_err(|error| error.to_string())
+        Glob::new(text)
+            .map(|glob| Self::Glob(glob.compile_matcher()))
+            .map_err(|error| format!("this is not a glob: {}\ncorrect it", error.kind()))
     }
 
     fn matches(&self, name: &str) -> bool {
@@ -54,7 +60,7 @@ impl TryFrom<String> for ToolPattern {
             None => (None, Half::parse(&text)?),
         };
         if server.is_none() && tool.exact().is_none() {
-            return Err(format!("a glob needs a server: write \"*/{text}\" for every connector"));
+            return Err(format!("a glob needs a server\nwrite \"*/{text}\" for every connector"));
         }
         Ok(Self { text, server, tool })
     }
@@ -77,6 +83,11 @@ impl ToolPattern {
     /// Whether it names one of TrueForge's own tools.
     pub fn is_system(&self) -> bool {
         self.server.is_none()
+    }
+
+    /// Whether it names every tool that this connector could have.
+    pub fn covers_server(&self, server: &str) -> bool {
+        self.matches_server(server) && self.text.split_once('/').is_some_and(|(_, tool)| tool == "*")
     }
 
     pub fn is_exact(&self) -> bool {

@@ -1,5 +1,6 @@
 //! The `[tools]` table.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::pattern::ToolPattern;
@@ -15,11 +16,15 @@ pub enum Access {
     Forbidden,
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
+/// What tools do, where their annotations are missing or wrong.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Tools {
+    /// Tools that change nothing.
     read: Vec<ToolPattern>,
+    /// Tools that need an approval for each call.
     write: Vec<ToolPattern>,
+    /// Tools that must not run at all.
     forbid: Vec<ToolPattern>,
 }
 

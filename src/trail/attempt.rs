@@ -24,6 +24,13 @@ pub struct Attempt {
     pub doubt: Option<Doubt>,
 }
 
+impl Attempt {
+    /// Whether an earlier attempt at the same call was interrupted.
+    pub fn is_resumed(&self) -> bool {
+        matches!(self.doubt, Some(Doubt::Resumed(_)))
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Fate {
     /// It was dispatched and answered. An error is no proof that it had no effect.

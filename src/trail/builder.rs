@@ -16,13 +16,32 @@ type ToolFilter<'k> = Box<dyn Fn(&ToolName) -> bool + Send + Sync + 'k>;
 pub struct Keep<'k> {
     /// The arguments and results of the tools that this accepts.
     pub calls: Option<ToolFilter<'k>>,
+    /// The arguments of these too.
+    pub arguments: Option<ToolFilter<'k>>,
+    /// The results of these too.
+    pub results: Option<ToolFilter<'k>>,
     /// What people and the model said.
     pub messages: bool,
+    /// What the model said in messages with no calls.
+    pub answers: bool,
+}
+
+/// What is to be kept of one tool's calls.
+#[derive(Debug, Clone, Copy)]
+pub struct Wanted {
+    pub arguments: bool,
+    pub result: bool,
 }
 
 impl Keep<'_> {
     pub fn everything() -> Self {
-        Self { calls: Some(Box::new(|_| true)), messages: true }
+        Self { calls: Some(Box::new(|_| true)), messages: true, ..Self::default() }
+    }
+
+    pub fn of(&self, tool: &ToolName) -> Wanted {
+        let accepts = |filter: &Option<ToolFilter<'_>>| filter.as_ref().is_some_and(|wanted| wanted(tool));
+        let both = accepts(&self.calls);
+        Wanted { arguments: both || accepts(&self.arguments), result: both || accepts(&self.results) }
     }
 }
 
@@ -36,8 +55,7 @@ pub struct Builder<'k> {
     pub(super) nameless: Name,
     pub(super) accounts: Vec<Accounts>,
     turn_ids: HashMap<Name, TurnId>,
-    /// With whether the tool's content is to be kept.
-    tool_ids: HashMap<(Option<Name>, Name), (ToolId, bool)>,
+    tool_ids: HashMap<(Option<Name>, Name), (ToolId, Wanted)>,
     current: Option<TurnId>,
     reported_gaps: bool,
 }
@@ -226,15 +244,14 @@ impl<'k> Builder<'k> {
         object.text(key).map(|text| self.trail.names.get_or_intern(text))
     }
 
-    /// With whether the tool's content is to be kept.
-    pub(super) fn tool(&mut self, server: Option<&str>, name: &str) -> (ToolId, bool) {
+    pub(super) fn tool(&mut self, server: Option<&str>, name: &str) -> (ToolId, Wanted) {
         let names = &mut self.trail.names;
         *self
             .tool_ids
             .entry((server.map(|server| names.get_or_intern(server)), names.get_or_intern(name)))
             .or_insert_with(|| {
                 let tool = ToolName { server: server.map(Box::from), name: name.into() };
-                let kept = self.keep.calls.as_ref().is_some_and(|wanted| wanted(&tool));
+                let kept = self.keep.of(&tool);
                 self.trail.tools.push(tool);
                 (ToolId::at(self.trail.tools.len() - 1), kept)
             })

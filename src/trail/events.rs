@@ -1,5 +1,7 @@
 //! Lowering each type of event onto steps. A `None` here means that a needed field is missing.
 
+use std::borrow::Cow;
+
 use string_interner::Symbol;
 
 use super::builder::{Builder, time_at};
@@ -81,26 +83,19 @@ impl Builder<'_> {
     }
 
     fn message(&mut self, entry: &Entry<'_>, message: Option<Name>, at: Step) -> Option<()> {
-        let content = self.keep_if(self.keep.messages, || entry.part("/content"));
+        let wanted = self.keep.messages || (self.keep.answers && entry.body.list("tool_calls").next().is_none());
+        let content = self.keep_if(wanted, || entry.part("/content"));
         self.step(at, StepKind::Message { content });
         let cut_off = entry.body.get("finish_reason").is_some_and(|reason| reason.is("length"));
         let mut arguments = entry.parts_in_list("/tool_calls/", "/function/arguments");
         for (index, (call, target)) in Target::stated(entry).enumerate() {
             let id = self.name_at(call, "id")?;
-            let (tool, wanted) = match &target.inner {
-                Some((server, tool)) => self.tool(Some(server), tool),
-                // `function.name` is what the model saw, which TrueForge may have rewritten.
-                None => {
-                    let info = call.get("tool_info")?;
-                    let server =
-                        if info.get("type")?.is("truefoundry-system") { None } else { Some(info.text("server_name")?) };
-                    self.tool(server.as_deref(), &info.text("name")?)
-                }
-            };
-            if wanted {
+            let (server, name) = really_called(call, &target)?;
+            let (tool, wanted) = self.tool(server.as_deref(), &name);
+            if wanted.result {
                 self.kept_calls.insert(id);
             }
-            let arguments = self.keep_if(wanted, || arguments(index));
+            let arguments = self.keep_if(wanted.arguments, || arguments(index));
             let (wrapped, malformed) = (target.inner.is_some(), target.malformed);
             self.step(at, StepKind::Call(Call { id, tool, message, arguments, wrapped, malformed, cut_off }));
         }
@@ -186,6 +181,17 @@ impl Builder<'_> {
         self.step(at, StepKind::Grant(self.trail.grants.len().try_into().unwrap_or(u32::MAX)));
         self.trail.grants.push(grant);
     }
+}
+
+/// The connector and the tool that a call goes to. `function.name` is only what the model saw, which
+/// TrueForge may have rewritten.
+pub fn really_called<'a>(call: Json<'a>, target: &Target<'a>) -> Option<(Option<Cow<'a, str>>, Cow<'a, str>)> {
+    if let Some((server, tool)) = &target.inner {
+        return Some((Some(server.clone()), tool.clone()));
+    }
+    let info = call.get("tool_info")?;
+    let server = if info.get("type")?.is("truefoundry-system") { None } else { Some(info.text("server_name")?) };
+    Some((server, info.text("name")?))
 }
 
 fn expiry_of(terms: Json<'_>) -> Expiry {

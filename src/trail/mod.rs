@@ -6,19 +6,26 @@
 mod attempt;
 mod branches;
 mod builder;
+mod contents;
 mod events;
 mod gap;
+mod lineage;
 mod setup;
 mod step;
+mod timeline;
 mod undoable;
 
 use std::ops::{Index, Range};
 
 pub use attempt::{Attempt, Cover, Doubt, Fate};
-pub use builder::{Builder, Keep};
+pub use builder::{Builder, Keep, Wanted};
+pub use contents::{Exec, Exit};
+pub use events::really_called;
 pub use gap::{Gap, GapKind};
+pub use lineage::{Landmark, Landmarks, Lineage, Place};
 pub use setup::{Connector, Hints, Setup, ToolList};
 pub use step::{Call, Expiry, Grant, Kept, Name, Step, StepId, StepKind, Time, ToolId, ToolName, TurnId};
+pub use timeline::{Moment, Span, Spans, Timeline};
 
 use crate::bundle::{Content, EntryKind, Rebuilt};
 

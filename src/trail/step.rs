@@ -56,12 +56,18 @@ impl ToolName {
     /// The system tool that runs a command in the sandbox.
     pub const EXEC: &str = "exec";
 
+    /// The system tool whose result a person supplies.
+    pub const QUESTION: &str = "ask_user_question";
+
+    /// The system tool that returns TrueForge's fixed help text, with made-up examples in it.
+    pub const UI_HELP: &str = "get_openui_instructions";
+
     /// The system tools that reach nothing outside the conversation.
     pub const HARMLESS: [&str; 7] = [
-        "ask_user_question",
+        Self::QUESTION,
         "create_sub_agent",
         "get_current_datetime",
-        "get_openui_instructions",
+        Self::UI_HELP,
         "get_tool_info",
         "get_tool_output_schema",
         "list_tools",
@@ -72,7 +78,11 @@ impl ToolName {
     }
 
     pub fn is_exec(&self) -> bool {
-        self.server.is_none() && &*self.name == Self::EXEC
+        self.is_system(Self::EXEC)
+    }
+
+    pub fn is_system(&self, name: &str) -> bool {
+        self.server.is_none() && &*self.name == name
     }
 }
 

@@ -1,0 +1,85 @@
+//! What the checks of a policy's rules share.
+
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
+
+use super::catalog::Catalog;
+use crate::finding::{Code, Finding};
+use crate::policy::{Policy, ToolPattern};
+use crate::trail::{Attempt, Fate, GapKind, Lineage, Timeline, ToolName, Trail};
+
+/// One trail under one policy.
+pub struct Case<'t> {
+    pub trail: &'t Trail,
+    pub policy: &'t Policy,
+    pub catalog: Catalog<'t>,
+    /// The names in the policy that the session's connectors do not have.
+    pub misspelt: BTreeSet<&'t str>,
+    /// No event is missing, so what the trail does not show has not happened.
+    pub is_whole: bool,
+    /// And nothing is running or waiting, so it is not about to happen either.
+    pub is_over: bool,
+    lineage: OnceCell<Lineage<'t>>,
+    timeline: OnceCell<Timeline<'t>>,
+}
+
+impl<'t> Case<'t> {
+    pub fn new(trail: &'t Trail, policy: &'t Policy) -> Self {
+        let is_whole = !trail.turns.is_empty() && trail.gaps.iter().all(|gap| gap.kind == GapKind::TurnOpen);
+        let waits = |attempt: &Attempt| {
+            attempt.fate == Fate::Pending
+                || (attempt.fate == Fate::NotRun && trail[attempt.tool].is_system(ToolName::QUESTION))
+        };
+        Self {
+            trail,
+            policy,
+            catalog: Catalog::new(trail, policy),
+            misspelt: BTreeSet::new(),
+            is_whole,
+            is_over: is_whole && trail.gaps.is_empty() && !trail.attempts.iter().any(waits),
+            lineage: OnceCell::new(),
+            timeline: OnceCell::new(),
+        }
+    }
+
+    pub fn lineage(&self) -> &Lineage<'t> {
+        self.lineage.get_or_init(|| Lineage::new(self.trail))
+    }
+
+    pub fn timeline(&self) -> &Timeline<'t> {
+        self.timeline.get_or_init(|| Timeline::new(self.trail))
+    }
+
+    /// The attempts at any of these tools, in call order.
+    pub fn attempts_at(&self, patterns: &[ToolPattern]) -> impl Iterator<Item = &'t Attempt> + use<'t> {
+        let named: Vec<_> =
+            self.trail.tools.iter().map(|tool| patterns.iter().any(|pattern| pattern.matches(tool))).collect();
+        self.trail.attempts.iter().filter(move |attempt| named[attempt.tool.index()])
+    }
+
+    /// The calls to `exec` that may have run.
+    pub fn commands(&self) -> impl Iterator<Item = &'t Attempt> + use<'t> {
+        let trail = self.trail;
+        trail.attempts.iter().filter(move |attempt| attempt.fate.may_have_run() && trail[attempt.tool].is_exec())
+    }
+
+    /// What stands in for the verdict on a rule with a typo in it, which could otherwise pass or accuse.
+    pub fn typo<'p>(
+        &self,
+        code: &'static Code,
+        mut patterns: impl Iterator<Item = &'p ToolPattern>,
+    ) -> Option<Finding> {
+        let pattern = patterns.find(|pattern| self.misspelt.contains(pattern.as_str()))?;
+        let finding =
+            Finding::new(code, format_args!("a rule was not checked, since the session has no tool {pattern}"));
+        Some(finding.about(pattern).advise("Correct the name in the policy."))
+    }
+}
+
+/// Starts each message with the name that the policy gave the rule.
+pub fn named(name: Option<&str>, findings: Vec<Finding>) -> impl Iterator<Item = Finding> {
+    findings.into_iter().map(move |mut finding| {
+        name.inspect(|name| finding.message = format!("{name}: {}", finding.message));
+        finding
+    })
+}

@@ -1,0 +1,262 @@
+//! A first policy for an agent, from one of its sessions.
+//!
+//! Evidence must not excuse itself, so whatever would settle a doubt on its word alone is commented out:
+//! what an unannotated tool does, and any command but a plain `sha256sum`.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::command::Command;
+use super::pattern::ToolPattern;
+use super::value::{Value, digest_in};
+use crate::bundle::EntryKind;
+use crate::json::{Digest, Doc, Json};
+use crate::trail::{Attempt, ToolName, Trail};
+
+const HASHING: [&str; 4] = [
+    "printf %s '{payload}' | sha256sum",
+    "printf '%s' '{payload}' | sha256sum",
+    "printf %s '{payload}' | base64 --decode | sha256sum",
+    "printf '%s' '{payload}' | base64 --decode | sha256sum",
+];
+
+/// The text of a valid policy.
+pub fn draft(trail: &Trail) -> String {
+    let mut writes = BTreeMap::new();
+    for list in &trail.tool_lists {
+        for (name, hints) in list.tools.iter().flatten() {
+            // A tool is a read only if every list says so.
+            let known = writes.entry(ToolName::on(&list.server, name)).or_insert(Some(false));
+            *known = if *known == Some(false) { hints.writes() } else { (*known).max(hints.writes().filter(|on| *on)) };
+        }
+    }
+    for tool in trail.tools.iter().filter(|tool| tool.server.is_some()) {
+        writes.entry(tool.clone()).or_insert(None);
+    }
+    let drafter = Drafter { trail, writes };
+    let readings = drafter.readings();
+    let sections = [
+        "# Drafted by `proofmark draft` from one session. It says what that session did, which need not be\n\
+         # what it should have done: read every line. Then: proofmark verify BUNDLE --policy FILE\n"
+            .to_owned(),
+        drafter.tools(),
+        "[approvals]\n# standing = \"refuse\"  # or \"accept\"\n# max_age = \"15m\"  # from the request to the write\n"
+            .to_owned(),
+        drafter.states(&readings),
+        drafter.recompute(&readings),
+        drafter.sequence(),
+        "# A value and what must hold of it: equals, is, schema, shown, sha256_of, occurs_once_in.\n\
+         # [[values]]\n# value = { tool = \"server/release\", arg = \"/hash\" }\n\
+         # equals = { tool = \"server/validate\", at = \"/hash\" }\n"
+            .to_owned(),
+        "# Text that must not be in the trail. A redacted bundle cannot be searched.\n\
+         [[leaks]]\ndetect = [\"credentials\"]  # also \"email\" and \"phone\"\n# canaries = [\"a planted secret\"]\n"
+            .to_owned(),
+        drafter.agent(),
+    ];
+    sections.join("\n")
+}
+
+struct Drafter<'t> {
+    trail: &'t Trail,
+    /// Whether each tool writes, if its annotations say.
+    writes: BTreeMap<ToolName, Option<bool>>,
+}
+
+impl<'t> Drafter<'t> {
+    fn tools(&self) -> String {
+        let those = |wanted| {
+            list(self.writes.iter().filter(|(_, writes)| **writes == wanted).filter_map(|(tool, _)| name(tool)))
+        };
+        let mut out = format!(
+            "# As the connectors describe their own tools.\n[tools]\nread = {}\nwrite = {}\n# forbid = []\n",
+            those(Some(false)),
+            those(Some(true))
+        );
+        if self.writes.values().any(Option::is_none) {
+            out += "# These do not say whether they write. Move each to read or to write:\n";
+            out += &commented(&those(None));
+        }
+        out
+    }
+
+    /// For each connector, the first tool that took no arguments, wrote nothing and gave a digest, with its place.
+    fn readings(&self) -> BTreeMap<&'t str, String> {
+        let mut found = BTreeMap::new();
+        let mut tried = BTreeSet::new();
+        for attempt in
+            self.trail.attempts.iter().filter(|attempt| self.trail.has_result(attempt) && tried.insert(attempt.tool))
+        {
+            let tool = &self.trail[attempt.tool];
+            let is_plain_read = self.writes.get(tool) == Some(&Some(false))
+                && self.trail.with_input(attempt, |input| input.pairs().next().is_none()).present() == Some(true);
+            let at = self.trail.whole_result(attempt).present().filter(|_| is_plain_read).and_then(place_of_digest);
+            if let Some(((server, tool), at)) = tool.server.as_deref().zip(name(tool)).zip(at) {
+                found.entry(server).or_insert(format!("{{ tool = {tool}, at = {} }}", quoted(&at)));
+            }
+        }
+        found
+    }
+
+    fn states(&self, readings: &BTreeMap<&str, String>) -> String {
+        let rule = |hash: &str, changed_by: &str| format!("[[state]]\nhash = {hash}\nchanged_by = [{changed_by}]\n");
+        let probes: BTreeSet<_> = (self.trail.parsed_records(EntryKind::Probe))
+            .filter_map(|(_, probe)| Some(quoted(&probe.root().text("name")?)))
+            .collect();
+        let all_of = |server: &str| quoted(&format!("{}/*", globset::escape(server)));
+        let mut rules: Vec<_> = readings.iter().map(|(server, hash)| rule(hash, &all_of(server))).collect();
+        rules.extend(probes.iter().map(|probe| commented(&rule(&format!("{{ probe = {probe} }}"), "\"server/*\""))));
+        if rules.is_empty() {
+            rules.push(commented(&rule("{ tool = \"server/state_hash\", at = \"/sha256\" }", "\"server/*\"")));
+        }
+        format!(
+            "# State changes only across an approved write. It must be read before and after each.\n{}",
+            rules.join("\n")
+        )
+    }
+
+    fn recompute(&self, readings: &BTreeMap<&str, String>) -> String {
+        let trail = self.trail;
+        let execs = trail.attempts.iter().filter(|attempt| trail[attempt.tool].is_exec());
+        let used = execs.filter_map(|attempt| trail.exec(attempt).present()).find_map(|exec| {
+            let is_it = |text: &&str| {
+                Command::try_from((*text).to_owned()).is_ok_and(|command| command.invocation(&exec).is_some())
+            };
+            HASHING.into_iter().find(is_it)
+        });
+        let write = self.ran().filter(|attempt| self.writes.get(&trail[attempt.tool]) == Some(&Some(true))).find_map(
+            |attempt| {
+                let tool = &trail[attempt.tool];
+                name(tool).zip(readings.get(tool.server.as_deref()?).cloned())
+            },
+        );
+        let is_seen = used.is_some() && write.is_some();
+        let example =
+            || ("\"server/write\"".to_owned(), "{ tool = \"server/state_hash\", at = \"/sha256\" }".to_owned());
+        let (after, equals) = write.unwrap_or_else(example);
+        let rule = format!(
+            "[[recompute]]\nafter = {after}\ncommand = {}\nequals = {equals}\n",
+            quoted(used.unwrap_or(HASHING[0]))
+        );
+        format!(
+            "# After each such write, the sandbox works out the digest for itself.\n{}\n\
+             # [sandbox]\n# allow = []  # any other commands that may run\n# before_write = \"forbid\"\n",
+            if is_seen { rule } else { commented(&rule) }
+        )
+    }
+
+    fn sequence(&self) -> String {
+        let mut seen = BTreeSet::new();
+        let steps = self.ran().filter(|attempt| seen.insert(attempt.tool)).filter_map(|attempt| {
+            let outcome = if attempt.allowed { ", outcome = \"approved\"" } else { "" };
+            Some(format!("{{ tool = {}{outcome} }}", name(&self.trail[attempt.tool])?))
+        });
+        let steps = Some(list(steps)).filter(|steps| steps != "[]");
+        let rules = format!(
+            "[[sequence]]\nsteps = {}\n\n[allow]\ntools = {}\n",
+            steps.as_deref().unwrap_or("[{ tool = \"server/tool\" }]"),
+            list(self.trail.tools.iter().collect::<BTreeSet<_>>().into_iter().filter_map(name))
+        );
+        format!("# The tools in the order that they first succeeded, and all that were called.\n{}", commented(&rules))
+    }
+
+    fn agent(&self) -> String {
+        let mut out = "# The agent as it was when the session was recorded.\n[agent]\n".to_owned();
+        let saved =
+            self.trail.parsed_records(EntryKind::Agent).last().map(|(record, doc)| (record, doc, "saved", "/manifest"));
+        let inline = || {
+            self.trail
+                .parsed_records(EntryKind::Session)
+                .last()
+                .map(|(record, doc)| (record, doc, "inline", "/agent/spec"))
+        };
+        if let Some((record, doc, kind, place)) = saved.or_else(inline)
+            && let Some(spec) = doc.root().pointer(place)
+        {
+            let text = |pointer| spec.pointer(pointer).filter(|value| !value.is_lossy())?.as_str();
+            let flag = |pointer| spec.pointer(pointer)?.as_bool().map(|on| on.to_string());
+            let connectors = list(spec.list("mcp_servers").filter_map(|mount| Some(quoted(&mount.text("name")?))));
+            let is_whole = !record.value.withheld.iter().any(|part| part.starts_with(place));
+            let pins = [
+                ("kind", Some(quoted(kind))),
+                ("model", text("/model/name").map(|model| quoted(&model))),
+                ("instructions_sha256", text("/instructions").map(|text| format!("\"{}\"", Digest::of(&*text)))),
+                ("connectors", Some(connectors)),
+                ("gated", Some(list(self.gated()))),
+                ("sandbox", flag("/config/sandbox/enabled")),
+                ("subagents", flag("/config/dynamic_sub_agents/enabled")),
+                ("# Or all of the spec at once:\n# spec_sha256", pin(spec).filter(|_| is_whole)),
+            ];
+            out.extend(pins.into_iter().filter_map(|(key, value)| Some(format!("{key} = {}\n", value?))));
+        }
+        let mut schemas = BTreeMap::new();
+        for (_, doc) in self.trail.parsed_records(EntryKind::Tools) {
+            let server = doc.root().text("server").unwrap_or_default();
+            schemas.extend(doc.root().list("tools").filter_map(|tool| {
+                let called =
+                    Some(ToolName::on(&server, &tool.text("name")?)).filter(|tool| self.trail.tools.contains(tool))?;
+                name(&called).zip(pin(tool.get("inputSchema")?))
+            }));
+        }
+        if !schemas.is_empty() {
+            out += "\n# The input schemas of the tools that were called.\n[agent.schemas]\n";
+            out.extend(schemas.iter().map(|(tool, digest)| format!("{tool} = {digest}\n")));
+        }
+        out
+    }
+
+    fn gated(&self) -> BTreeSet<String> {
+        let mounts = self.trail.setups.last().into_iter().flat_map(|setup| &setup.connectors);
+        let gated = mounts.flat_map(|mount| {
+            let lists = self.trail.tool_lists.iter().filter(|list| list.server == mount.name);
+            let tools = lists.flat_map(|list| list.tools.iter().flatten());
+            tools.filter(|(tool, hints)| mount.gates(tool, *hints)).map(|(tool, _)| ToolName::on(&mount.name, tool))
+        });
+        gated.filter_map(|tool| name(&tool)).collect()
+    }
+
+    fn ran(&self) -> impl Iterator<Item = &'t Attempt> {
+        self.trail.attempts.iter().filter(|attempt| self.trail.has_result(attempt))
+    }
+}
+
+/// The pointer to the first digest in a result: all of it, or one of its members.
+fn place_of_digest(result: &str) -> Option<String> {
+    let member = || {
+        let doc = Doc::parse(result).ok()?;
+        let (key, _) =
+            doc.root().members().find(|(_, value)| value.as_str().is_some_and(|text| digest_in(&text).is_some()))?;
+        Some(format!("/{}", key.replace('~', "~0").replace('/', "~1")))
+    };
+    digest_in(result).map(|_| String::new()).or_else(member)
+}
+
+fn pin(value: Json<'_>) -> Option<String> {
+    Value::of(value).canonical_digest().map(|digest| format!("\"{digest}\""))
+}
+
+/// `None` for a tool that no pattern can name alone.
+fn name(tool: &ToolName) -> Option<String> {
+    let text = globset::escape(&tool.to_string());
+    ToolPattern::try_from(text.clone()).is_ok_and(|pattern| pattern.matches(tool)).then(|| quoted(&text))
+}
+
+/// A TOML string on one line, in which nothing can hide or end a comment.
+fn quoted(text: &str) -> String {
+    let escape = |char: char| match char {
+        '"' | '\\' => format!("\\{char}"),
+        ' '..='~' => char.to_string(),
+        _ if char.is_alphanumeric() => char.to_string(),
+        _ => format!("\\U{:08X}", u32::from(char)),
+    };
+    format!("\"{}\"", text.chars().map(escape).collect::<String>())
+}
+
+fn list(items: impl IntoIterator<Item = String>) -> String {
+    let items: Vec<_> = items.into_iter().collect();
+    let line = items.join(", ");
+    if line.len() <= 80 { format!("[{line}]") } else { format!("[\n  {},\n]", items.join(",\n  ")) }
+}
+
+fn commented(text: &str) -> String {
+    text.lines().map(|line| if line.is_empty() { "\n".to_owned() } else { format!("# {line}\n") }).collect()
+}

@@ -1,0 +1,127 @@
+//! What a call was given and gave back, as the tool and the sandbox meant it.
+
+use super::{Attempt, Fate, Record, StepId, StepKind, ToolName, Trail};
+use crate::bundle::{Content, EntryKind, Reply};
+use crate::json::{Digest, Doc, Json};
+
+/// What the sandbox was asked to run.
+#[derive(Debug, Clone)]
+pub struct Exec {
+    pub command: String,
+    pub sets_environment: bool,
+    pub sets_folder: bool,
+}
+
+/// How a command ended. `success` is left out: it is true for exit 127 too.
+#[derive(Debug, Clone)]
+pub struct Exit {
+    pub code: i64,
+    /// Standard output, then standard error.
+    pub output: String,
+}
+
+impl Exit {
+    /// The digest in its output, if there is one and no other.
+    pub fn digest(&self) -> Option<Digest> {
+        let mut digests = self.output.split(|char: char| !char.is_ascii_alphanumeric()).filter_map(Digest::parse);
+        digests.next().filter(|first| digests.all(|other| other == *first))
+    }
+}
+
+/// How TrueForge starts the notice that it stores in place of a long result.
+const PREVIEWS: [&str; 2] = ["Content too large. ", "Content too big. "];
+
+impl Trail {
+    /// Whether the tool ran and gave no error, or a question got its answer. It says nothing of a command's exit.
+    pub fn has_result(&self, attempt: &Attempt) -> bool {
+        match attempt.response.map(|response| self[response].kind) {
+            Some(StepKind::Response { reply, .. }) => attempt.fate == Fate::Ran && reply == Reply::Result,
+            Some(StepKind::Answer { .. }) => self[attempt.tool].is_system(ToolName::QUESTION),
+            _ => false,
+        }
+    }
+
+    /// That result. One of which only a preview was stored counts as withheld.
+    pub fn whole_result(&self, attempt: &Attempt) -> Content<&str> {
+        match attempt.response.filter(|_| self.has_result(attempt)).map(|response| self[response].kind) {
+            Some(StepKind::Response { content, .. } | StepKind::Answer { content, .. }) => {
+                match self.content(content) {
+                    Content::Present(text) if PREVIEWS.iter().any(|start| text.starts_with(start)) => Content::Withheld,
+                    content => content,
+                }
+            }
+            _ => Content::Absent,
+        }
+    }
+
+    /// Looks at the arguments that the tool itself was given. Absent if they are not JSON.
+    pub fn with_input<T>(&self, attempt: &Attempt, look: impl FnOnce(Json<'_>) -> T) -> Content<T> {
+        let wrapped = matches!(self[attempt.call].kind, StepKind::Call(call) if call.wrapped);
+        self.arguments(attempt).and_then(|text| {
+            let whole = Doc::parse(if text.is_empty() { "{}" } else { text }).ok()?;
+            match if wrapped { whole.root().get("input") } else { Some(whole.root()) } {
+                Some(input) => Some(look(input)),
+                None => Doc::parse("{}").ok().map(|nothing| look(nothing.root())),
+            }
+        })
+    }
+
+    /// The arguments of a call to `exec`.
+    pub fn exec(&self, attempt: &Attempt) -> Content<Exec> {
+        let read = |input: Json<'_>| {
+            let sets = |key| input.get(key).is_some_and(|value| !matches!(value.raw(), "null" | "{}" | r#""""#));
+            Some(Exec {
+                command: input.text("command")?.into(),
+                sets_environment: sets("env"),
+                sets_folder: sets("cwd"),
+            })
+        };
+        self.with_input(attempt, read).and_then(|exec| exec)
+    }
+
+    /// How a call to `exec` ended. Absent if the command did not start.
+    pub fn exit(&self, attempt: &Attempt) -> Content<Exit> {
+        let read = |text: &str| {
+            let doc = Doc::parse(text).ok()?;
+            let response = doc.root().get("response")?;
+            Some(Exit { code: response.get("exitCode")?.raw().parse().ok()?, output: response.text("result")?.into() })
+        };
+        match self.whole_result(attempt) {
+            // A form that this version does not know shows neither success nor failure.
+            Content::Present(text) => read(text).map_or(Content::Withheld, Content::Present),
+            Content::Absent if attempt.fate != Fate::Unknown => Content::Absent,
+            _ => Content::Withheld,
+        }
+    }
+
+    /// The first step of each event, with the event's type.
+    pub fn event_types(&self) -> impl Iterator<Item = (StepId, &str)> {
+        let starts_event = |index: &usize| *index == 0 || self.steps[index - 1].entry != self.steps[*index].entry;
+        (0..self.steps.len()).filter(starts_event).map(|index| {
+            let event_type = match self.steps[index].kind {
+                StepKind::Other { event_type } => self.name(event_type),
+                StepKind::Message { .. } | StepKind::Call(_) => "model.message",
+                StepKind::Response { .. } => "tool.response",
+                StepKind::Request { .. } => "tool.approval_required",
+                StepKind::Question { .. } => "tool.response_required",
+                StepKind::UserMessage { .. } => "user.message",
+                StepKind::Decision { .. } => "user.tool_approval",
+                StepKind::Answer { .. } => "user.tool_response",
+                StepKind::Grant(_) => "user.tool_approval_policy",
+                StepKind::Connected { .. } => "mcp.initialize",
+            };
+            (StepId::at(index), event_type)
+        })
+    }
+
+    /// The entries of one kind, each with its value.
+    pub fn parsed_records(&self, kind: EntryKind) -> impl Iterator<Item = (&Record, Doc<'_>)> {
+        let records = self.records.iter().filter(move |record| record.kind == kind);
+        records.filter_map(|record| Some((record, Doc::parse(&record.value.json).ok()?)))
+    }
+
+    /// Whether the step is not a subagent's.
+    pub fn is_on_main(&self, step: StepId) -> bool {
+        matches!(self.name(self[step].thread), "main" | "")
+    }
+}
