@@ -2,20 +2,23 @@
 
 use std::path::PathBuf;
 
+use super::keys::KeyArgs;
 use super::server::ServerArgs;
 use super::{console, keys};
 use crate::checks::origin::Anchor;
 use crate::error::{Error, Result};
+use crate::files::{Existing, NewFile, Readers};
 use crate::finding::Verdict;
 use crate::policy::Policy;
-use crate::report::{Format, Report};
+use crate::report::{Format, Report, attestation};
 use crate::sets;
 use crate::trust::Trust;
 use crate::verify::{Outcome, Terms};
 
 /// Verify bundles, receipts and sealed folders
 #[derive(clap::Args)]
-#[command(after_help = super::EXIT_CODES)]
+// Whoever gives --key alone most likely means --trust.
+#[command(after_help = super::EXIT_CODES, mut_arg("key", |key| key.requires("attest")))]
 pub struct Args {
     /// What to verify; - is standard input
     #[arg(value_name = "PATH", required = true)]
@@ -28,7 +31,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Verdict> {
-        let terms = self.terms.load()?;
+        let terms = Terms { digests: self.report.needs_digests(), ..self.terms.load()? };
         self.report.emit(&terms, sets::verify_paths(&terms, &self.paths))
     }
 }
@@ -78,18 +81,50 @@ pub struct ReportArgs {
     /// How to write the report
     #[arg(long, value_enum, default_value_t)]
     pub format: Format,
+    /// Also write the verdict to this file, as a signed in-toto Statement in a Sigstore bundle
+    #[arg(long, value_name = "FILE")]
+    attest: Option<PathBuf>,
+    #[command(flatten)]
+    pub key: KeyArgs,
+    /// Replace an output file that is already there
+    #[arg(long)]
+    pub force: bool,
 }
 
 impl ReportArgs {
     /// Whether the caller asked for nothing but the usual text.
     pub fn is_plain(&self) -> bool {
-        self.format == Format::Text
+        self.format == Format::Text && self.attest.is_none()
+    }
+
+    /// What [`Terms::digests`] must be for this report.
+    pub fn needs_digests(&self) -> bool {
+        self.attest.is_some()
     }
 
     /// Prints the report on `results`, and gives its verdict.
     pub fn emit(&self, terms: &Terms, results: Vec<Outcome>) -> Result<Verdict> {
         let report = Report { results, policy: terms.policy.digest() };
-        console::print(|out| report.write(self.format, out))?;
+        let delivered = console::print(|out| report.write(self.format, out)).and_then(|()| self.attest(&report, terms));
+        match delivered {
+            // A fail outranks an error.
+            Err(error) if report.verdict() == Verdict::Fail => console::error(&error),
+            other => other?,
+        }
         Ok(report.verdict())
+    }
+
+    fn attest(&self, report: &Report, terms: &Terms) -> Result<()> {
+        let Some(path) = &self.attest else { return Ok(()) };
+        let key = self.key.load()?;
+        let bundle = attestation::attest(report, terms, &key)?;
+        NewFile::save(path, bundle.as_bytes(), Existing::from_force(self.force), Readers::Anyone)?;
+        let verdict = report.verdict();
+        console::tell(format_args!(
+            "Attested the verdict \"{verdict}\" in {} with the key {}.",
+            path.display(),
+            key.public()
+        ));
+        Ok(())
     }
 }

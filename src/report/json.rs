@@ -5,6 +5,7 @@ use std::io::{self, Write as _};
 
 use serde::Serialize;
 
+use super::terminal::is_deceptive;
 use super::{Report, Tally};
 use crate::checks::origin::Origin;
 use crate::error::Error;
@@ -45,11 +46,22 @@ struct FileResult<'a> {
 
 #[derive(Serialize)]
 #[serde(tag = "rests_on", rename_all = "kebab-case")]
-enum OriginBasis<'a> {
+pub(super) enum OriginBasis<'a> {
     Seal { signer: &'a str, key: PublicKey },
     Sha256sums { signer: &'a str, key: PublicKey },
     Server,
     Waived,
+}
+
+impl<'a> OriginBasis<'a> {
+    pub(super) fn of(origin: &'a Origin) -> Self {
+        match origin {
+            Origin::Sealed(signer) => Self::Seal { signer: &signer.name, key: signer.key },
+            Origin::Listed(signer) => Self::Sha256sums { signer: &signer.name, key: signer.key },
+            Origin::Server => Self::Server,
+            Origin::Waived => Self::Waived,
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -73,10 +85,38 @@ pub(super) fn write(report: &Report, out: &mut impl io::Write) -> io::Result<()>
         policy_sha256: report.policy,
         results,
     };
+    pretty(&document, out)
+}
+
+pub(super) fn pretty(document: &impl Serialize, out: &mut impl io::Write) -> io::Result<()> {
     let mut out = io::BufWriter::with_capacity(64 << 10, out);
-    serde_json::to_writer_pretty(&mut out, &document)?;
+    serde_json::to_writer_pretty(Plain(&mut out), document)?;
     writeln!(out)?;
     out.flush()
+}
+
+/// Spells as `\u` escapes the characters that JSON allows in a string and a terminal would obey.
+struct Plain<W>(W);
+
+impl<W: io::Write> io::Write for Plain<W> {
+    /// `serde_json` never splits a character between two writes.
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if bytes.iter().all(|&byte| byte <= b'~') {
+            return self.0.write(bytes);
+        }
+        for char in String::from_utf8_lossy(bytes).chars() {
+            if char > '~' && is_deceptive(char) {
+                char.encode_utf16(&mut [0; 2]).iter().try_for_each(|unit| write!(self.0, "\\u{unit:04x}"))?;
+            } else {
+                write!(self.0, "{char}")?;
+            }
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
 }
 
 fn file_result(outcome: &Outcome) -> FileResult<'_> {
@@ -89,12 +129,7 @@ fn file_result(outcome: &Outcome) -> FileResult<'_> {
         session: outcome.session.as_deref(),
         ids: outcome.ids.iter().map(|(name, id)| (*name, id.as_str())).collect(),
         bundle: outcome.bundle.as_ref(),
-        origin: outcome.origin.as_ref().map(|origin| match origin {
-            Origin::Sealed(signer) => OriginBasis::Seal { signer: &signer.name, key: signer.key },
-            Origin::Listed(signer) => OriginBasis::Sha256sums { signer: &signer.name, key: signer.key },
-            Origin::Server => OriginBasis::Server,
-            Origin::Waived => OriginBasis::Waived,
-        }),
+        origin: outcome.origin.as_ref().map(OriginBasis::of),
         checks: outcome.judgement.checks(),
         findings: outcome.judgement.findings().iter().map(finding_item).collect(),
         writes: &outcome.writes,

@@ -1,16 +1,22 @@
 //! Every output format, rendered from one list of outcomes.
 
+pub mod attestation;
 mod json;
+mod junit;
+mod sarif;
 mod tally;
 pub mod terminal;
 pub(crate) mod text;
 
+use std::cmp::Reverse;
 use std::io::{self, Write};
+use std::path::Path;
 
 pub use tally::Tally;
 
-use crate::finding::Verdict;
+use crate::finding::{Finding, Verdict};
 use crate::json::Digest;
+use crate::sets;
 use crate::verify::Outcome;
 
 /// The results of one verification.
@@ -31,6 +37,10 @@ pub enum Format {
     Text,
     /// One document, described by schemas/report.schema.json
     Json,
+    /// JUnit XML, with a test case for each check
+    Junit,
+    /// SARIF 2.1.0, with a result for each finding
+    Sarif,
 }
 
 impl Report {
@@ -49,6 +59,23 @@ impl Report {
         match format {
             Format::Text => text::write(self, out),
             Format::Json => json::write(self, out),
+            Format::Junit => junit::write(self, out),
+            Format::Sarif => sarif::write(self, out),
         }
     }
+}
+
+/// The file that [`Outcome::sha256`] is the digest of: for a set, its list.
+fn file_of(outcome: &Outcome) -> String {
+    if sets::is_set(outcome) && outcome.sha256.is_some() {
+        Path::new(&outcome.path).join(sets::LIST).display().to_string()
+    } else {
+        outcome.path.clone()
+    }
+}
+
+fn worst_first(outcome: &Outcome) -> Vec<&Finding> {
+    let mut findings: Vec<_> = outcome.judgement.findings().iter().collect();
+    findings.sort_by_key(|finding| Reverse(finding.code.status));
+    findings
 }

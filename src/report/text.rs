@@ -85,9 +85,7 @@ fn write_outcome(outcome: &Outcome, out: &mut impl io::Write) -> io::Result<()> 
         )?;
         outcome.writes.iter().try_for_each(|write| write_write(write, out))?;
     }
-    let mut findings: Vec<_> = outcome.judgement.findings().iter().collect();
-    findings.sort_by_key(|finding| std::cmp::Reverse(finding.code.status));
-    findings.into_iter().try_for_each(|finding| write_finding(finding, out))?;
+    super::worst_first(outcome).into_iter().try_for_each(|finding| write_finding(finding, out))?;
     if !outcome.judgement.notes().is_empty() {
         writeln!(out)?;
     }
@@ -176,12 +174,15 @@ fn write_finding(finding: &Finding, out: &mut impl io::Write) -> io::Result<()> 
         finding.code.name,
         Escaped(&finding.message)
     )?;
+    place(finding).iter().try_for_each(|place| writeln!(out, "    Where: {}", Escaped(place)))?;
+    writeln!(out, "    Next: {}", Escaped(finding.advice()))
+}
+
+/// The turn and the entries that a finding rests on.
+pub(super) fn place(finding: &Finding) -> Option<String> {
     let entries = finding.entries.iter().map(u32::to_string).collect::<Vec<_>>().join(", ");
     let entries = (!entries.is_empty())
         .then(|| format!("{} {entries}", if finding.entries.len() == 1 { "entry" } else { "entries" }));
     let place: Vec<_> = finding.turn.iter().map(|turn| format!("turn {turn}")).chain(entries).collect();
-    if !place.is_empty() {
-        writeln!(out, "    Where: {}", Escaped(place.join(", ")))?;
-    }
-    writeln!(out, "    Next: {}", Escaped(finding.advice()))
+    (!place.is_empty()).then(|| place.join(", "))
 }
