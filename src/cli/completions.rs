@@ -1,14 +1,36 @@
 //! `proofmark completions`.
 
-use crate::error::{Error, Result};
+use std::io::Write;
+
+use clap::CommandFactory;
+use clap_complete::Shell;
+
+use super::console;
+use crate::error::Result;
 use crate::finding::Verdict;
 
+/// Print a shell's completion script
 #[derive(clap::Args)]
-#[command(hide = true)]
-pub struct Args {}
+#[command(
+    after_help = "For example: proofmark completions bash > ~/.local/share/bash-completion/completions/proofmark"
+)]
+pub struct Args {
+    /// The shell
+    #[arg(value_enum, ignore_case = true)]
+    shell: Shell,
+    /// Complete verify-receipt instead of proofmark
+    #[arg(long)]
+    verify_receipt: bool,
+}
 
 impl Args {
     pub fn run(self) -> Result<Verdict> {
-        Err(Error::new("this version does not have the completions command"))
+        let mut command = if self.verify_receipt { super::receipt::Cli::command() } else { super::Cli::command() };
+        let name = command.get_name().to_owned();
+        // The generator panics if it cannot write, as into a closed pipe.
+        let mut script = Vec::new();
+        clap_complete::generate(self.shell, &mut command, name, &mut script);
+        console::print(|out| out.write_all(&script))?;
+        Ok(Verdict::Pass)
     }
 }
