@@ -1,18 +1,20 @@
 //! `proofmark seal`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use indicatif::HumanBytes;
 
 use super::console;
 use super::keys::KeyArgs;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::files::Existing;
 use crate::finding::Verdict;
 use crate::report::terminal::counted;
-use crate::sets::{self, Audience};
+use crate::sets::{self, Audience, Leak, Remedy, Sealing};
 
 /// List every file in a folder in a signed SHA256SUMS
+///
+/// Unless the set is private, it refuses if any file shows a credential or a home path.
 #[derive(clap::Args)]
 pub struct Args {
     /// The folder, with its subfolders
@@ -33,19 +35,70 @@ impl Args {
         let key = self.key.load()?;
         let audience = if self.private { Audience::Private } else { Audience::Public };
         let bar = console::progress("Hashing", "{bytes}/{total_bytes}");
-        let sealed = sets::seal(&self.folder, &key, audience, Existing::from_force(self.force), |done, total| {
+        let sealing = sets::seal(&self.folder, &key, audience, Existing::from_force(self.force), |done, total| {
             bar.set_length(total);
             bar.set_position(done);
         });
         drop(bar);
-        let sealed = sealed?;
-        console::tell(format_args!(
-            "Sealed {} ({}) with the key {}.",
-            counted(sealed.files, "file"),
-            HumanBytes(sealed.bytes),
-            key.public()
-        ));
+        let (files, bytes, unsearched) = match sealing? {
+            Sealing::Sealed { files, bytes, unsearched } => (files, bytes, unsearched),
+            Sealing::Refused(leaks) => return Err(refusal(&self.folder, &leaks)),
+        };
+        if let Some(first) = unsearched.first() {
+            console::tell(format_args!(
+                "Only text is searched for credentials and home paths, which leaves out {}, such as {}.",
+                counted(unsearched.len(), "file"),
+                first.display()
+            ));
+        }
+        let (files, bytes) = (counted(files, "file"), HumanBytes(bytes));
+        console::tell(format_args!("Sealed {files} ({bytes}) with the key {}.", key.public()));
         console::print_line(self.folder.join(sets::LIST).display())?;
         Ok(Verdict::Pass)
+    }
+}
+
+/// Lists the leaks, and gives the error that says what to do about them.
+fn refusal(folder: &Path, leaks: &[Leak]) -> Error {
+    for Leak { path, line, kind, remedy } in leaks {
+        let beyond_redaction = match remedy {
+            Remedy::Redact => "",
+            Remedy::InSkeleton => " Redaction cannot remove all that this bundle shows: some is in its skeleton.",
+            Remedy::NotABundle => " It is not an intact bundle, so it cannot be redacted.",
+        };
+        console::tell(format_args!("{} shows {kind} in line {line}.{beyond_redaction}", path.display()));
+    }
+    let mut steps = Vec::new();
+    if leaks.iter().any(|leak| leak.remedy != Remedy::Redact) {
+        steps.push("take out the files that cannot be redacted (a log can be, after `proofmark import`)".to_owned());
+    }
+    if leaks.iter().any(|leak| leak.remedy == Remedy::Redact) {
+        let (from, to) = (quoted(folder), quoted(&public_twin(folder)));
+        steps.push(format!("run `proofmark redact {from} -o {to}`, and seal that folder"));
+    }
+    Error::new(format_args!("nothing was sealed: {} would leak if published", counted(leaks.len(), "file")))
+        .hint(format_args!("{}; or pass --private if this set will not be published", steps.join(", then ")))
+}
+
+/// A free name beside `folder`. Redacting in place would destroy the only whole record.
+fn public_twin(folder: &Path) -> PathBuf {
+    let named = if folder.file_name().is_some() { Ok(folder.components().collect()) } else { folder.canonicalize() };
+    let named: PathBuf = named.unwrap_or_default();
+    let twin = |number: u32| {
+        let mut twin = named.clone().into_os_string();
+        twin.push(if number == 1 { "-public".to_owned() } else { format!("-public-{number}") });
+        PathBuf::from(twin)
+    };
+    (1..u32::MAX).map(twin).find(|twin| twin.symlink_metadata().is_err()).unwrap_or_default()
+}
+
+/// A path as one word of a POSIX shell, which no command takes for an option.
+fn quoted(path: &Path) -> String {
+    let path = path.to_string_lossy();
+    let path = if path.starts_with('-') { format!("./{path}") } else { path.into_owned() };
+    if path.chars().all(|char| char.is_alphanumeric() || "/._-".contains(char)) {
+        path
+    } else {
+        format!("'{}'", path.replace('\'', r"'\''"))
     }
 }

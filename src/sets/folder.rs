@@ -1,10 +1,12 @@
 //! What a folder holds. Only names found here are ever opened, never a name from a list.
 
 use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::{LIST, LOCK, SIGNATURE};
 use crate::error::{Context, Result};
+use crate::{bundle, files};
 
 /// One thing in a folder or below it, other than a subfolder.
 #[derive(Debug)]
@@ -59,6 +61,22 @@ pub fn members(folder: &Path) -> Result<Vec<Member>> {
     }
     members.sort_unstable_by(|left, right| left.name.cmp(&right.name));
     Ok(members)
+}
+
+/// The path inside the folder of each thing that a set would list, and whether it is a bundle.
+pub fn contents(folder: &Path) -> Result<Vec<(PathBuf, bool)>> {
+    let describe = |member: Member| {
+        let is_bundle = member.path.symlink_metadata().is_ok_and(|found| found.is_file()) && is_bundle(&member.path)?;
+        Ok((member.path.strip_prefix(folder).unwrap_or(&member.path).to_owned(), is_bundle))
+    };
+    members(folder)?.into_iter().filter(|member| member.kind != Kind::Litter).map(describe).collect()
+}
+
+/// Whether a file is meant to be a native bundle.
+pub fn is_bundle(path: &Path) -> Result<bool> {
+    let mut start = Vec::new();
+    files::open(path)?.take(64).read_to_end(&mut start).context(format_args!("cannot read {}", path.display()))?;
+    Ok(bundle::recognise(&start))
 }
 
 /// A relative path as a list spells it.

@@ -3,6 +3,7 @@
 mod codes;
 mod file;
 mod folder;
+mod guard;
 mod list;
 mod nearby;
 mod seal;
@@ -12,10 +13,12 @@ mod verify;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+pub use folder::{contents, is_bundle};
+pub use guard::{Leak, Remedy};
 pub use list::List;
 use nearby::{Listing, Nearby};
 use rayon::prelude::*;
-pub use seal::{Audience, Sealed, seal};
+pub use seal::{Audience, Sealing, seal};
 pub use signed::{NewList, Signed};
 
 use crate::error::Result;

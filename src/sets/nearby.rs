@@ -21,7 +21,10 @@ pub enum Listing {
 
 /// The lists read so far, by folder, so that many files cost one reading.
 #[derive(Default)]
-pub struct Nearby(HashMap<PathBuf, Option<Result<(Signer, List), String>>>);
+pub struct Nearby(HashMap<PathBuf, Option<Found>>);
+
+/// A list and its trusted signer, or why it does not count.
+type Found = Result<(Signer, List), String>;
 
 impl Nearby {
     /// The nearest trusted list that names the file decides.
@@ -49,7 +52,7 @@ impl Nearby {
     }
 }
 
-fn trusted_list(terms: &Terms, folder: &Path) -> Option<Result<(Signer, List), String>> {
+fn trusted_list(terms: &Terms, folder: &Path) -> Option<Found> {
     folder.join(SIGNATURE).symlink_metadata().ok()?;
     let signed = Signed::read(folder).map_err(|error| error.message).transpose()?;
     Some(signed.and_then(|signed| {

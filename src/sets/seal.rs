@@ -1,12 +1,14 @@
 //! Listing a folder's files and signing the list.
 
 use std::cmp::Reverse;
-use std::path::Path;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use rayon::prelude::*;
 
 use super::folder::{self, Kind, Member};
+use super::guard::{self, Leak, Searched};
 use super::list::List;
 use super::signed::NewList;
 use crate::error::{Context, Error, Result};
@@ -23,11 +25,17 @@ pub enum Audience {
     Private,
 }
 
-/// What a new list covers.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Sealed {
-    pub files: usize,
-    pub bytes: u64,
+/// How sealing ended.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Sealing {
+    Sealed {
+        files: usize,
+        bytes: u64,
+        /// The files of a public set that are not text, and so were not searched.
+        unsearched: Vec<PathBuf>,
+    },
+    /// Nothing was written.
+    Refused(Vec<Leak>),
 }
 
 /// Writes a folder's `SHA256SUMS` and signs it. `progress` hears the bytes read so far, and in all.
@@ -37,7 +45,7 @@ pub fn seal(
     audience: Audience,
     existing: Existing,
     progress: impl Fn(u64, u64) + Sync,
-) -> Result<Sealed> {
+) -> Result<Sealing> {
     if !path.is_dir() {
         return Err(Error::new(format_args!("{} is not a folder", path.display())));
     }
@@ -52,14 +60,49 @@ pub fn seal(
     // The largest go first, so that no core is left with one at the end.
     sized.sort_by_key(|&(_, bytes)| Reverse(bytes));
     let (total, done) = (sized.iter().map(|(_, bytes)| bytes).sum(), AtomicU64::new(0));
-    let _ = audience;
-    let hashed = sized.iter().par_bridge().map(|&(member, bytes)| {
-        let digest = Hashing::new(folder::open(&member.path)?).finish().context(cannot_read(member))?;
-        progress(done.fetch_add(bytes, Ordering::Relaxed) + bytes, total);
-        Ok((member.name.clone(), digest))
-    });
-    new_list.sign(&List(hashed.collect::<Result<_>>()?), key)?;
-    Ok(Sealed { files: members.len(), bytes: total })
+    let advance = |bytes| progress(done.fetch_add(bytes, Ordering::Relaxed) + bytes, total);
+    let read = |window: &mut Vec<u8>, member: &Member| {
+        let mut hashing = Hashing::new(Counted { source: folder::open(&member.path)?, advance: &advance });
+        let searched = match audience {
+            Audience::Public => guard::search(&mut hashing, window),
+            Audience::Private => Ok(Searched::Clean),
+        };
+        searched.and_then(|searched| Ok((hashing.finish()?, searched))).context(cannot_read(member))
+    };
+    let hashed =
+        sized.iter().par_bridge().map_init(Vec::new, |window, &(member, _)| Ok((member, read(window, member)?)));
+    let mut hashed = hashed.collect::<Result<Vec<_>>>()?;
+    hashed.sort_unstable_by_key(|(member, _)| &member.name);
+
+    let (mut list, mut found, mut unsearched) = (List::default(), Vec::new(), Vec::new());
+    for (Member { name, path, .. }, (digest, searched)) in hashed {
+        list.0.insert(name.clone(), digest);
+        match searched {
+            Searched::Clean => {}
+            Searched::NotText => unsearched.push(path.clone()),
+            Searched::Found { line, kind } => found.push((path, line, kind)),
+        }
+    }
+    if !found.is_empty() {
+        let leak = |(path, line, kind): (&PathBuf, _, _)| {
+            Ok(Leak { path: path.clone(), line, kind, remedy: guard::remedy(path)? })
+        };
+        return found.into_par_iter().map(leak).collect::<Result<_>>().map(Sealing::Refused);
+    }
+    new_list.sign(&list, key)?;
+    Ok(Sealing::Sealed { files: members.len(), bytes: total, unsearched })
+}
+
+/// Tells of each read, so that progress moves within a large file too.
+struct Counted<R, F> {
+    source: R,
+    advance: F,
+}
+
+impl<R: Read, F: Fn(u64)> Read for Counted<R, F> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.source.read(buffer).inspect(|&count| (self.advance)(count as u64))
+    }
 }
 
 /// Refuses what could not be listed for every checker.
