@@ -45,13 +45,18 @@ impl<'c> Line<'c> {
 
 /// The line from where its JSON starts, past a label such as `data:`, `[turn 1]` or a time.
 fn json_in(line: &str) -> Option<&str> {
-    let opens_list = |rest: &str| rest.trim_ascii_start().bytes().next().is_none_or(|next| b"{[]".contains(&next));
+    let opens =
+        |rest: &str, with: &[u8]| rest.trim_ascii_start().bytes().next().is_none_or(|next| with.contains(&next));
     match line.bytes().next()? {
         b'{' => Some(line),
-        b'[' if opens_list(&line[1..]) => Some(line),
+        b'[' if opens(&line[1..], b"{[]") => Some(line),
         // A piece of some larger value, in which an event may be only a quotation.
         b'"' | b'}' | b']' | b',' => None,
-        _ => Some(&line[line.find(['{', '"'])?..]).filter(|json| json.starts_with('{')),
+        _ => {
+            let mut braces = memchr::memchr_iter(b'{', line.as_bytes());
+            let (label, json) = line.split_at(braces.find(|at| opens(&line[at + 1..], b"\""))?);
+            (!looks_like_an_event(label)).then_some(json)
+        }
     }
 }
 
@@ -61,7 +66,7 @@ fn looks_like_an_event(text: &str) -> bool {
         matches!(word, "thread_id" | "threadId" | "tool_call_id" | "toolCallId")
             || (is_servers(word) && !word.contains(' '))
     };
-    text.starts_with('{') || text.starts_with("data: {") || quoted.skip(1).any(is_mark)
+    text.starts_with('{') || quoted.skip(1).any(is_mark)
 }
 
 /// What stands between one `data:` and the next.
@@ -84,6 +89,7 @@ pub(super) struct Lines {
     pub repeats: u64,
     pub has_frames: bool,
     number: u64,
+    last_skipped: u64,
     documents: Documents,
     pages: Pages,
     /// TrueForge sends a frame's id after its data.
@@ -158,12 +164,10 @@ impl Lines {
     fn pieces(&mut self, mut rest: &str) -> Result<()> {
         while !rest.is_empty() {
             if !self.documents.is_open() {
-                let json = json_in(rest).unwrap_or_default();
-                let label = &rest[..rest.len() - json.len()];
-                if json.is_empty() {
-                    self.unreadable(label, self.number);
+                let Some(json) = json_in(rest) else {
+                    self.unreadable(rest, self.number);
                     break;
-                }
+                };
                 rest = json;
             }
             if let Some(document) = self.documents.feed(&mut rest, self.number)? {
@@ -194,10 +198,14 @@ impl Lines {
     }
 
     fn unreadable(&mut self, text: &str, line: u64) {
-        self.skipped += 1;
+        self.skip(line);
         if looks_like_an_event(text) {
             self.gaps.note(Gap::Unreadable, line);
         }
+    }
+
+    fn skip(&mut self, line: u64) {
+        self.skipped += u64::from(std::mem::replace(&mut self.last_skipped, line) != line);
     }
 
     fn id(&mut self, number: Option<u64>) {
@@ -246,9 +254,9 @@ impl Lines {
                     self.gaps.note(Gap::Sessions, line);
                 }
             }
-            Found::Other => self.skipped += 1,
+            Found::Other => self.skip(line),
             Found::Misplaced => {
-                self.skipped += 1;
+                self.skip(line);
                 self.gaps.note(Gap::Misplaced, line);
             }
         }

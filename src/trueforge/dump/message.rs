@@ -3,6 +3,8 @@
 
 use std::collections::BTreeMap;
 
+use foldhash::HashMap;
+
 use super::event::has_substance;
 use super::spelling::separate;
 use crate::json::{Json, Kind};
@@ -49,6 +51,10 @@ struct Call {
 }
 
 impl Call {
+    fn id(&self) -> Option<&str> {
+        self.members.0.get("id").map(String::as_str)
+    }
+
     fn merge(&mut self, piece: Json<'_>) {
         for (key, value) in spelt(piece) {
             match key {
@@ -111,7 +117,7 @@ impl Message {
         let id = piece.get("id").filter(|id| has_substance(*id));
         if let Some(call) = index.and_then(|index| self.calls.get_mut(index)) {
             // Another call in this one's place would hide it.
-            let same = id.zip(call.members.0.get("id")).is_none_or(|(id, own)| id.raw() == own);
+            let same = id.zip(call.id()).is_none_or(|(id, own)| id.raw() == own);
             call.merge(piece);
             return same;
         }
@@ -138,7 +144,9 @@ impl Message {
         self.members.open(&mut out);
         if !self.calls.is_empty() {
             out.extend([",\"", key, "\":["]);
-            for call in &self.calls {
+            // Of the calls that share an id, TrueForge keeps, gates and runs only the last.
+            let last: HashMap<_, _> = self.calls.iter().map(Call::id).zip(0..).collect();
+            for (call, _) in self.calls.iter().zip(0..).filter(|(call, index)| last.get(&call.id()) == Some(index)) {
                 separate(&mut out);
                 call.members.open(&mut out);
                 separate(&mut out);

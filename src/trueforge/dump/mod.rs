@@ -50,7 +50,7 @@ pub struct Imported {
     pub deltas: u64,
     /// Frames that a reconnection sent a second time.
     pub repeats: u64,
-    /// Lines and list items that are not events.
+    /// Lines with something that is not an event. A value that spans lines counts once.
     pub skipped: u64,
     pub newest_first: bool,
     /// What the log shows to be missing, in words.

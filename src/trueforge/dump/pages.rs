@@ -35,35 +35,39 @@ fn offset_in(token: &str) -> Token {
     Doc::parse(text).ok()?.root().get("offset")?.as_u64()
 }
 
-#[derive(Debug, Default)]
-pub(super) struct Pages {
-    /// The offset at which the next page must start, and the line of the page that says so.
-    awaited: Option<(u64, u64)>,
+/// The page that should come next.
+#[derive(Debug, Clone, Copy)]
+struct Awaited {
+    start: Token,
+    /// Of the page that names it.
+    line: u64,
 }
+
+#[derive(Debug, Default)]
+pub(super) struct Pages(Option<Awaited>);
 
 impl Pages {
     pub fn push(&mut self, page: &Page, line: u64, gaps: &mut Gaps) {
         // The server gives every page but a list's first a token for the one before.
-        if matches!((page.previous, page.next), (None, Some(Some(_)))) {
+        if page.previous.is_none() && self.0.is_some_and(|awaited| awaited.start.is_some()) {
             self.finish(gaps);
         }
-        let awaited = self.awaited.take();
-        let start = awaited.map_or(0, |(start, _)| start);
-        let end = start.saturating_add(page.items);
-        let follows = match (page.previous, page.limit) {
-            (Some(_), _) if awaited.is_none() => false,
-            (Some(Some(offset)), Some(limit)) => offset == start.saturating_sub(limit),
-            _ => true,
-        };
-        if !follows || page.next.flatten().is_some_and(|offset| offset != end) {
+        let awaited = self.0.take();
+        let start = awaited.map_or(Some(0), |awaited| awaited.start);
+        let expected = [
+            (page.previous, start.zip(page.limit).map(|(start, limit)| start.saturating_sub(limit))),
+            (page.next, start.map(|start| start.saturating_add(page.items))),
+        ];
+        let misfits = expected.iter().any(|(token, offset)| token.flatten().zip(*offset).is_some_and(|(a, b)| a != b));
+        if misfits || (page.previous.is_some() && awaited.is_none()) {
             gaps.note(Gap::PageBefore, line);
         }
-        self.awaited = page.next.map(|offset| (offset.unwrap_or(end), line));
+        self.0 = page.next.map(|start| Awaited { start, line });
     }
 
     pub fn finish(&mut self, gaps: &mut Gaps) {
-        if let Some((_, line)) = self.awaited.take() {
-            gaps.note(Gap::PageAfter, line);
+        if let Some(awaited) = self.0.take() {
+            gaps.note(Gap::PageAfter, awaited.line);
         }
     }
 }
