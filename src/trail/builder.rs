@@ -125,6 +125,11 @@ impl<'k> Builder<'k> {
         let (attempts, gaps) = branches::follow(&trail);
         trail.attempts = attempts;
         trail.gaps.extend(gaps);
+        // A saved log may have lost any line, so a hole that shows means that an allow may be lost too.
+        let imported = trail.records.iter().any(|record| record.kind == EntryKind::Source);
+        if imported && trail.gaps.iter().any(|gap| matches!(gap.kind, GapKind::Stray(_) | GapKind::ParentMissing)) {
+            trail.turns.iter_mut().for_each(|turn| turn.partial = true);
+        }
         trail.gaps.sort_by_key(|gap| gap.entry);
         trail.gaps.dedup();
         trail
