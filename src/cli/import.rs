@@ -94,6 +94,9 @@ fn tell(imported: &Imported) {
     for (done, count, noun, rest) in counts.into_iter().filter(|(_, count, ..)| *count > 0) {
         console::tell(format_args!("{done} {} {rest}.", counted(count as usize, noun)));
     }
+    if imported.newest_first {
+        console::tell("A session's /events list holds one branch only; `proofmark record` fetches them all.");
+    }
     for gap in &imported.gaps {
         console::tell(format_args!("warning: the log has a gap, so the bundle cannot pass: {gap}"));
     }

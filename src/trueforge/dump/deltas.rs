@@ -12,6 +12,9 @@ use crate::limits;
 /// The deltas of all messages that are under way at one moment. A token costs about 150 bytes.
 const UNDER_WAY_BYTES: usize = 4 * limits::LINE_BYTES;
 
+/// A late delta of a message that was forgotten counts as a gap.
+const THREADS_REMEMBERED: usize = 100_000;
+
 struct UnderWay {
     first: Event,
     /// `None` until a delta comes.
@@ -117,15 +120,16 @@ impl Deltas {
             Some(message) => message,
             none => none.insert(Message::start(open.first.doc()?.root())),
         };
-        let was_finished = message.is_finished();
+        let (was_finished, overhead) = (message.is_finished(), message.overhead());
         if !message.merge(doc.root()) {
             gaps.note(Gap::Deltas, delta.line);
         }
         if message.is_finished() && !was_finished {
             self.finished.push(thread.to_owned());
         }
-        open.bytes += delta.json.len();
-        self.grow(delta.json.len())
+        let bytes = delta.json.len() + message.overhead() - overhead;
+        open.bytes += bytes;
+        self.grow(bytes)
     }
 
     fn grow(&mut self, bytes: usize) -> Result<()> {
@@ -177,7 +181,12 @@ impl Deltas {
                 id.clone_into(&mut latest.0);
                 latest.1 = whole;
             }
-            None => drop(self.latest.insert(thread.to_owned(), (id.to_owned(), whole))),
+            None => {
+                if self.latest.len() >= THREADS_REMEMBERED {
+                    self.latest.clear();
+                }
+                self.latest.insert(thread.to_owned(), (id.to_owned(), whole));
+            }
         }
     }
 }

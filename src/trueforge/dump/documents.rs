@@ -4,7 +4,7 @@ use crate::error::{Error, Result};
 use crate::limits;
 
 /// One JSON value that spans lines, which has to be read whole.
-pub const DOCUMENT_BYTES: usize = limits::LINE_BYTES;
+const DOCUMENT_BYTES: usize = limits::LINE_BYTES;
 
 /// Text that began as an object or array.
 pub(super) struct Document {
@@ -88,5 +88,5 @@ fn end_of_string(line: &[u8], mut at: usize) -> Option<usize> {
 }
 
 pub(super) fn too_large(what: impl std::fmt::Display) -> Error {
-    Error::new(what).hint("a log with one event a line may be of any size; `jq -c '.[]'` makes one from an array")
+    Error::new(what).hint("a log with one event a line is read as a stream; `jq -c '.[]'` makes one from an array")
 }

@@ -1,5 +1,7 @@
 //! Finding the events in one JSON value, however a client wrapped them.
 
+use std::ops::Range;
+
 use super::event::{Envelope, Event};
 use super::pages::Page;
 use super::spelling::member;
@@ -12,6 +14,9 @@ const HOLDERS: [&str; 5] = ["event", "events", "data", "items", "payload"];
 /// A larger value is split event by event as it is written, so that memory holds one copy less.
 const SPLIT_AHEAD_BYTES: usize = 8 * limits::MIB;
 
+/// Events on one line, or in one JSON value, which are all in memory together.
+pub(super) const EVENTS_AT_ONCE: usize = 500_000;
+
 #[derive(Debug)]
 pub(super) enum Found {
     Event(Event),
@@ -19,29 +24,45 @@ pub(super) enum Found {
     Page(Page),
     /// The session that the log names around its events.
     Session(String),
-    /// A line, or an item of a list of events, that is no event.
+    /// The value, or an item of a list of events in it, is no event.
     Other,
     /// A `tool.response` under a key that we do not know, in a value with no other event.
     Misplaced,
 }
 
-/// Appends what `value` holds. `split` is as for [`Event::new`].
-pub(super) fn find(value: Json<'_>, split: bool, found: &mut Vec<Found>) {
-    let mut finder = Finder { found, events: 0, split: split && value.raw().len() <= SPLIT_AHEAD_BYTES };
+/// Appends what `value` holds, unless that is over [`EVENTS_AT_ONCE`]. `split` is as for [`Event::new`].
+pub(super) fn find(value: Json<'_>, split: bool, found: &mut Vec<Found>) -> Option<Range<usize>> {
+    let (start, split) = (found.len(), split && value.raw().len() <= SPLIT_AHEAD_BYTES);
+    let mut finder = Finder { found, most: start + EVENTS_AT_ONCE, events: 0, split, other: false, misplaced: false };
     finder.item(value, None);
+    if finder.is_full() {
+        found.truncate(start);
+        return None;
+    }
+    let skipped = [(finder.other, Found::Other), (finder.misplaced, Found::Misplaced)];
+    found.extend(skipped.into_iter().filter_map(|(seen, what)| seen.then_some(what)));
+    Some(start..found.len())
 }
 
 struct Finder<'f> {
     found: &'f mut Vec<Found>,
+    most: usize,
     events: usize,
     split: bool,
+    other: bool,
+    misplaced: bool,
 }
 
 impl Finder<'_> {
+    fn is_full(&self) -> bool {
+        self.found.len() > self.most
+    }
+
     /// A value that stands where an event would.
     fn item(&mut self, value: Json<'_>, turn: Option<&str>) {
         let before = self.found.len();
         match Envelope::of(value) {
+            _ if self.is_full() => {}
             // A wrapper may repeat its event's type and id.
             Some(envelope) if !wraps_its_like(value, &envelope) => {
                 self.events += 1;
@@ -52,8 +73,8 @@ impl Finder<'_> {
         }
         if self.found.len() == before {
             let is_response = |inner| Envelope::of(inner).is_some_and(|found| found.event_type == "tool.response");
-            let misplaced = value.pairs().any(|(_, inner)| is_response(inner));
-            self.found.push(if misplaced { Found::Misplaced } else { Found::Other });
+            self.other = true;
+            self.misplaced |= value.pairs().any(|(_, inner)| is_response(inner));
         }
     }
 
@@ -83,7 +104,7 @@ impl Finder<'_> {
         if let Some(pagination) = value.get("pagination") {
             let items = value.list("data").count();
             // A page of turns or sessions is no part of a list of events.
-            if count > 0 || items == 0 {
+            if (count > 0 || items == 0) && !self.is_full() {
                 self.found.push(Found::Page(Page::read(pagination, items.max(count))));
             }
         }

@@ -11,12 +11,15 @@ use foldhash::HashSet;
 
 use super::documents::{Document, Documents, too_large};
 use super::event::{Event, is_servers};
-use super::find::{Found, find};
+use super::find::{EVENTS_AT_ONCE, Found, find};
 use super::gaps::{Gap, Gaps};
 use super::pages::Pages;
 use super::sse::Field;
 use crate::error::Result;
 use crate::json::{Doc, Problem, Tape};
+
+/// A turn's later frames, if sent again, count as a gap.
+const FRAMES_REMEMBERED: usize = 1_000_000;
 
 pub(super) struct Line<'c> {
     text: Cow<'c, str>,
@@ -35,9 +38,8 @@ impl<'c> Line<'c> {
         };
         let found = json_in(text).and_then(|json| {
             tape.clear();
-            let (handle, start) = (tape.scan(json).ok()?, found.len());
-            find(tape.view(json, handle), split, found);
-            Some(start..found.len())
+            let handle = tape.scan(json).ok()?;
+            find(tape.view(json, handle), split, found)
         });
         Self { text: Cow::Borrowed(text), exact: true, found }
     }
@@ -182,7 +184,10 @@ impl Lines {
         match Doc::parse(text) {
             Ok(doc) => {
                 let mut found = Vec::new();
-                find(doc.root(), false, &mut found);
+                let held = self.events.len() + self.frame.as_ref().map_or(0, |frame| frame.found.len());
+                if held > EVENTS_AT_ONCE || find(doc.root(), false, &mut found).is_none() {
+                    return Err(too_large(format_args!("line {line} is over the limit of {EVENTS_AT_ONCE} events")));
+                }
                 self.hold(found.into_iter(), *line);
             }
             Err(error) if error.problem == Problem::Grammar => self.unreadable(text, *line),
@@ -224,7 +229,9 @@ impl Lines {
             } else if number.checked_sub(1) != Some(self.sequence) {
                 self.gaps.note(Gap::Sequence, frame.line);
             }
-            self.frames_seen.insert((number, frame.print));
+            if self.frames_seen.len() < FRAMES_REMEMBERED {
+                self.frames_seen.insert((number, frame.print));
+            }
             self.sequence = number;
         }
         self.has_frames |= frame.found.iter().any(|found| matches!(found, Found::Event(_)));

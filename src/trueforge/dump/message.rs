@@ -9,6 +9,9 @@ use super::event::has_substance;
 use super::spelling::separate;
 use crate::json::{Json, Kind};
 
+/// Calls in one streamed message. Any more count as missing.
+const MOST_CALLS: usize = 10_000;
+
 /// The JSON text of each member, by the spelling of its key.
 #[derive(Debug, Default)]
 struct Members(BTreeMap<String, String>);
@@ -121,12 +124,18 @@ impl Message {
             call.merge(piece);
             return same;
         }
-        if id.is_some() {
+        let starts = id.is_some() && next < MOST_CALLS;
+        if starts {
             let mut call = Call::default();
             call.merge(piece);
             self.calls.push(call);
         }
-        id.is_some() && index == Some(next)
+        starts && index == Some(next)
+    }
+
+    /// About how much memory it takes beyond its text.
+    pub(super) fn overhead(&self) -> usize {
+        128 * self.members.0.len() + 2048 * self.calls.len()
     }
 
     /// Whether the last delta has come.
