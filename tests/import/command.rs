@@ -1,0 +1,53 @@
+//! The command, as a user runs it.
+
+use proofmark::json::Digest;
+
+use crate::support::home::{Home, Ran};
+use crate::{POLICY, clean, events, json_lines};
+
+fn home() -> Home {
+    let home = Home::new();
+    home.write("run.log", format!("Starting.\n{}", json_lines(&events(&clean()))));
+    home.write("policy.toml", POLICY);
+    home
+}
+
+#[test]
+fn import_then_verify_needs_no_set_up() {
+    let home = home();
+    let ran = home.run(&["import", "run.log", "-o", "run.jsonl"]).exits(0).says("Imported 2 turns and 10 events");
+    let ran = ran.says("Skipped 1 line that is not an event").says(&Digest::of(home.read("run.log")).to_string());
+    assert_eq!(ran.stdout, "run.jsonl\n");
+    home.run(&["verify", "run.jsonl", "--policy", "policy.toml"]).exits(0).says("imported");
+    home.run(&["verify", "run.jsonl"]).exits(3).says("inventory/get_stock");
+}
+
+#[test]
+fn standard_input_is_read_and_the_session_can_be_given() {
+    let home = home();
+    let mut import = home.command(&["import", "-", "--session", "01abc", "-o", "run.jsonl"]);
+    Ran::with_input(&mut import, &home.read("run.log")).exits(0);
+    home.run(&["verify", "run.jsonl", "--policy", "policy.toml"]).exits(0).says("01abc");
+}
+
+#[test]
+fn a_gap_is_told_at_once() {
+    let home = home();
+    home.write("cut.log", [home.read("run.log"), b"{\"type\":\"tu".to_vec()].concat());
+    home.run(&["import", "cut.log", "-o", "cut.jsonl"]).exits(0).says("warning").says("line 12");
+    home.run(&["verify", "cut.jsonl", "--policy", "policy.toml"]).exits(3).says("line 12");
+}
+
+#[test]
+fn a_refusal_writes_nothing_and_loses_nothing() {
+    let home = home();
+    home.run(&["import", "run.log", "-o", "run.jsonl"]).exits(0);
+    let before = (home.list(""), home.read("run.jsonl"), home.read("run.log"));
+    home.run(&["import", "run.log", "-o", "run.jsonl"]).exits(2).says("already exists");
+    home.run(&["import", "policy.toml", "-o", "run.jsonl", "--force"]).exits(2).says("no events");
+    home.run(&["import", "run.log", "-o", "./run.log", "--force"]).exits(2).says("would replace the log");
+    home.run(&["import", "run.jsonl", "-o", "new.jsonl"]).exits(2).says("already a bundle");
+    home.run(&["import", "missing.log", "-o", "new.jsonl"]).exits(2).says("cannot read missing.log");
+    assert_eq!((home.list(""), home.read("run.jsonl"), home.read("run.log")), before);
+    home.run(&["import", "run.log", "-o", "run.jsonl", "--force"]).exits(0);
+}
