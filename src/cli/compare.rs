@@ -1,14 +1,95 @@
 //! `proofmark compare`.
 
-use crate::error::{Error, Result};
-use crate::finding::Verdict;
+use std::io::Write;
+use std::path::{Path, PathBuf};
 
+use super::console;
+use super::verify::{ReportArgs, TermsArgs};
+use crate::error::{Context, Error, Result};
+use crate::files::{self, Existing, NewFile, Readers};
+use crate::finding::Verdict;
+use crate::replay::compare::{Comparison, Page, Side};
+use crate::replay::receipt;
+use crate::show::html::command_line;
+
+/// Verify two runs of the same work, and compare their tools, their calls and the state they left
 #[derive(clap::Args)]
-#[command(hide = true)]
-pub struct Args {}
+#[command(after_help = super::EXIT_CODES)]
+pub struct Args {
+    /// The bundle of the run that is known to be right, recorded or replayed
+    baseline: PathBuf,
+    /// The bundle of the run to judge
+    candidate: PathBuf,
+    /// Also write a page that shows the two side by side
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Also write a signed receipt, which verify-receipt checks again from the bundles beside it
+    #[arg(long, value_name = "FILE")]
+    receipt: Option<PathBuf>,
+    #[command(flatten)]
+    terms: TermsArgs,
+    #[command(flatten)]
+    report: ReportArgs,
+}
 
 impl Args {
     pub fn run(self) -> Result<Verdict> {
-        Err(Error::new("this version does not have the compare command"))
+        let (terms, paths) = (self.terms.load()?, [self.baseline.as_path(), self.candidate.as_path()]);
+        let (page, receipt) = (self.output(&self.html, Readers::Owner)?, self.output(&self.receipt, Readers::Anyone)?);
+        let key = receipt.as_ref().map(|_| self.report.key.load()).transpose()?;
+        let [baseline, candidate] =
+            paths.map(|path| files::open(path).map(|file| Side::examine(&terms, &path.to_string_lossy(), file, None)));
+        let comparison = Comparison::of(&terms, [baseline?, candidate?]);
+
+        if let Some(page) = page {
+            save(page, &Page::of(&comparison, self.command(), terms.now)?)?;
+        }
+        if let Some((receipt, key)) = receipt.zip(key) {
+            // The report says what is wrong with such a bundle, and its verdict must not be lost.
+            if comparison.outcomes.iter().all(|outcome| outcome.bundle.is_some()) {
+                let folder = |path: &Path| path.with_file_name(".").canonicalize().ok();
+                if paths.iter().any(|path| folder(path) != folder(receipt.0)) {
+                    console::tell("Keep the receipt in one folder with both bundles: it is checked again from them.");
+                }
+                save(receipt, &receipt::issue(&comparison, &terms, paths, &key)?)?;
+            } else {
+                console::tell("No receipt was written, as a bundle is not intact.");
+            }
+        }
+        self.report.emit(&terms, comparison.outcomes.into())
     }
+
+    fn output<'a>(&self, path: &'a Option<PathBuf>, readers: Readers) -> Result<Option<(&'a Path, NewFile)>> {
+        let create = |path: &'a Path| {
+            refuse_overwriting(path, [&self.baseline, &self.candidate])?;
+            Ok((path, NewFile::create(path, Existing::from_force(self.report.force), readers)?))
+        };
+        path.as_deref().map(create).transpose()
+    }
+
+    /// The command that repeats this comparison. A page is passed on, so it names no folder.
+    fn command(&self) -> String {
+        let name = |path: &PathBuf| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let mut words = vec!["proofmark".to_owned(), "compare".to_owned(), name(&self.baseline), name(&self.candidate)];
+        for (flag, path) in [("--trust", &self.terms.trust), ("--policy", &self.terms.policy)] {
+            words.extend(path.iter().flat_map(|path| [flag.to_owned(), name(path)]));
+        }
+        words.extend(self.terms.allow_unsigned.then(|| "--allow-unsigned".to_owned()));
+        command_line(words)
+    }
+}
+
+fn save((path, mut file): (&Path, NewFile), text: &str) -> Result<()> {
+    file.write_all(text.as_bytes()).context(format_args!("cannot write {}", path.display()))?;
+    file.commit().map(|()| console::tell(format_args!("Wrote {}.", path.display())))
+}
+
+/// Not even `--force` may put a command's output in the place of the evidence that it reads.
+pub fn refuse_overwriting<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
+    let Ok(target) = output.canonicalize() else { return Ok(()) };
+    if inputs.into_iter().any(|input| input.canonicalize().is_ok_and(|input| input == target)) {
+        return Err(Error::new(format_args!("{} is one of the bundles being read", output.display()))
+            .hint("choose another name"));
+    }
+    Ok(())
 }

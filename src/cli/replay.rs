@@ -1,14 +1,207 @@
 //! `proofmark replay`.
 
-use crate::error::{Error, Result};
-use crate::finding::Verdict;
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
+use super::console;
+use super::keys::{self, KeyArgs};
+use super::probes::ProbeArgs;
+use crate::checks::origin::Anchor;
+use crate::error::{Context, Error, Result};
+use crate::files::{self, Existing};
+use crate::finding::Verdict;
+use crate::policy::Policy;
+use crate::replay::{Endpoint, Journal, Plan, Planned, Replay};
+use crate::report::terminal::{Escaped, counted};
+use crate::trust::Trust;
+use crate::verify::Terms;
+
+const TOKEN_VARIABLE: &str = "PROOFMARK_MCP_TOKEN";
+const HEADER_VARIABLE: &str = "PROOFMARK_MCP_HEADER";
+
+/// Send the approved calls in bundles to an MCP server again, and record what it does
 #[derive(clap::Args)]
-#[command(hide = true)]
-pub struct Args {}
+pub struct Args {
+    /// The bundles whose calls to send, in this order
+    #[arg(value_name = "BUNDLE", required = true)]
+    bundles: Vec<PathBuf>,
+    /// The Streamable HTTP MCP server; for several connectors, repeat it as CONNECTOR=URL
+    ///
+    /// Credentials come from PROOFMARK_MCP_TOKEN (a bearer token) and PROOFMARK_MCP_HEADER (Name: value). With several servers, each has variables of its own, such as PROOFMARK_MCP_TOKEN_INVENTORY. TrueForge's credentials are never sent.
+    #[arg(long, value_name = "[CONNECTOR=]URL", required_unless_present = "dry_run")]
+    to: Vec<String>,
+    /// Leave out this connector's calls; may be repeated
+    #[arg(long, value_name = "CONNECTOR")]
+    skip: Vec<String>,
+    /// The bundle to write
+    #[arg(short, long, value_name = "FILE", required_unless_present = "dry_run")]
+    output: Option<PathBuf>,
+    /// Replace the bundle if it is already there
+    #[arg(long)]
+    force: bool,
+    /// Send the writes without asking
+    #[arg(short, long)]
+    yes: bool,
+    /// List the calls, and contact nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    probes: ProbeArgs,
+    /// Trust the keys in this allowed_signers file or list of public keys [default: this machine's key]
+    #[arg(long, value_name = "FILE")]
+    trust: Option<PathBuf>,
+    /// Verify the bundles under this policy file, which says what reads and what writes
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
+    #[command(flatten)]
+    key: KeyArgs,
+    /// Give up on a call after this many seconds; it is not sent again
+    #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    timeout: u64,
+}
 
 impl Args {
     pub fn run(self) -> Result<Verdict> {
-        Err(Error::new("this version does not have the replay command"))
+        let (plan, probes) = (self.plan()?, self.probes.load()?);
+        let endpoints = if self.to.is_empty() { BTreeMap::new() } else { endpoints(&self.to, &plan.connectors())? };
+        let Some(path) = self.output.as_deref().filter(|_| !self.dry_run) else {
+            return console::print(|out| list(out, plan.calls().iter())).map(|()| Verdict::Pass);
+        };
+        super::compare::refuse_overwriting(path, &self.bundles)?;
+        let journal = Journal::create(path, Existing::from_force(self.force))?;
+        let key = self.key.load()?;
+        if probes.is_empty() {
+            console::tell("warning: without a --probe, the replay will not show what its calls changed");
+        }
+        self.confirm(&plan, &endpoints)?;
+
+        let replay = Replay::prepare(&plan, &endpoints, &probes, Duration::from_secs(self.timeout))?;
+        let interrupted = interruption()?;
+        let bar = console::progress("Replaying", "{pos}/{len} calls");
+        bar.set_length(plan.calls().len() as u64);
+        let (journal, sent) = replay.run(journal, &key, |done| {
+            bar.set_position(done as u64);
+            !interrupted.load(Ordering::Relaxed)
+        })?;
+        journal.commit()?;
+        drop(bar);
+        if let Some(error) = sent.stopped {
+            console::tell(format_args!("What was sent is sealed in {}, marked as unfinished.", path.display()));
+            return Err(error.within("the replay stopped"));
+        }
+        console::tell(format_args!(
+            "Sent {}; {} came back.",
+            counted(sent.calls, "call"),
+            counted(sent.errors, "error")
+        ));
+        console::print_line(path.display()).map(|()| Verdict::Pass)
     }
+
+    fn plan(&self) -> Result<Plan> {
+        let trust = self.trust.as_deref().map_or_else(keys::own_trust, Trust::load)?;
+        let policy = self.policy.as_deref().map(Policy::load).transpose()?.unwrap_or_default();
+        let (terms, mut plan) = (Terms { policy, ..Terms::new(Anchor::Given(trust)) }, Plan::default());
+        for path in &self.bundles {
+            plan.add(&terms, &path.to_string_lossy(), files::open(path)?, &self.skip)?;
+        }
+        plan.warnings.iter().for_each(|warning| console::tell(format_args!("warning: {warning}")));
+        if let Some(unknown) = self.skip.iter().find(|connector| !plan.has_seen(connector)) {
+            return Err(Error::new(format_args!("--skip names {unknown}, and no call went to such a connector")));
+        }
+        if plan.calls().is_empty() {
+            return Err(
+                Error::new("there is no MCP call that may be sent").hint("`proofmark show` lists what a bundle holds")
+            );
+        }
+        Ok(plan)
+    }
+
+    fn confirm(&self, plan: &Plan, endpoints: &BTreeMap<&str, Endpoint>) -> Result<()> {
+        let writes = || plan.calls().iter().filter(|call| call.write);
+        let count = writes().count();
+        if self.yes || count == 0 {
+            return Ok(());
+        }
+        let mut out = anstream::stderr();
+        list(&mut out, writes()).context("cannot show the writes")?;
+        endpoints.iter().for_each(|(name, endpoint)| console::tell(format_args!("{name} is {}", endpoint.address())));
+        if !io::stdin().is_terminal() {
+            return Err(Error::new("there is no terminal to ask on, so nothing is sent")
+                .hint("pass --yes to send these writes"));
+        }
+        let mut answer = String::new();
+        write!(out, "Send {} there? They will really run. [y/N] ", counted(count, "write"))
+            .and_then(|()| io::stdin().read_line(&mut answer))
+            .context("cannot ask")?;
+        match answer.trim().to_lowercase().as_str() {
+            "y" | "yes" => Ok(()),
+            _ => Err(Error::new("nothing was sent")),
+        }
+    }
+}
+
+fn list<'p>(out: &mut impl Write, calls: impl Iterator<Item = &'p Planned>) -> io::Result<()> {
+    let mut out = io::BufWriter::new(out);
+    for call in calls {
+        let (access, arguments) = (if call.write { "write" } else { "read" }, serde_json::to_string(&call.arguments)?);
+        writeln!(out, "{access:<5}  {} {}", Escaped(&call.tool), Escaped(arguments))?;
+    }
+    out.flush()
+}
+
+/// A server for each connector, and for no other.
+fn endpoints<'p>(targets: &[String], connectors: &BTreeSet<&'p str>) -> Result<BTreeMap<&'p str, Endpoint>> {
+    let mismatch = |what: String| {
+        let names = connectors.iter().copied().collect::<Vec<_>>().join(", ");
+        Error::new(what)
+            .hint(format_args!("the calls go to {names}: give --to CONNECTOR=URL or --skip CONNECTOR for each"))
+    };
+    let (mut endpoints, mut suffixes) = (BTreeMap::new(), BTreeSet::new());
+    for target in targets {
+        let named =
+            target.split_once('=').filter(|(name, _)| !name.contains([':', '/'])).map(|(name, url)| (name.trim(), url));
+        let connector = match named {
+            Some((name, _)) => connectors.get(name).ok_or_else(|| mismatch(format!("no call goes to {name}")))?,
+            None => (connectors.first().filter(|_| connectors.len() == 1))
+                .ok_or_else(|| mismatch("--to does not say which connector it is for".to_owned()))?,
+        };
+        // Only a name that the operator typed picks a variable, and a shared secret never goes to two servers.
+        let suffix =
+            named.map(|(name, _)| name.to_uppercase().replace(|char: char| !char.is_ascii_alphanumeric(), "_"));
+        let own = |variable| suffix.as_ref().and_then(|suffix| from_env(&format!("{variable}_{suffix}")));
+        if !suffixes.insert(suffix.clone()) && own(TOKEN_VARIABLE).or(own(HEADER_VARIABLE)).is_some() {
+            return Err(Error::new(format_args!(
+                "{connector} would get the credentials of a connector with a like name"
+            )));
+        }
+        let secret = |variable| own(variable).or_else(|| from_env(variable).filter(|_| targets.len() == 1));
+        let (token, header) = (secret(TOKEN_VARIABLE), secret(HEADER_VARIABLE));
+        let endpoint = Endpoint::new(named.map_or(target, |(_, url)| url), token.as_deref(), header.as_deref())?;
+        if endpoints.insert(*connector, endpoint).is_some() {
+            return Err(mismatch(format!("{connector} has two servers")));
+        }
+    }
+    match connectors.iter().find(|connector| !endpoints.contains_key(*connector)) {
+        Some(connector) => Err(mismatch(format!("{connector} has no server"))),
+        None => Ok(endpoints),
+    }
+}
+
+fn from_env(variable: &str) -> Option<String> {
+    std::env::var(variable).ok().filter(|value| !value.trim().is_empty())
+}
+
+/// Set by a first Ctrl-C, so that the call under way is still recorded. A second one ends the process.
+fn interruption() -> Result<Arc<AtomicBool>> {
+    let flag = Arc::new(AtomicBool::new(false));
+    for signal in [signal_hook::consts::SIGINT, signal_hook::consts::SIGTERM] {
+        signal_hook::flag::register_conditional_default(signal, flag.clone())
+            .and_then(|_| signal_hook::flag::register(signal, flag.clone()))
+            .context("cannot catch signals")?;
+    }
+    Ok(flag)
 }

@@ -1,0 +1,83 @@
+//! Finding each call's counterpart by what it asked for, never by its position alone.
+
+use std::collections::VecDeque;
+
+use foldhash::HashMap;
+
+use super::fields::Differ;
+use super::run::{Call, Run};
+use crate::policy::compare::{Facet, Subject};
+
+/// How far a call's counterpart is looked for, once ignored arguments keep the two from being equal.
+/// Only calls that ran at the same time change places.
+const LOOKAHEAD: usize = 32;
+
+/// A call's place in each run; one of them at least.
+pub(super) type Pair = [Option<usize>; 2];
+
+/// Every call of both runs: the baseline's in order, and then those that only the candidate has.
+pub(super) fn pair(runs: [&Run; 2], differ: &Differ<'_>) -> Vec<Pair> {
+    let [baseline, candidate] = runs.map(|run| &run.calls);
+    let mut equal = HashMap::<_, VecDeque<_>>::default();
+    for (index, call) in candidate.iter().enumerate().filter(|(_, call)| call.arguments.is_some()) {
+        equal.entry((&call.tool, &call.arguments)).or_default().push_back(index);
+    }
+    let mut partners: Vec<_> =
+        baseline.iter().map(|call| equal.get_mut(&(&call.tool, &call.arguments))?.pop_front()).collect();
+
+    let mut same_tool = HashMap::<_, VecDeque<_>>::default();
+    unpaired(&partners, candidate.len())
+        .for_each(|index| same_tool.entry(&candidate[index].tool).or_default().push_back(index));
+    for (call, partner) in baseline.iter().zip(&mut partners).filter(|(_, partner)| partner.is_none()) {
+        let Some(waiting) = same_tool.get_mut(&call.tool) else { continue };
+        let alike = waiting.iter().take(LOOKAHEAD).position(|&index| ask_the_same(call, &candidate[index], differ));
+        // Where a run lacks some calls, another call to the same tool is no sign that this one changed.
+        let same_work = !may_lack(runs, 0) && !may_lack(runs, 1);
+        *partner = alike.or(same_work.then_some(0)).and_then(|place| waiting.remove(place));
+    }
+    let extra = unpaired(&partners, candidate.len()).map(|index| [None, Some(index)]);
+    partners.iter().enumerate().map(|(index, partner)| [Some(index), *partner]).chain(extra).collect()
+}
+
+/// Whether one run may lack a call of the other's through no doing of any agent or server.
+pub(super) fn may_lack(runs: [&Run; 2], side: usize) -> bool {
+    runs[side].partial || (runs[1 - side].combined && !runs[side].is_replay)
+}
+
+/// For each run and each number of its calls, how many of those calls are writes that both runs have.
+/// A call is a write if either run takes it for one.
+pub(super) fn shared_writes(runs: [&Run; 2], pairs: &[Pair]) -> [Vec<usize>; 2] {
+    let shared = || pairs.iter().filter(|pair| pair.iter().all(Option::is_some) && is_write(runs, **pair));
+    [0, 1].map(|side| {
+        let mut counts = vec![0; runs[side].calls.len() + 1];
+        shared().filter_map(|pair| pair[side]).for_each(|index| counts[index + 1] = 1);
+        (1..counts.len()).for_each(|index| counts[index] += counts[index - 1]);
+        counts
+    })
+}
+
+pub(super) fn calls(runs: [&Run; 2], pair: Pair) -> [Option<&Call>; 2] {
+    [0, 1].map(|side| pair[side].map(|index| &runs[side].calls[index]))
+}
+
+pub(super) fn is_write(runs: [&Run; 2], pair: Pair) -> bool {
+    calls(runs, pair).into_iter().flatten().any(|call| call.write)
+}
+
+fn unpaired(partners: &[Option<usize>], count: usize) -> impl Iterator<Item = usize> + use<> {
+    let mut taken = vec![false; count];
+    partners.iter().flatten().for_each(|&index| taken[index] = true);
+    (0..count).filter(move |&index| !taken[index])
+}
+
+/// Withheld arguments may be the same as any.
+fn ask_the_same(first: &Call, second: &Call, differ: &Differ<'_>) -> bool {
+    let subject = Subject::Tool(Facet::Arguments, &first.tool);
+    match (&first.arguments, &second.arguments) {
+        (Some(first), Some(second)) => {
+            differ.has_rules_for(subject)
+                && differ.uncounted().fields(subject, "", [Some(first), Some(second)]).is_empty()
+        }
+        _ => true,
+    }
+}

@@ -1,0 +1,214 @@
+//! A recording or a replay, as one list of calls, tools and readings.
+
+use std::collections::BTreeMap;
+
+use super::reply::Reply;
+use crate::bundle::{Content, EntryKind, MadeBy};
+use crate::checks::{Catalog, replayed};
+use crate::finding::{Check, Verdict};
+use crate::json::{self, Doc, Json};
+use crate::policy::{Access, Policy, Source};
+use crate::replay::dispatched;
+use crate::trail::{Attempt, Record, Spans, Timeline, ToolName, Trail};
+use crate::verify::Examined;
+
+#[derive(Default)]
+pub(super) struct Run {
+    pub is_replay: bool,
+    /// It may lack some calls of the work that it stands for.
+    pub partial: bool,
+    /// It replays several sessions.
+    pub combined: bool,
+    pub calls: Vec<Call>,
+    /// Each version of each connector's tools.
+    pub tools: BTreeMap<String, Vec<Listing>>,
+    /// The name and version that each server gave.
+    pub servers: Vec<String>,
+    /// The readings of each state, in order.
+    pub states: BTreeMap<Gauge, Vec<Reading>>,
+}
+
+pub(super) struct Call {
+    pub entry: u32,
+    pub tool: ToolName,
+    /// In RFC 8785, as the tool got them.
+    pub arguments: Option<String>,
+    /// `Err` says why there is none to compare.
+    pub reply: Result<Reply, &'static str>,
+    pub write: bool,
+    /// It was under way together with another call, so their order means nothing.
+    pub concurrent: bool,
+    /// It repeats a call that had succeeded.
+    pub succeeded_before: bool,
+}
+
+pub(super) struct Listing {
+    pub entry: u32,
+    /// The whole entry. `None` if the server would not list them, or if some of it is withheld.
+    pub json: Option<String>,
+}
+
+/// What state is read with.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Gauge {
+    Probe(String),
+    /// A `[[state]]` rule's tool. With other arguments it may read something else.
+    Tool {
+        tool: ToolName,
+        arguments: Option<String>,
+        at: String,
+    },
+}
+
+pub(super) struct Reading {
+    pub entry: u32,
+    /// How many of the run's calls had ended.
+    pub after: usize,
+    /// The digest that a probe took, unless it is withheld.
+    pub digest: Option<String>,
+    /// The state itself, if it was kept.
+    pub content: Option<String>,
+}
+
+const WITHHELD: &str = "its result is withheld";
+const UNANSWERED: &str = "it got no answer";
+
+impl Run {
+    /// `None` unless the bundle is intact.
+    pub fn of(examined: &Examined, policy: &Policy) -> Option<Self> {
+        let (intact, trail) = examined.intact.as_ref()?;
+        let mut run = if intact.header().made_by == MadeBy::Replay {
+            Self::replayed(trail)
+        } else {
+            Self::recorded(trail, policy)
+        };
+        run.partial |= examined.outcome.judgement.checks().get(&Check::Completeness) != Some(&Verdict::Pass);
+        trail
+            .records
+            .iter()
+            .filter(|record| record.kind == EntryKind::Tools)
+            .for_each(|record| run.add_listing(record));
+        run.add_tool_readings(policy);
+        Some(run)
+    }
+
+    fn replayed(trail: &Trail) -> Self {
+        let combined = replayed::values(trail, EntryKind::Source).count() > 1;
+        let mut run = Self { is_replay: true, partial: replayed::left_out(trail) > 0, combined, ..Self::default() };
+        for (record, value) in trail.records.iter().filter_map(|record| Some((record, replayed::value(record)?))) {
+            match record.kind {
+                EntryKind::Call => run.calls.push(Call::replayed(record, value.root())),
+                EntryKind::Probe => run.add_probe(record.entry, value.root(), run.calls.len()),
+                _ => {}
+            }
+        }
+        run
+    }
+
+    fn recorded(trail: &Trail, policy: &Policy) -> Self {
+        let (catalog, timeline) = (Catalog::new(trail, policy), Timeline::new(trail));
+        let attempts = dispatched::attempts(trail, &timeline);
+        let spans: Spans<()> = attempts.iter().map(|(_, span)| (*span, ())).collect();
+        let call = |&(attempt, span)| {
+            Call::recorded(trail, attempt, catalog.access(attempt) != Access::Read, spans.around(span).len() > 1)
+        };
+        let mut run = Self { calls: attempts.iter().map(call).collect(), ..Self::default() };
+        // A reading taken while a call was under way belongs neither before it nor after it.
+        for (record, span) in timeline.probes.iter().filter(|(_, span)| spans.around(*span).is_empty()) {
+            let Some(value) = replayed::value(record) else { continue };
+            run.add_probe(record.entry, value.root(), spans.ended_before(span.start));
+        }
+        run
+    }
+
+    fn add_probe(&mut self, entry: u32, probe: Json<'_>, after: usize) {
+        let text = |key| probe.text(key).map(String::from);
+        let reading = Reading { entry, after, digest: text("sha256"), content: text("content") };
+        self.states.entry(Gauge::Probe(text("name").unwrap_or_default())).or_default().push(reading);
+    }
+
+    fn add_tool_readings(&mut self, policy: &Policy) {
+        for state in &policy.state {
+            let Source::Result { tool, at } = &state.hash else { continue };
+            for (index, call) in
+                self.calls.iter().enumerate().filter(|(_, call)| tool.matches(&call.tool) && !call.concurrent)
+            {
+                let value =
+                    call.reply.as_ref().ok().filter(|reply| !reply.failed).and_then(|reply| at.value_in(&reply.stored));
+                let content = value.filter(|value| !value.is_blank()).and_then(|value| value.text().map(String::from));
+                let gauge =
+                    Gauge::Tool { tool: call.tool.clone(), arguments: call.arguments.clone(), at: at.to_string() };
+                let readings = self.states.entry(gauge).or_default();
+                if readings.last().is_none_or(|last| last.after <= index) {
+                    readings.push(Reading { entry: call.entry, after: index + 1, digest: None, content });
+                }
+            }
+        }
+    }
+
+    fn add_listing(&mut self, record: &Record) {
+        let Some(value) = replayed::value(record) else { return };
+        let said = |pointer| value.root().pointer(pointer).and_then(Json::as_str);
+        let server = said("/implementation/name")
+            .zip(said("/implementation/version"))
+            .map(|(name, version)| format!("{name} {version}"));
+        self.servers.extend(server.filter(|server| !self.servers.contains(server)));
+        let whole = !record.value.withheld.iter().any(|part| part.starts_with("/tools"));
+        let listed = whole && value.root().get("tools").is_some_and(|tools| !tools.is_null());
+        let listing = Listing { entry: record.entry, json: listed.then(|| record.value.json.clone()) };
+        self.tools.entry(said("/server").unwrap_or_default().into_owned()).or_default().push(listing);
+    }
+}
+
+impl Call {
+    fn replayed(record: &Record, call: Json<'_>) -> Self {
+        let reply = call.get("result").map(Reply::of_result).or_else(|| call.get("error").map(Reply::of_error));
+        let withheld = record.value.withheld.iter().any(|part| part == "/result" || part == "/error");
+        Self {
+            entry: record.entry,
+            tool: replayed::tool_of(call),
+            arguments: call.get("arguments").and_then(as_sent),
+            reply: reply.ok_or(if withheld { WITHHELD } else { UNANSWERED }),
+            write: replayed::is_set(call, "/write"),
+            concurrent: false,
+            succeeded_before: !replayed::is_set(call, "/from/failed"),
+        }
+    }
+
+    fn recorded(trail: &Trail, attempt: &Attempt, write: bool, concurrent: bool) -> Self {
+        let reply = match (trail.result(attempt), trail.whole_result(attempt)) {
+            (Content::Present(content), _) if dispatched::failed(trail, attempt) => Ok(Reply::recorded(content, true)),
+            (_, Content::Present(content)) => Ok(Reply::recorded(content, false)),
+            (Content::Present(_), _) => Err("TrueForge kept only a preview of its result"),
+            (Content::Withheld, _) => Err(WITHHELD),
+            (Content::Absent, _) => Err(UNANSWERED),
+        };
+        Self {
+            entry: trail[attempt.response.unwrap_or(attempt.call)].entry,
+            tool: trail[attempt.tool].clone(),
+            arguments: trail.with_input(attempt, as_sent).present().flatten(),
+            reply,
+            write,
+            concurrent,
+            succeeded_before: false,
+        }
+    }
+
+    pub fn failed(&self) -> bool {
+        self.reply.as_ref().is_ok_and(|reply| reply.failed)
+    }
+}
+
+fn as_sent(arguments: Json<'_>) -> Option<String> {
+    if arguments.is_canonical() {
+        Some(arguments.raw().to_owned())
+    } else {
+        json::canonical(&arguments.to_value()).ok()
+    }
+}
+
+impl Listing {
+    pub fn parsed(&self) -> Option<Doc<'_>> {
+        Doc::parse(self.json.as_deref()?).ok()
+    }
+}

@@ -1,0 +1,37 @@
+//! The calls that a recorded session sent to its connectors.
+
+use std::io::Read;
+
+use crate::bundle::Reply;
+use crate::checks::origin::Signer;
+use crate::error::Context;
+use crate::json::Hashing;
+use crate::trail::{Attempt, Keep, Span, StepKind, Timeline, Trail};
+use crate::verify::{self, Examined, Terms};
+
+/// Verifies a bundle, keeping all content, and notes the digest of the very bytes that were judged.
+pub fn examine(terms: &Terms, name: &str, source: impl Read + Send, listed_by: Option<&Signer>) -> Examined {
+    let mut hashing = Hashing::new(source);
+    let mut examined = verify::examine(terms, name, &mut hashing, listed_by, Some(Keep::everything()), |_| Ok(()));
+    match hashing.finish().context("cannot read it") {
+        Ok(digest) => examined.outcome.sha256 = Some(digest),
+        Err(error) => examined.outcome.error = Some(error),
+    }
+    examined
+}
+
+/// Every attempt that reached a connector or may have, in the order in which they ended. One that
+/// waited for approval comes after calls that were made later, on other threads.
+pub fn attempts<'t>(trail: &'t Trail, timeline: &Timeline<'_>) -> Vec<(&'t Attempt, Span)> {
+    let reached = |attempt: &&Attempt| attempt.fate.may_have_run() && trail[attempt.tool].server.is_some();
+    let mut attempts: Vec<_> =
+        trail.attempts.iter().filter(reached).map(|attempt| (attempt, timeline.span(attempt))).collect();
+    attempts.sort_by_key(|(_, span)| span.end);
+    attempts
+}
+
+/// Whether the attempt's reply was an error.
+pub fn failed(trail: &Trail, attempt: &Attempt) -> bool {
+    let reply = attempt.response.map(|response| trail[response].kind);
+    matches!(reply, Some(StepKind::Response { reply: Reply::Error | Reply::Denial, .. }))
+}

@@ -1,0 +1,260 @@
+//! The signed receipt of a comparison.
+//!
+//! ```text
+//! {"comparison":{"baseline":…,"candidate":…,"checks":…,"format":1,"policy":…,"time":…,"verdict":…},"signature":…}
+//! ```
+//!
+//! The signature covers the RFC 8785 text of `comparison`, in the namespace `proofmark-comparison`.
+//! A receipt says only which bundles to compare: its verdict is worked out again from them.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::compare::{self, CHECKS, Comparison, Side};
+use crate::checks::origin::{Origin, Signer};
+use crate::error::{Context, Error, Result};
+use crate::files;
+use crate::finding::{Check, Finding, Judgement, Verdict};
+use crate::json::{self, Hashing, Json};
+use crate::trust::{self, PublicKey, Purpose, SigningKey};
+use crate::verify::{Outcome, Terms};
+
+crate::finding::codes! {
+    INVALID = "comparison-altered", Integrity, Fail,
+        "A comparison's receipt is malformed, or its signature is bad.",
+        "Get the receipt again from its publisher; this copy was altered or damaged.";
+    BUNDLE_REPLACED = "comparison-bundle-replaced", Integrity, Fail,
+        "The file that a comparison's receipt names is not the bundle that was compared.",
+        "Get the bundle again from the receipt's publisher; this copy was altered, or written over by another run.";
+    BUNDLE_MISSING = "comparison-bundle-missing", Completeness, Unproven,
+        "A bundle that a comparison's receipt names is not beside it, so its verdict cannot be worked out again.",
+        "Put both bundles in the receipt's folder, under any names, and give the receipt by its path.";
+    POLICY_MISSING = "comparison-policy-missing", Completeness, Unproven,
+        "The runs were compared under a policy, and the result is not the same without one.",
+        "Read the publisher's policy and, if you accept what it ignores, pass it with --policy.";
+    DISAGREES = "comparison-misstated", Completeness, Unproven,
+        "A comparison's receipt states another result than its bundles give under the same policy.",
+        "Go by the checks above, which come from the bundles, and ask the signer why the receipt differs.";
+}
+
+const FORMAT: u64 = 1;
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Statement {
+    baseline: Named,
+    candidate: Named,
+    /// The results of the comparison's own checks.
+    checks: BTreeMap<String, String>,
+    format: u64,
+    /// The SHA-256 of the policy file.
+    policy: Option<String>,
+    time: Timestamp,
+    verdict: String,
+}
+
+/// A bundle, as a receipt names it.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Named {
+    bytes: u64,
+    /// Its name then, with no folder. Only ever matched against the names beside the receipt.
+    file: String,
+    /// The hash of its last entry, by which a redacted copy is known.
+    head: String,
+    sha256: String,
+}
+
+/// The text of a signed receipt, whatever the verdict. Both bundles must be intact files.
+pub fn issue(comparison: &Comparison, terms: &Terms, paths: [&Path; 2], key: &SigningKey) -> Result<String> {
+    let [baseline, candidate] = [0, 1].map(|side| Named::of(&comparison.outcomes[side], paths[side]));
+    let statement = Statement {
+        baseline: baseline?,
+        candidate: candidate?,
+        checks: own_checks(&comparison.outcomes[1].judgement),
+        format: FORMAT,
+        policy: policy_of(terms),
+        time: terms.now.round(jiff::Unit::Second).unwrap_or(terms.now),
+        verdict: comparison.verdict().to_string(),
+    };
+    let signature = key.sign(Purpose::Comparison, json::canonical(&statement)?.as_bytes())?;
+    let receipt = serde_json::json!({"comparison": statement, "signature": signature});
+    Ok(format!("{receipt:#}\n"))
+}
+
+fn own_checks(judgement: &Judgement) -> BTreeMap<String, String> {
+    let own = judgement.checks().iter().filter(|(check, _)| CHECKS.contains(check));
+    own.map(|(check, verdict)| (check.to_string(), verdict.to_string())).collect()
+}
+
+fn policy_of(terms: &Terms) -> Option<String> {
+    terms.policy.digest().map(|digest| digest.to_string())
+}
+
+/// Whether this JSON is meant as a comparison's receipt.
+pub fn recognise(root: Json<'_>) -> bool {
+    root.get("comparison")
+        .is_some_and(|statement| statement.get("baseline").is_some() || statement.get("format").is_some())
+}
+
+/// Checks the receipt's signature, and compares its bundles again on the caller's terms.
+pub fn verify(terms: &Terms, name: &str, path: Option<&Path>, listed_by: Option<&Signer>, root: Json<'_>) -> Outcome {
+    let mut outcome = Outcome::of(name, "proofmark-comparison");
+    if let Some(newer) = root.pointer("/comparison/format").and_then(Json::as_u64).filter(|format| *format > FORMAT) {
+        let error = Error::new(format_args!("it is in format {newer}, which this version cannot read"));
+        return Outcome { error: Some(error.hint("upgrade Proofmark")), ..outcome };
+    }
+    let (statement, key) = match open(root) {
+        Ok(opened) => opened,
+        Err(why) => {
+            outcome.judgement.add(Finding::new(&INVALID, why));
+            return outcome;
+        }
+    };
+    outcome.judgement.ran(Check::Integrity, []);
+    let signed = terms.anchor.signer(key, Purpose::Comparison, terms.now).map(Origin::Sealed);
+    terms.settle_origin(
+        &mut outcome,
+        signed.or_else(|finding| listed_by.cloned().map(Origin::Listed).ok_or(finding)),
+        false,
+    );
+
+    let beside = path.map(files_beside).unwrap_or_default();
+    match [&statement.baseline, &statement.candidate].map(|named| named.find(terms, &beside, listed_by)) {
+        [Ok(baseline), Ok(candidate)] => {
+            judge(terms, &statement, Comparison::of(terms, [baseline, candidate]), &mut outcome)
+        }
+        sides => sides.into_iter().filter_map(Result::err).for_each(|finding| outcome.judgement.add(*finding)),
+    }
+    outcome
+}
+
+fn open(root: Json<'_>) -> Result<(Statement, PublicKey), String> {
+    let (Some(stated), Some(signature), 2, false) =
+        (root.get("comparison"), root.text("signature"), root.pairs().count(), root.is_lossy())
+    else {
+        return Err("the receipt is malformed".to_owned());
+    };
+    let mut signed = String::new();
+    json::write_canonical(&mut signed, stated);
+    let key = trust::signer_of(&signature, Purpose::Comparison, signed.as_bytes())
+        .map_err(|why| format!("the receipt's signature is bad: {why}"))?;
+    Ok((serde_json::from_str(&signed).map_err(|why| format!("the receipt is malformed: {why}"))?, key))
+}
+
+/// Folds the two bundles' results into the receipt's.
+fn judge(terms: &Terms, statement: &Statement, comparison: Comparison, outcome: &mut Outcome) {
+    let (found, policy) = (own_checks(&comparison.outcomes[1].judgement), policy_of(terms));
+    // What the publisher's policy ignores is no accusation, and what it forbids is not to be waved through.
+    let agree = found.values().all(|verdict| verdict == Verdict::Pass.name());
+    let depends_on_policy = match agree {
+        true => statement.verdict != Verdict::Pass.name(),
+        false => found != statement.checks && statement.verdict != Verdict::Fail.name(),
+    };
+    let redacted = comparison
+        .outcomes
+        .iter()
+        .zip([&statement.baseline, &statement.candidate])
+        .any(|(side, named)| !named.is_exactly(side));
+    let held_back = policy.is_none() && statement.policy.is_some() && depends_on_policy;
+    let mut merged = std::mem::take(&mut outcome.judgement);
+    for side in comparison.outcomes {
+        compare::merge(&mut merged, &side.judgement, |finding| {
+            let mut finding = finding.clone();
+            finding.message = format!("in {}, {}", side.path, finding.message);
+            Some(finding)
+        });
+        side.judgement.notes().iter().for_each(|note| merged.note(format_args!("{}: {note}", side.path)));
+        if side.origin == Some(Origin::Waived) {
+            outcome.origin = side.origin;
+        }
+        outcome.error = outcome.error.take().or(side.error.map(|error| error.within(&side.path)));
+        outcome.writes.extend(side.writes);
+    }
+    let waived = outcome.origin == Some(Origin::Waived);
+    outcome.judgement =
+        without(&merged, |check| (held_back && CHECKS.contains(&check)) || (waived && check == Check::Origin));
+    let judgement = &mut outcome.judgement;
+    let stated_policy =
+        statement.policy.as_ref().map_or("no policy".to_owned(), |digest| format!("the policy with sha256 {digest}"));
+    if held_back {
+        judgement.add(Finding::new(&POLICY_MISSING, format_args!("the receipt was issued under {stated_policy}")));
+    } else if policy != statement.policy {
+        judgement
+            .note(format_args!("The receipt was issued under {stated_policy}; this verdict is on your own terms."));
+    } else if found != statement.checks && !redacted {
+        let stated: Vec<_> = statement.checks.iter().map(|(check, verdict)| format!("{check} {verdict}")).collect();
+        judgement.add(Finding::new(&DISAGREES, format_args!("the receipt says {}", stated.join(", "))));
+    }
+}
+
+fn without(judgement: &Judgement, dropped: impl Fn(Check) -> bool) -> Judgement {
+    let mut kept = Judgement::default();
+    judgement.checks().keys().filter(|check| !dropped(**check)).for_each(|check| kept.ran(*check, []));
+    judgement
+        .findings()
+        .iter()
+        .filter(|finding| !dropped(finding.code.check))
+        .for_each(|finding| kept.add(finding.clone()));
+    judgement.notes().iter().for_each(|note| kept.note(note));
+    kept
+}
+
+/// The files in the receipt's own folder, with their sizes.
+fn files_beside(receipt: &Path) -> Vec<(PathBuf, u64)> {
+    let names = std::fs::read_dir(receipt.with_file_name(".")).into_iter().flatten().flatten();
+    let paths = names.map(|entry| receipt.with_file_name(entry.file_name()));
+    let mut files: Vec<_> = paths
+        .filter_map(|path| path.metadata().ok().filter(|file| file.is_file()).map(|file| (path, file.len())))
+        .collect();
+    files.sort();
+    files
+}
+
+impl Named {
+    fn of(outcome: &Outcome, path: &Path) -> Result<Self> {
+        let (Some(bundle), Some(sha256)) = (&outcome.bundle, outcome.sha256) else {
+            return Err(Error::new(format_args!("{} is not an intact bundle", outcome.path)));
+        };
+        Ok(Self {
+            bytes: path.metadata().context(format_args!("cannot read {}", path.display()))?.len(),
+            file: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+            head: bundle.head.to_string(),
+            sha256: sha256.to_string(),
+        })
+    }
+
+    fn is_exactly(&self, outcome: &Outcome) -> bool {
+        outcome.sha256.is_some_and(|digest| digest.is_spelt(&self.sha256))
+    }
+
+    /// The file with this digest, under any name, or else a redacted copy under its own.
+    fn find(&self, terms: &Terms, beside: &[(PathBuf, u64)], listed_by: Option<&Signer>) -> Result<Side, Box<Finding>> {
+        let has_name = |path: &Path| path.file_name().is_some_and(|name| name == self.file.as_str());
+        let has_digest = |path: &Path| {
+            File::open(path)
+                .and_then(|file| Hashing::new(file).finish())
+                .is_ok_and(|digest| digest.is_spelt(&self.sha256))
+        };
+        let named = beside.iter().find(|(path, _)| has_name(path));
+        let exact = named.into_iter().chain(beside).find(|(path, size)| *size == self.bytes && has_digest(path));
+        let missing = |why: &dyn std::fmt::Display| {
+            Finding::new(&BUNDLE_MISSING, format_args!("{} (sha256 {}): {why}", self.file, self.sha256))
+        };
+        let (path, _) = exact.or(named).ok_or_else(|| missing(&"no file beside the receipt is this bundle"))?;
+        let file = files::open(path).map_err(|error| missing(&error))?;
+        // A signed list that covers the receipt covers the exact bytes that the receipt names.
+        let side = Side::examine(terms, &path.to_string_lossy(), file, listed_by.filter(|_| exact.is_some()));
+        let outcome = side.outcome();
+        let is_copy = exact.is_none() && outcome.bundle.as_ref().is_some_and(|bundle| bundle.head.is_spelt(&self.head));
+        if self.is_exactly(outcome) || is_copy {
+            return Ok(side);
+        }
+        Err(Finding::new(&BUNDLE_REPLACED, format_args!("{} does not have the sha256 {}", path.display(), self.sha256))
+            .into())
+    }
+}
