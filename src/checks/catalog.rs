@@ -69,11 +69,16 @@ impl<'t> Catalog<'t> {
     /// The most that the tool could do at any time.
     pub fn access_of(&self, tool: &ToolName) -> Access {
         self.policy.tools.access(tool).unwrap_or_else(|| match tool.server {
-            Some(_) => self.hints(tool).iter().copied().map(annotated).max().unwrap_or(Access::Undeclared),
+            Some(_) => self.hints(tool).iter().copied().map(Self::annotated).max().unwrap_or(Access::Undeclared),
             // What `exec` can reach is judged apart, whatever it is called here.
             None if tool.is_exec() || ToolName::HARMLESS.contains(&&*tool.name) => Access::Read,
             None => Access::Undeclared,
         })
+    }
+
+    /// What annotations alone make of a tool.
+    pub fn annotated(hints: Hints) -> Access {
+        hints.writes().map_or(Access::Undeclared, |writes| if writes { Access::Write } else { Access::Read })
     }
 
     /// Empty for a tool that no recorded list has.
@@ -108,14 +113,10 @@ impl Listed {
         if !self.hints.contains(&hints) {
             self.hints.push(hints);
         }
-        let access = annotated(hints);
+        let access = Catalog::annotated(hints);
         let changes = self.sightings.last().map_or(0, |last| last.changes + usize::from(last.access != access));
         self.sightings.push(Sighting { entry, access, changes });
     }
-}
-
-fn annotated(hints: Hints) -> Access {
-    hints.writes().map_or(Access::Undeclared, |writes| if writes { Access::Write } else { Access::Read })
 }
 
 /// Those of `versions`, which are in entry order, that may have been in force during `turn`: the

@@ -1,14 +1,197 @@
 //! `proofmark decide`.
 
-use crate::error::{Error, Result};
-use crate::finding::Verdict;
+use std::io::{self, BufRead, Write};
+use std::path::PathBuf;
+use std::time::Duration;
 
+use super::record::{RecorderArgs, bundle_path};
+use super::{console, keys};
+use crate::error::{Context, Error, Result};
+use crate::files;
+use crate::finding::Verdict;
+use crate::record::decide::{Aftermath, Deciding, Waiting, WaitingCall};
+use crate::report::terminal::{BOLD, DIM, Escaped, counted};
+use crate::trail::Fate;
+use crate::trueforge::Response;
+
+/// Allow or deny a session's waiting calls, and record the signed decisions with what followed
 #[derive(clap::Args)]
-#[command(hide = true)]
-pub struct Args {}
+pub struct Args {
+    /// The id of the session
+    session: String,
+    /// Allow every waiting call, or with =CALL the one with that id (THREAD/CALL if ids repeat)
+    #[arg(long, value_name = "CALL", num_args = 0..=1, require_equals = true, default_missing_value = EVERY)]
+    allow: Vec<String>,
+    /// Deny every waiting call, or with =CALL the one with that id
+    #[arg(long, value_name = "CALL", num_args = 0..=1, require_equals = true, default_missing_value = EVERY)]
+    deny: Vec<String>,
+    /// Tell the model why its calls are denied
+    #[arg(long, value_name = "TEXT", conflicts_with = "list")]
+    reason: Option<String>,
+    /// Answer a question that the agent asked beside the calls; give one for each, in order
+    #[arg(long, value_name = "TEXT")]
+    answer: Vec<String>,
+    /// Only show what waits
+    #[arg(long, conflicts_with_all = ["allow", "deny", "answer"])]
+    list: bool,
+    /// Decide in this turn, on an older branch [default: the newest turn]
+    #[arg(long, value_name = "ID")]
+    turn: Option<String>,
+    /// Sign the decisions with this private key [default: the key that seals the bundle]
+    #[arg(long, value_name = "FILE")]
+    approver_key: Option<PathBuf>,
+    /// The bundle to write or extend, or its folder [default: SESSION.jsonl in the current folder]
+    #[arg(short, long, value_name = "FILE|DIR")]
+    output: Option<PathBuf>,
+    /// Wait at most this many seconds for the agent to stop, before and after the decisions
+    #[arg(long, value_name = "SECONDS", default_value_t = 600)]
+    wait: u32,
+    #[command(flatten)]
+    recorder: RecorderArgs,
+}
+
+/// No call can be named by this, since an argument cannot hold a NUL.
+const EVERY: &str = "\0";
 
 impl Args {
     pub fn run(self) -> Result<Verdict> {
-        Err(Error::new("this version does not have the decide command"))
+        let equipment = self.recorder.load()?;
+        let approver = self.approver_key.as_deref().map(keys::read).transpose()?;
+        let (recorder, path) = (equipment.recorder(), bundle_path(self.output.as_deref(), false, &self.session)?);
+        let patience = Duration::from_secs(self.wait.into());
+        let deciding =
+            Deciding { recorder: &recorder, session: &self.session, path: &path, probes: &equipment.probes, patience };
+        let shown = deciding.look(self.turn.as_deref())?;
+        let waiting = &shown.waiting;
+        if waiting.gated.is_empty() {
+            let nothing = Error::new(format_args!("no call in session {} waits for a decision", self.session));
+            return if self.list { console::print_line(nothing).map(|()| Verdict::Pass) } else { Err(nothing) };
+        }
+        console::print(|out| show(waiting, out))?;
+        if self.list {
+            return Ok(Verdict::Pass);
+        }
+        let responses = self.responses(waiting).map_err(|error| error.within("nothing was posted"))?;
+        let aftermath = deciding.settle(&shown, responses.clone(), approver.as_ref().unwrap_or(&equipment.key))?;
+        console::print(|out| report(waiting, &responses, &aftermath, out))?;
+        console::print_line(path.display())?;
+        if aftermath.waiting > 0 {
+            console::tell(format_args!("Now waiting: {}. Run decide again.", counted(aftermath.waiting, "call")));
+        }
+        aftermath.shortfall.map_or(Ok(Verdict::Pass), |error| Err(error.within("the decisions were posted, but")))
     }
+
+    fn responses(&self, waiting: &Waiting) -> Result<Vec<Response>> {
+        let mut lines = io::BufReader::new(files::decoded(io::stdin())).lines();
+        let mut ask = |prompt: &str| {
+            drop(write!(anstream::stderr(), "{} ", Escaped(prompt)));
+            let ended = || {
+                Error::new("the input ended before every call was settled").hint("in a script, pass --allow or --deny")
+            };
+            Ok(lines.next().ok_or_else(ended)?.context("cannot read the answer")?.trim().to_owned())
+        };
+        let scripted = !self.allow.is_empty() || !self.deny.is_empty();
+        let mut responses = match scripted {
+            true => self.by_flags(&waiting.gated)?,
+            false => (1..)
+                .zip(&waiting.gated)
+                .map(|(number, call)| self.by_asking(number, call, &mut ask))
+                .collect::<Result<_>>()?,
+        };
+        let questions = waiting.questions.len();
+        if self.answer.len() > questions || (scripted && self.answer.len() < questions) {
+            return Err(Error::new(format_args!("the agent asked {}", counted(questions, "question")))
+                .hint("pass one --answer for each, since one post must settle all"));
+        }
+        for number in 0..questions {
+            let given = self.answer.get(number).cloned();
+            responses
+                .push(Response::Text(given.map_or_else(|| ask(&format!("Answer to question {}:", number + 1)), Ok)?));
+        }
+        Ok(responses)
+    }
+
+    /// There is no default: an empty line asks again.
+    fn by_asking(
+        &self,
+        number: usize,
+        call: &WaitingCall,
+        ask: &mut impl FnMut(&str) -> Result<String>,
+    ) -> Result<Response> {
+        loop {
+            match ask(&format!("{number}. {}: allow or deny?", call.tool))?.to_lowercase().as_str() {
+                "allow" | "a" | "yes" | "y" => return Ok(Response::Allow),
+                "deny" | "d" | "no" | "n" => {
+                    let reason = self.reason.clone().or_else(|| ask("Reason for the model (optional):").ok());
+                    return Ok(Response::Deny(reason.filter(|reason| !reason.is_empty())));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn by_flags(&self, calls: &[WaitingCall]) -> Result<Vec<Response>> {
+        let names = |name: &str, call: &WaitingCall| name == call.id || name == format!("{}/{}", call.thread, call.id);
+        for name in self.allow.iter().chain(&self.deny).filter(|name| *name != EVERY) {
+            match calls.iter().filter(|call| names(name, call)).count() {
+                0 => return Err(Error::new(format_args!("no waiting call has the id \"{name}\""))),
+                1 => {}
+                _ => return Err(Error::new(format_args!("several calls have the id {name}")).hint("write THREAD/CALL")),
+            }
+        }
+        let response = |call: &WaitingCall| {
+            // A call's own id outranks the flag for all.
+            let rank =
+                |flags: &[String]| (flags.iter().any(|name| names(name, call)), flags.iter().any(|name| name == EVERY));
+            match (rank(&self.allow), rank(&self.deny)) {
+                ((true, _), (false, _)) | ((false, true), (false, false)) => Ok(Response::Allow),
+                ((false, _), (true, _)) | ((false, false), (false, true)) => Ok(Response::Deny(self.reason.clone())),
+                ((false, false), _) => Err(Error::new(format_args!("no flag decides the call {}", call.id))
+                    .hint("one post must settle all: name it too, or add --deny for the rest")),
+                _ => Err(Error::new(format_args!("the call {} is both allowed and denied", call.id))),
+            }
+        };
+        calls.iter().map(response).collect()
+    }
+}
+
+fn show(waiting: &Waiting, out: &mut impl Write) -> io::Result<()> {
+    let groups = [
+        ("Waiting for a decision", &waiting.gated),
+        ("Not gated, and will run whatever you decide", &waiting.ungated),
+        ("Waiting for an answer", &waiting.questions),
+    ];
+    for (heading, calls) in groups.into_iter().filter(|(_, calls)| !calls.is_empty()) {
+        writeln!(out, "{heading}, in turn {}:", Escaped(&waiting.turn))?;
+        for (number, call) in (1..).zip(calls) {
+            let (tool, id, thread) = (Escaped(&call.tool), Escaped(&call.id), Escaped(&call.thread));
+            writeln!(out, "\n  {number}. {BOLD}{tool}{BOLD:#}  {DIM}call {id}, thread {thread}{DIM:#}")?;
+            let arguments = call
+                .arguments
+                .as_ref()
+                .map_or("(not JSON that Proofmark can read)".to_owned(), |value| format!("{value:#}"));
+            arguments.split('\n').try_for_each(|line| writeln!(out, "     {}", Escaped(line)))?;
+            if let Some(written) = &call.written {
+                writeln!(out, "     The model's own text differs from what the tool gets: {}", Escaped(written))?;
+            }
+        }
+        writeln!(out)?;
+    }
+    Ok(())
+}
+
+fn report(waiting: &Waiting, responses: &[Response], aftermath: &Aftermath, out: &mut impl Write) -> io::Result<()> {
+    for ((call, response), fate) in waiting.gated.iter().zip(responses).zip(&aftermath.fates) {
+        let decided = if *response == Response::Allow { "allowed" } else { "denied" };
+        let fate = match fate {
+            Fate::Ran => "ran",
+            Fate::Unknown | Fate::Pending => "outcome not known",
+            _ => "did not run",
+        };
+        writeln!(out, "{}: {decided}, signed, {fate}", Escaped(&call.tool))?;
+    }
+    aftermath.readings.iter().try_for_each(|(before, after)| match before.sha256 == after.sha256 {
+        true => writeln!(out, "probe {}: unchanged, {:.12}", before.name, before.sha256),
+        false => writeln!(out, "probe {}: changed from {:.12} to {:.12}", before.name, before.sha256, after.sha256),
+    })
 }

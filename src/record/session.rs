@@ -4,22 +4,11 @@ use std::io::Write;
 
 use jiff::Timestamp;
 
-use crate::bundle::{Draft, EntryKind, Header, MadeBy, Writer};
+use super::news::{Held, News, Recorded, Sequel};
+use crate::bundle::{Header, MadeBy, Writer};
 use crate::error::{Error, Result};
-use crate::json::Doc;
-use crate::trueforge::{Reading, RequestError, Server, Setting, until_settled};
+use crate::trueforge::{RequestError, Server, until_settled};
 use crate::trust::SigningKey;
-
-/// What went into a bundle.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Recorded {
-    /// Turns, over all branches.
-    pub turns: usize,
-    /// Events, over all turns.
-    pub events: usize,
-    /// What the server would not give, such as a deleted agent. Checks that need it will be unproven.
-    pub unavailable: Vec<String>,
-}
 
 /// Records `session` and seals it with `key`.
 ///
@@ -32,53 +21,35 @@ pub fn record<W: Write>(
     mut open: impl FnMut() -> Result<W>,
     mut progress: impl FnMut(usize, usize),
 ) -> Result<(W, Recorded)> {
-    let mut header = None;
+    let version = std::cell::LazyCell::new(|| server.version());
+    let mut start = || Writer::start(open()?, &header(session, version.clone()));
     let (writer, recorded) = until_settled(server, session, |reading| {
-        let header =
-            header.get_or_insert_with(|| Header::new(MadeBy::Record, Some(session.to_owned()), server.version()));
-        let mut writer = Writer::start(open()?, header)?;
-        let recorded = write_entries(reading, &mut writer, &mut progress)?;
-        Ok((writer, recorded))
+        let mut out = Sequel::new(&mut start);
+        News { reading, held: &Held::default(), recheck: false, upgraded: &|| false }.write(&mut out, &mut progress)?;
+        Ok((out.writer, out.recorded))
     })
-    .map_err(|failure| if failure.is_gone() { no_such_session(server, session) } else { failure.error })?;
-    Ok((writer.seal(key, Timestamp::now())?, recorded))
+    .map_err(|failure| explain(failure, server, session))?;
+    Ok((writer.map_or_else(start, Ok)?.seal(key, Timestamp::now())?, recorded))
 }
 
-fn no_such_session(server: &Server, session: &str) -> Error {
+pub(super) fn header(session: &str, server_version: Option<String>) -> Header {
+    Header::new(MadeBy::Record, Some(session.to_owned()), server_version)
+}
+
+pub(super) fn explain(failure: RequestError, server: &Server, session: &str) -> Error {
+    if !failure.is_gone() {
+        return failure.error;
+    }
     Error::new(format_args!("{} has no session {session}", server.address()))
         .hint("check the id and the server; a deleted session looks as if it never existed")
 }
 
-fn write_entries(
-    reading: &Reading<'_>,
-    writer: &mut Writer<impl Write>,
-    progress: &mut impl FnMut(usize, usize),
-) -> Result<Recorded, RequestError> {
-    let mut setting = Setting::read(reading.server, reading.session)?;
-    write_setting(&mut setting, writer)?;
-    let mut recorded = Recorded::default();
-    let used = reading.each_page(
-        &reading.turns,
-        |_, events| events.iter().map(|event| Draft::new(EntryKind::Event, *event, None)).collect::<Vec<_>>(),
-        |turn, first_page, drafts| {
-            if first_page {
-                writer.push(&Draft::new(EntryKind::Turn, Doc::parse(&turn.json).map_err(Error::new)?.root(), None))?;
-                recorded.turns += 1;
-            }
-            recorded.events += drafts.len();
-            progress(recorded.turns, reading.turns.len());
-            drafts.iter().try_for_each(|draft| writer.push(draft).map(drop))
-        },
-    )?;
-    // A connector that has since left the spec still had its tools called.
-    setting.add_tools(reading.server, used)?;
-    write_setting(&mut setting, writer)?;
-    Ok(Recorded { unavailable: setting.unavailable, ..recorded })
-}
-
-fn write_setting(setting: &mut Setting, writer: &mut Writer<impl Write>) -> Result<()> {
-    setting
-        .items
-        .drain(..)
-        .try_for_each(|item| writer.push(&Draft::new(item.kind, item.value.root(), Some(item.seen))).map(drop))
+/// The name of a session's bundle in a folder.
+pub fn file_name(session: &str) -> Result<String> {
+    let is_plain = |char: char| char.is_ascii_alphanumeric() || "._-".contains(char);
+    if session.is_empty() || session.starts_with('.') || !session.chars().all(is_plain) {
+        return Err(Error::new(format_args!("{session:.100} is not a session id"))
+            .hint("an id looks like 01mbakcpnjhtfrxzcv42maacd5"));
+    }
+    Ok(format!("{session}.jsonl"))
 }

@@ -50,6 +50,11 @@ impl RequestError {
     pub fn is_gone(&self) -> bool {
         self.from_trueforge && self.status == Some(StatusCode::NOT_FOUND)
     }
+
+    /// The credentials are missing, wrong or not enough.
+    pub fn is_refused(&self) -> bool {
+        matches!(self.status, Some(StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN))
+    }
 }
 
 impl From<Error> for RequestError {

@@ -1,14 +1,22 @@
 //! The one place that knows TrueForge's wire: the HTTP client, reading a session, and saved logs.
 
+mod answers;
 mod client;
 mod credentials;
 pub mod dump;
+mod listing;
 mod pages;
 mod session;
+mod setting;
 pub mod stream;
+mod survey;
 
+pub use answers::{Answer, Posting, Response};
 pub(crate) use client::causes;
 pub use client::{RequestError, Server, http_client};
 pub use credentials::Credentials;
+pub use listing::{ListedSession, Listing};
 pub use pages::each_page;
-pub use session::{Item, ListedTurn, Reading, Setting, until_settled};
+pub use session::{ListedTurn, Reading, until_settled};
+pub use setting::{Item, Setting};
+pub use survey::CATALOGS;

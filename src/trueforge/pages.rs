@@ -11,6 +11,17 @@ use crate::limits;
 /// A list that grows can repeat a page's worth of rows, but not this many pages in a row.
 const MOST_PAGES_WITH_NOTHING_NEW: usize = 20;
 
+/// One reply of a paged list.
+pub(super) struct Page<'a> {
+    /// Less those that an earlier page had.
+    pub rows: &'a [Json<'a>],
+    /// It repeats a row, so another may have slipped in among the pages already read.
+    pub shifted: bool,
+    pub last: bool,
+    pub url: &'a Url,
+    pub reply: Json<'a>,
+}
+
 /// Hands over the rows of each page of the list at `url`.
 ///
 /// Page tokens are offsets, so a list that grows meanwhile repeats rows. An exact repeat is dropped;
@@ -20,6 +31,16 @@ pub fn each_page(
     url: &Url,
     page_size: u32,
     mut take: impl FnMut(&[Json<'_>]) -> Result<()>,
+) -> Result<(), RequestError> {
+    pages_while(server, url, page_size, |page| take(page.rows).map(|()| true))
+}
+
+/// As [`each_page`], for as long as `take` gives true.
+pub(super) fn pages_while(
+    server: &Server,
+    url: &Url,
+    page_size: u32,
+    mut take: impl FnMut(Page<'_>) -> Result<bool>,
 ) -> Result<(), RequestError> {
     let broken = |what: &str| RequestError::from(Error::new(format_args!("the list at {url} {what}")));
     let mut tokens = HashSet::default();
@@ -51,8 +72,9 @@ pub fn each_page(
             .items()
             .filter(|row| only_page || *seen.entry(Digest::of(row.raw())).or_insert(page_number) == page_number)
             .collect();
-        take(&rows)?;
-        let Some(token) = &token else { return Ok(()) };
+        let shifted = rows.len() < data.items().count();
+        let more = take(Page { rows: &rows, shifted, last: token.is_none(), url: &page_url, reply: page.root() })?;
+        let Some(token) = token.as_ref().filter(|_| more) else { return Ok(()) };
         barren = if rows.is_empty() { barren + 1 } else { 0 };
         if !tokens.insert(Digest::of(token)) || barren > MOST_PAGES_WITH_NOTHING_NEW {
             return Err(broken("never ends: its pages repeat"));

@@ -1,4 +1,4 @@
-//! Reading one whole session: every turn of every branch, and how its agent is set up.
+//! Reading one whole session: every turn of every branch.
 
 use std::collections::BTreeSet;
 use std::sync::mpsc::{SyncSender, sync_channel};
@@ -6,20 +6,20 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use foldhash::HashMap;
-use jiff::Timestamp;
+use reqwest::Url;
 
 use super::client::{RequestError, Server};
-use super::pages::each_page;
-use crate::bundle::EntryKind;
+use super::pages::pages_while;
+use super::setting::connector_names;
 use crate::error::{Error, Result};
-use crate::json::{self, Doc, Json, Kind};
+use crate::json::{Digest, Json};
 
 /// The largest pages that the server gives.
 const TURNS_A_PAGE: u32 = 25;
-const EVENTS_A_PAGE: u32 = 100;
+pub(super) const EVENTS_A_PAGE: u32 = 100;
 
 /// Requests in flight at once.
-const CONNECTIONS: usize = 16;
+const CONNECTIONS: usize = 32;
 
 /// How often a session is read before giving up on its holding still.
 const READS: u32 = 5;
@@ -35,108 +35,42 @@ pub struct ListedTurn {
     pub json: String,
 }
 
-/// Something to record other than a turn or an event.
-#[derive(Debug, Clone)]
-pub struct Item {
-    pub kind: EntryKind,
-    pub value: Doc<'static>,
-    pub seen: Timestamp,
-}
+impl ListedTurn {
+    /// Whether it is over, so that its events are all there will be.
+    pub fn has_ended(&self) -> bool {
+        matches!(self.status.as_str(), "done" | "cancelled" | "error")
+    }
 
-impl Item {
-    fn now(kind: EntryKind, json: String) -> Result<Self> {
-        Ok(Self { kind, value: Doc::parse(json).map_err(Error::new)?, seen: Timestamp::now() })
+    /// From 0.185, it waits for a decision.
+    pub fn is_paused(&self) -> bool {
+        self.status == "paused"
+    }
+
+    /// Whether it could be calling a tool right now.
+    pub fn is_running(&self) -> bool {
+        !self.has_ended() && !self.is_paused()
+    }
+
+    /// A paused turn can run and pause again between two looks, which only its metrics show.
+    fn stands_as(&self, other: &Self) -> bool {
+        (&self.id, &self.status) == (&other.id, &other.status) && (!self.is_paused() || self.json == other.json)
     }
 }
 
-/// The session, its saved agent and its connectors' tools, as they are now.
-#[derive(Debug, Clone, Default)]
-pub struct Setting {
-    pub items: Vec<Item>,
-    /// What could not be read, in words for the user.
-    pub unavailable: Vec<String>,
-    listed_servers: BTreeSet<String>,
-}
-
-impl Setting {
-    pub fn read(server: &Server, session: &str) -> Result<Self, RequestError> {
-        let mut setting = Self::default();
-        let own = Item::now(EntryKind::Session, object_at(server, &["sessions", session])?)?;
-        if !own.value.root().get("id").is_some_and(|id| id.is(session)) {
-            return Err(Error::new("the server answered with another session than the one asked for").into());
-        }
-        let agent = own.value.root().get("agent").filter(|agent| agent.get("spec").is_none());
-        let saved_id = agent.and_then(|agent| agent.text("id")).map(String::from);
-        setting.items.push(own);
-        if let Some(id) = saved_id
-            && let Some(agent) = setting.optional("the saved agent", object_at(server, &["agents", &id]))?
-        {
-            setting.items.push(Item::now(EntryKind::Agent, agent)?);
-        }
-        let specs = setting
-            .items
-            .iter()
-            .filter_map(|item| item.value.root().pointer("/agent/spec").or(item.value.root().get("manifest")));
-        let mounted = specs.flat_map(connector_names).collect();
-        setting.add_tools(server, mounted)?;
-        Ok(setting)
-    }
-
-    /// Adds the tools of those of `connectors` that it lacks.
-    pub fn add_tools(&mut self, server: &Server, connectors: BTreeSet<String>) -> Result<(), RequestError> {
-        for name in connectors {
-            if !self.listed_servers.insert(name.clone()) {
-                continue;
-            }
-            let reply = self.optional(
-                &format!("the tools of {name}"),
-                server.get(&server.api(&["mcp-servers", &name, "tools"])?),
-            )?;
-            let tools =
-                reply.as_ref().and_then(|reply| reply.root().get("data")).filter(|tools| tools.kind() == Kind::Array);
-            let mut json = String::from("{\"server\":");
-            json::write_string(&mut json, &name);
-            json.extend([",\"tools\":", tools.map_or("null", Json::raw), "}"]);
-            self.items.push(Item::now(EntryKind::Tools, json)?);
-        }
-        Ok(())
-    }
-
-    /// An agent can be deleted and a connector can be down; the session is still worth recording.
-    fn optional<T>(&mut self, what: &str, reply: Result<T, RequestError>) -> Result<Option<T>, RequestError> {
-        match reply {
-            Err(failure) if failure.status.is_some() => {
-                self.unavailable.push(format!("cannot read {what}: {}", failure.error));
-                Ok(None)
-            }
-            other => other.map(Some),
-        }
-    }
-}
-
-fn connector_names(holder: Json<'_>) -> impl Iterator<Item = String> {
-    holder.list("mcp_servers").filter_map(|connector| connector.text("name")).map(String::from)
-}
-
-fn object_at(server: &Server, path: &[&str]) -> Result<String, RequestError> {
-    let url = server.api(path)?;
-    let reply = server.get(&url)?;
-    let object = reply.root().get("data").filter(|data| data.kind() == Kind::Object);
-    Ok(object.ok_or_else(|| Error::new(format_args!("the reply from {url} is not TrueForge's")))?.raw().to_owned())
-}
+/// The address and the digest of each page of a list.
+type Pages = Vec<(Url, Digest)>;
 
 impl Server {
-    /// The server's version, if it will say: 0.1.4 names it only in its API description.
-    pub(crate) fn version(&self) -> Option<String> {
-        let stated = |url, pointer| Some(self.get(&url).ok()?.root().pointer(pointer)?.as_str()?.into_owned());
-        stated(self.url(["healthz"]), "/version").or_else(|| stated(self.api(&["openapi.json"]).ok()?, "/info/version"))
-    }
-
     /// Every turn of every branch, oldest first, and never before its parent.
     pub(crate) fn turns(&self, session: &str) -> Result<Vec<ListedTurn>, RequestError> {
-        let mut turns = Vec::new();
-        each_page(self, &self.api(&["sessions", session, "turns"])?, TURNS_A_PAGE, |rows| {
-            rows.iter().try_for_each(|row| {
+        Ok(self.paged_turns(session)?.0)
+    }
+
+    fn paged_turns(&self, session: &str) -> Result<(Vec<ListedTurn>, Pages), RequestError> {
+        let (mut turns, mut pages) = (Vec::new(), Vec::new());
+        pages_while(self, &self.api(&["sessions", session, "turns"])?, TURNS_A_PAGE, |page| {
+            pages.push((page.url.clone(), Digest::of(page.reply.raw())));
+            for row in page.rows {
                 let text = |pointer| row.pointer(pointer).and_then(Json::as_str).map(String::from);
                 turns.push(ListedTurn {
                     id: text("/id").ok_or_else(|| Error::new("the server lists a turn with no id"))?,
@@ -145,10 +79,21 @@ impl Server {
                     created_at: text("/created_at").unwrap_or_default(),
                     json: row.raw().to_owned(),
                 });
-                Ok(())
-            })
+            }
+            Ok(true)
         })?;
-        Ok(parents_first(turns))
+        Ok((parents_first(turns), pages))
+    }
+
+    /// Whether each page is as it was. Their tokens are known by now, so all can be asked for at once.
+    fn still_gives(&self, pages: &Pages) -> bool {
+        let same =
+            |(url, digest): &(Url, Digest)| self.get(url).is_ok_and(|page| Digest::of(page.root().raw()) == *digest);
+        std::thread::scope(|scope| {
+            let shares = pages.chunks(pages.len().div_ceil(CONNECTIONS).max(1));
+            let workers: Vec<_> = shares.map(|share| scope.spawn(move || share.iter().all(same))).collect();
+            workers.into_iter().all(|worker| worker.join().unwrap_or(false))
+        })
     }
 }
 
@@ -183,15 +128,16 @@ pub fn until_settled<T>(
     session: &str,
     mut read: impl FnMut(&Reading<'_>) -> Result<T, RequestError>,
 ) -> Result<T, RequestError> {
-    let mut reading = Reading { server, session, turns: server.turns(session)? };
+    let (turns, mut pages) = server.paged_turns(session)?;
+    let mut reading = Reading { server, session, turns };
     for attempt in 0..READS {
         let result = read(&reading)?;
-        let after = server.turns(session)?;
-        if after
-            .iter()
-            .map(|turn| (&turn.id, &turn.status))
-            .eq(reading.turns.iter().map(|turn| (&turn.id, &turn.status)))
-        {
+        if pages.len() > 1 && server.still_gives(&pages) {
+            return Ok(result);
+        }
+        let after;
+        (after, pages) = server.paged_turns(session)?;
+        if after.len() == reading.turns.len() && after.iter().zip(&reading.turns).all(|(now, was)| now.stands_as(was)) {
             return Ok(result);
         }
         reading.turns = after;
@@ -215,7 +161,7 @@ impl Reading<'_> {
         prepare: impl Fn(&ListedTurn, &[Json<'_>]) -> T + Sync,
         mut take: impl FnMut(&ListedTurn, bool, T) -> Result<()>,
     ) -> Result<BTreeSet<String>, RequestError> {
-        let (announce, in_order) = sync_channel(2 * CONNECTIONS);
+        let (announce, in_order) = sync_channel(CONNECTIONS);
         let queue = Mutex::new((turns.iter(), Some(announce)));
         let claim = || {
             let (turns, announce) = &mut *queue.lock().unwrap_or_else(PoisonError::into_inner);
@@ -254,15 +200,20 @@ impl Reading<'_> {
         pages: &SyncSender<Page<T>>,
     ) {
         let fetch = || {
-            each_page(
+            pages_while(
                 self.server,
                 &self.server.api(&["sessions", self.session, "turns", &turn.id, "events"])?,
                 EVENTS_A_PAGE,
-                |events| {
+                |page| {
+                    // Past a missed event, a running turn would show effects without their causes.
+                    if page.shifted && !turn.has_ended() {
+                        return Ok(false);
+                    }
+                    let events = page.rows;
                     let connections =
                         events.iter().filter(|event| event.get("type").is_some_and(|kind| kind.is("mcp.initialize")));
                     let used = connections.copied().flat_map(connector_names).collect();
-                    pages.send(Ok((prepare(turn, events), used))).map_err(|_| Error::new("the reader has stopped"))
+                    Ok(pages.send(Ok((prepare(turn, events), used))).is_ok())
                 },
             )
         };

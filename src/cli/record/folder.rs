@@ -1,0 +1,144 @@
+//! `proofmark record --all`, and `--follow`.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use jiff::{Timestamp, ZonedDateTime};
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use super::{Equipment, extent, remarks};
+use crate::cli::console;
+use crate::error::{Context, Error, Result};
+use crate::finding::Verdict;
+use crate::policy::Policy;
+use crate::record::follow::{Duty, Event, Filter, Follower};
+use crate::report::terminal::counted;
+
+#[derive(clap::Args)]
+#[command(about = None, long_about = None, next_help_heading = "Every session")]
+#[group(id = "every", multiple = true)]
+pub struct FolderArgs {
+    /// Record every visible session into the folder -o, extend the bundles there, and seal it as a private set
+    #[arg(long, requires = "output")]
+    all: bool,
+    /// Keep doing so until stopped, and print each new finding
+    #[arg(long, requires = "output")]
+    follow: bool,
+    /// Only the sessions of the saved agent with this name
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+    /// Only the sessions that this schedule started (TrueForge 0.2.0 and later)
+    #[arg(long, value_name = "ID")]
+    schedule: Option<String>,
+    /// Only sessions active since then: 2027-01-31, 2027-01-31T09:00Z, or a time ago such as 36h or 7d
+    #[arg(long, value_name = "TIME", value_parser = since)]
+    since: Option<Timestamp>,
+    /// With --follow, ask the server this often
+    #[arg(long, value_name = "SECONDS", default_value = "2", value_parser = interval, requires = "follow")]
+    interval: Duration,
+    /// With --follow, find what this policy would
+    #[arg(long, value_name = "FILE", requires = "follow")]
+    policy: Option<PathBuf>,
+}
+
+/// A date or a time with no offset is local.
+fn since(text: &str) -> Result<Timestamp, &'static str> {
+    let now = ZonedDateTime::now();
+    let local = || text.parse::<jiff::civil::DateTime>().ok()?.to_zoned_datetime(now.time_zone().clone()).ok();
+    let ago = || now.checked_sub(text.parse::<jiff::Span>().ok()?.abs()).ok();
+    let time = text.parse().ok().or_else(|| local().or_else(ago).map(|time| time.timestamp()));
+    time.ok_or("write a date (2027-01-31), a time (2027-01-31T09:00Z) or a time ago (36h, 7d)")
+}
+
+fn interval(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().filter(|seconds| (0.01..=86_400.0).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or("write a number of seconds from 0.01 to 86400")
+}
+
+/// A flag that the first SIGTERM or Ctrl-C sets. A second one ends the process at once.
+pub fn stop_flag() -> Result<Arc<AtomicBool>> {
+    let stop = Arc::<AtomicBool>::default();
+    for signal in [SIGTERM, SIGINT] {
+        signal_hook::flag::register_conditional_default(signal, stop.clone())
+            .and_then(|_| signal_hook::flag::register(signal, stop.clone()))
+            .context("cannot listen for signals")?;
+    }
+    Ok(stop)
+}
+
+impl FolderArgs {
+    pub fn run(
+        self,
+        Equipment { server, key, trust, probes }: &Equipment,
+        folder: &Path,
+        recheck: bool,
+    ) -> Result<Verdict> {
+        let policy = &self.policy.as_deref().map(Policy::load).transpose()?.unwrap_or_default();
+        let (stop, bar) = (&*stop_flag()?, console::progress("Recording", "{pos}/{len} sessions"));
+        let tell = &|event: Event<'_>| match event {
+            Event::Progress(done, total) if !self.follow => {
+                bar.set_length(total as u64);
+                bar.set_position(done as u64);
+            }
+            event => bar.suspend(|| show(event, self.follow)),
+        };
+        let filter = Filter { agent: self.agent.clone(), schedule: self.schedule.clone(), since: self.since };
+        let duty = Duty { server, key, trust, probes, policy, filter, folder, recheck, stop, tell };
+        let mut follower = Follower::start(&duty)?;
+        let tally = if self.follow {
+            console::tell(format_args!("Following {} into {}. Stop with Ctrl-C.", server.address(), folder.display()));
+            follower.follow(self.interval)?
+        } else {
+            follower.catch_up()?
+        };
+        bar.finish_and_clear();
+        console::tell(match tally.bundles {
+            0 if tally.failures == 0 => "No visible session matches, so there is nothing to seal.".to_owned(),
+            0 => "Nothing was recorded.".to_owned(),
+            bundles if self.follow => {
+                format!("Stopped. {} is sealed, with {}.", folder.display(), counted(bundles, "bundle"))
+            }
+            bundles => format!(
+                "{} is sealed, with {} ({} new or extended).",
+                folder.display(),
+                counted(bundles, "bundle"),
+                tally.written
+            ),
+        });
+        match tally.failures {
+            _ if self.follow => Ok(Verdict::Pass),
+            _ if stop.load(Ordering::Relaxed) => {
+                Err(Error::new("stopped before the end").hint("run it again to carry on"))
+            }
+            0 => Ok(Verdict::Pass),
+            failures => Err(Error::new(format_args!("{} could not be recorded in full", counted(failures, "session")))),
+        }
+    }
+}
+
+/// The results are the bundles written or, when following, the findings. Recording goes on if nobody reads them.
+fn show(event: Event<'_>, follow: bool) {
+    let now = format_args!("{:.0}", Timestamp::now()).to_string();
+    match event {
+        Event::Recorded(path, recorded) => {
+            remarks(recorded).for_each(|remark| console::tell(format_args!("{}: {remark}", path.display())));
+            if !follow {
+                drop(console::print_line(path.display()));
+            } else if recorded.turns > 0 {
+                console::tell(format_args!("{now} {}: recorded {}", path.display(), extent(recorded)));
+            }
+        }
+        Event::Found(path, finding) if follow => drop(console::print_line(format_args!(
+            "{now} {} {} {}: {}",
+            finding.code.status,
+            finding.code.name,
+            path.display(),
+            finding.message
+        ))),
+        Event::Trouble(error) => console::error(error),
+        Event::Warning(words) => console::tell(format_args!("warning: {words}")),
+        Event::Found(..) | Event::Progress(..) => {}
+    }
+}

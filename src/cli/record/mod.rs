@@ -1,0 +1,160 @@
+//! `proofmark record`, and the options that it shares with `decide`.
+
+mod folder;
+
+use std::path::{Path, PathBuf};
+
+use super::console;
+use super::keys::KeyArgs;
+use super::probes::ProbeArgs;
+use super::server::ServerArgs;
+use crate::error::{Context, Result};
+use crate::files::{self, Existing};
+use crate::finding::Verdict;
+use crate::probe::{ProbeReading, Probes};
+use crate::record::{self, Earlier, Recorded, Recorder, Standing, Update};
+use crate::report::terminal::counted;
+use crate::trueforge::Server;
+use crate::trust::{SigningKey, Trust};
+
+/// Record sessions from a TrueForge server into signed bundles
+#[derive(clap::Args)]
+pub struct Args {
+    /// The ids of the sessions
+    #[arg(value_name = "SESSION", required_unless_present_any = ["all", "follow"], conflicts_with = "every")]
+    sessions: Vec<String>,
+    /// The bundle to write, or a folder to write SESSION.jsonl into [default: the current folder]
+    #[arg(short, long, value_name = "FILE|DIR")]
+    output: Option<PathBuf>,
+    /// Add what is new to bundles that are already there, keeping their probes and signed decisions
+    #[arg(long)]
+    extend: bool,
+    /// When extending, also compare the events of finished turns with the server's
+    #[arg(long)]
+    recheck: bool,
+    /// Replace bundles that are already there
+    #[arg(long, conflicts_with_all = ["extend", "recheck", "every"])]
+    force: bool,
+    #[command(flatten)]
+    recorder: RecorderArgs,
+    #[command(flatten)]
+    folder: folder::FolderArgs,
+}
+
+impl Args {
+    pub fn run(self) -> Result<Verdict> {
+        let equipment = self.recorder.load()?;
+        if let (Some(output), true) = (&self.output, self.sessions.is_empty()) {
+            return self.folder.run(&equipment, output, self.recheck);
+        }
+        let recorder = equipment.recorder();
+        let mut verdict = Verdict::Pass;
+        for session in &self.sessions {
+            // One session that cannot be read should not cost the others.
+            if let Err(error) = self.record(&recorder, &equipment.probes, session) {
+                console::error(&error);
+                verdict = Verdict::Error;
+            }
+        }
+        Ok(verdict)
+    }
+
+    fn record(&self, recorder: &Recorder<'_>, probes: &Probes, session: &str) -> Result<()> {
+        let path = bundle_path(self.output.as_deref(), self.sessions.len() > 1, session)?;
+        let earlier = match (self.recheck, self.extend) {
+            (true, _) => Earlier::Recheck,
+            (_, true) => Earlier::Extend,
+            _ if !self.force && path.is_file() => {
+                return Err(crate::Error::new(format_args!("{} already exists", path.display()))
+                    .hint("pass --extend to add what is new, or --force to replace it"));
+            }
+            _ => Earlier::Ignore(Existing::from_force(self.force)),
+        };
+        let bar = console::progress(format_args!("Recording {session}"), "{pos}/{len} turns");
+        let mut readings = Ok(Vec::new());
+        let mut witness = |standing: &Standing<'_>| {
+            readings = standing.probe(probes);
+            readings.iter().flatten().map(ProbeReading::draft).collect()
+        };
+        let recorded =
+            recorder.update(Update { session, path: &path, earlier }, &mut witness, &mut |done, total| {
+                bar.set_length(total as u64);
+                bar.set_position(done as u64);
+            })?;
+        drop(bar);
+        recorder.relist(&path, session)?;
+        match &recorded {
+            Some(recorded) => {
+                remarks(recorded).for_each(console::tell);
+                console::tell(format_args!("Recorded {} of session {session}.", extent(recorded)));
+            }
+            None => console::tell(format_args!("Session {session} has nothing new.")),
+        }
+        console::print_line(path.display())?;
+        // The session is worth keeping even without them.
+        readings.map(drop)
+    }
+}
+
+fn extent(recorded: &Recorded) -> String {
+    format!("{} and {}", counted(recorded.turns, "turn"), counted(recorded.events, "event"))
+}
+
+fn remarks(recorded: &Recorded) -> impl Iterator<Item = String> {
+    let mut changes = recorded.changes.clone();
+    changes.dedup();
+    recorded.unavailable.clone().into_iter().chain(changes).map(|what| format!("warning: {what}"))
+}
+
+/// Where a session's bundle goes. `output` is a folder if it is one, ends in a slash, or must hold `several`.
+pub fn bundle_path(output: Option<&Path>, several: bool, session: &str) -> Result<PathBuf> {
+    let folder = match output {
+        None => Path::new(""),
+        Some(path) if several || path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator) => path,
+        Some(file) => return Ok(file.to_owned()),
+    };
+    let name = record::file_name(session)?;
+    std::fs::create_dir_all(folder).context(format_args!("cannot make the folder {}", folder.display()))?;
+    Ok(folder.join(name))
+}
+
+/// What it takes to write or extend a bundle.
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+pub struct RecorderArgs {
+    #[command(flatten)]
+    key: KeyArgs,
+    /// Also extend bundles that were sealed by a key in this file [default: only those of --key]
+    #[arg(long, value_name = "FILE")]
+    trust: Option<PathBuf>,
+    #[command(flatten)]
+    probes: ProbeArgs,
+    #[command(flatten)]
+    server: ServerArgs,
+}
+
+pub struct Equipment {
+    pub server: Server,
+    pub key: SigningKey,
+    pub trust: Trust,
+    pub probes: Probes,
+}
+
+impl RecorderArgs {
+    pub fn load(&self) -> Result<Equipment> {
+        let (server, probes, key) = (self.server.connect()?, self.probes.load()?, self.key.load()?);
+        let own = key.public_line()?;
+        let trust = match &self.trust {
+            Some(path) => Trust::parse(&format!("{}\n{own}", files::read_text(path)?))
+                .map_err(|error| error.within(path.display())),
+            None => Trust::parse(&own),
+        }?;
+        Ok(Equipment { server, key, trust, probes })
+    }
+}
+
+impl Equipment {
+    pub fn recorder(&self) -> Recorder<'_> {
+        Recorder::new(&self.server, &self.key, &self.trust)
+    }
+}

@@ -1,0 +1,200 @@
+//! Deciding on waiting calls: record, probe, sign, post once, wait, probe, record.
+
+mod waiting;
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+pub use waiting::{Waiting, WaitingCall};
+
+use super::recorder::{Earlier, Recorder, Standing, Update, Witness};
+use super::session::explain;
+use crate::bundle::{self, Draft, EntryKind};
+use crate::checks::witness::{Decision, Statement};
+use crate::error::{Error, Result};
+use crate::files;
+use crate::probe::{ProbeReading, Probes};
+use crate::trail::{Builder, Fate, Keep, Trail};
+use crate::trueforge::{Answer, ListedTurn, Posting, RequestError, Response};
+use crate::trust::SigningKey;
+
+/// How long a post that got no clear reply is given to show on the server.
+const GRACE: Duration = Duration::from_secs(5);
+
+/// One session, and the bundle that its decisions go into.
+pub struct Deciding<'d> {
+    pub recorder: &'d Recorder<'d>,
+    pub session: &'d str,
+    pub path: &'d Path,
+    pub probes: &'d Probes,
+    /// The longest to wait for the agent to come to rest.
+    pub patience: Duration,
+}
+
+/// What was shown to the approver, and so all that their decisions may apply to.
+pub struct Shown {
+    pub waiting: Waiting,
+    trail: Trail,
+    turn: Option<ListedTurn>,
+    approvals: usize,
+}
+
+/// What came of the decisions.
+pub struct Aftermath {
+    /// For each of [`Waiting::gated`].
+    pub fates: Vec<Fate>,
+    /// Each probe's reading before and after.
+    pub readings: Vec<(ProbeReading, ProbeReading)>,
+    /// How many calls wait for a decision now.
+    pub waiting: usize,
+    /// What is missing from the bundle, although the decisions were posted.
+    pub shortfall: Option<Error>,
+}
+
+impl Deciding<'_> {
+    /// Brings the bundle up to date, and finds what waits in `turn`, or else in the newest turn.
+    pub fn look(&self, turn: Option<&str>) -> Result<Shown> {
+        let server = self.recorder.server;
+        // A request is stored a moment before its turn ends, and a post in that moment would cancel the turn.
+        let at_rest = || Ok(turn.is_some() || !server.turns(self.session)?.last().is_some_and(ListedTurn::is_running));
+        if !wait(self.patience, false, at_rest).map_err(|failure| explain(failure, server, self.session))? {
+            return Err(Error::new("the agent is still running").hint("try again when it waits, or raise --wait"));
+        }
+        let (mut turns, mut approvals) = (None, 0);
+        self.update(&mut |standing| {
+            (turns, approvals) = (Some(standing.turns.to_vec()), standing.approvals);
+            Ok(Vec::new())
+        })?;
+        let turns = turns.ok_or_else(vanished)?;
+        let trail = self.trail()?;
+        let waiting = Waiting::find(&trail, turn)?;
+        let turn = turns.into_iter().find(|turn| turn.id == waiting.turn);
+        Ok(Shown { waiting, trail, turn, approvals })
+    }
+
+    /// Signs and posts one response for each gated call and then for each question, in their order.
+    pub fn settle(&self, shown: &Shown, responses: Vec<Response>, approver: &SigningKey) -> Result<Aftermath> {
+        let unposted = |error: Error| error.within("nothing was posted");
+        let turn = shown.turn.as_ref().filter(|turn| !turn.is_running()).ok_or_else(moved).map_err(unposted)?;
+        let posting =
+            Posting::to(self.recorder.server, self.session, turn).map_err(|failure| unposted(failure.error))?;
+        let before = self.sign(shown, &responses, approver).map_err(unposted)?;
+        let calls = shown.waiting.gated.iter().chain(&shown.waiting.questions);
+        let answer = |(call, response): (&WaitingCall, _)| Answer {
+            thread: call.thread.clone(),
+            call: call.id.clone(),
+            response,
+        };
+        post(&posting, &calls.zip(responses).map(answer).collect::<Vec<_>>())?;
+        let rested = wait(self.patience, true, || Ok(posting.progress()? == Some(true)));
+        self.aftermath(shown, before, rested).map_err(|error| {
+            error.within("the decisions were posted, but what followed is not recorded").hint(CATCH_UP)
+        })
+    }
+
+    /// The signatures are on disk before the post, so that no crash can leave a write without them.
+    fn sign(&self, shown: &Shown, responses: &[Response], approver: &SigningKey) -> Result<Vec<ProbeReading>> {
+        let mut before = None;
+        self.update(&mut |standing: &Standing<'_>| {
+            // Another `decide`, or a recorder that has already taken down another client's post.
+            let same = |turn: &ListedTurn| {
+                turn.parent.as_ref() != Some(&shown.waiting.turn)
+                    && (turn.id != shown.waiting.turn || Some(turn) == shown.turn.as_ref())
+            };
+            if standing.grew || standing.approvals != shown.approvals || !standing.turns.iter().all(same) {
+                return Err(moved());
+            }
+            let readings = before.insert(standing.probe(self.probes)?);
+            let mut drafts = readings.iter().map(ProbeReading::draft).collect::<Result<Vec<_>>>()?;
+            for (call, response) in shown.waiting.gated.iter().zip(responses) {
+                let decision = if *response == Response::Allow { Decision::Allow } else { Decision::Deny };
+                let statement = Statement {
+                    state: readings.iter().map(|read| (read.name.clone(), read.sha256.to_string())).collect(),
+                    ..Statement::on(&shown.trail, &call.attempt, decision, Timestamp::now())
+                };
+                drafts.push(Draft::of(EntryKind::Approval, &statement.sign(approver)?, Some(Timestamp::now()))?);
+            }
+            Ok(drafts)
+        })?;
+        before.ok_or_else(vanished)
+    }
+
+    fn aftermath(
+        &self,
+        shown: &Shown,
+        before: Vec<ProbeReading>,
+        rested: Result<bool, RequestError>,
+    ) -> Result<Aftermath> {
+        let mut after = Err(vanished());
+        self.update(&mut |standing| {
+            after = match &rested {
+                Ok(true) => standing.probe(self.probes),
+                Ok(false) => Err(Error::new("the agent is still running").hint(CATCH_UP)),
+                Err(failure) => Err(failure.error.clone()),
+            };
+            after.iter().flatten().map(ProbeReading::draft).collect()
+        })?;
+        let trail = self.trail()?;
+        // Steps are numbered in entry order, and the bundle has only grown.
+        let fates: foldhash::HashMap<_, _> =
+            trail.attempts.iter().map(|attempt| (attempt.call, attempt.fate)).collect();
+        let fate = |call: &WaitingCall| fates.get(&call.attempt.call).copied().unwrap_or(Fate::Unknown);
+        Ok(Aftermath {
+            fates: shown.waiting.gated.iter().map(fate).collect(),
+            waiting: Waiting::find(&trail, None).map_or(0, |waiting| waiting.gated.len()),
+            shortfall: after.as_ref().err().cloned(),
+            readings: before.into_iter().zip(after.unwrap_or_default()).collect(),
+        })
+    }
+
+    fn update(&self, witness: Witness<'_>) -> Result<()> {
+        let update = Update { session: self.session, path: self.path, earlier: Earlier::Extend };
+        self.recorder.update(update, witness, &mut |_, _| {})?;
+        self.recorder.relist(self.path, self.session)
+    }
+
+    fn trail(&self) -> Result<Trail> {
+        let mut builder = Builder::new(Keep { messages: false, ..Keep::everything() });
+        let intact = bundle::read(files::open(self.path)?, |entry| builder.push(entry))?;
+        self.recorder.admit(&intact, self.session).map(|()| builder.finish())
+    }
+}
+
+const CATCH_UP: &str = "bring the bundle up to date with `proofmark record --extend` and the same probes";
+
+fn moved() -> Error {
+    Error::new("the session moved on after its calls were shown").hint("run decide again to see what waits now")
+}
+
+fn vanished() -> Error {
+    Error::new("the session has vanished from the server")
+}
+
+/// A post that got no clear refusal may have arrived. Only the server can say, so it is asked.
+fn post(posting: &Posting<'_>, answers: &[Answer]) -> Result<()> {
+    match posting.send(answers) {
+        Ok(()) => Ok(()),
+        Err(failure) if failure.status.is_some_and(|status| status.is_client_error()) => {
+            Err(failure.error.within("the server refused the decisions"))
+        }
+        Err(_) if wait(GRACE, true, || Ok(posting.progress()?.is_some())).unwrap_or(false) => Ok(()),
+        Err(failure) => Err(failure
+            .error
+            .within("the decisions were sent once, and the server shows no sign of them")
+            .hint("run decide again: it asks the server what still waits before it posts anything")),
+    }
+}
+
+/// Polls until `is_so`, and says whether that came in time. A `hardy` wait sits out an outage.
+fn wait(longest: Duration, hardy: bool, is_so: impl Fn() -> Result<bool, RequestError>) -> Result<bool, RequestError> {
+    let start = Instant::now();
+    loop {
+        match is_so() {
+            Ok(false) if start.elapsed() < longest => {}
+            Err(failure) if hardy && !failure.is_gone() && start.elapsed() < longest => {}
+            last => return last,
+        }
+        std::thread::sleep((start.elapsed() / 4).clamp(Duration::from_millis(25), Duration::from_secs(2)));
+    }
+}
