@@ -129,7 +129,8 @@ fn already_exists(path: &Path) -> Error {
         .hint("choose another name, or pass --force to replace it")
 }
 
-fn folder_of(path: &Path) -> &Path {
+/// The folder that holds `path`, which for a bare name is the current one.
+pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 

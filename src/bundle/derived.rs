@@ -15,41 +15,70 @@ pub enum Reply {
     Denial,
 }
 
+/// Why TrueForge says that it never sent a call. Any tool can say the same.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Unsent {
+    NoConnector,
+    /// The connector wants the user to sign in first.
+    SignIn,
+}
+
+/// Each form that a response can have, with its `derived` member.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Form {
+    reply: Reply,
+    unsent: Option<Unsent>,
+    derived: Option<&'static str>,
+}
+
+const RESULT: Form = Form { reply: Reply::Result, unsent: None, derived: None };
+const ERROR: Form = Form { reply: Reply::Error, unsent: None, derived: Some(r#"{"reply":"error"}"#) };
+const DENIAL: Form = Form { reply: Reply::Denial, unsent: None, derived: Some(r#"{"reply":"denial"}"#) };
+const NO_CONNECTOR: Form =
+    Form { reply: Reply::Error, unsent: Some(Unsent::NoConnector), derived: Some(r#"{"reply":"no-connector"}"#) };
+const SIGN_IN: Form =
+    Form { reply: Reply::Error, unsent: Some(Unsent::SignIn), derived: Some(r#"{"reply":"sign-in"}"#) };
+
 impl Reply {
-    fn of(content: &str) -> Self {
-        const DENIED: &str = "User denied tool call";
-        const BEFORE_DENIED: [&str; 3] = [r#"{"error":[{"type":"text","text":"{\"error\":\""#, r#"{"error":""#, ""];
-        if BEFORE_DENIED.iter().filter_map(|start| content.strip_prefix(start)).any(|rest| rest.starts_with(DENIED)) {
-            Self::Denial
-        } else if content.starts_with(r#"{"error":"#) {
-            Self::Error
-        } else {
-            Self::Result
-        }
-    }
-
-    /// Reads the start of a string without unescaping megabytes of result.
-    fn of_literal(content: Json<'_>) -> Self {
-        let plainly_a_result =
-            |spelling: &str| !spelling.starts_with(r#"{\"error\":"#) && !spelling.starts_with("User");
-        if content.is_canonical() && content.spelling().is_none_or(plainly_a_result) {
-            return Self::Result;
-        }
-        content.as_str().map_or(Self::Result, |text| Self::of(&text))
-    }
-
-    fn derived(self) -> Option<&'static str> {
-        match self {
-            Self::Result => None,
-            Self::Error => Some(r#"{"reply":"error"}"#),
-            Self::Denial => Some(r#"{"reply":"denial"}"#),
-        }
-    }
-
     /// What a `tool.response` entry says of itself.
     pub fn stated(entry: &Entry<'_>) -> Self {
-        let stated = entry.derived.map(Json::raw);
-        [Self::Error, Self::Denial].into_iter().find(|reply| reply.derived() == stated).unwrap_or(Self::Result)
+        stated_form(entry).reply
+    }
+}
+
+impl Unsent {
+    /// What a `tool.response` entry says of itself.
+    pub fn stated(entry: &Entry<'_>) -> Option<Self> {
+        stated_form(entry).unsent
+    }
+}
+
+fn stated_form(entry: &Entry<'_>) -> Form {
+    let stated = entry.derived.map(Json::raw);
+    [ERROR, DENIAL, NO_CONNECTOR, SIGN_IN].into_iter().find(|form| form.derived == stated).unwrap_or(RESULT)
+}
+
+fn form_of(content: Json<'_>) -> Form {
+    // Most results show in their first bytes that they are just that, and need no unescaping.
+    let may_be_more = |spelling: &str| {
+        [r#"{\"error\":"#, "User", "Waiting", "Content"].iter().any(|start| spelling.starts_with(start))
+    };
+    let worth_reading = !content.is_canonical() || content.spelling().is_some_and(may_be_more);
+    worth_reading.then(|| content.as_str()).flatten().map_or(RESULT, |text| form_of_text(&text))
+}
+
+fn form_of_text(content: &str) -> Form {
+    // A long reply, even a denial with a long reason, is stored as a notice and a preview.
+    let preview = content.strip_prefix("Content too ").and_then(|notice| notice.split_once(" chars):\n"));
+    let content = preview.map_or(content, |(_, preview)| preview);
+    let wrappers = [r#"{"error":[{"type":"text","text":"{\"error\":\""#, r#"{"error":""#];
+    let message = wrappers.iter().find_map(|wrapper| content.strip_prefix(wrapper));
+    match message {
+        _ if message.unwrap_or(content).starts_with("User denied tool call") => DENIAL,
+        Some(message) if message.starts_with("MCP server '") => NO_CONNECTOR,
+        _ if content.starts_with("Waiting for user to authenticate") => SIGN_IN,
+        _ if content.strip_prefix(r#"{"error":"#).is_some_and(|error| error.starts_with(['[', '"', '{'])) => ERROR,
+        _ => RESULT,
     }
 }
 
@@ -115,7 +144,7 @@ impl<'a> Target<'a> {
 /// The `derived` member of a whole event's entry.
 pub(super) fn derive(event: Json<'_>) -> Option<Cow<'static, str>> {
     match event.get("type").filter(|_| !event.repeats_key())?.as_str()?.as_ref() {
-        "tool.response" => Reply::of_literal(event.get("content")?).derived().map(Cow::Borrowed),
+        "tool.response" => form_of(event.get("content")?).derived.map(Cow::Borrowed),
         "model.message" => {
             let target = |call: Json<'_>| {
                 // An object that repeats a key is kept whole as a part, so nothing is derived from it.
@@ -146,13 +175,13 @@ fn spell(targets: &[Target<'_>]) -> String {
 pub(super) fn agrees(entry: &Entry<'_>) -> bool {
     match entry.event_type() {
         "tool.response" => {
-            let stated = Reply::stated(entry);
+            let stated = stated_form(entry);
             let found = match entry.part("/content") {
-                Content::Present(content) => content.with_value(Reply::of_literal),
+                Content::Present(content) => content.with_value(form_of),
                 Content::Withheld => Some(stated),
-                Content::Absent => Some(Reply::Result),
+                Content::Absent => Some(RESULT),
             };
-            found == Some(stated) && stated.derived() == entry.derived.map(Json::raw)
+            found == Some(stated) && stated.derived == entry.derived.map(Json::raw)
         }
         "model.message" => {
             let mut arguments = entry.parts_in_list("/tool_calls/", "/function/arguments");

@@ -25,7 +25,7 @@ mod walk;
 mod writer;
 
 pub use chunks::{ChunkError, Turnstile, for_each_chunk};
-pub use derived::{Reply, Target};
+pub use derived::{Reply, Target, Unsent};
 pub use draft::Draft;
 pub use entry::{Content, Entry, Part};
 pub use header::{Header, MadeBy};

@@ -20,10 +20,16 @@ pub struct Rebuilt {
 impl Rebuilt {
     /// Whether the value at `pointer`, which [`Rebuilt::json`] lacks, may be in a withheld part.
     pub fn may_hide(&self, pointer: &str) -> bool {
-        self.withheld.iter().any(|part| {
-            let place = part.strip_suffix("/*").unwrap_or(part);
-            pointer.strip_prefix(place).is_some_and(|inside| inside.is_empty() || inside.starts_with('/'))
-        })
+        self.hiding()(pointer)
+    }
+
+    /// [`Rebuilt::may_hide`], for asking about many pointers.
+    pub fn hiding(&self) -> impl Fn(&str) -> bool {
+        let places: foldhash::HashSet<_> =
+            self.withheld.iter().map(|part| part.strip_suffix("/*").unwrap_or(part)).collect();
+        move |pointer| {
+            places.contains(pointer) || pointer.match_indices('/').any(|(end, _)| places.contains(&pointer[..end]))
+        }
     }
 }
 

@@ -12,6 +12,7 @@ mod keygen;
 mod keys;
 mod man;
 mod probes;
+mod pubkey;
 pub mod receipt;
 mod record;
 mod redact;
@@ -52,6 +53,7 @@ enum Command {
     Compare(compare::Args),
     Doctor(doctor::Args),
     Keygen(keygen::Args),
+    Pubkey(pubkey::Args),
     Draft(draft::Args),
     Canon(canon::Args),
     Completions(completions::Args),
@@ -72,6 +74,7 @@ pub fn main() -> ExitCode {
         Command::Compare(args) => args.run(),
         Command::Doctor(args) => args.run(),
         Command::Keygen(args) => args.run(),
+        Command::Pubkey(args) => args.run(),
         Command::Draft(args) => args.run(),
         Command::Canon(args) => args.run(),
         Command::Completions(args) => args.run(),

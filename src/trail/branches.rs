@@ -12,6 +12,8 @@ use super::{Gap, GapKind, Status, Trail};
 use crate::bundle::Reply;
 use crate::limits;
 
+const ROOT_THREAD: &str = "main";
+
 /// A thread and a call id.
 type Key = (Name, Name);
 
@@ -54,6 +56,8 @@ struct Closed {
     step: StepId,
     /// TrueForge applies a denial to later calls with the same id too.
     denial: Option<StepId>,
+    /// It was dropped unanswered, which a later server may close with an error.
+    abandoned: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -162,11 +166,23 @@ impl Walker<'_> {
             self.now += 1;
             self.step(step);
         }
-        let mut waiting = std::mem::take(&mut self.waiting);
-        waiting.retain(|&(key, step)| {
-            self.branch.open.get(key).is_some_and(|open| open.step == step && self.outlives(key, open, turn))
-        });
-        self.waiting = waiting;
+        let still_open = |(key, step)| Some((key, self.branch.open.get(key).filter(|open| open.step == step)?));
+        let open: Vec<_> = std::mem::take(&mut self.waiting).into_iter().filter_map(still_open).collect();
+        let paused: HashSet<_> =
+            open.iter().filter(|(_, open)| self.is_held(*open)).map(|((thread, _), _)| *thread).collect();
+        for (key @ (thread, _), open) in open {
+            // A subagent can fail in the middle of its calls, and the turn still end as done.
+            let finished = self.trail[turn].status == Status::Done
+                && (self.trail.name(thread) == ROOT_THREAD || paused.contains(&thread));
+            if self.outlives(key, open, turn, finished) {
+                self.waiting.push((key, open.step));
+            }
+        }
+    }
+
+    /// Whether the call waits for a person.
+    fn is_held(&self, open: Open) -> bool {
+        open.awaits_answer || (open.request.is_some() && open.decision.is_none() && self.standing(open, None).is_none())
     }
 
     fn step(&mut self, id: StepId) {
@@ -178,7 +194,7 @@ impl Walker<'_> {
             StepKind::UserMessage { .. } => {
                 for (key, _) in std::mem::take(&mut self.waiting) {
                     if let Some(open) = self.branch.open.remove(key) {
-                        self.close(key, open);
+                        self.close(key, open, true);
                     }
                 }
             }
@@ -221,6 +237,11 @@ impl Walker<'_> {
     }
 
     fn call(&mut self, key: Key, step: StepId, call: Call) {
+        let tool = &self.trail[call.tool];
+        if tool.server.is_none() && &*tool.name == "call_tool" && !call.malformed {
+            // It may have reached any tool at all, which no rule about a named tool would notice.
+            self.gap(GapKind::Illegible, step);
+        }
         self.waiting.push((key, step));
         if let Some(displaced) = self.branch.open.insert(key, Open::new(step, call, self.now)) {
             let same_message = self.trail[displaced.step].entry == self.trail[step].entry;
@@ -250,27 +271,33 @@ impl Walker<'_> {
     fn answer(&mut self, key: Key, id: StepId) {
         let Some(open) = self.branch.open.remove(key) else { return self.gap(GapKind::Stray("answer"), id) };
         self.attempts.push(Attempt { response: Some(id), ..self.attempt(open, self.trail[id].turn, Fate::Supplied) });
-        self.close(key, open);
+        self.close(key, open, false);
     }
 
     fn response(&mut self, key: Key, id: StepId, reply: Reply) {
         let closed = self.branch.closed.get(key);
-        let Some(open) = self.branch.open.remove(key).or_else(|| self.answered_again(closed?, id)) else {
+        let step = &self.trail[id];
+        let waiting = self.branch.open.remove(key);
+        let Some(open) = waiting.or_else(|| self.answered_again(closed?, id)) else {
             return self.gap(GapKind::Stray("response"), id);
         };
         let inherited = closed.and_then(|closed| closed.denial);
+        let standing = self.standing(open, step.time);
+        let dropped = match waiting {
+            Some(open) => self.is_held(open) && self.trail[step.turn].status != Status::Done,
+            None => closed.is_some_and(|closed| closed.abandoned),
+        };
         let (fate, doubt) = match (open.decision, reply) {
             _ if self.cannot_be_dispatched(open.call, reply) => (Fate::Rejected, None),
             (Some((_, false)), Reply::Denial) => (Fate::Denied, None),
             (Some((_, false)), Reply::Error) => (Fate::Unknown, Some(Doubt::DenialUnconfirmed)),
             (None, Reply::Denial) if open.request.is_some() => (Fate::Unknown, Some(Doubt::DecisionMissing)),
             (None, Reply::Denial) if inherited.is_some() => (Fate::Unknown, inherited.map(Doubt::InheritedDenial)),
+            (None, Reply::Error | Reply::Denial) if dropped => (Fate::Unknown, None),
             _ => (Fate::Ran, open.interrupted.map(Doubt::Resumed).or_else(|| self.reconnection(open))),
         };
-        let step = &self.trail[id];
-        let standing = self.standing(open, step.time);
         self.attempts.push(Attempt { response: Some(id), doubt, standing, ..self.attempt(open, step.turn, fate) });
-        self.close(key, open);
+        self.close(key, open, false);
     }
 
     /// A further response to a call that was already settled: an execution with no decision of its own.
@@ -281,27 +308,25 @@ impl Walker<'_> {
         whole.then_some(Open::new(closed.step, call, self.now))
     }
 
-    fn close(&mut self, key: Key, open: Open) {
+    fn close(&mut self, key: Key, open: Open, abandoned: bool) {
         let denial = match open.decision {
             Some((decision, allow)) => (!allow).then_some(decision),
             None => self.branch.closed.get(key).and_then(|before| before.denial),
         };
-        self.branch.closed.insert(key, Closed { step: open.step, denial });
+        self.branch.closed.insert(key, Closed { step: open.step, denial, abandoned });
     }
 
     /// Accounts for a call that is still open as `turn` ends, and says whether a later turn could run it.
-    fn outlives(&mut self, key: Key, mut open: Open, turn: TurnId) -> bool {
+    fn outlives(&mut self, key: Key, mut open: Open, turn: TurnId, finished: bool) -> bool {
         let decided_here = open.decision.is_some_and(|(decision, _)| self.trail[decision].turn == turn);
         let standing = self.standing(open, None);
-        let held = open.awaits_answer || (open.request.is_some() && open.decision.is_none() && standing.is_none());
         let never_sent = open.call.malformed || (open.call.cut_off && self.trail[open.step].turn == turn);
         let passed_over = self.branch.latest_message.get(key.0).is_some_and(|message| message > open.made);
-        let unfinished = self.trail[turn].status != Status::Done;
         if matches!(open.decision, Some((_, false))) {
             if decided_here {
                 self.attempts.push(self.attempt(open, turn, Fate::Denied));
             }
-        } else if passed_over || (!held && !never_sent && (unfinished || decided_here)) {
+        } else if passed_over || (!self.is_held(open) && !never_sent && (!finished || decided_here)) {
             let doubt = open.interrupted.replace(turn).map(Doubt::Resumed);
             self.attempts.push(Attempt { doubt, standing, ..self.attempt(open, turn, Fate::Unknown) });
             self.branch.open.insert(key, open);
@@ -309,7 +334,7 @@ impl Walker<'_> {
         if passed_over {
             self.gap(GapKind::ResponseMissing, open.step);
             self.branch.open.remove(key);
-            self.close(key, open);
+            self.close(key, open, false);
         }
         !passed_over
     }

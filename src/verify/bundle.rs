@@ -81,7 +81,8 @@ pub fn examine(
     let matches_server = outcome.judgement.checks().get(&Check::Live) == Some(&Verdict::Pass);
     terms.settle_origin(&mut outcome, signed, matches_server);
 
-    if intact.header().made_by == MadeBy::Replay {
+    // Calling itself a replay must not spare a session its checks.
+    if intact.header().made_by == MadeBy::Replay && trail.turns.is_empty() && outcome.session.is_none() {
         checks::replayed::check(&trail, &terms.policy, &mut outcome.judgement);
     } else {
         outcome.judgement.ran(Check::Completeness, checks::completeness::check(&trail));

@@ -1,11 +1,14 @@
 //! The turns and events in a bundle, held so that the server's can be compared with them.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use crate::bundle::{Entry, EntryKind, Rebuilt};
-use crate::json::{self, Change, Difference, Doc, Json};
-use crate::trail::Status;
+use crate::json::{self, Change, Difference, Digest, Doc, Json};
+use crate::trail::{Status, Time};
 use crate::trueforge::ListedTurn;
+
+/// How far the clocks of a server's executors may differ before it counts against anyone.
+const CLOCK_SLACK_MILLIS: i64 = 60_000;
 
 #[derive(Debug, Default)]
 pub struct RecordedSession {
@@ -22,7 +25,8 @@ struct Turn {
     entry: u32,
     /// Its latest turn object.
     value: Rebuilt,
-    created_at: String,
+    created: Option<Time>,
+    parent: String,
     ended: bool,
     events: Vec<Event>,
     places: HashMap<String, usize>,
@@ -31,9 +35,19 @@ struct Turn {
 #[derive(Debug)]
 struct Event {
     entry: u32,
-    /// The `turn` entry that it follows. Events added by a later reading may belong before earlier ones.
-    after: u32,
+    /// The events that it must stand in the server's order with. A message gets its place when it
+    /// starts and is stored when it ends, so a later reading can find one behind other threads' events.
+    lanes: [Lane; 2],
     value: Rebuilt,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+enum Lane {
+    /// By the digest of its id.
+    Thread(Digest),
+    /// What one reading added, by its `turn` entry.
+    Reading(u32),
+    AllButMessages,
 }
 
 /// One way in which the server differs from the bundle.
@@ -74,7 +88,8 @@ impl RecordedSession {
         match entry.kind {
             Some(EntryKind::Turn) => {
                 let turn = self.enter(text("/id"));
-                (turn.entry, turn.value, turn.created_at) = (entry.seq, value, text("/created_at"));
+                (turn.entry, turn.value) = (entry.seq, value);
+                (turn.created, turn.parent) = (Time::parse(&text("/created_at")), text("/previous_turn_id"));
                 turn.ended = Status::named(&text("/state/status")) != Status::Open;
             }
             Some(EntryKind::Event) => {
@@ -83,7 +98,16 @@ impl RecordedSession {
                     None => self.enter(String::new()),
                 };
                 turn.places.entry(text("/id")).or_insert(turn.events.len());
-                turn.events.push(Event { entry: entry.seq, after: turn.entry, value });
+                let among = if entry.event_type() == "model.message" {
+                    Lane::Reading(turn.entry)
+                } else {
+                    Lane::AllButMessages
+                };
+                turn.events.push(Event {
+                    entry: entry.seq,
+                    lanes: [Lane::Thread(Digest::of(text("/thread_id"))), among],
+                    value,
+                });
             }
             Some(EntryKind::Source) => {
                 self.streamed |= entry.body.get("streamed").and_then(Json::as_bool) == Some(true)
@@ -118,12 +142,17 @@ impl RecordedSession {
 
     /// Compares the server's turn list with the recorded turns.
     pub fn compare_turns(&self, listed: &[ListedTurn]) -> Vec<Drift> {
-        let newest = self.turns.iter().map(|turn| turn.created_at.as_str()).max().unwrap_or_default();
+        let newest = self.turns.iter().filter_map(|turn| turn.created).max();
+        let parents: HashSet<_> = self.turns.iter().map(|turn| &turn.parent).collect();
+        let was_there = |theirs: &ListedTurn| {
+            let age = newest.zip(Time::parse(&theirs.created_at)).map(|(newest, own)| newest.millis() - own.millis());
+            parents.contains(&theirs.id) || age > Some(CLOCK_SLACK_MILLIS)
+        };
         let mut found = vec![false; self.turns.len()];
         let mut drifts = Vec::new();
         for theirs in listed {
             let Some(&place) = self.places.get(&theirs.id) else {
-                let kind = if theirs.created_at.as_str() < newest { DriftKind::LeftOut } else { DriftKind::Added };
+                let kind = if was_there(theirs) { DriftKind::LeftOut } else { DriftKind::Added };
                 drifts.push(Drift { kind, turn: theirs.id.clone(), entry: None });
                 continue;
             };
@@ -167,7 +196,7 @@ impl RecordedSession {
     pub fn compare_events(&self, turn: &str, matches: Vec<Matched>) -> Vec<Drift> {
         let Some(turn) = self.turn(turn) else { return Vec::new() };
         let mut found = vec![false; turn.events.len()];
-        let mut furthest = HashMap::<u32, usize>::default();
+        let mut furthest = HashMap::<Lane, usize>::default();
         let mut drifts = Vec::new();
         for Matched { place, altered, .. } in matches {
             let Some(place) = place.filter(|&place| !std::mem::replace(&mut found[place], true)) else {
@@ -175,7 +204,7 @@ impl RecordedSession {
                 continue;
             };
             let event = &turn.events[place];
-            if furthest.insert(event.after, place).is_some_and(|before| before > place) {
+            if event.lanes.map(|lane| furthest.insert(lane, place)).iter().any(|before| *before > Some(place)) {
                 drifts.push(turn.drift(DriftKind::Moved, event.entry));
             }
             if !altered.is_empty() {
@@ -204,8 +233,9 @@ fn differences(ours: &Rebuilt, theirs: Json<'_>) -> Vec<Difference> {
     let is_message = theirs.get("type").is_some_and(|kind| kind.is("model.message"));
     let by_upgrade = |pointer: &str| pointer == "/state/output/model" || (is_message && pointer == "/model");
     let mut found = json::differences(recorded.root(), theirs);
+    let may_hide = ours.hiding();
     found.retain(|Difference { pointer, change }| {
-        *change != Change::Added || !(by_upgrade(pointer) || ours.may_hide(pointer))
+        *change != Change::Added || !(by_upgrade(pointer) || may_hide(pointer))
     });
     found
 }

@@ -181,3 +181,8 @@ fn another_spelling_of_the_same_line_fails() {
         ["seal-invalid"]
     );
 }
+
+#[test]
+fn a_session_that_calls_itself_a_replay_is_checked_all_the_same() {
+    assert_eq!(forged(|lines| lines[0]["entry"]["body"]["made_by"] = json!("replay")), ["write-without-approval"]);
+}

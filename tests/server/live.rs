@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::support::captures::Capture;
 use crate::support::http::{Response, Routes, Stub};
-use crate::support::session::{Session, message};
+use crate::support::session::{Session, allow, bundle_of, message};
 use crate::support::{self, codes};
 use crate::{BUNDLE, home};
 
@@ -130,4 +130,29 @@ fn a_server_that_cannot_be_asked_is_an_error_and_hides_no_fail() {
         }
     }
     home.run(&["verify", BUNDLE, "--server", &closed]).exits(2).says("--live");
+}
+
+#[test]
+fn restating_a_turn_gives_no_leave_to_reorder_it() {
+    let mut session = Session::new();
+    session.turn([message("Go.")]).on_thread("helper").say("Slow.").on_thread("main");
+    session.call("1", "inventory/set_stock", json!({})).request("1").respond("1", "ok").event(allow("1")).done();
+    let found_late = |place: usize| {
+        let mut entries = session.entries();
+        let (late, ended) = (entries.remove(place), entries.pop().unwrap());
+        entries.extend([entries[2].clone(), late, ended]);
+        against(&session.routes(), &bundle_of(&entries), trusted()).judgement.checks()[&Check::Live]
+    };
+    // Only the message of another thread can honestly turn up behind later events.
+    assert_eq!([4, 5, 7].map(found_late), [Verdict::Pass, Verdict::Fail, Verdict::Fail]);
+}
+
+#[test]
+fn an_earlier_turn_is_held_against_the_bundle_only_past_any_clock_skew() {
+    for (created_at, code) in [("2027-01-01T11:59:05.000Z", "live-grown"), ("2027-01-01T11:59:04.999Z", "live-missing")]
+    {
+        let mut server = approved();
+        server.turn_after(None, [message("Aside.")]).done().turns[2].0["created_at"] = json!(created_at);
+        assert_eq!(codes(&against(&server.routes(), &approved().bundle(), trusted())), [code]);
+    }
 }

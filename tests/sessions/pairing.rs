@@ -3,7 +3,7 @@
 use proofmark::verify::{Approval, WriteFate};
 use serde_json::{Value, json};
 
-use crate::support::session::{Session, allow, denial, deny, message, refusal, tool_call};
+use crate::support::session::{Session, allow, decision, denial, deny, message, refusal, tool_call};
 use crate::support::verify;
 use crate::{GET, NOTE, PASS, SET, found, started};
 
@@ -169,7 +169,7 @@ fn call_tool_is_read_as_javascript_reads_it() {
         "[".repeat(500),
         "]".repeat(500)
     );
-    assert_eq!(wrapped(&too_deep, &refusal("failed")), ["undeclared-tool"]);
+    assert_eq!(wrapped(&too_deep, &refusal("failed")), ["entry-illegible", "undeclared-tool"]);
 }
 
 #[test]
@@ -209,4 +209,38 @@ fn an_undeclared_tool_comes_with_the_lines_that_settle_it() {
         assert_eq!(found(&session, &format!("[tools]\n{line}")), wanted);
     }
     assert_eq!(found(&with_arguments("newer_system_tool", "{}", "ok"), ""), ["undeclared-tool"]);
+}
+
+#[test]
+fn a_denial_with_a_long_reason_is_still_a_denial() {
+    let preview =
+        |reply: &str| format!("Content too big. Do less.\n\nPreview (first and last 100 chars):\n{reply}\n...\nend");
+    assert_eq!(found(pending().turn([deny("1")]).respond("1", &preview(&denial())).done(), ""), PASS);
+    assert_eq!(found(pending().turn([deny("1")]).respond("1", &preview("ok")).done(), ""), ["write-after-denial"]);
+    assert_eq!(found(pending().turn([deny("1")]).respond("1", r#"{"error":null}"#).done(), ""), ["write-after-denial"]);
+}
+
+#[test]
+fn a_subagent_that_fails_among_its_calls_may_have_made_them() {
+    let batch = || {
+        let mut session = started();
+        let calls = [tool_call("1", "inventory/delete_item", &json!({})), tool_call("2", SET, &json!({}))];
+        session.on_thread("helper").calls(calls).request("1").done();
+        session
+    };
+    assert_eq!(found(&batch(), ""), PASS);
+    let failed = json!({"type": "thread.done", "state": {"status": "error"}});
+    assert_eq!(
+        found(batch().turn([decision("helper", "1", "allow")]).event(failed).done(), ""),
+        ["write-may-have-run"]
+    );
+}
+
+#[test]
+fn an_error_that_closes_a_dropped_request_is_no_accusation() {
+    let closing = refusal("cancelled");
+    assert_eq!(found(pending().turn([message("No.")]).respond("1", &closing).done(), ""), ["write-may-have-run"]);
+    let undecided =
+        |status| found(started().call("1", SET, json!({})).request("1").respond("1", &closing).end(status), "");
+    assert_eq!([undecided("cancelled"), undecided("done")], [["write-may-have-run"], UNAPPROVED]);
 }

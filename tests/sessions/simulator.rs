@@ -144,6 +144,12 @@ impl Simulator {
         }
         loop {
             if tip.open.iter().any(Call::waits) {
+                // Threads that wait for nobody keep working.
+                let paused: Vec<_> =
+                    tip.open.iter().filter(|call| call.waits()).map(|call| call.thread.clone()).collect();
+                for call in tip.open.extract_if(.., |call| !paused.contains(&call.thread)) {
+                    self.dispatch(&call, tip.decided.get(&call.key()).copied());
+                }
                 if !self.chance(self.rates.in_turn) {
                     return "done";
                 }

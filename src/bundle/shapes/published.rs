@@ -74,7 +74,10 @@ fn schema() -> Value {
     let (text, count) = (json!({"type": "string"}), json!({"type": "integer", "minimum": 0}));
     let call =
         closed(json!({"malformed": {"const": true}, "server": text, "tool": text}), &["malformed", "server", "tool"]);
-    let derived = [json!({"reply": {"enum": ["error", "denial"]}}), json!({"calls": {"type": "array", "items": call}})];
+    let derived = [
+        json!({"reply": {"enum": ["error", "denial", "no-connector", "sign-in"]}}),
+        json!({"calls": {"type": "array", "items": call}}),
+    ];
     let members = json!({
         "at": text, "body": true, "derived": {"oneOf": derived.map(|members| closed(members, &[]))}, "kind": text,
         "parts": {"type": "array", "items": tuple(json!([text, hex(64)]), 2)},
