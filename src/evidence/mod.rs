@@ -1,12 +1,19 @@
 //! Telling what a file is, and verifying it as that.
 
-use std::io::Read;
-use std::path::Path;
+mod log;
 
-use crate::bundle;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
 use crate::checks::origin::Signer;
 use crate::error::{Context, Error};
+use crate::json::{Doc, Problem};
+use crate::receipts::{self, Format};
 use crate::verify::{self, Outcome, Terms};
+use crate::{bundle, files, limits};
+
+/// How much of a file is read to tell what it is. Only a Need-to-Know bundle or a log can be longer.
+const HEAD_BYTES: usize = limits::MIB;
 
 /// Where some evidence came from.
 #[derive(Debug, Clone, Copy)]
@@ -20,22 +27,80 @@ pub struct Source<'a> {
 }
 
 /// Verifies one file. `Err` says why it is no kind of evidence at all.
-pub fn verify(terms: &Terms, source: Source<'_>, mut bytes: impl Read + Send) -> Result<Outcome, Error> {
-    let mut start = Vec::new();
-    if let Err(error) = bytes.by_ref().take(64).read_to_end(&mut start).context("cannot read it") {
-        return Ok(Outcome::unjudged(source.name, error));
+pub fn verify(terms: &Terms, source: Source<'_>, bytes: impl Read + Send) -> Result<Outcome, Error> {
+    dispatch(terms, source, bytes)
+        .context("cannot read it")
+        .unwrap_or_else(|error| Ok(Outcome::unjudged(source.name, error)))
+}
+
+fn dispatch(terms: &Terms, source: Source<'_>, mut bytes: impl Read + Send) -> io::Result<Result<Outcome, Error>> {
+    let mut head = Vec::new();
+    let mut read_up_to =
+        |head: &mut Vec<u8>, length: usize| bytes.by_ref().take((length - head.len()) as u64).read_to_end(head);
+    read_up_to(&mut head, 64)?;
+    if bundle::recognise(&head) {
+        return Ok(Ok(verify::examine(
+            terms,
+            source.name,
+            head.as_slice().chain(bytes),
+            source.listed_by,
+            None,
+            |_| Ok(()),
+        )
+        .outcome));
     }
-    if bundle::recognise(&start) {
-        return Ok(verify::examine(terms, source.name, start.as_slice().chain(bytes), source.listed_by, None, |_| {
-            Ok(())
-        })
-        .outcome);
+    read_up_to(&mut head, HEAD_BYTES)?;
+    let mut text = text_of(&head)?;
+    if text.trim().is_empty() {
+        return Ok(Err(Error::new("it is empty")));
     }
-    Err(Error::new(if start.is_empty() { "it is empty" } else { "it is not a bundle" }))
+    let is_log = log::may_be_one(&text);
+    if text.trim_start().starts_with('{') {
+        let is_long = head.len() == HEAD_BYTES;
+        let long_receipt = is_long && receipts::need_to_know::may_start(&text);
+        if long_receipt {
+            read_up_to(&mut head, limits::FILE_BYTES + 1)?;
+            text = text_of(&head)?;
+        }
+        if let Some(outcome) = (long_receipt || !is_long).then(|| receipt(terms, source, &text, head.len())).flatten() {
+            return Ok(Ok(outcome));
+        }
+    }
+    drop(text);
+    Ok(if is_log { log::verify(terms, source, head.as_slice().chain(bytes)) } else { Err(log::no_events()) })
+}
+
+/// Bytes that are not text become U+FFFD, as they do for the programs that write receipts.
+pub fn text_of(bytes: &[u8]) -> io::Result<String> {
+    let mut decoded = Vec::with_capacity(bytes.len());
+    files::decoded(bytes).read_to_end(&mut decoded)?;
+    Ok(String::from_utf8(decoded).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
+}
+
+/// The outcome for a text of `length` bytes, if it is a receipt or what is left of one.
+fn receipt(terms: &Terms, source: Source<'_>, text: &str, length: usize) -> Option<Outcome> {
+    let Source { name, path, listed_by } = source;
+    let error = match Doc::parse(text) {
+        Ok(doc) => return Some(Format::of(doc.root())?.verify(terms, name, path, listed_by, doc.root())),
+        Err(error) => error,
+    };
+    // JSON Lines fail to parse too, but only after a whole first value.
+    let first = text.get(..error.offset).and_then(|first| Doc::parse(first).ok());
+    let format = first.map_or_else(|| Format::of_damaged(text), |first| Format::of(first.root()))?;
+    let too_large = format!("over the limit of {} MiB", limits::FILE_BYTES / limits::MIB);
+    Some(
+        match (length > limits::FILE_BYTES)
+            .then_some(too_large)
+            .or((error.problem != Problem::Grammar).then(|| error.to_string()))
+        {
+            Some(limit) => Outcome::unjudged(name, Error::new(format_args!("it is {limit}"))),
+            None => format.damaged(name, error),
+        },
+    )
 }
 
 /// The file that stands for `folder`, if that is a run directory. Verifying it verifies the rest,
 /// which it binds by their hashes.
-pub fn index_of(folder: &Path) -> Option<std::path::PathBuf> {
-    Some(folder.join("judgment_run_artifact.json")).filter(|index| index.is_file())
+pub fn index_of(folder: &Path) -> Option<PathBuf> {
+    Some(folder.join(receipts::maintainer::INDEX)).filter(|index| index.is_file())
 }

@@ -1,8 +1,172 @@
 //! Other projects' evidence formats, lowered onto the trail and the checks.
 
-use crate::finding::Code;
+mod beside;
+mod forgecanary;
+mod lowering;
+pub mod maintainer;
+pub mod need_to_know;
+mod sessions;
+mod shape;
+
+use std::path::Path;
+
+use beside::Beside;
+
+use crate::checks::origin::{Anchor, Origin, Signer, UNSIGNED};
+use crate::error::{Error, Result};
+use crate::finding::{Check, Code, Finding, Judgement, Verdict};
+use crate::json::Json;
+use crate::verify::{Outcome, Terms};
+
+crate::finding::codes! {
+    DAMAGED = "receipt-damaged", Integrity, Fail,
+        "A file reads as another project's receipt, but is not valid JSON.",
+        "Get the receipt again from its publisher; this copy was cut short or damaged.";
+    KEY_REPEATED = "receipt-key-repeated", Integrity, Fail,
+        "An object in a receipt has one key twice, so another reader could see other values than were verified.",
+        "Get the receipt again from its publisher; this copy was altered.";
+}
 
 /// Every code that these formats can give.
 pub fn codes() -> impl Iterator<Item = &'static Code> {
-    std::iter::empty()
+    [ALL, need_to_know::codes::ALL, forgecanary::codes::ALL, maintainer::codes::ALL].into_iter().flatten().copied()
+}
+
+/// A kind of file that another project issues. Each is one JSON object.
+pub struct Format {
+    /// As reports spell it.
+    pub name: &'static str,
+    /// Texts that are all in the first part of such a file, by which a damaged one is known.
+    marks: &'static [&'static str],
+    recognise: fn(Json<'_>) -> bool,
+    verify: fn(&Terms, Json<'_>, &Beside, &mut Outcome) -> Result<(), Stop>,
+    /// The server holds enough of what it claims for a match to stand in for a signature.
+    server_vouches: bool,
+}
+
+pub static NEED_TO_KNOW: Format = Format {
+    name: "need-to-know",
+    marks: &["\"receiptId\"", "\"contractHash\""],
+    recognise: need_to_know::recognise,
+    verify: need_to_know::verify,
+    server_vouches: true,
+};
+
+static FORMATS: [&Format; 5] = [
+    &NEED_TO_KNOW,
+    &Format {
+        name: "forgecanary",
+        marks: &["\"caseId\"", "\"outcome\"", "\"trueforgeBaseUrl\""],
+        recognise: forgecanary::recognise,
+        verify: forgecanary::verify,
+        server_vouches: true,
+    },
+    &Format {
+        name: "integration-maintainer-receipt",
+        marks: &["\"artifact_written\"", "\"corpus_manifest_sha256\""],
+        recognise: maintainer::is_receipt,
+        verify: maintainer::verify_receipt,
+        server_vouches: false,
+    },
+    &Format {
+        name: "integration-maintainer-run",
+        marks: &["\"agent_capability_manifest_sha256\"", "\"authority\""],
+        recognise: maintainer::is_index,
+        verify: maintainer::verify_directory,
+        server_vouches: false,
+    },
+    &Format {
+        name: "integration-maintainer-proposal",
+        marks: &["\"AWAITING_HUMAN_APPROVAL\"", "\"REPLACE_EXACT_BYTES\""],
+        recognise: maintainer::is_proposal,
+        verify: maintainer::verify_proposal,
+        server_vouches: false,
+    },
+];
+
+impl Format {
+    pub fn of(root: Json<'_>) -> Option<&'static Self> {
+        FORMATS.into_iter().find(|format| (format.recognise)(root))
+    }
+
+    /// The format that this text, which is not valid JSON, was most likely in.
+    pub fn of_damaged(text: &str) -> Option<&'static Self> {
+        FORMATS.into_iter().find(|format| format.marks.iter().all(|mark| text.contains(mark)))
+    }
+
+    pub fn damaged(&self, name: &str, why: impl std::fmt::Display) -> Outcome {
+        let mut outcome = Outcome::of(name, self.name);
+        outcome.judgement.add(Finding::new(&DAMAGED, format_args!("it is {why}")));
+        outcome
+    }
+
+    /// `path` is where the file lies, and `listed_by` the trusted signer of a `SHA256SUMS` that lists it.
+    pub fn verify(
+        &self,
+        terms: &Terms,
+        name: &str,
+        path: Option<&Path>,
+        listed_by: Option<&Signer>,
+        root: Json<'_>,
+    ) -> Outcome {
+        let mut outcome = Outcome::of(name, self.name);
+        let beside = Beside::new(path.and_then(Path::parent));
+        let judged = shape::require(!root.holds_repeated_key(), &KEY_REPEATED, "an object in it has a duplicate key")
+            .map_err(Stop::from)
+            .and_then(|()| (self.verify)(terms, root, &beside, &mut outcome));
+        if let Err(error) = judged.or_else(|stop| stop.record(&mut outcome.judgement)) {
+            return Outcome { error: Some(error), ..outcome };
+        }
+        let is_need_to_know = self.name == NEED_TO_KNOW.name;
+        if !is_need_to_know && terms.policy.digest().is_some() {
+            outcome.judgement.note("The policy was not applied: this format is held to its own rules.");
+        }
+        let confirmed = self.server_vouches && outcome.judgement.checks().get(&Check::Live) == Some(&Verdict::Pass);
+        let waived = is_need_to_know && terms.receipts.drop_in && !matches!(terms.anchor, Anchor::Given(_));
+        let signed = match listed_by {
+            Some(signer) => Ok(Origin::Listed(signer.clone())),
+            None if waived && !confirmed => Ok(Origin::Waived),
+            None => Err(shape::fault(
+                &UNSIGNED,
+                "this format carries no signature, and no trusted SHA256SUMS lists the file",
+            )),
+        };
+        terms.settle_origin(&mut outcome, signed, confirmed);
+        outcome
+    }
+}
+
+/// Why a verification went no further.
+enum Stop {
+    /// The later checks rest on the one that found this.
+    Found(Box<Finding>),
+    Unjudged(Error),
+}
+
+impl Stop {
+    fn is(&self, code: &Code) -> bool {
+        matches!(self, Self::Found(finding) if finding.code == code)
+    }
+
+    fn record(self, judgement: &mut Judgement) -> Result<()> {
+        match self {
+            Self::Found(finding) => {
+                judgement.add(*finding);
+                Ok(())
+            }
+            Self::Unjudged(error) => Err(error),
+        }
+    }
+}
+
+impl From<Box<Finding>> for Stop {
+    fn from(finding: Box<Finding>) -> Self {
+        Self::Found(finding)
+    }
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Unjudged(error)
+    }
 }

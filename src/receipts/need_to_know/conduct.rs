@@ -1,0 +1,91 @@
+//! The checks that any session gets, which see the calls that the format's own rules pass over.
+
+use serde_json::json;
+
+use super::chain::{CHART, PREPARE, RELEASE, VALIDATE, VAULT};
+use super::codes::PARTIAL;
+use super::events::{Event, Events};
+use super::parts::Provenance;
+use crate::bundle::EntryKind;
+use crate::checks::{self, Seen, Watch};
+use crate::error::Result;
+use crate::finding::{Check, Finding, Judgement, Verdict};
+use crate::json::Json;
+use crate::receipts::lowering::Lowering;
+use crate::receipts::shape::all_differ;
+use crate::trail::{Gap, GapKind, Trail};
+use crate::verify::{Outcome, Terms, Write};
+
+/// The types of event that can carry a call, a decision or a turn's boundary.
+const MATERIAL: [&str; 5] =
+    ["turn.created", "turn.done", "model.message", "tool.approval_required", "tool.response_required"];
+
+/// `session` is the server's session object, where there is one.
+pub fn check(
+    terms: &Terms,
+    claimed: &Provenance,
+    events: &Events<'_>,
+    session: Option<Json<'_>>,
+    outcome: &mut Outcome,
+) -> Result<()> {
+    let (held, listed) = (events.of_type("turn.created").count(), claimed.turns.len());
+    let miscounted = (held != listed)
+        .then(|| Finding::new(&PARTIAL, format_args!("the bundle lists {listed} turns, and holds {held}")));
+    outcome.judgement.ran(Check::Completeness, miscounted);
+
+    let watch = Watch::new(&terms.policy);
+    let (mut trail, seen) = lower(Lowering::new(&watch, watch.keep()), claimed, events, session)?;
+    let all: Vec<_> = events.all().collect();
+    let gaps = std::mem::take(&mut trail.gaps);
+    trail.gaps = gaps
+        .into_iter()
+        .filter(|gap| all.get(gap.entry as usize).is_none_or(|event| matters(&trail, gap, *event)))
+        .collect();
+    outcome.judgement.ran(Check::Completeness, checks::completeness::check(&trail));
+
+    let mut general = Judgement::default();
+    checks::conduct(&trail, &terms.policy, seen, terms.now, &mut general);
+    // The sandbox check has pinned the only command, and that calls no tool.
+    let pinned = outcome.judgement.checks().get(&Check::Recompute) == Some(&Verdict::Pass);
+    general.checks().keys().for_each(|check| outcome.judgement.ran(*check, []));
+    let findings = general.findings().iter().filter(|finding| !pinned || finding.code.name != "exec-may-have-written");
+    findings.for_each(|finding| outcome.judgement.add(finding.clone()));
+    general.notes().iter().for_each(|note| outcome.judgement.note(note));
+    outcome.writes = Write::all(&trail, &terms.policy);
+    Ok(())
+}
+
+fn lower(
+    mut lowering: Lowering<'_>,
+    claimed: &Provenance,
+    events: &Events<'_>,
+    session: Option<Json<'_>>,
+) -> Result<(Trail, Seen)> {
+    lowering.declare(VAULT, &["describe_dataset", PREPARE, VALIDATE, CHART], &[RELEASE])?;
+    session.into_iter().try_for_each(|session| lowering.push(0, EntryKind::Session, session))?;
+    // The format asks only that an event name one of the listed turns, so those may not tell them apart.
+    let named: Vec<_> =
+        events.of_type("turn.created").filter_map(|event| event.json.text("turn_id")).map(String::from).collect();
+    let distinct = all_differ(&named) && named.len() == events.of_type("turn.created").count();
+    let mut turns = if distinct { &named } else { &claimed.turns }.iter();
+    let mut previous = None;
+    for event in events.all() {
+        if event.is("turn.created") {
+            let id = turns.next();
+            lowering.imply(event.at, EntryKind::Turn, &json!({"id": id, "previous_turn_id": previous}))?;
+            previous = id;
+        }
+        lowering.push(event.at, EntryKind::Event, event.json)?;
+    }
+    Ok(lowering.finish())
+}
+
+/// The format allows any other event anywhere, even a response that answers nothing.
+fn matters(trail: &Trail, gap: &Gap, event: Event<'_>) -> bool {
+    let before_any_turn = gap.turn.is_some_and(|turn| trail.turn_name(turn).is_empty());
+    match gap.kind {
+        GapKind::TurnDisagrees("id") => false,
+        GapKind::TurnOpen | GapKind::BoundaryMissing(_) => !before_any_turn,
+        _ => MATERIAL.iter().any(|event_type| event.is(event_type)),
+    }
+}
