@@ -75,6 +75,16 @@ fn the_sessions_pages_verify_as_recorded() {
 }
 
 #[test]
+fn a_saved_list_of_turns_shows_that_a_branch_is_missing() {
+    let gaps = |number| {
+        let capture = Capture::load(number);
+        import([pages(&capture, "turns", 25), pages(&capture, "events", 100)].concat().concat()).1.gaps
+    };
+    assert_eq!(gaps("20"), [""; 0]);
+    assert_eq!(gaps("15c"), ["the log describes a turn but has none of its events (line 1)"]);
+}
+
+#[test]
 fn streams_verify_as_recorded() {
     // In each of these, one turn was posted with no stream. Only a later turn can show that it is missing.
     let lacking_a_turn = [

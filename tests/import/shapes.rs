@@ -76,7 +76,7 @@ fn every_container_spelling_and_order_gives_the_same_events() {
 fn every_layout_of_frames_gives_the_same_events() {
     let session = clean();
     let layouts: [fn(usize, &Value) -> String; 6] = [
-        |id, event| format!("data: {event}\nid: {id}\n\n"),
+        |id, event| format!("data: {event}\rid: {id}\r\r"),
         |id, event| format!(": ping\r\n\r\nevent: message\r\nid: {id}\r\ndata:{event}\r\n\r\n"),
         |id, event| format!("data: {event}\n\n\nid: {id}\n"),
         |id, event| format!("id: {id}\ndata: {}\n\n", format!("{event:#}").replace('\n', "\ndata: ")),

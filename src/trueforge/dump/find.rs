@@ -24,6 +24,8 @@ pub(super) enum Found {
     Page(Page),
     /// The session that the log names around its events.
     Session(String),
+    /// The id of a turn whose own object the log holds, as `/turns` gives it.
+    Turn(String),
     /// The value, or an item of a list of events in it, is no event.
     Other,
     /// A `tool.response` under a key that we do not know, in a value with no other event.
@@ -33,7 +35,7 @@ pub(super) enum Found {
 /// Appends what `value` holds, unless that is over [`EVENTS_AT_ONCE`]. `split` is as for [`Event::new`].
 pub(super) fn find(value: Json<'_>, split: bool, found: &mut Vec<Found>) -> Option<Range<usize>> {
     let (start, split) = (found.len(), split && value.raw().len() <= SPLIT_AHEAD_BYTES);
-    let mut finder = Finder { found, most: start + EVENTS_AT_ONCE, events: 0, split, other: false, misplaced: false };
+    let mut finder = Finder { found, most: start + EVENTS_AT_ONCE, taken: 0, split, other: false, misplaced: false };
     finder.item(value, None);
     if finder.is_full() {
         found.truncate(start);
@@ -47,7 +49,8 @@ pub(super) fn find(value: Json<'_>, split: bool, found: &mut Vec<Found>) -> Opti
 struct Finder<'f> {
     found: &'f mut Vec<Found>,
     most: usize,
-    events: usize,
+    /// Events so far.
+    taken: usize,
     split: bool,
     other: bool,
     misplaced: bool,
@@ -60,18 +63,18 @@ impl Finder<'_> {
 
     /// A value that stands where an event would.
     fn item(&mut self, value: Json<'_>, turn: Option<&str>) {
-        let before = self.found.len();
+        let before = self.taken;
         match Envelope::of(value) {
             _ if self.is_full() => {}
             // A wrapper may repeat its event's type and id.
             Some(envelope) if !wraps_its_like(value, &envelope) => {
-                self.events += 1;
+                self.taken += 1;
                 self.found.push(Found::Event(Event::new(value, &envelope, turn, self.split)));
             }
             _ if value.kind() == Kind::Array => value.items().for_each(|item| self.item(item, None)),
             _ => self.search(value, true),
         }
-        if self.found.len() == before {
+        if self.taken == before {
             let is_response = |inner| Envelope::of(inner).is_some_and(|found| found.event_type == "tool.response");
             self.other = true;
             self.misplaced |= value.pairs().any(|(_, inner)| is_response(inner));
@@ -81,7 +84,7 @@ impl Finder<'_> {
     /// Looks through what is no event. Reports quote single events, such as a pending request, so
     /// below the top only whole lists count.
     fn search(&mut self, value: Json<'_>, top: bool) {
-        let (start, events_before) = (self.found.len(), self.events);
+        let (start, events_before) = (self.found.len(), self.taken);
         for (key, inner) in value.members() {
             let holds = HOLDERS.contains(&key.as_ref());
             match inner.kind() {
@@ -94,12 +97,15 @@ impl Finder<'_> {
             }
         }
         value.items().for_each(|item| self.search(item, false));
-        let count = self.events - events_before;
+        let count = self.taken - events_before;
         if let Some(session) = member(value, "session_id").filter(|_| count > 0).and_then(Json::as_str) {
             // Published logs often have a placeholder here.
             if is_session_id(&session) {
                 self.found.insert(start, Found::Session(session.into_owned()));
             }
+        }
+        if let Some(turn) = value.get("id").filter(|_| is_turn(value) && !self.is_full()).and_then(Json::spelling) {
+            self.found.push(Found::Turn(turn.to_owned()));
         }
         if let Some(pagination) = value.get("pagination") {
             let items = value.list("data").count();
@@ -109,6 +115,11 @@ impl Finder<'_> {
             }
         }
     }
+}
+
+fn is_turn(value: Json<'_>) -> bool {
+    let has_parent = ["previous_turn_id", "previousTurnId"].iter().any(|key| value.get(key).is_some());
+    has_parent && value.get("state").is_some() && value.get("type").is_none()
 }
 
 fn wraps_its_like(value: Json<'_>, envelope: &Envelope<'_>) -> bool {

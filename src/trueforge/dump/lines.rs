@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::hash::BuildHasher;
 use std::ops::Range;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::documents::{Document, Documents, too_large};
 use super::event::{Event, is_servers};
@@ -86,6 +86,8 @@ pub(super) struct Lines {
     pub events: Vec<Event>,
     pub gaps: Gaps,
     pub session: Option<String>,
+    /// Each with the line that describes it.
+    pub listed_turns: HashMap<String, u64>,
     pub skipped: u64,
     /// Frames that a reconnection sent a second time.
     pub repeats: u64,
@@ -175,7 +177,7 @@ impl Lines {
             if let Some(document) = self.documents.feed(&mut rest, self.number)? {
                 self.document(&document)?;
             }
-            rest = rest.trim_start_matches([' ', '\t', '\r', ',', '\u{FEFF}']);
+            rest = rest.trim_start_matches([' ', '\t', ',', '\u{FEFF}']);
         }
         Ok(())
     }
@@ -261,6 +263,7 @@ impl Lines {
                     self.gaps.note(Gap::Sessions, line);
                 }
             }
+            Found::Turn(turn) => drop(self.listed_turns.insert(turn, line)),
             Found::Other => self.skip(line),
             Found::Misplaced => {
                 self.skip(line);

@@ -118,10 +118,14 @@ pub fn import<W: Write + Send>(
     importer.finish(sha256, key)
 }
 
-fn lines_of(chunk: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let mut start = 0;
-    let last = (!chunk.is_empty() && !chunk.ends_with(b"\n")).then_some(chunk.len());
-    memchr::memchr_iter(b'\n', chunk).chain(last).map(move |end| &chunk[std::mem::replace(&mut start, end + 1)..end])
+/// As in SSE, a line ends with LF, CRLF or CR. JSON has neither inside a string.
+fn lines_of(mut rest: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let end = memchr::memchr2(b'\n', b'\r', rest).or((!rest.is_empty()).then_some(rest.len()))?;
+        let (line, after) = rest.split_at(end);
+        rest = after.strip_prefix(b"\r\n").or(after.get(1..)).unwrap_or_default();
+        Some(line)
+    })
 }
 
 enum Stage<W> {
@@ -183,7 +187,10 @@ impl<W: Write + Send> Importer<W> {
             Stage::Spooling(spool) => (self.unspool(spool)?, true),
         };
         turns.finish(&mut self.lines.gaps)?;
-        let Lines { skipped, repeats, has_frames, gaps, .. } = self.lines;
+        let Lines { skipped, repeats, has_frames, mut gaps, listed_turns, .. } = self.lines;
+        for (_, line) in listed_turns.into_iter().filter(|(turn, _)| !turns.has(turn)) {
+            gaps.note(Gap::ListedTurn, line);
+        }
         let imported = Imported {
             turns: turns.count(),
             events: turns.events,

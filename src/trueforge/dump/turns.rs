@@ -45,6 +45,10 @@ impl<W: Write> Turns<W> {
         self.left.len() + usize::from(self.current.is_some())
     }
 
+    pub fn has(&self, turn: &str) -> bool {
+        self.left.contains_key(turn) || self.current.as_ref().is_some_and(|(current, _)| **current == *turn)
+    }
+
     pub fn push(&mut self, event: Event, gaps: &mut Gaps) -> Result<()> {
         self.deltas.push(event, gaps)?;
         self.place_whole(gaps)
