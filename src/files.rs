@@ -69,6 +69,7 @@ pub struct NewFile {
     path: PathBuf,
     existing: Existing,
     readers: Readers,
+    written: u64,
 }
 
 impl NewFile {
@@ -81,7 +82,13 @@ impl NewFile {
             return Err(already_exists(path));
         }
         let spool = tempfile::tempfile_in(folder_of(path)).context(format_args!("cannot write {}", path.display()))?;
-        Ok(Self { spool: BufWriter::with_capacity(256 << 10, spool), path: path.to_owned(), existing, readers })
+        Ok(Self {
+            spool: BufWriter::with_capacity(256 << 10, spool),
+            path: path.to_owned(),
+            existing,
+            readers,
+            written: 0,
+        })
     }
 
     /// Writes a small file in one step.
@@ -116,12 +123,29 @@ impl NewFile {
 
 impl Write for NewFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.spool.write(bytes)
+        let count = self.spool.write(bytes)?;
+        let before = self.written / WRITE_BACK_BYTES;
+        self.written += count as u64;
+        if self.written / WRITE_BACK_BYTES > before {
+            start_write_back(self.spool.get_ref(), before * WRITE_BACK_BYTES);
+        }
+        Ok(count)
     }
 
     fn flush(&mut self) -> io::Result<()> {
         self.spool.flush()
     }
+}
+
+const WRITE_BACK_BYTES: u64 = 8 << 20;
+
+/// Has the disk work while we do, so that the sync at the end has little left to wait for.
+fn start_write_back(file: &File, from: u64) {
+    // This advice starts writing dirty pages. It is only advice, so a refusal changes nothing.
+    #[cfg(target_os = "linux")]
+    let _ = rustix::fs::fadvise(file, from, None, rustix::fs::Advice::DontNeed);
+    #[cfg(not(target_os = "linux"))]
+    let _ = (file, from);
 }
 
 fn already_exists(path: &Path) -> Error {

@@ -154,13 +154,15 @@ pub(super) fn derive(event: Json<'_>) -> Option<Cow<'static, str>> {
                 Target::of(call, arguments)
             };
             let targets: Vec<_> = event.list("tool_calls").map(target).collect();
-            targets.iter().any(|target| *target != Target::default()).then(|| Cow::Owned(spell(&targets)))
+            spell(&targets).map(Cow::Owned)
         }
         _ => None,
     }
 }
 
-fn spell(targets: &[Target<'_>]) -> String {
+/// `None` if there is nothing to say of any call.
+fn spell(targets: &[Target<'_>]) -> Option<String> {
+    targets.iter().find(|target| **target != Target::default())?;
     let mut out = String::from(r#"{"calls":["#);
     for (index, target) in targets.iter().enumerate() {
         if index > 0 {
@@ -168,7 +170,7 @@ fn spell(targets: &[Target<'_>]) -> String {
         }
         target.write(&mut out);
     }
-    out + "]}"
+    Some(out + "]}")
 }
 
 /// Whether an event's `derived` member is well formed and agrees with the parts that are present.
@@ -198,7 +200,8 @@ pub(super) fn agrees(entry: &Entry<'_>) -> bool {
                 }
             });
             let well_formed = |derived: Json<'_>| {
-                derived.raw() == spell(&Target::stated(entry).map(|(_, stated)| stated).collect::<Vec<_>>())
+                spell(&Target::stated(entry).map(|(_, stated)| stated).collect::<Vec<_>>()).as_deref()
+                    == Some(derived.raw())
             };
             all_agree && entry.derived.is_none_or(well_formed)
         }

@@ -137,7 +137,7 @@ impl<'a> Entry<'a> {
             kind,
             kind_name,
             seen: match at {
-                Some(at) => Some(at.spelling()?.parse().ok()?),
+                Some(at) => Some(time_of(at)?),
                 None => None,
             },
             body,
@@ -219,6 +219,13 @@ fn exactly<'a, const N: usize>(object: Json<'a>, names: [&str; N]) -> Option<[Op
     let mut pairs = object.pairs().peekable();
     let found = names.map(|name| pairs.next_if(|(key, _)| key.spelling() == Some(name)).map(|(_, value)| value));
     pairs.next().is_none().then_some(found)
+}
+
+/// `YYYY-MM-DDTHH:MM:SS[.f]Z`, and none of the other forms that `jiff` reads.
+pub(super) fn time_of(value: Json<'_>) -> Option<Timestamp> {
+    let text = value.spelling()?;
+    let is_plain = matches!(text.as_bytes(), [_, _, _, _, b'-', _, _, b'-', _, _, b'T', _, _, b':', _, _, b':', _, _, rest @ ..] if matches!(rest, [b'Z'] | [b'.', .., b'Z']));
+    is_plain.then(|| text.parse().ok())?
 }
 
 fn is_opening(opening: Json<'_>) -> bool {

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::entry::time_of;
 use crate::error::Result;
 use crate::json::{self, Json};
 use crate::trust::{self, PublicKey, Purpose, SigningKey};
@@ -38,6 +39,9 @@ impl Seal {
         };
         let signer = trust::signer_of(&signature, Purpose::Seal, statement.raw().as_bytes())
             .map_err(|why| format!("the seal's signature is bad: {why}"))?;
+        if statement.get("time").and_then(time_of).is_none() {
+            return Err("the seal has no time".to_owned());
+        }
         let seal = serde_json::from_str(statement.raw()).map_err(|why| format!("the seal is malformed: {why}"))?;
         Ok((seal, signer))
     }

@@ -1,4 +1,5 @@
-//! Writing RFC 8785. Every spelling comes from `serde_jcs`; text that already has it is copied.
+//! Writing RFC 8785. `serde_jcs` defines the spelling; scanned text that already has it is copied, and a
+//! property test holds the two to the same bytes.
 
 use std::borrow::Cow;
 
@@ -59,6 +60,6 @@ pub fn write_object<'a>(out: &mut String, pairs: impl Iterator<Item = (Json<'a>,
 
 /// Appends a string literal.
 pub fn write_string(out: &mut String, text: &str) {
-    // A string in memory cannot fail to serialize.
-    out.push_str(&serde_jcs::to_string(text).unwrap_or_default());
+    // `serde_jcs` escapes strings as `serde_json` does, at several times the cost. Neither can fail on one.
+    out.push_str(&serde_json::to_string(text).unwrap_or_default());
 }

@@ -224,10 +224,15 @@ impl<'a> Scanner<'a> {
     }
 
     fn unsorted_flags(&self, object: usize) -> u8 {
-        let members = Json::all_of(self.text, &self.nodes[object + 1..]);
-        let mut keys: Vec<_> = members.step_by(2).filter_map(Json::as_str).collect();
-        keys.sort_unstable();
-        let repeats = keys.windows(2).any(|pair| pair[0] == pair[1]);
+        let keys = Json::all_of(self.text, &self.nodes[object + 1..]).step_by(2).filter_map(Json::as_str);
+        // Nearly every object is small, and two of its keys rarely share even this fingerprint.
+        let mut seen = [false; 256];
+        let fingerprint = |key: &str| key.bytes().fold(0u8, |sum, byte| sum.wrapping_mul(31).wrapping_add(byte));
+        let repeats = keys.clone().any(|key| std::mem::replace(&mut seen[usize::from(fingerprint(&key))], true)) && {
+            let mut keys: Vec<_> = keys.collect();
+            keys.sort_unstable();
+            keys.windows(2).any(|pair| pair[0] == pair[1])
+        };
         if repeats { RESPELT | LOSSY | REPEATS_KEY | HOLDS_REPEAT } else { RESPELT }
     }
 

@@ -59,7 +59,11 @@ fn resealing_alone_changes_nothing() {
 
 #[test]
 fn a_skeleton_that_disagrees_with_its_content_fails() {
-    let edits: [Edit; 16] = [
+    let edits: [Edit; 17] = [
+        |lines| {
+            lines[5]["open"][0] = Value::Null;
+            lines[5]["entry"]["derived"]["calls"][0] = json!({});
+        },
         |lines| lines[5]["entry"]["derived"]["calls"][0]["tool"] = json!("get_stock"),
         |lines| lines[5]["entry"]["derived"]["calls"][0]["malformed"] = json!(true),
         |lines| lines[5]["entry"]["derived"]["calls"][0]["extra"] = json!(1),
@@ -91,7 +95,7 @@ fn a_malformed_entry_fails() {
     let edits: [Edit; 14] = [
         |lines| lines[6]["verdict"] = json!("pass"),
         |lines| lines[6]["entry"]["verdict"] = json!("pass"),
-        |lines| lines[6]["entry"]["at"] = json!("yesterday"),
+        |lines| lines[6]["entry"]["at"] = json!("20270101T12Z"),
         |lines| lines[6]["open"] = json!([]),
         |lines| lines[7]["open"] = json!({}),
         |lines| lines[6]["open"].as_array_mut().unwrap().push(Value::Null),
@@ -154,7 +158,7 @@ fn a_seal_that_describes_something_else_fails() {
         ("format", json!(2)),
         ("entries", json!(3)),
         ("head", json!("0")),
-        ("time", json!("now")),
+        ("time", json!("2027-01-01 12:05+00[UTC]")),
         ("more", json!(1)),
     ] {
         assert_eq!(
