@@ -169,8 +169,8 @@ fn print_line(terms: &Terms, outcome: &Outcome) -> Result<Verdict> {
         return Ok(Verdict::Pass);
     }
     let first = outcome.judgement.findings().iter().min_by_key(|finding| finding.code.check == Check::Origin);
-    let (verdict, code, detail) = match (&outcome.error, first) {
-        (None, Some(finding)) => {
+    let (verdict, code, detail) = match first {
+        Some(finding) => {
             let lacks_only_origin = finding.code.check == Check::Origin && finding.code.status == Verdict::Unproven;
             let (code, detail) = match codes::own_outcome(finding.code) {
                 Some(code) => (code, finding.message.clone()),
@@ -180,7 +180,9 @@ fn print_line(terms: &Terms, outcome: &Outcome) -> Result<Verdict> {
             };
             (if lacks_only_origin { Verdict::Unproven } else { Verdict::Fail }, code, detail)
         }
-        (error, _) => (Verdict::Fail, codes::UNAVAILABLE, error.as_ref().map(ToString::to_string).unwrap_or_default()),
+        None => {
+            (Verdict::Fail, codes::UNAVAILABLE, outcome.error.as_ref().map(ToString::to_string).unwrap_or_default())
+        }
     };
     console::print_line(format_args!("verify-receipt: FAIL outcome={code} detail={detail}"))?;
     Ok(verdict)

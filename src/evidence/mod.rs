@@ -10,7 +10,7 @@ use crate::error::{Context, Error};
 use crate::json::{Doc, Problem};
 use crate::receipts::{self, Format};
 use crate::verify::{self, Outcome, Terms};
-use crate::{bundle, files, limits};
+use crate::{bundle, files, limits, replay};
 
 /// How much of a file is read to tell what it is. Only a Need-to-Know bundle or a log can be longer.
 const HEAD_BYTES: usize = limits::MIB;
@@ -81,22 +81,25 @@ pub fn text_of(bytes: &[u8]) -> io::Result<String> {
 fn receipt(terms: &Terms, source: Source<'_>, text: &str, length: usize) -> Option<Outcome> {
     let Source { name, path, listed_by } = source;
     let error = match Doc::parse(text) {
+        Ok(doc) if replay::receipt::recognise(doc.root()) => {
+            return Some(replay::receipt::verify(terms, name, path, listed_by, doc.root()));
+        }
         Ok(doc) => return Some(Format::of(doc.root())?.verify(terms, name, path, listed_by, doc.root())),
         Err(error) => error,
     };
     // JSON Lines fail to parse too, but only after a whole first value.
     let first = text.get(..error.offset).and_then(|first| Doc::parse(first).ok());
     let format = first.map_or_else(|| Format::of_damaged(text), |first| Format::of(first.root()))?;
-    let too_large = format!("over the limit of {} MiB", limits::FILE_BYTES / limits::MIB);
-    Some(
-        match (length > limits::FILE_BYTES)
-            .then_some(too_large)
-            .or((error.problem != Problem::Grammar).then(|| error.to_string()))
-        {
-            Some(limit) => Outcome::unjudged(name, Error::new(format_args!("it is {limit}"))),
-            None => format.damaged(name, error),
-        },
-    )
+    Some(if length > limits::FILE_BYTES {
+        Outcome::unjudged(
+            name,
+            Error::new(format_args!("it is over the limit of {} MiB", limits::FILE_BYTES / limits::MIB)),
+        )
+    } else if error.problem == Problem::Grammar {
+        format.damaged(name, error)
+    } else {
+        Outcome::unjudged(name, Error::new(format_args!("it is {error}")))
+    })
 }
 
 /// The file that stands for `folder`, if that is a run directory. Verifying it verifies the rest,
