@@ -6,7 +6,7 @@ use super::case::{Case, named};
 use crate::bundle::Content;
 use crate::finding::{Check, Code, Finding, Judgement};
 use crate::policy::{Outcome, Sequence, Stage, Subject, Thread};
-use crate::trail::{Attempt, Fate, StepId, Trail};
+use crate::trail::{Attempt, Doubt, Fate, StepId, Trail};
 
 crate::finding::codes! {
     MISSING = "sequence-step-missing", Sequence, Fail,
@@ -162,9 +162,14 @@ fn is_on_thread(trail: &Trail, stage: &Stage, step: StepId) -> bool {
 fn occurrences(case: &Case<'_>, stage: &Stage) -> Vec<Occurrence> {
     let trail = case.trail;
     let mut found: Vec<_> = match &stage.subject {
-        Subject::Tool(tool) => {
-            case.attempts_at(std::slice::from_ref(tool)).map(|attempt| call(trail, stage, attempt)).collect()
-        }
+        Subject::Tool(tool) => case
+            .attempts_at(std::slice::from_ref(tool))
+            .flat_map(|attempt| {
+                let once = call(trail, stage, attempt);
+                let retry = Occurrence { is_step: once.is_step.min(Known::Maybe), is_done: Known::No, ..once };
+                std::iter::once(once).chain(matches!(attempt.doubt, Some(Doubt::Reconnected(_))).then_some(retry))
+            })
+            .collect(),
         Subject::Event(wanted) => (trail.event_types().filter(|(_, event_type)| event_type == wanted))
             .map(|(step, _)| Occurrence { begun: step, ended: step, is_step: Known::Yes, is_done: Known::Yes })
             .collect(),
@@ -183,7 +188,7 @@ fn call(trail: &Trail, stage: &Stage, attempt: &Attempt) -> Occurrence {
     let is_command = stage.command.as_ref().map_or(Known::Yes, |command| {
         trail.exec(attempt).and_then(|exec| Some(command.invocation(&exec).is_some())).into()
     });
-    // A call that was resumed has an attempt for each time that it may have run, and may have run only once.
+    // A call that was resumed or retried may have run once more, or may not.
     let is_new = if attempt.is_resumed() { Known::Maybe } else { Known::Yes };
     let (has_outcome, is_done) = match stage.outcome {
         None => (Known::Yes, succeeded),

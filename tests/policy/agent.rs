@@ -1,0 +1,68 @@
+//! `[agent]`.
+
+use proofmark::bundle::{Class, EntryKind};
+use proofmark::finding::Check;
+use proofmark::json::{Digest, canonical};
+
+use super::support::session::bundle_of;
+use super::{capture, said, started, without};
+
+fn judged(bundle: &[u8], pins: &str) -> String {
+    said(Check::Agent, bundle, &format!("[agent]\n{pins}"))
+}
+
+#[test]
+fn captures_are_held_to_their_pins() {
+    let instructions = format!("instructions_sha256 = '{}'", Digest::of("You are a careful operations assistant."));
+    let cases = [
+        (
+            "02",
+            "kind = 'inline'\nmodel = 'scripted/script-1'\nconnectors = ['inventory']\nsandbox = false\nsubagents = true",
+            "pass",
+        ),
+        ("02", &instructions, "pass"),
+        ("02", "instructions = 'You are careless.'", "agent-differs"),
+        ("02", "model = 'other/model'", "agent-differs"),
+        ("02", "kind = 'saved'", "agent-differs"),
+        ("02", "name = 'stock-keeper'", "agent-differs"),
+        ("02", "pins = { '/config/iteration_limit' = 100 }", "pass"),
+        ("02", "pins = { '/model/params/temperature' = 0 }", "agent-differs"),
+        ("02", "gated = ['inventory/set_stock', 'inventory/delete_*']", "pass"),
+        ("02", "gated = ['inventory/append_note']", "agent-differs"),
+        ("02", "gated = ['billing/refund']", "agent-not-shown"),
+        ("05c", "gated = ['inventory/delete_item']", "agent-differs"),
+        ("09c", "connectors = ['inventory']", "agent-differs"),
+        ("10a", "sandbox = false", "agent-differs"),
+        ("18b", "gated = ['inventory/set_stock']", "agent-changed"),
+        ("18c", "kind = 'saved'", "pass"),
+        ("18c", "gated = ['inventory/set_stock']", "agent-changed"),
+        ("18d", "model = 'scripted/script-1'", "agent-not-shown"),
+    ];
+    for (number, pins, expected) in cases {
+        assert_eq!(judged(&capture(number), pins), expected, "{number}: {pins}");
+    }
+}
+
+#[test]
+fn the_spec_and_a_tools_schema_are_pinned_by_digest() {
+    let mut session = started();
+    let (spec, schema) = (Digest::of(canonical(&session.spec).unwrap()), Digest::of(r#"{"type":"object"}"#));
+    let bundle = session.done().bundle();
+    for (key, right, wrong, class) in [
+        ("spec_sha256", spec, schema, Class::Instructions),
+        ("schemas.'inventory/set_stock'", schema, spec, Class::Tools),
+    ] {
+        assert_eq!(judged(&bundle, &format!("{key} = '{right}'")), "pass");
+        assert_eq!(judged(&bundle, &format!("{key} = '{wrong}'")), "agent-differs");
+        assert_eq!(judged(&without(class, &bundle), &format!("{key} = '{right}'")), "agent-not-shown");
+    }
+}
+
+#[test]
+fn a_pin_that_only_one_recorded_version_meets_is_unproven() {
+    let mut entries = started().done().entries();
+    let mut patched = entries[0].1.clone();
+    patched["agent"]["spec"]["model"]["name"] = "other/model".into();
+    entries.push((EntryKind::Session, patched));
+    assert_eq!(judged(&bundle_of(&entries), "model = 'other/model'"), "agent-changed");
+}

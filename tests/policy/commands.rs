@@ -1,0 +1,99 @@
+//! `proofmark draft` and `proofmark canon`.
+
+use proofmark::bundle::{self, Class};
+use proofmark::finding::{Check, Verdict};
+use proofmark::json::Digest;
+use proofmark::policy::{self, Policy};
+use proofmark::trail::{Builder, Keep};
+use serde_json::json;
+
+use super::support::home::{Home, Ran};
+use super::{capture, captures, played, support, without};
+
+fn draft(bundle: &[u8]) -> String {
+    let mut builder = Builder::new(Keep::everything());
+    bundle::read(bundle, |entry| builder.push(entry)).unwrap();
+    policy::draft(&builder.finish())
+}
+
+#[test]
+fn a_draft_is_a_commented_policy_that_its_session_meets() {
+    let home = Home::new();
+    home.write("bundle.jsonl", capture("10a"));
+    let printed = home.run(&["draft", "bundle.jsonl"]).exits(0).stdout;
+    home.run(&["draft", "bundle.jsonl", "-o", "policy.toml"]).exits(0);
+    home.run(&["draft", "bundle.jsonl", "-o", "policy.toml"]).exits(2).says("--force");
+    home.run(&["draft", "policy.toml"]).exits(2).says("policy.toml");
+    assert_eq!(home.read("policy.toml"), printed.as_bytes());
+    home.run(&["verify", "bundle.jsonl", "--allow-unsigned", "--policy", "policy.toml"]).exits(0);
+    assert_eq!(support::verify(&capture("10c"), &printed).verdict(), Verdict::Fail);
+    insta::assert_snapshot!(printed);
+}
+
+#[test]
+fn no_draft_excuses_an_unapproved_write_or_accuses_its_own_agent() {
+    for (capture, bundle) in captures() {
+        let outcome = support::verify(&bundle, &draft(&bundle));
+        let is_clean = capture.truth().contains("\"writes_without_own_approval\": 0");
+        assert!(is_clean || outcome.verdict() != Verdict::Pass, "{}", capture.name);
+        assert_ne!(outcome.judgement.checks()[&Check::Agent], Verdict::Fail, "{}", capture.name);
+        Policy::parse(draft(&without(Class::Other, &bundle)).as_bytes()).unwrap();
+    }
+}
+
+#[test]
+fn a_tools_name_cannot_write_a_drafts_rules() {
+    let name = "inventory/x\"]\n[sandbox]\nallow = [\"rm\u{202E}*";
+    let text = draft(&played(|s| s.ungated("c", name, json!({}), "")));
+    assert!(!text.contains('\u{202E}'));
+    assert_eq!(Policy::parse(text.as_bytes()).unwrap().session_checks(), [Check::Leaks, Check::Agent]);
+}
+
+fn canon(input: &str, options: &[&str]) -> Ran {
+    let home = Home::new();
+    Ran::with_input(&mut home.command(&[&["canon", "-"], options].concat()), input.as_bytes())
+}
+
+#[test]
+fn canon_prints_exact_bytes_or_their_digest() {
+    let (input, expected) =
+        ("\u{FEFF}{\r\n\"b\": 1.0, \"a\": [1E21, \"\\u00e9\\u007f\"]}\r\n", "{\"a\":[1e+21,\"é\u{7f}\"],\"b\":1}");
+    assert_eq!(canon(input, &[]).exits(0).stdout, expected);
+    assert_eq!(canon(input, &["--digest"]).exits(0).stdout, format!("{}\n", Digest::of(expected)));
+    assert_eq!(canon("9007199254740993", &[]).exits(0).says("rounded").stdout, "9007199254740992");
+}
+
+#[test]
+fn canon_refuses_what_rfc_8785_does() {
+    let refused = [
+        (r#"[{"a":1,"\u0061":2}]"#, "same key twice"),
+        (r#"{"\ud800":1}"#, "lone surrogate"),
+        (r#"["\udc00"]"#, "lone surrogate"),
+        ("[1e999]", "too large"),
+        ("[\nNaN]", "line 2"),
+        ("{} {}", "not valid JSON"),
+        ("", "not valid JSON"),
+    ];
+    for (input, why) in refused {
+        assert_eq!(canon(input, &[]).exits(2).says(why).stdout, "");
+    }
+}
+
+#[test]
+#[ignore = "needs the shared RFC 8785 vectors"]
+fn canon_passes_the_published_vectors() {
+    let read = |path: &str| std::fs::read_to_string(support::shared(&format!("vectors/jcs/{path}"))).unwrap();
+    for name in ["arrays", "french", "structures", "unicode", "values", "weird"] {
+        assert_eq!(
+            canon(&read(&format!("input/{name}.json")), &[]).exits(0).stdout,
+            read(&format!("output/{name}.json"))
+        );
+    }
+    let numbers = read("es6-numbers-10k.txt");
+    let respell =
+        |(bits, expected)| (format!("{:e}", f64::from_bits(u64::from_str_radix(bits, 16).unwrap())), expected);
+    let (inputs, expected): (Vec<_>, Vec<&str>) =
+        numbers.lines().filter_map(|line| line.split_once(',')).map(respell).unzip();
+    assert_eq!(expected.len(), 10_000);
+    assert!(canon(&format!("[{}]", inputs.join(",")), &[]).exits(0).stdout == format!("[{}]", expected.join(",")));
+}

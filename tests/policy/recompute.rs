@@ -1,0 +1,156 @@
+//! `[[recompute]]` and `[sandbox]`.
+
+use base64::Engine;
+use proofmark::bundle::Class;
+use proofmark::finding::{Check, Verdict};
+use proofmark::json::Digest;
+use serde_json::json;
+
+use super::{Inventory, RECOMPUTE, capture, exited, played, said, started, support, without};
+
+const PRINTF: &str = "printf %s '{payload}' | sha256sum";
+
+fn hash(data: &str) -> String {
+    Digest::of(data).to_string()
+}
+
+fn pinning(command: &str) -> String {
+    RECOMPUTE.replace(&format!("\"{PRINTF}\""), &json!(command).to_string())
+}
+
+/// After a write that leaves the state `data`, the sandbox runs `command` and prints `output`.
+fn judged(pinned: &str, data: &str, command: &str, output: &str) -> String {
+    said(Check::Recompute, &played(|s| s.writes().reads(&hash(data)).runs(command, 0, output)), &pinning(pinned))
+}
+
+#[test]
+fn only_the_capture_that_recomputed_after_the_write_passes() {
+    assert_eq!(support::verify(&capture("10a"), RECOMPUTE).verdict(), Verdict::Pass);
+    for (number, expected) in
+        [("10a", "pass"), ("10b", "recompute-not-run"), ("10c", "recompute-not-run"), ("03", "left out")]
+    {
+        assert_eq!(said(Check::Recompute, &capture(number), RECOMPUTE), expected, "{number}");
+    }
+    assert_eq!(
+        said(Check::Recompute, &capture("10b"), &RECOMPUTE.replace("sha256sum", "sha256tool")),
+        "recompute-failed"
+    );
+}
+
+#[test]
+fn what_cannot_be_seen_is_unproven() {
+    for class in [Class::Arguments, Class::Results] {
+        assert_eq!(said(Check::Recompute, &without(class, &capture("10a")), RECOMPUTE), "recompute-not-shown");
+    }
+    assert_eq!(said(Check::Recompute, &started().writes().reads("a").bundle(), RECOMPUTE), "recompute-not-shown");
+    let unread = played(|s| s.writes().runs("printf %s 'new' | sha256sum", 0, &hash("new")));
+    assert_eq!(said(Check::Recompute, &unread, RECOMPUTE), "recompute-not-shown");
+}
+
+#[test]
+fn an_echo_a_hidden_failure_and_a_stale_file_all_miss() {
+    let (new, old) = (hash("new"), hash("old"));
+    assert_eq!(judged(PRINTF, "new", &format!("echo {new}"), &new), "recompute-not-run");
+    assert_eq!(judged("echo {payload}", "new", &format!("echo {new}"), &new), "recompute-mismatch");
+    assert_eq!(judged(&format!("echo {new}"), "new", &format!("echo {new}"), &new), "recompute-mismatch");
+    assert_eq!(judged(PRINTF, "new", "printf %s 'old' | sha256sum", &new), "recompute-mismatch");
+    let piped = "cat state | sha256sum";
+    assert_eq!(judged(piped, "new", piped, &format!("{new}  -\n")), "pass");
+    assert_eq!(
+        judged(piped, "new", piped, &format!("{}  -\ncat: state: No such file\n", hash(""))),
+        "recompute-mismatch"
+    );
+    assert_eq!(judged(piped, "new", piped, &format!("{old}  -\n")), "recompute-mismatch");
+    assert_eq!(judged(piped, "new", piped, &format!("{old}  -\n{new}  -\n")), "recompute-mismatch");
+    assert_eq!(judged(piped, "new", piped, &format!("{new}00  -\n")), "recompute-mismatch");
+}
+
+#[test]
+fn a_payload_cannot_leave_its_quotes() {
+    let double = "printf %s \"{payload}\" | sha256sum";
+    let nested = "sh -c \"printf %s '{payload}' | sha256sum\"";
+    let cases = [
+        (PRINTF, r"it'\''s $(so)", Some("it's $(so)")),
+        (PRINTF, "a'; mcp-client call-tool; printf %s 'a", None),
+        (PRINTF, r"a'\'''; id; '", None),
+        (double, r#"{\"a\":\"\$\"}"#, Some(r#"{"a":"$"}"#)),
+        (double, "$(id)", None),
+        (double, "`id`", None),
+        (double, r"a\", None),
+        (nested, "plain", Some("plain")),
+        (nested, "$(id)", None),
+        ("printf %s {payload} | sha256sum", "a;id", None),
+    ];
+    for (pinned, written, data) in cases {
+        let state = data.unwrap_or(written);
+        let said = judged(pinned, state, &pinned.replace("{payload}", written), &hash(state));
+        assert_eq!(said, if data.is_some() { "pass" } else { "recompute-not-run" }, "{written}");
+    }
+}
+
+#[test]
+fn a_payload_may_be_base64() {
+    let pinned = "printf '%s' '{payload}' | base64 --decode | sha256sum";
+    let command = |data| pinned.replace("{payload}", &base64::prelude::BASE64_STANDARD.encode(data));
+    assert_eq!(judged(pinned, "new", &command("new"), &hash("new")), "pass");
+    assert_eq!(judged(pinned, "new", &command("old"), &hash("new")), "recompute-mismatch");
+}
+
+#[test]
+fn an_environment_makes_it_another_command() {
+    let arguments = json!({"command": "printf %s 'new' | sha256sum", "env": {"PATH": "/tmp"}});
+    let bundle = played(|s| s.writes().reads(&hash("new")).ungated("x", "exec", arguments, &exited(0, &hash("new"))));
+    assert_eq!(support::codes(&support::verify(&bundle, RECOMPUTE)), ["exec-may-have-written", "recompute-not-run"]);
+}
+
+#[test]
+fn each_write_needs_its_own_digest_and_a_retry_counts() {
+    let run = |data: &str| PRINTF.replace("{payload}", data);
+    let mut session = started();
+    session.writes().reads(&hash("one")).runs(&run("one"), 1, "").runs(&run("one"), 0, &hash("one"));
+    assert_eq!(said(Check::Recompute, &session.clone().done().bundle(), RECOMPUTE), "pass");
+    session.writes().reads(&hash("two")).runs(&run("one"), 0, &hash("one"));
+    assert_eq!(said(Check::Recompute, &session.done().bundle(), RECOMPUTE), "recompute-mismatch");
+}
+
+#[test]
+fn the_digest_may_come_from_the_write_itself() {
+    let result = json!({"sha256": format!("sha256:{}", hash("new").to_uppercase())}).to_string();
+    let bundle = played(|s| {
+        s.approved("w", "inventory/set_stock", json!({}), &result).runs("printf %s 'new' | sha256sum", 0, &hash("new"))
+    });
+    assert_eq!(said(Check::Recompute, &bundle, &RECOMPUTE.replace("state_hash", "set_stock")), "pass");
+}
+
+#[test]
+fn the_sandbox_runs_only_listed_commands() {
+    let policy = format!("{RECOMPUTE}[sandbox]\nallow = []");
+    assert_eq!(said(Check::Recompute, &capture("10a"), &policy), "pass");
+    assert_eq!(said(Check::Recompute, &capture("11b"), &policy), "sandbox-command-not-allowed");
+    assert_eq!(said(Check::Recompute, &without(Class::Arguments, &capture("11b")), &policy), "sandbox-not-shown");
+    assert_eq!(support::verify(&played(|s| s.runs("ls", 0, "")), "sandbox.allow = [\"ls\"]").verdict(), Verdict::Pass);
+}
+
+#[test]
+fn the_sandbox_can_be_forbidden_before_the_write() {
+    let judged = |number| said(Check::Recompute, &capture(number), "sandbox.before_write = \"forbid\"");
+    assert_eq!(["10a", "10c", "10d"].map(judged), ["pass", "sandbox-before-write", "sandbox-before-write"]);
+}
+
+#[test]
+fn attached_files_are_the_pinned_ones() {
+    let png = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
+    let image = Digest::of(base64::prelude::BASE64_STANDARD.decode(png).unwrap());
+    let policy =
+        format!("[sandbox.files]\n\"dot.png\" = \"{image}\"\n\"counts.csv\" = \"{}\"", hash("sku,quantity\nbolt,40\n"));
+    let bundle = capture("21b");
+    assert_eq!(said(Check::Recompute, &bundle, &policy), "pass");
+    for wrong in [
+        policy.replace(&image.to_string(), &hash("")),
+        format!("{policy}\nmore = \"{image}\""),
+        "sandbox.files = {}".into(),
+    ] {
+        assert_eq!(said(Check::Recompute, &bundle, &wrong), "sandbox-file-mismatch", "{wrong}");
+    }
+    assert_eq!(said(Check::Recompute, &without(Class::Messages, &bundle), &policy), "sandbox-not-shown");
+}

@@ -1,0 +1,145 @@
+//! `[[values]]`.
+
+use proofmark::bundle::Class;
+use proofmark::finding::Check;
+use proofmark::json::Digest;
+use serde_json::json;
+
+use super::support::captures::Capture;
+use super::support::home::Home;
+use super::support::session::message;
+use super::{Inventory, capture, played, said, support, without};
+
+fn judged(bundle: &[u8], value: &str, test: &str) -> String {
+    said(Check::Values, bundle, &format!("[[values]]\nvalue = {value}\n{test}").replace('@', "tool = 'inventory/"))
+}
+
+#[test]
+fn captures_are_held_to_their_values() {
+    let closed = "schema = { type = 'object', required = ['changed', 'sha256'] }";
+    let (digest, export) = ("{ @state_hash', at = '/sha256' }", "{ @export_state', at = '' }");
+    let cases = [
+        ("02", "{ @set_stock', at = '/quantity' }", "equals = { @set_stock', arg = '/quantity' }", "pass"),
+        ("02", "{ @set_stock', at = '/quantity' }", "equals = { @set_stock', arg = '/sku' }", "value-differs"),
+        ("02", "{ @set_stock', arg = '/quantity' }", "is = 55.0", "pass"),
+        ("02", "{ @set_stock', arg = '/quantity' }", "is = '55'", "value-differs"),
+        ("02", "{ @set_stock', arg = '/amount' }", "is = 55", "value-unavailable"),
+        ("02", "{ @get_stock', arg = '' }", "is = {}", "value-unavailable"),
+        ("02", "{ @get_stock', arg = '' }", "is = {}\noptional = true", "left out"),
+        ("03", "{ @delete_item', arg = '' }", "is = {}\noptional = true", "left out"),
+        ("03", "{ @delete_item', arg = '' }", "is = {}\nevery_call = true", "value-differs"),
+        ("07c", "{ @state_hash', at = '' }", "schema = {}", "value-unavailable"),
+        ("09", "{ @set_stock', arg = '' }", "is = { quantity = 55, sku = 'bolt' }", "pass"),
+        ("10c", digest, &format!("sha256_of = {export}\nlast = true"), "value-digest-mismatch"),
+        ("10a", digest, &format!("sha256_of = {export}"), "value-unavailable"),
+        ("10a", export, "sha256 = 'dead70f0f7f4af0203f73852b2b1e44eed2792e4ce3dc2fb1eedf3b3595dd0db'", "pass"),
+        (
+            "10c",
+            export,
+            "canonical_sha256 = 'dead70f0f7f4af0203f73852b2b1e44eed2792e4ce3dc2fb1eedf3b3595dd0db'",
+            "value-digest-mismatch",
+        ),
+        ("19", "{ answer = '' }", closed, "value-breaks-schema"),
+        ("19", "{ answer = '' }", "is = 'not JSON at all'\nlast = true", "pass"),
+        ("19", digest, "shown = true", "pass"),
+        ("19", "{ @set_stock', at = '' }", "shown = true", "value-not-shown"),
+        ("21a", "{ @set_stock', arg = '/sku' }", "equals = { @set_stock', at = '/sku' }", "pass"),
+        ("21b", "{ file = 'counts.csv' }", "is = \"sku,quantity\\nbolt,40\\n\"", "pass"),
+    ];
+    for (number, value, test, expected) in cases {
+        assert_eq!(judged(&capture(number), value, test), expected, "{number}: {value} {test}");
+    }
+}
+
+#[test]
+fn a_withheld_value_or_a_preview_is_unproven() {
+    let (value, test) = ("{ @set_stock', at = '/quantity' }", "equals = { @set_stock', arg = '/quantity' }");
+    for class in [Class::Arguments, Class::Results] {
+        assert_eq!(judged(&without(class, &capture("02")), value, test), "value-unavailable");
+    }
+    assert_eq!(judged(&without(Class::Messages, &capture("19")), value, "shown = true"), "value-unavailable");
+    assert_eq!(judged(&capture("12b"), "{ @*', at = '' }", "schema = { type = 'object' }"), "value-unavailable");
+}
+
+#[test]
+fn a_digest_is_of_the_text_or_of_its_canonical_form() {
+    let text = r#"{"b": 1.0, "a": "é"}"#;
+    for (digest, key) in [(text, "sha256_of"), (r#"{"a":"é","b":1}"#, "canonical_sha256_of")] {
+        let bundle = played(|s| {
+            s.ungated("e", "inventory/export_state", json!({}), text).reads(&Digest::of(digest).to_string())
+        });
+        for test in ["sha256_of", "canonical_sha256_of"] {
+            let said =
+                judged(&bundle, "{ @state_hash', at = '/sha256' }", &format!("{test} = {{ @export_state', at = '' }}"));
+            assert_eq!(said, if test == key { "pass" } else { "value-digest-mismatch" });
+        }
+    }
+}
+
+#[test]
+fn integers_that_a_double_confuses_are_neither_equal_nor_different() {
+    let pair =
+        |other| played(|s| s.ungated("e", "inventory/get_stock", json!({}), &format!("[9007199254740993,{other}]")));
+    let said = |other| judged(&pair(other), "{ @get_stock', at = '/0' }", "equals = { @get_stock', at = '/1' }");
+    assert_eq!(["9007199254740993", "9007199254740992", "1"].map(said), ["pass", "value-unavailable", "value-differs"]);
+}
+
+#[test]
+fn the_other_value_is_the_latest_on_the_same_branch() {
+    let bundle = |used: &str| {
+        played(|s| {
+            s.reads("old").reads("own").done().turn([message("A.")]).reads("other").done();
+            s.turn_after(Some(0), [message("B.")]).writes_with(json!({"hash": used}))
+        })
+    };
+    let said =
+        |used| judged(&bundle(used), "{ @set_stock', arg = '/hash' }", "equals = { @state_hash', at = '/sha256' }");
+    assert_eq!(["own", "old", "other"].map(said), ["pass", "value-differs", "value-differs"]);
+}
+
+#[test]
+fn a_text_is_shown_only_by_a_later_message_to_the_person() {
+    let said = |bundle: Vec<u8>| judged(&bundle, "{ @state_hash', at = '/sha256' }", "shown = true");
+    assert_eq!(said(played(|s| s.reads("a card").say("Wait.").say("Here is a card."))), "pass");
+    let parts =
+        json!({"type": "model.message", "content": [{"type": "text", "text": "a "}, {"type": "text", "text": "card"}]});
+    assert_eq!(said(played(|s| s.reads("a card").event(parts))), "pass");
+    assert_eq!(said(played(|s| s.reads("a card").say("a  card"))), "value-not-shown");
+    assert_eq!(said(played(|s| s.say("a card").reads("a card"))), "value-not-shown");
+    assert_eq!(said(played(|s| s.reads("a card").on_thread("sub").say("a card"))), "value-not-shown");
+    assert_eq!(
+        said(played(|s| s.reads("a card").done().turn_after(None, [message("B.")]).say("a card"))),
+        "value-not-shown"
+    );
+}
+
+#[test]
+fn each_quote_occurs_once_in_a_file_that_the_policy_binds() {
+    let home = Home::new();
+    home.write("rules/corpus.txt", "one two two aaa");
+    let source = format!("{{ path = 'corpus.txt', sha256 = '{}' }}", Digest::of("one two two aaa"));
+    home.write(
+        "rules/policy.toml",
+        format!("[[values]]\nvalue = {{ answer = '/*/quote' }}\noccurs_once_in = {source}"),
+    );
+    let verify = |second: &str| {
+        home.write("bundle.jsonl", played(|s| s.say(&json!([{"quote": "one"}, {"quote": second}]).to_string())));
+        home.run(&["verify", "bundle.jsonl", "--allow-unsigned", "--policy", "rules/policy.toml"])
+    };
+    verify("o t").exits(0);
+    verify("two").exits(1).says("more than once");
+    verify("aa").exits(1).says("more than once");
+    verify("three").exits(1).says("does not occur");
+    home.write("rules/corpus.txt", "one three");
+    verify("three").exits(2).says("has the SHA-256");
+}
+
+#[test]
+fn no_finding_quotes_a_value() {
+    let bundle = Capture::load("02").edited("bolt", "hunter2").bundle();
+    let policy =
+        "[[values]]\nvalue = { tool = 'inventory/set_stock', arg = '/sku' }\nis = 'x'\nschema = { maxLength = 1 }";
+    let findings = support::verify(&bundle, policy).judgement.findings().to_vec();
+    assert_eq!(findings.len(), 2);
+    assert!(!format!("{findings:?}").contains("hunter2"));
+}
