@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::keys::KeyArgs;
+use super::receipt::ReceiptArgs;
 use super::server::ServerArgs;
 use super::{console, keys};
 use crate::checks::origin::Anchor;
@@ -27,11 +28,17 @@ pub struct Args {
     terms: TermsArgs,
     #[command(flatten)]
     report: ReportArgs,
+    #[command(flatten)]
+    receipts: ReceiptArgs,
 }
 
 impl Args {
     pub fn run(self) -> Result<Verdict> {
-        let terms = Terms { digests: self.report.needs_digests(), ..self.terms.load()? };
+        let terms = Terms {
+            digests: self.report.needs_digests(),
+            receipts: self.receipts.load(&self.paths),
+            ..self.terms.load()?
+        };
         self.report.emit(&terms, sets::verify_paths(&terms, &self.paths))
     }
 }

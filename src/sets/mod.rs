@@ -75,7 +75,7 @@ impl<'a> Target<'a> {
             let is_sealed = [LIST, SIGNATURE].iter().any(|name| path.join(name).symlink_metadata().is_ok());
             evidence::index_of(path).filter(|_| !is_sealed).map_or(Self::Folder(path), file)
         } else if path.ends_with(LIST) && path.is_file() {
-            Self::Folder(parent_of(path))
+            Self::Folder(files::folder_of(path))
         } else {
             file(path.to_owned())
         }
@@ -112,10 +112,6 @@ fn verify_file(terms: &Terms, path: &Path, listing: &Listing) -> Result<Outcome>
 
 fn unlisted(terms: &Terms, source: Source<'_>, bytes: impl Read + Send) -> Result<Outcome> {
     if terms.digests { file::hashed(terms, source, bytes)?.0 } else { evidence::verify(terms, source, bytes) }
-}
-
-fn parent_of(file: &Path) -> &Path {
-    file.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 /// Every code that a set can give.

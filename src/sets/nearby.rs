@@ -6,8 +6,9 @@ use foldhash::HashMap;
 
 use super::list::List;
 use super::signed::Signed;
-use super::{LIST, SIGNATURE, folder, parent_of};
+use super::{LIST, SIGNATURE, folder};
 use crate::checks::origin::Signer;
+use crate::files;
 use crate::json::Digest;
 use crate::verify::Terms;
 
@@ -29,7 +30,7 @@ type Found = Result<(Signer, List), String>;
 impl Nearby {
     /// The nearest trusted list that names the file decides.
     pub fn listing(&mut self, terms: &Terms, file: &Path) -> Listing {
-        let (Ok(parent), Some(file_name)) = (parent_of(file).canonicalize(), file.file_name()) else {
+        let (Ok(parent), Some(file_name)) = (files::folder_of(file).canonicalize(), file.file_name()) else {
             return Listing::None;
         };
         let file = parent.join(file_name);

@@ -1,0 +1,85 @@
+//! From recorded sessions to a public folder, and from there into other people's tools.
+#![cfg(test)]
+
+mod attestation;
+mod guard;
+mod lists;
+mod manuals;
+mod redaction;
+mod reports;
+mod sets;
+#[path = "../support/mod.rs"]
+mod support;
+
+use serde_json::{Value, json};
+use support::home::{Home, Ran};
+use support::session::{Session, message};
+
+/// A session with one approved write, whose result is `result`.
+fn approved(result: &str) -> Session {
+    let mut session = Session::new();
+    session.turn([message("Raise the bolts.")]);
+    session.approved("c1", "inventory/set_stock", json!({"sku": "bolt", "quantity": 55}), result).say("Raised.").done();
+    session
+}
+
+fn passing() -> Vec<u8> {
+    approved("stock is 55").bundle()
+}
+
+fn failing() -> Vec<u8> {
+    let mut session = Session::new();
+    session.turn([message("Lower the nuts.")]).ungated("c1", "inventory/set_stock", json!({}), "ok").done().bundle()
+}
+
+/// A home with `key`, which seals the made-up bundles, and `key.pub`.
+fn publisher() -> Home {
+    let home = Home::new();
+    home.write("key", support::KEY.to_openssh().unwrap().as_bytes());
+    home.write("key.pub", support::KEY.public_line().unwrap());
+    home
+}
+
+/// A publisher with the sealed folder `set`: two bundles that pass, and a text file.
+fn with_set() -> Home {
+    let home = publisher();
+    home.write("set/a.jsonl", passing());
+    home.write("set/week 2/données 日本.jsonl", passing());
+    home.write("set/README.txt", "Evidence for a release.\n");
+    seal(&home).exits(0);
+    home
+}
+
+fn seal(home: &Home) -> Ran {
+    home.run(&["seal", "set", "--key", "key", "--force"])
+}
+
+/// `verify` with the publisher's key, as JSON.
+fn verify(home: &Home, args: &[&str]) -> Ran {
+    home.run(&[&["verify", "--trust", "key.pub", "--format", "json"], args].concat())
+}
+
+/// Every finding's code, in the report's order.
+fn codes(ran: &Ran) -> Vec<String> {
+    let report = ran.json();
+    let findings = results(&report).iter().flat_map(|result| result["findings"].as_array().unwrap());
+    findings.map(|finding| finding["code"].as_str().unwrap().to_owned()).collect()
+}
+
+fn results(report: &Value) -> &[Value] {
+    report["results"].as_array().unwrap()
+}
+
+fn text(home: &Home, name: &str) -> String {
+    String::from_utf8(home.read(name)).unwrap()
+}
+
+fn remove(home: &Home, name: &str) {
+    std::fs::remove_file(home.path(name)).unwrap();
+}
+
+fn shell(home: &Home, script: &str) -> Ran {
+    let binaries = std::path::Path::new(env!("CARGO_BIN_EXE_proofmark")).parent().unwrap();
+    let path = format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap());
+    Ran::of(home.program("sh", &["-ec", script]).env("PATH", path))
+}

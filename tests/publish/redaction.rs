@@ -1,0 +1,161 @@
+//! `redact`.
+
+use std::sync::LazyLock;
+
+use proofmark::bundle::Entry;
+use proofmark::bundle::redact::redact;
+use proofmark::checks::Needs;
+use proofmark::finding::{Check, Verdict};
+use proofmark::verify::Terms;
+use proptest::prelude::*;
+use support::captures::{Capture, WRITES_DECLARED};
+
+use super::*;
+
+const STATE: &str = r#"
+[[state]]
+hash = { tool = "inventory/state_hash", at = "/sha256" }
+changed_by = ["inventory/*"]
+"#;
+
+const RECOMPUTE: &str = r#"
+[[recompute]]
+after = "inventory/set_stock"
+command = "printf %s '{payload}' | sha256sum"
+equals = { tool = "inventory/state_hash", at = "/sha256" }
+"#;
+
+static TERMS: LazyLock<Vec<Terms>> =
+    LazyLock::new(|| ["", WRITES_DECLARED, STATE, RECOMPUTE].map(support::terms).to_vec());
+
+static BUNDLES: LazyLock<Vec<(String, Vec<u8>)>> = LazyLock::new(|| {
+    Capture::all().into_iter().filter_map(|capture| Some((capture.name.clone(), capture.try_bundle().ok()?))).collect()
+});
+
+fn keeping(bundle: &[u8], needed: impl for<'a> FnMut(&Entry<'a>) -> Vec<&'a str> + Send) -> Vec<u8> {
+    let mut copy = Vec::new();
+    redact(bundle, &mut copy, &[], needed).unwrap();
+    copy
+}
+
+#[test]
+fn the_approval_check_needs_no_content() {
+    for (name, bundle) in BUNDLES.iter() {
+        let bare = keeping(bundle, |_| Vec::new());
+        let [whole, bare] = [bundle, &bare].map(|bundle| support::verify(bundle, WRITES_DECLARED));
+        assert_eq!(bare.verdict(), whole.verdict(), "{name}: {:?}", support::codes(&bare));
+        assert_eq!(bare.writes, whole.writes, "{name}");
+    }
+}
+
+#[test]
+fn keeping_what_a_policy_needs_keeps_its_verdict() {
+    for ((name, bundle), terms) in BUNDLES.iter().flat_map(|bundle| TERMS.iter().map(move |terms| (bundle, terms))) {
+        let mut needs = Needs::new(&terms.policy);
+        let copy = keeping(bundle, |entry| needs.parts(entry));
+        let [whole, copy] = [bundle, &copy].map(|bundle| support::verify_on(terms, bundle));
+        assert_eq!(copy.judgement.checks(), whole.judgement.checks(), "{name}: {:?}", support::codes(&copy));
+    }
+}
+
+#[test]
+fn keeping_everything_changes_no_byte() {
+    for (name, bundle) in BUNDLES.iter() {
+        assert!(keeping(bundle, |entry| entry.parts().map(|(pointer, _)| pointer).collect()) == *bundle, "{name}");
+    }
+}
+
+proptest! {
+    #![proptest_config(support::seeded(600))]
+
+    #[test]
+    fn redaction_can_only_leave_a_check_unproven(
+        bundle in any::<prop::sample::Index>(),
+        terms in any::<prop::sample::Index>(),
+        kept in (0.0..1.0).prop_flat_map(|share| prop::collection::vec(prop::bool::weighted(share), 97)),
+    ) {
+        let ((name, bundle), terms, mut kept) = (bundle.get(&BUNDLES), terms.get(&TERMS), kept.into_iter().cycle());
+        let copy = keeping(bundle, |entry| entry.parts().map(|(pointer, _)| pointer).filter(|_| kept.next().unwrap()).collect());
+        let [whole, copy] = [bundle, &copy].map(|bundle| support::verify_on(terms, bundle));
+        prop_assert_eq!(copy.judgement.checks()[&Check::Integrity], Verdict::Pass);
+        prop_assert!([whole.verdict(), Verdict::Unproven].contains(&copy.verdict()), "{}", name);
+        for (check, after) in copy.judgement.checks() {
+            let before = whole.judgement.checks().get(check);
+            prop_assert!(before == Some(after) || *after == Verdict::Unproven, "{}: {} {:?}", name, check, support::codes(&copy));
+        }
+    }
+}
+
+#[test]
+fn by_default_no_content_and_no_salt_is_left() {
+    let (home, mut session) = (publisher(), approved("stock is 55"));
+    session.tools[0]["description"] = "Looks up a part.".into();
+    session.turn([message("Again.")]).event(json!({"type": "sandbox.created", "sandbox_id": "/srv/box"}));
+    home.write("a.jsonl", session.event(json!({"type": "novel", "payload": "unheard of"})).done().bundle());
+    let contents = [
+        ("messages", "Raise the bolts."),
+        ("arguments", "quantity"),
+        ("results", "stock is 55"),
+        ("instructions", "Keep the stock right."),
+        ("tools", "Looks up a part."),
+        ("paths", "/srv/box"),
+        ("other", "unheard of"),
+    ];
+    for (kind, _) in contents {
+        home.run(&["redact", "a.jsonl", "-o", kind, "--keep", &kind.to_uppercase()])
+            .exits(0)
+            .says(&format!("({kind}: "));
+        contents
+            .iter()
+            .for_each(|(of, content)| assert_eq!(text(&home, kind).contains(content), *of == kind, "{kind}, {of}"));
+    }
+    home.run(&["redact", "a.jsonl", "-o", "bare"]).exits(0).says("kept none");
+    for line in text(&home, "bare").lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
+        assert!(line["open"].as_array().into_iter().flatten().all(Value::is_null), "{line}");
+    }
+    let report = verify(&home, &["a.jsonl", "bare"]).json();
+    assert_eq!(results(&report)[0]["bundle"]["head"], results(&report)[1]["bundle"]["head"]);
+    assert!(!home.path(".config").exists(), "it needs no key");
+}
+
+#[test]
+fn a_policy_keeps_its_readings_and_nothing_else() {
+    let home = publisher();
+    home.write("a.jsonl", Capture::load("02").bundle());
+    home.write("policy.toml", STATE);
+    home.run(&["redact", "a.jsonl", "-o", "bare"]).exits(0);
+    verify(&home, &["bare", "--policy", "policy.toml"]).exits(3);
+    let ran = home.run(&["redact", "a.jsonl", "-o", "enough", "--policy", "policy.toml"]).exits(0).says("results: ");
+    assert!(!ran.stderr.contains("messages"), "{}", ran.stderr);
+    verify(&home, &["enough", "--policy", "policy.toml"]).exits(0);
+}
+
+#[test]
+fn live_says_what_it_could_compare() {
+    let (home, session) = (publisher(), approved("ok"));
+    home.write("a.jsonl", keeping(&session.bundle(), |_| Vec::new()));
+    let server = session.routes().serve();
+    let ran = verify(&home, &["a.jsonl", "--live", "--server", &server.url()]).exits(3).says("skeletons");
+    assert_eq!(codes(&ran), ["live-withheld"]);
+}
+
+#[test]
+fn a_folder_keeps_its_shape_and_only_its_bundles() {
+    let home = with_set();
+    for force in [&[][..], &["--force"]] {
+        home.run(&[&["redact", "set", "-o", "set/out"], force].concat()).exits(0).says("Left out set/README.txt");
+        assert_eq!(home.list("set/out"), ["a.jsonl", "week 2"]);
+    }
+    home.run(&["redact", "set", "-o", "set/out"]).exits(2).says("already exists");
+    home.run(&["redact", "set/a.jsonl", "set/out/a.jsonl", "-o", "both"]).exits(2).says("would both be written");
+    home.run(&["redact", "set/README.txt", "-o", "readme"]).exits(2).says("not a bundle");
+}
+
+#[test]
+fn an_altered_bundle_is_not_laundered() {
+    let home = publisher();
+    home.write("in/good.jsonl", passing());
+    home.write("in/bad.jsonl", String::from_utf8(passing()).unwrap().replace("stock is 55", "stock is 99"));
+    home.run(&["redact", "in", "-o", "out"]).exits(2).says("bad.jsonl: the bundle is not intact");
+    assert_eq!(home.list("out"), ["good.jsonl"]);
+}
