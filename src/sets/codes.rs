@@ -23,6 +23,6 @@ crate::finding::codes! {
         "The folder has no SHA256SUMS, so evidence that fails could have been taken out.",
         "Ask the publisher to run `proofmark seal`. To judge only the files that are there, name them instead of the folder.";
     NO_EVIDENCE = "no-evidence", Completeness, Unproven,
-        "The folder holds no bundle or receipt.",
-        "Check that this is the right folder. A saved log becomes evidence with `proofmark import`.";
+        "The folder holds no bundle, receipt or saved log.",
+        "Check that this is the right folder. To learn why a file is not taken for evidence, verify it alone.";
 }

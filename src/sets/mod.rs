@@ -71,9 +71,7 @@ impl<'a> Target<'a> {
         if path.as_os_str() == "-" {
             Self::Input
         } else if path.is_dir() {
-            // A run directory is one piece of evidence, unless it has been sealed as a set.
-            let is_sealed = [LIST, SIGNATURE].iter().any(|name| path.join(name).symlink_metadata().is_ok());
-            evidence::index_of(path).filter(|_| !is_sealed).map_or(Self::Folder(path), file)
+            run_index(path).map_or(Self::Folder(path), file)
         } else if path.ends_with(LIST) && path.is_file() {
             Self::Folder(files::folder_of(path))
         } else {
@@ -91,6 +89,13 @@ impl<'a> Target<'a> {
         };
         vec![outcome.unwrap_or_else(|error| Outcome::unjudged(&name, error))]
     }
+}
+
+/// The file that stands for a run directory. A folder that is sealed, or holds a bundle, is more than that.
+fn run_index(folder: &Path) -> Option<PathBuf> {
+    let index = evidence::index_of(folder).filter(|index| !index.is_symlink())?;
+    let is_sealed = [LIST, SIGNATURE].iter().any(|name| folder.join(name).symlink_metadata().is_ok());
+    (!is_sealed && contents(folder).ok()?.iter().all(|(_, is_bundle)| !is_bundle)).then_some(index)
 }
 
 fn verify_file(terms: &Terms, path: &Path, listing: &Listing) -> Result<Outcome> {

@@ -46,6 +46,11 @@ fn it_promises_no_redaction_that_would_not_help() {
 }
 
 #[test]
+fn the_signing_key_is_not_published_by_mistake() {
+    seal_file(format!("one\n{}", *support::KEY.to_openssh().unwrap())).exits(2).says("a private key in line 2.");
+}
+
+#[test]
 fn home_paths_are_found_however_they_are_spelt() {
     for path in [
         "/home/alice",

@@ -166,6 +166,15 @@ fn what_desktops_and_git_leave_behind_accuses_no_one() {
 }
 
 #[test]
+fn a_folder_cannot_hide_its_bundles_by_posing_as_a_run_directory() {
+    let home = publisher();
+    home.write("run/judgment_run_artifact.json", "{}");
+    assert_eq!(results(&verify(&home, &["run"]).json())[0]["path"], "run/judgment_run_artifact.json");
+    home.write("run/a.jsonl", failing());
+    assert_eq!(codes(&verify(&home, &["run"]).exits(1)), ["write-without-approval", "list-missing"]);
+}
+
+#[test]
 fn seal_replaces_nothing_unasked() {
     let home = with_set();
     let before = home.read("set/SHA256SUMS");
