@@ -79,8 +79,8 @@ impl Shown {
     }
 
     /// `None` unless it is an unaltered bundle.
-    pub fn timeline(&self, _policy: &Policy) -> Option<Timeline<'_>> {
+    pub fn timeline(&self, policy: &Policy) -> Option<Timeline<'_>> {
         let (trail, asides) = self.content.as_ref()?;
-        Some(Timeline::new(trail, asides, &self.outcome.writes, &self.findings()))
+        Some(Timeline::new(trail, asides, policy, &self.outcome.writes, &self.findings()))
     }
 }

@@ -132,7 +132,8 @@ fn usage(turns: &[(Value, Value)]) -> Ran {
         if !ended.is_null() {
             state["metrics"] = ended.clone();
         }
-        session.event(json!({"type": "turn.done", "state": state})).turns.last_mut().unwrap().0["state"] = state;
+        session.event(json!({"type": "turn.done", "state": state}));
+        session.turns.last_mut().unwrap().0["state"] = state;
     }
     show(&home_with(&session.bundle()), &[])
 }

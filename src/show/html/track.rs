@@ -2,8 +2,8 @@
 
 use crate::bundle::Content;
 use crate::json::{Doc, Kind as JsonKind};
-use crate::report::terminal::{counted, duration};
-use crate::show::timeline::{Change, Row, StateAround, Text};
+use crate::report::terminal::duration;
+use crate::show::timeline::{Change, Row, Text, Trend};
 use crate::show::words;
 use crate::verify::{Approval, WriteFate};
 
@@ -66,12 +66,10 @@ pub fn arguments(text: &Text<'_>) -> Vec<(String, String)> {
     members.collect()
 }
 
-/// What the two readings say, with no judgement: that is for the state check.
-pub fn comparison(state: &StateAround<'_>) -> Option<String> {
-    let same = state.before?.value.as_ref()? == state.after?.value.as_ref()?;
-    let word = if same { "unchanged" } else { "changed" };
-    Some(match state.other_writes {
+pub fn trend(trend: &Trend) -> String {
+    let word = if trend.is_same { "Unchanged" } else { "Changed" };
+    match trend.other_writes {
         0 => word.to_owned(),
-        others => format!("{word}, with {} between these readings", counted(others, "other change")),
-    })
+        others => format!("{word}, with {} between these readings", words::several(others, "other change")),
+    }
 }

@@ -1,10 +1,10 @@
 //! Each write from request to outcome, with the readings and the sandbox result nearest to it.
 
 use super::Timeline;
-use super::readings::Reading;
-use super::row::{Kind, Row, WriteTag};
+use super::readings::{Reading, State};
+use super::row::{Row, WriteTag};
 use crate::policy::Access;
-use crate::trail::{Attempt, StepId};
+use crate::trail::{self, Attempt, Spans, StepId};
 use crate::verify::Write;
 
 /// One call to a tool that is not known to be read-only, on one branch.
@@ -26,6 +26,13 @@ pub struct StateAround<'a> {
     pub name: &'a str,
     pub before: Option<&'a Reading>,
     pub after: Option<&'a Reading>,
+    pub trend: Option<Trend>,
+}
+
+/// What two readings say, with no judgement: that is for the state check.
+#[derive(Clone, Copy)]
+pub struct Trend {
+    pub is_same: bool,
     /// How many other writes may have run between the two.
     pub other_writes: usize,
 }
@@ -41,49 +48,50 @@ impl Change<'_> {
 }
 
 impl Timeline<'_> {
+    /// The outside world is not rewound by a branch, so a write's neighbours are those in real time.
     pub fn changes(&self) -> Vec<Change<'_>> {
-        let trail = self.trail;
+        let (trail, clock) = (self.trail, trail::Timeline::new(self.trail));
         let writes = trail.attempts.iter().filter_map(|attempt| Some((attempt, self.row_of(attempt.call).write?)));
-        // The outside world is not rewound by a branch, so neighbours are found in the order of entries.
-        let place = |attempt: &Attempt| trail[attempt.response.unwrap_or(attempt.released)].entry;
-        let mut ran: Vec<_> = writes
-            .clone()
-            .filter(|(attempt, _)| attempt.fate.may_have_run())
-            .map(|(attempt, _)| place(attempt))
-            .collect();
-        ran.sort_unstable();
-        let ran_before = |entry: u32| ran.partition_point(|&write| write < entry);
-        let sandbox: Vec<_> = self.rows.iter().filter(|row| row.is_sandbox() && row.kind == Kind::Reply).collect();
+        let ran = writes.clone().filter(|(attempt, _)| attempt.fate.may_have_run());
+        let ran: Spans<()> = ran.map(|(attempt, _)| (clock.span(attempt), ())).collect();
+        let ran_between = |start, end| ran.started_after(end).saturating_sub(ran.started_after(start));
+        let commands = trail.attempts.iter().filter(|attempt| trail[attempt.tool].is_exec());
+        let results: Spans<_> = commands.filter_map(|attempt| Some((clock.span(attempt), attempt.response?))).collect();
 
         let change = |(attempt, tag): (&Attempt, WriteTag)| {
-            let (place, row) = (place(attempt), |step: Option<StepId>| step.map(|step| self.row_of(step)));
-            let states = self.states.iter().take(STATES_BESIDE).map(|state| {
-                let (earlier, later) =
-                    state.readings.split_at(state.readings.partition_point(|read| read.entry < place));
-                let (before, after) = (earlier.last(), later.first());
-                let between =
-                    before.zip(after).map_or(0, |(before, after)| ran_before(after.entry) - ran_before(before.entry));
-                let other_writes = between.saturating_sub(attempt.fate.may_have_run().into());
-                StateAround { name: &state.name, before, after, other_writes }
+            let (span, may_have_run) = (clock.span(attempt), attempt.fate.may_have_run());
+            let row = |step: Option<StepId>| step.map(|step| self.row_of(step));
+            let states = self.states.iter().take(STATES_BESIDE).filter_map(|State { name, readings }| {
+                let before = readings.items[..readings.ended_before(span.start)].last();
+                let after = readings.items.get(readings.started_after(span.end));
+                let trend = before.zip(after).and_then(|((earlier, before), (later, after))| {
+                    let other_writes = ran_between(earlier.end, later.start).saturating_sub(may_have_run.into());
+                    Some(Trend { is_same: self.agree(before, after)?, other_writes })
+                });
+                let [before, after] = [before, after].map(|reading| reading.map(|(_, reading)| reading));
+                before.or(after).map(|_| StateAround { name, before, after, trend })
             });
-            let next_result = sandbox.get(sandbox.partition_point(|row| row.entry < place)).copied();
-            let follows =
-                |row: &&Row<'_>| attempt.fate.may_have_run() && ran_before(row.entry) == ran_before(place + 1);
+            let next_result = results.items.get(results.started_after(span.end));
+            let next_result =
+                next_result.filter(|(command, _)| may_have_run && ran_between(span.end, command.start) == 0);
+            let access = if tag == WriteTag::Declared { Access::Write } else { Access::Undeclared };
             Change {
-                write: Write::of(
-                    trail,
-                    attempt,
-                    if tag == WriteTag::Declared { Access::Write } else { Access::Undeclared },
-                ),
+                write: Write::of(trail, attempt, access),
                 turn: self.turns[attempt.turn.index()].number,
                 call: self.row_of(attempt.call),
                 request: row(attempt.request),
                 decision: row(attempt.decision.or(attempt.standing.map(|(grant, _)| grant))),
                 reply: row(attempt.response),
-                states: states.filter(|state| state.before.or(state.after).is_some()).collect(),
-                sandbox: next_result.filter(follows),
+                states: states.collect(),
+                sandbox: row(next_result.map(|(_, response)| *response)),
             }
         };
         writes.map(change).collect()
+    }
+
+    /// `None` if either is withheld, or they were asked for in different ways and so may be of different things.
+    fn agree(&self, one: &Reading, other: &Reading) -> Option<bool> {
+        let question = |reading: &Reading| reading.call.map(|call| self.row_of(call)).map(|row| (row.tool, &row.text));
+        (question(one) == question(other)).then_some(one.value.as_ref()? == other.value.as_ref()?)
     }
 }

@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 
-use super::row::Row;
+use super::row::Text;
 use crate::bundle::Content;
 use crate::json::{Doc, Json};
-use crate::trail::Call;
+use crate::trail::{Attempt, Trail};
 
 /// A message's text, with the name of each uploaded file in place of its bytes.
 pub(super) fn message(content: &str) -> Cow<'_, str> {
@@ -19,26 +19,20 @@ pub(super) fn message(content: &str) -> Cow<'_, str> {
     pieces.map_or(content.into(), |pieces| pieces.join("\n").into())
 }
 
-/// Gives `row` the arguments as the tool got them.
-pub(super) fn with_arguments<'t>(row: Row<'t>, call: Call, arguments: Content<&'t str>) -> Row<'t> {
-    let Some(doc) = arguments.present().and_then(|text| Doc::parse(text).ok()).filter(|_| !call.malformed) else {
-        return row.saying(arguments);
-    };
-    let Some(input) = (if call.wrapped { doc.root().get("input") } else { Some(doc.root()) }) else { return row };
-    let only_a_command = row.is_sandbox() && input.members().all(|(key, _)| key == "command" || key == "intent");
-    match input.text("command").filter(|_| only_a_command) {
-        Some(command) => row.saying(Content::Present(command.into_owned())),
-        None if input.raw() == "{}" => row,
-        // TrueForge sends on what JavaScript reads: the last of a repeated key, and numbers as doubles.
-        None if input.is_lossy() => row.saying(Content::Present(input.to_value().to_string())),
-        None if call.wrapped => row.saying(Content::Present(input.raw().to_owned())),
-        None => row.saying(arguments),
+/// The arguments as the tool got them, or as the model wrote them if they could not be sent.
+pub(super) fn arguments<'t>(trail: &'t Trail, attempt: &Attempt, malformed: bool) -> Text<'t> {
+    let exec = trail[attempt.tool].is_exec().then(|| trail.exec(attempt).present()).flatten();
+    if let Some(exec) = exec.filter(|exec| !exec.sets_environment && !exec.sets_folder) {
+        return Content::Present(exec.command.into());
     }
-}
-
-/// The exit code and the output of a command that ran in the sandbox.
-pub(super) fn command_result(reply: &str) -> Option<(String, String)> {
-    let doc = Doc::parse(reply).ok()?;
-    let response = doc.root().get("response")?;
-    Some((response.get("exitCode")?.as_f64()?.to_string(), response.text("result")?.trim_end().to_owned()))
+    let spelt = |input: Json<'_>| match input.raw() {
+        "{}" => String::new(),
+        // TrueForge sends on what JavaScript reads: the last of a repeated key, and numbers as doubles.
+        _ if input.is_lossy() => input.to_value().to_string(),
+        raw => raw.to_owned(),
+    };
+    match trail.with_input(attempt, spelt) {
+        Content::Present(input) if !malformed => Content::Present(input.into()),
+        _ => trail.arguments(attempt).and_then(|text| Some(text.into())),
+    }
 }

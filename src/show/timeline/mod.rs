@@ -11,7 +11,7 @@ mod turns;
 mod usage;
 
 pub use asides::Asides;
-pub use changes::{Change, StateAround};
+pub use changes::{Change, Trend};
 use foldhash::{HashMap, HashSet};
 pub use row::{Kind, Row, Text, WriteTag};
 pub use turns::{Descent, TurnView};
@@ -20,6 +20,7 @@ pub use usage::Usage;
 use crate::bundle::{Content, EntryKind};
 use crate::finding::Finding;
 use crate::json::Doc;
+use crate::policy::Policy;
 use crate::show::words;
 use crate::trail::{StepId, Trail};
 use crate::verify::Write;
@@ -41,7 +42,13 @@ pub const MAIN_THREAD: &str = "main";
 
 impl<'t> Timeline<'t> {
     /// `findings` are in order of gravity.
-    pub(super) fn new(trail: &'t Trail, asides: &'t Asides, writes: &[Write], findings: &[&Finding]) -> Self {
+    pub(super) fn new(
+        trail: &'t Trail,
+        asides: &'t Asides,
+        policy: &Policy,
+        writes: &[Write],
+        findings: &[&Finding],
+    ) -> Self {
         let unkept = asides.unkept.iter().map(|(entry, kind)| Row::new(*entry, Kind::Routine, "Recorded").noting(kind));
         let mut others = turns::headings(trail, asides);
         others.extend(unkept.chain(trail.records.iter().flat_map(records::rows)));
@@ -57,7 +64,7 @@ impl<'t> Timeline<'t> {
             rows.push(narrator.row(StepId::at(index)));
         }
         rows.extend(others);
-        let states = readings::find(&mut rows);
+        let states = readings::find(trail, policy, &mut rows);
         flag(&mut rows, findings);
         Self {
             trail,

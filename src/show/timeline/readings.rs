@@ -1,28 +1,79 @@
-//! Readings of outside state: those that the recorder took, and those that the policy finds in results.
+//! Readings of outside state: those that the policy finds, and any others that the recorder took.
 
 use std::collections::BTreeMap;
 
+use foldhash::HashMap;
+
 use super::row::{Kind, Row};
 use crate::bundle::Content;
+use crate::checks::{self, Unread};
+use crate::policy::Policy;
+use crate::trail::{self, Span, Spans, StepId, Trail};
 
 pub struct State {
     pub name: String,
-    /// In the order of entries.
-    pub readings: Vec<Reading>,
+    pub readings: Spans<Reading>,
 }
 
 pub struct Reading {
     pub entry: u32,
     /// `None` if it was withheld.
     pub value: Option<String>,
+    /// The call that took it, unless the recorder did.
+    pub(super) call: Option<StepId>,
 }
 
-/// Finds each state's readings among `rows`.
-pub(super) fn find(rows: &mut [Row<'_>]) -> Vec<State> {
-    let mut probed = BTreeMap::<String, Vec<_>>::new();
-    for row in rows.iter().filter(|row| row.kind == Kind::Reading && row.text != Content::Absent) {
-        let reading = Reading { entry: row.entry, value: row.text.clone().present().map(String::from) };
-        probed.entry(row.note.as_deref().unwrap_or_default().to_owned()).or_default().push(reading);
+/// Finds each state's readings, and marks their rows.
+pub(super) fn find(trail: &Trail, policy: &Policy, rows: &mut [Row<'_>]) -> Vec<State> {
+    let named = checks::states(trail, policy);
+    if named.is_empty() && !rows.iter().any(|row| row.kind == Kind::Reading) {
+        return Vec::new();
     }
-    probed.into_iter().map(|(name, readings)| State { name, readings }).collect()
+    let clock = trail::Timeline::new(trail);
+    let mut unnamed: HashMap<_, _> = clock.probes.iter().map(|(probe, span)| (probe.entry, *span)).collect();
+    let replies = trail
+        .attempts
+        .iter()
+        .filter_map(|attempt| Some((trail[attempt.response?].entry, (clock.span(attempt), Some(attempt.call)))));
+    let taken: HashMap<_, (Span, _)> =
+        replies.chain(unnamed.iter().map(|(entry, span)| (*entry, (*span, None)))).collect();
+
+    let mut states = Vec::new();
+    for state in named {
+        let readings = state.readings.into_iter().filter_map(|checks::Reading { entry, value, .. }| {
+            unnamed.remove(&entry);
+            let place = rows.partition_point(|row| row.entry < entry);
+            if let Some(row) = rows.get_mut(place).filter(|row| row.kind == Kind::Reply && row.write.is_none()) {
+                mark(row, &state.name, &value);
+            }
+            let (span, call) = *taken.get(&entry)?;
+            matches!(value, Ok(_) | Err(Unread::Withheld)).then(|| (span, Reading { entry, value: value.ok(), call }))
+        });
+        states.push(State { readings: readings.collect(), name: state.name });
+    }
+
+    let mut probed = BTreeMap::<&str, Vec<_>>::new();
+    for row in rows.iter().filter(|row| row.text != Content::Absent) {
+        if let Some(&span) = unnamed.get(&row.entry) {
+            let reading = Reading { entry: row.entry, value: row.text.clone().present().map(String::from), call: None };
+            probed.entry(row.note.as_deref().unwrap_or_default()).or_default().push((span, reading));
+        }
+    }
+    states.extend(
+        probed
+            .into_iter()
+            .map(|(name, readings)| State { name: name.to_owned(), readings: Spans::from_iter(readings) }),
+    );
+    states
+}
+
+fn mark(row: &mut Row<'_>, state: &str, value: &Result<String, Unread>) {
+    (row.kind, row.label) = (Kind::Reading, "State reading");
+    row.note = match value {
+        Err(Unread::Raced | Unread::Supplied | Unread::Missing) => {
+            value.as_ref().err().map(|why| format!("does not count: it {why}").into())
+        }
+        _ if row.tool.is_some_and(|tool| tool.to_string() == state) => None,
+        _ => Some(format!("of {state}").into()),
+    };
 }

@@ -8,7 +8,7 @@ use super::row::{Kind, Row, WriteTag};
 use crate::bundle::{Content, Reply};
 use crate::report::terminal::duration;
 use crate::show::words;
-use crate::trail::{Attempt, Expiry, Fate, Grant, Name, Step, StepId, StepKind, Trail};
+use crate::trail::{Attempt, Exit, Expiry, Fate, Grant, Name, Step, StepId, StepKind, Trail};
 use crate::verify::Write;
 
 pub(super) struct Narrator<'t> {
@@ -64,7 +64,9 @@ impl<'t> Narrator<'t> {
             StepKind::Call(call) => {
                 let label = if row.is_sandbox() { "Sandbox command" } else { "Call" };
                 let row = Row { note: attempt.and_then(unanswered).map(Into::into), ..row.called(Kind::Call, label) };
-                content::with_arguments(row, call, trail.content(call.arguments))
+                row.saying(
+                    attempt.map_or(Content::Absent, |attempt| content::arguments(trail, attempt, call.malformed)),
+                )
             }
             StepKind::Request { call, .. } => unpaired(row.called(Kind::Request, "Approval asked"), call),
             StepKind::Question { .. } => row.called(Kind::Notice, "Waiting").noting("for an answer from the user"),
@@ -78,7 +80,8 @@ impl<'t> Narrator<'t> {
                 )
             }
             StepKind::Response { call, reply, content } => {
-                unpaired(response(row, attempt.map(|attempt| attempt.fate), reply, trail.content(content)), call)
+                let exit = attempt.filter(|_| row.is_sandbox()).and_then(|attempt| trail.exit(attempt).present());
+                unpaired(response(row, attempt.map(|attempt| attempt.fate), reply, exit, trail.content(content)), call)
             }
             StepKind::Grant(index) => self.grant(row, trail.grants[index as usize]),
             StepKind::Connected { server, .. } => row.called(Kind::Routine, "Connected").noting(trail.name(server)),
@@ -139,12 +142,17 @@ fn unanswered(attempt: &Attempt) -> Option<&'static str> {
     }
 }
 
-fn response<'t>(row: Row<'t>, fate: Option<Fate>, reply: Reply, content: Content<&'t str>) -> Row<'t> {
+fn response<'t>(
+    row: Row<'t>,
+    fate: Option<Fate>,
+    reply: Reply,
+    exit: Option<Exit>,
+    content: Content<&'t str>,
+) -> Row<'t> {
     let row = row.called(Kind::Reply, "Result");
-    let printed = content.present().filter(|_| row.is_sandbox()).and_then(content::command_result);
-    if let Some((exit_code, output)) = printed {
-        let row = row.called(Kind::Reply, "Sandbox result").noting(format!("exit code {exit_code}"));
-        return row.saying(Content::Present(output));
+    if let Some(exit) = exit {
+        let row = row.called(Kind::Reply, "Sandbox result").noting(format!("exit code {}", exit.code));
+        return row.saying(Content::Present(exit.output.trim_end().to_owned()));
     }
     let (label, note) = match (fate, reply) {
         // The reply is TrueForge's own wording of the decision, which has its row.
