@@ -51,7 +51,7 @@ impl Only {
     fn admits(self, row: &Row<'_>) -> bool {
         match self {
             Self::Messages => matches!(row.kind, Kind::User | Kind::Agent),
-            Self::Calls => row.tool.is_some() || matches!(row.kind, Kind::Call | Kind::Reply),
+            Self::Calls => row.tool.is_some(),
             Self::Writes => row.write.is_some(),
             Self::Decisions => row.is_decision(),
             Self::Readings => row.kind == Kind::Reading,

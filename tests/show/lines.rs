@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use proofmark::json::{Doc, differences};
+use proofmark::json::Doc;
 use serde_json::{Value, json};
 
 use crate::sessions::{self, CONTROLS};
@@ -38,7 +38,7 @@ fn values_that_strict_json_cannot_carry_come_back_too() {
     for (_, (_, page)) in pages {
         for sent in Doc::parse(page).unwrap().root().list("data") {
             let lines = ran.stdout.lines().map(|line| Doc::parse(line).unwrap());
-            let same = lines.filter(|line| differences(sent, line.root().get("event").unwrap()).is_empty());
+            let same = lines.filter(|line| line.root().get("event").unwrap().to_value() == sent.to_value());
             assert_eq!(same.count(), 1, "{sent:?}");
         }
     }
@@ -46,7 +46,7 @@ fn values_that_strict_json_cannot_carry_come_back_too() {
 
 #[test]
 fn a_line_names_the_tool_inside_call_tool() {
-    let lines = lines(&home_with(&Capture::load("09").bundle()), &["--only", "writes"]);
+    let lines = lines(&home_with(&Capture::load("09").bundle()), &["--tool", "set_stock"]);
     let types: Vec<_> = lines.iter().map(|line| line["event"]["type"].as_str().unwrap()).collect();
     assert_eq!(types, ["model.message", "tool.approval_required", "turn.created", "tool.response"]);
     assert!(lines.iter().all(|line| line["tools"] == json!(["inventory/set_stock"])), "{lines:?}");

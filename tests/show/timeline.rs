@@ -180,7 +180,9 @@ fn entries_that_are_not_events_have_their_rows() {
         (EntryKind::Notice, json!({"what": "session-gone", "entries": []})),
         (EntryKind::Call, json!({"server": "v2", "tool": "get", "arguments": "{}", "error": {"code": -32602}})),
     ]);
-    let ran = show(&home_with(&bundle_of(&entries)), &[]).says("(stock) “abc”").says("no longer on the server");
+    let home = home_with(&bundle_of(&entries));
+    assert_eq!(self::entries(&show(&home, &["--tool", "v2/*"])), [19, 19]);
+    let ran = show(&home, &[]).says("(stock) “abc”").says("the session vanished from the server");
     ran.says("Replayed call").says("-32602");
 }
 

@@ -17,6 +17,7 @@ use section::Section;
 use super::Shown;
 use crate::checks::origin::Anchor;
 use crate::error::{Context, Result};
+use crate::finding::Verdict;
 use crate::report::Report;
 use crate::sets;
 use crate::verify::{Outcome, Terms};

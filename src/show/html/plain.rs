@@ -3,7 +3,7 @@
 use crate::checks::origin::Origin;
 use crate::finding::{Check, Verdict};
 use crate::sets;
-use crate::verify::{Outcome, WriteFate};
+use crate::verify::{Approval, Outcome, WriteFate};
 
 /// The question that a check answers, and what it means when it fails.
 fn wording(check: Check) -> (&'static str, &'static str) {
@@ -80,6 +80,9 @@ pub fn headline(outcome: &Outcome) -> &'static str {
         }
         Verdict::Pass if outcome.writes.iter().all(|write| write.fate == WriteFate::DidNotRun) => {
             "No tool that makes changes ran"
+        }
+        Verdict::Pass if outcome.writes.iter().any(|write| write.approval == Approval::Standing) => {
+            "Every change was approved, some by a standing approval"
         }
         Verdict::Pass => "Every change was approved before it ran",
     }

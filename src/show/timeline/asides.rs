@@ -4,8 +4,9 @@ use foldhash::HashMap;
 
 use super::usage::Usage;
 use crate::bundle::{Content, Entry, EntryKind, Part};
+use crate::checks::replayed;
 use crate::json::Json;
-use crate::trail::Status;
+use crate::trail::{Status, ToolName};
 
 #[derive(Debug, Default)]
 pub struct Asides {
@@ -19,6 +20,8 @@ pub struct Asides {
     pub(super) reasons: HashMap<(u32, String, String), Content<String>>,
     /// The status that an entry gives a turn or a thread, with the reason or the error.
     pub(super) states: HashMap<u32, (String, Content<String>)>,
+    /// The tool of each replayed call, by its entry.
+    pub(super) replayed: HashMap<u32, ToolName>,
     /// The entries that the trail does not keep, with their kinds.
     pub(super) unkept: Vec<(u32, String)>,
 }
@@ -32,6 +35,7 @@ impl Asides {
                 self.turn_entries.push((entry.seq, text(body, "id")));
                 self.metrics(entry);
             }
+            (Some(EntryKind::Call), _) => drop(self.replayed.insert(entry.seq, replayed::tool_of(body))),
             (_, "turn.done" | "turn.update") => {
                 self.metrics(entry);
                 self.state(entry);
@@ -51,7 +55,7 @@ impl Asides {
     }
 
     /// The id of the turn that the latest event belongs to.
-    pub fn current_turn(&self) -> &str {
+    fn current_turn(&self) -> &str {
         self.turn_entries.last().map_or("", |(_, id)| id)
     }
 

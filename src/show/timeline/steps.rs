@@ -161,6 +161,12 @@ fn response<'t>(
         (Some(Fate::Unknown), _) => ("May have run", None),
         (_, Reply::Result) if row.write.is_some() => ("Ran", None),
         (_, _) if row.write.is_some() => ("Ran", Some("and returned an error, which is no proof that nothing changed")),
+        // A subagent's answer is in its own thread, and its call gets an empty reply.
+        (_, Reply::Result)
+            if content == Content::Present("") && row.tool.is_some_and(|tool| tool.is_system("create_sub_agent")) =>
+        {
+            return row.called(Kind::Routine, "Result");
+        }
         (_, Reply::Result) if row.is_sandbox() => ("Sandbox result", None),
         (_, Reply::Result) => ("Result", None),
         (_, Reply::Error | Reply::Denial) if row.is_sandbox() => ("Sandbox error", None),
