@@ -121,6 +121,9 @@ impl Args {
     }
 
     fn write_page(&self, terms: &Terms, path: &Path) -> Result<Verdict> {
+        if path.as_os_str() == "-" {
+            return Err(Error::new("a page is written only to a file").hint("name one, such as --html page.html"));
+        }
         self.spare_evidence(path)?;
         // It holds what the bundle holds, so it starts as private as a bundle does.
         let mut file = NewFile::create(path, Existing::from_force(self.force), Readers::Owner)?;
@@ -154,8 +157,13 @@ impl Args {
         if page.canonicalize().is_ok_and(|page| page == evidence) {
             return Err(Error::new("the page would replace the evidence").hint("choose another name for --html"));
         }
-        let is_shown_set = |above: &&Path| evidence.starts_with(above) && above.join(sets::SIGNATURE).exists();
-        match folder.ancestors().find(is_shown_set) {
+        let holds_evidence = |set: &&Path| {
+            let Ok(inside) = evidence.strip_prefix(set) else { return false };
+            let is_whole = inside.as_os_str().is_empty() || inside == Path::new(sets::LIST);
+            files::read_text(&set.join(sets::LIST))
+                .is_ok_and(|list| is_whole || list.contains(&*inside.to_string_lossy()))
+        };
+        match folder.ancestors().find(holds_evidence) {
             Some(set) => {
                 Err(Error::new(format_args!("a page in the sealed folder {} would break its seal", set.display()))
                     .hint("write the page outside that folder"))

@@ -85,5 +85,5 @@ pub fn sentence(message: &str) -> String {
         .next()
         .is_some_and(|first| ["the", "it", "a", "an", "no", "there", "line", "entry", "turn"].contains(&first));
     let (first, rest) = message.split_at(usize::from(is_word));
-    format!("{}{rest}{}", first.to_uppercase(), if message.ends_with('.') { "" } else { "." })
+    format!("{}{rest}{}", first.to_uppercase(), if message.ends_with(['.', '…']) { "" } else { "." })
 }

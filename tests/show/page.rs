@@ -172,6 +172,7 @@ fn a_page_is_private_and_replaces_nothing_unasked() {
     assert_eq!(std::os::unix::fs::MetadataExt::mode(&home.path("a.html").metadata().unwrap()) & 0o777, 0o600);
     show(&home, &["--html", "a.html"]).exits(2).says("--force");
     show(&home, &["--html", "./a.jsonl", "--force"]).exits(2).says("would replace the evidence");
+    show(&home, &["--html", "-"]).exits(2);
     show(&home, &["--html", "b.html", "--only", "writes"]).exits(2);
     home.run(&["show", "absent.jsonl", "--html", "b.html"]).exits(2);
     assert_eq!(home.list("."), ["a.html", "a.jsonl", "key.pub"]);
@@ -191,6 +192,7 @@ fn a_set_gets_its_tally_and_each_timeline() {
     );
     assert_links_lead_somewhere(&html(&home));
     home.run(&["show", "set", "--html", "set/index.html"]).exits(2).says("would break its seal");
+    home.run(&["show", "set/sub/bad.jsonl", "--html", "set/bad.html"]).exits(2).says("would break its seal");
 
     std::fs::remove_file(home.path("set/sub/bad.jsonl")).unwrap();
     index().exits(1);

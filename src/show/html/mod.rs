@@ -7,6 +7,7 @@ mod plain;
 mod section;
 mod track;
 
+use std::cmp::Reverse;
 use std::fmt;
 use std::io::Write;
 
@@ -14,7 +15,7 @@ use askama::Template;
 pub use frame::{Frame, Inert, command_line};
 use section::Section;
 
-use super::Shown;
+use super::{Shown, words};
 use crate::checks::origin::Anchor;
 use crate::error::{Context, Result};
 use crate::finding::Verdict;
@@ -73,7 +74,7 @@ pub fn write_index(terms: &Terms, report: &Report, command: String, out: &mut dy
         content: None,
     };
     let mut outcomes: Vec<_> = report.results.iter().filter(|outcome| !sets::is_set(outcome)).collect();
-    outcomes.sort_by_key(|outcome| std::cmp::Reverse(outcome.verdict()));
+    outcomes.sort_by_key(|outcome| Reverse(outcome.verdict()));
     let members = outcomes.into_iter().zip(1..).map(|(outcome, number)| {
         let inside =
             outcome.path.strip_prefix(&set.outcome.path).map(|name| name.trim_start_matches(std::path::is_separator));
@@ -87,6 +88,18 @@ pub fn write_index(terms: &Terms, report: &Report, command: String, out: &mut dy
         names_no_key: names_no_key(terms),
     };
     index.write_into(out).context("cannot write the page")
+}
+
+impl Member<'_> {
+    /// What its line says while it is closed, which is also all that is printed of it.
+    fn gist(&self) -> String {
+        let gravest = self.outcome.judgement.findings().iter().min_by_key(|finding| Reverse(finding.code.status));
+        let message =
+            gravest.map(|finding| &finding.message).or(self.outcome.error.as_ref().map(|error| &error.message));
+        message.map_or(plain::headline(self.outcome).to_owned(), |message| {
+            words::sentence(&words::shortened(message, 200))
+        })
+    }
 }
 
 impl fmt::Display for Member<'_> {

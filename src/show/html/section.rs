@@ -92,6 +92,10 @@ impl<'a> Section<'a> {
         Some((index? + 1, *self.by_gravity.get(index?)?))
     }
 
+    fn faults_approval(&self, change: &Change<'_>) -> bool {
+        self.finding(change.finding()).is_some_and(|(_, finding)| finding.code.check == Check::Approvals)
+    }
+
     fn first_finding_of(&self, check: &Check) -> Option<usize> {
         self.by_gravity.iter().position(|finding| finding.code.check == *check).map(|index| index + 1)
     }

@@ -74,6 +74,6 @@ fn mark(row: &mut Row<'_>, state: &str, value: &Result<String, Unread>) {
             value.as_ref().err().map(|why| format!("does not count: it {why}").into())
         }
         _ if row.tool.is_some_and(|tool| tool.to_string() == state) => None,
-        _ => Some(format!("of {state}").into()),
+        _ => Some(format!("state: {state}").into()),
     };
 }
