@@ -172,10 +172,13 @@ impl Walker<'_> {
             open.iter().filter(|(_, open)| self.is_held(*open)).map(|((thread, _), _)| *thread).collect();
         for (key @ (thread, _), open) in open {
             // A subagent can fail in the middle of its calls, and the turn still end as done.
-            let finished = self.trail[turn].status == Status::Done
-                && (self.trail.name(thread) == ROOT_THREAD || paused.contains(&thread));
-            if self.outlives(key, open, turn, finished) {
+            let done = self.trail[turn].status == Status::Done;
+            let failed = done && self.trail.name(thread) != ROOT_THREAD && !paused.contains(&thread);
+            if self.outlives(key, open, turn, done && !failed) && !failed {
                 self.waiting.push((key, open.step));
+            } else {
+                self.branch.open.remove(key);
+                self.close(key, open, failed);
             }
         }
     }
@@ -333,8 +336,6 @@ impl Walker<'_> {
         }
         if passed_over {
             self.gap(GapKind::ResponseMissing, open.step);
-            self.branch.open.remove(key);
-            self.close(key, open, false);
         }
         !passed_over
     }

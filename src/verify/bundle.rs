@@ -86,6 +86,11 @@ pub fn examine(
         checks::replayed::check(&trail, &terms.policy, &mut outcome.judgement);
     } else {
         outcome.judgement.ran(Check::Completeness, checks::completeness::check(&trail));
+        if intact.header().made_by == MadeBy::Import && !matches_server {
+            outcome
+                .judgement
+                .note("This is a saved log, which cannot show that the session had no other branch or later turn.");
+        }
         let (believed, seen) = match &mut confirmed {
             Some((from_server, seen)) => (&*from_server, std::mem::take(seen)),
             None => (&trail, seen),

@@ -37,7 +37,7 @@ struct Event {
     entry: u32,
     /// The events that it must stand in the server's order with. A message gets its place when it
     /// starts and is stored when it ends, so a later reading can find one behind other threads' events.
-    lanes: [Lane; 2],
+    lanes: [Lane; 3],
     value: Rebuilt,
 }
 
@@ -98,16 +98,9 @@ impl RecordedSession {
                     None => self.enter(String::new()),
                 };
                 turn.places.entry(text("/id")).or_insert(turn.events.len());
-                let among = if entry.event_type() == "model.message" {
-                    Lane::Reading(turn.entry)
-                } else {
-                    Lane::AllButMessages
-                };
-                turn.events.push(Event {
-                    entry: entry.seq,
-                    lanes: [Lane::Thread(Digest::of(text("/thread_id"))), among],
-                    value,
-                });
+                let (thread, reading) = (Lane::Thread(Digest::of(text("/thread_id"))), Lane::Reading(turn.entry));
+                let widest = if entry.event_type() == "model.message" { reading } else { Lane::AllButMessages };
+                turn.events.push(Event { entry: entry.seq, lanes: [thread, reading, widest], value });
             }
             Some(EntryKind::Source) => {
                 self.streamed |= entry.body.get("streamed").and_then(Json::as_bool) == Some(true)

@@ -143,6 +143,9 @@ fn restating_a_turn_gives_no_leave_to_reorder_it() {
         entries.extend([entries[2].clone(), late, ended]);
         against(&session.routes(), &bundle_of(&entries), trusted()).judgement.checks()[&Check::Live]
     };
+    let mut swapped = session.entries();
+    swapped.swap(4, 5);
+    assert!(codes(&against(&session.routes(), &bundle_of(&swapped), trusted())).contains(&"live-altered"));
     // Only the message of another thread can honestly turn up behind later events.
     assert_eq!([4, 5, 7].map(found_late), [Verdict::Pass, Verdict::Fail, Verdict::Fail]);
 }

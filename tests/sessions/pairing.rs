@@ -244,3 +244,11 @@ fn an_error_that_closes_a_dropped_request_is_no_accusation() {
         |status| found(started().call("1", SET, json!({})).request("1").respond("1", &closing).end(status), "");
     assert_eq!([undecided("cancelled"), undecided("done")], [["write-may-have-run"], UNAPPROVED]);
 }
+
+#[test]
+fn a_failed_subagents_call_is_counted_once() {
+    let mut session = started();
+    session.on_thread("helper").call("1", SET, json!({})).request("1").done().turn([decision("helper", "1", "allow")]);
+    session.on_thread("main").approved("2", SET, json!({}), "ok").done();
+    assert_eq!((found(&session, ""), verify(&session.bundle(), "").writes.len()), (PASS.to_vec(), 2));
+}
