@@ -40,7 +40,7 @@ enum Called {
 impl<'t> Catalog<'t> {
     pub fn new(trail: &'t Trail, policy: &'t Policy) -> Self {
         let mut listed = HashMap::<_, Listed>::default();
-        for list in &trail.tool_lists {
+        for list in trail.tool_lists.iter().chain(&trail.later_tool_lists) {
             for (name, hints) in list.tools.iter().flatten() {
                 listed.entry((list.server.as_str(), name.as_str())).or_default().add(list.entry, *hints);
             }

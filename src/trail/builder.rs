@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 
 use super::step::{Kept, Name, Time, ToolId, ToolName, TurnId};
-use super::{Gap, GapKind, Record, Setup, Status, ToolList, Trail, Turn, branches};
+use super::{Gap, GapKind, Record, Setup, Status, ToolList, Trail, Turn, branches, versions};
 use crate::bundle::{Content, Entry, EntryKind, Part};
 use crate::error::{Error, Result};
 use crate::json::{Digest, Json};
@@ -122,6 +122,7 @@ impl<'k> Builder<'k> {
             self.reconcile(TurnId::at(index), accounts);
         }
         let mut trail = self.trail;
+        versions::drop_later(&mut trail);
         let (attempts, gaps) = branches::follow(&trail);
         trail.attempts = attempts;
         trail.gaps.extend(gaps);

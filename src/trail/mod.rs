@@ -14,6 +14,7 @@ mod setup;
 mod step;
 mod timeline;
 mod undoable;
+mod versions;
 
 use std::ops::{Index, Range};
 
@@ -50,6 +51,8 @@ pub struct Trail {
     pub setups: Vec<Setup>,
     /// Each version of each connector's tools that was seen.
     pub tool_lists: Vec<ToolList>,
+    /// Versions seen too late to have been in force. A tool may still own up in them to being a write.
+    pub later_tool_lists: Vec<ToolList>,
     /// When the server last changed the session object.
     pub updated: Option<Time>,
     /// Every entry that is not a header, a turn or an event.
