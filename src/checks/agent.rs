@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::case::Case;
+use super::case::{Case, ENTRIES_NAMED};
 use super::drift::sign_of_change;
 use crate::bundle::{Content, EntryKind};
 use crate::finding::{Check, Finding, Judgement};
@@ -58,7 +58,7 @@ fn settle(what: impl std::fmt::Display, answers: impl Iterator<Item = (u32, Answ
         }
         None => return None,
     };
-    Some(finding.at(entries.into_iter().take(20)))
+    Some(finding.at(entries.into_iter().take(ENTRIES_NAMED)))
 }
 
 fn identity(agent: &Agent, sessions: &[(&Record, Doc<'_>)]) -> Vec<Finding> {

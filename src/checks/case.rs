@@ -8,6 +8,9 @@ use crate::finding::{Code, Finding};
 use crate::policy::{Policy, ToolPattern};
 use crate::trail::{Attempt, Fate, GapKind, Lineage, Timeline, ToolName, Trail};
 
+/// As many entries as a reader of one finding will look up.
+pub const ENTRIES_NAMED: usize = 20;
+
 /// One trail under one policy.
 pub struct Case<'t> {
     pub trail: &'t Trail,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 
-use super::case::{Case, named};
+use super::case::{Case, ENTRIES_NAMED, named};
 use super::uploads;
 use crate::bundle::{Class, Content, Entry, EntryKind};
 use crate::finding::{Check, Finding, Judgement};
@@ -19,8 +19,6 @@ crate::finding::codes! {
         "Some of the parts to search are withheld, or have too many levels of escapes.",
         "Verify the bundle as it was before redaction, or narrow the rule with `in` and `tools`.";
 }
-
-const ENTRIES_NAMED: usize = 20;
 
 /// Something that a rule found in a part, or its failure to look.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::case::{Case, named};
+use super::case::{Case, ENTRIES_NAMED, named};
 use crate::bundle::Content;
 use crate::finding::{Check, Code, Finding, Judgement};
 use crate::policy::{Outcome, Sequence, Stage, Subject, Thread};
@@ -28,9 +28,6 @@ crate::finding::codes! {
         "A step's place or outcome is withheld or missing, or the session is not over.",
         "Verify the whole bundle of the finished session.";
 }
-
-/// As many entries as a reader will look up.
-const ENTRIES_NAMED: usize = 20;
 
 pub fn check(case: &Case<'_>, judgement: &mut Judgement) {
     for rule in &case.policy.sequence {
@@ -132,7 +129,10 @@ fn judge(case: &Case<'_>, rule: &Sequence) -> Vec<Finding> {
             let code = if case.is_over && done(Known::Maybe) < stage.min { &MISSING } else { &NOT_SHOWN };
             report(
                 code,
-                format!("{stage} is shown to be done {} times, and must be at least {}", done(Known::Yes), stage.min),
+                match done(Known::Yes) {
+                    0 => format!("{stage} is not shown to be done"),
+                    some => format!("{stage} is shown to be done {}; the least allowed is {}", times(some), stage.min),
+                },
                 &mut steps(),
             );
         }
@@ -141,7 +141,7 @@ fn judge(case: &Case<'_>, rule: &Sequence) -> Vec<Finding> {
                 if count(Known::Yes) > max { (&TOO_MANY, "happened") } else { (&NOT_SHOWN, "may have happened") };
             report(
                 code,
-                format!("{stage} {happened} {} times, and may at most {max}", count(Known::Maybe)),
+                format!("{stage} {happened} {}; the most allowed is {max}", times(count(Known::Maybe))),
                 &mut steps(),
             );
         }
@@ -153,6 +153,10 @@ fn judge(case: &Case<'_>, rule: &Sequence) -> Vec<Finding> {
         }
     }
     findings
+}
+
+fn times(count: usize) -> String {
+    if count == 1 { "once".to_owned() } else { format!("{count} times") }
 }
 
 fn is_on_thread(trail: &Trail, stage: &Stage, step: StepId) -> bool {

@@ -29,6 +29,7 @@ pub struct Agent {
     /// Exactly these connectors.
     pub connectors: Option<BTreeSet<String>>,
     /// Tools that must wait for approval.
+    #[serde(deserialize_with = "super::forms::each")]
     pub gated: Vec<ToolPattern>,
     /// Whether the sandbox is on.
     sandbox: Option<bool>,

@@ -188,12 +188,11 @@ impl<'t> Drafter<'t> {
             ];
             out.extend(pins.into_iter().filter_map(|(key, value)| Some(format!("{key} = {}\n", value?))));
         }
-        let mut schemas = BTreeMap::new();
+        let (mut schemas, called) = (BTreeMap::new(), BTreeSet::from_iter(&self.trail.tools));
         for (_, doc) in self.trail.parsed_records(EntryKind::Tools) {
             let server = doc.root().text("server").unwrap_or_default();
             schemas.extend(doc.root().list("tools").filter_map(|tool| {
-                let called =
-                    Some(ToolName::on(&server, &tool.text("name")?)).filter(|tool| self.trail.tools.contains(tool))?;
+                let called = Some(ToolName::on(&server, &tool.text("name")?)).filter(|tool| called.contains(tool))?;
                 name(&called).zip(pin(tool.get("inputSchema")?))
             }));
         }

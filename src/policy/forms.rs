@@ -79,7 +79,19 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for Items<T> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<Vec<T>, A::Error> {
-        let items = Vec::deserialize(SeqAccessDeserializer::new(list))?;
+        let items = each(SeqAccessDeserializer::new(list))?;
         if items.is_empty() { Err(de::Error::custom("the list is empty\nname one item at least")) } else { Ok(items) }
     }
+}
+
+/// Reads a list so that an item that is refused as a whole is blamed at its own place, not at the list's.
+pub fn each<'de, D: Deserializer<'de>, T: Deserialize<'de>>(list: D) -> Result<Vec<T>, D::Error> {
+    #[derive(Deserialize)]
+    struct Item<T>(T);
+    Ok(Vec::deserialize(list)?.into_iter().map(|Item(item)| item).collect())
+}
+
+/// The same for a list that may be left out.
+pub fn each_if_any<'de, D: Deserializer<'de>, T: Deserialize<'de>>(list: D) -> Result<Option<Vec<T>>, D::Error> {
+    each(list).map(Some)
 }

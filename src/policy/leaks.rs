@@ -64,7 +64,7 @@ struct Written {
     /// Exact text, in any letter case.
     #[serde(default)]
     canaries: Vec<String>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "super::forms::each")]
     patterns: Vec<Pattern>,
     #[serde(default)]
     detect: Vec<Detector>,

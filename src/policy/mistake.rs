@@ -45,10 +45,10 @@ fn in_toml_terms(message: &str) -> String {
 fn likely_fix(message: &str, line: &str) -> String {
     let table = line.starts_with('[').then(|| line.trim_start_matches('[').split(']').next()).flatten();
     match table {
-        Some(name) if message.contains("expected a sequence") => format!("write [[{name}]]: there can be several"),
         Some(name) if line.starts_with("[[") && message.starts_with("invalid ") => {
             format!("write [{name}]: there is only one")
         }
+        Some(name) if message.contains("expected a sequence") => format!("write [[{name}]]: there can be several"),
         _ if message.contains("expected a sequence") => "put it in square brackets".to_owned(),
         _ if message.starts_with("missing field") => "add it to this table".to_owned(),
         _ if message.starts_with("duplicate") => "keep one of the two".to_owned(),

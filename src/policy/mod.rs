@@ -57,7 +57,9 @@ pub struct Policy {
     pub(crate) sandbox: Sandbox,
     pub(crate) sequence: Vec<Sequence>,
     pub(crate) allow: Allow,
+    #[serde(deserialize_with = "forms::each")]
     pub(crate) values: Vec<Values>,
+    #[serde(deserialize_with = "forms::each")]
     pub(crate) leaks: Vec<Leaks>,
     pub(crate) agent: Agent,
     pub(crate) compare: compare::Compare,
@@ -78,7 +80,8 @@ impl Policy {
     }
 
     fn parse_in(folder: &Path, bytes: &[u8]) -> Result<Self> {
-        let text = files::text_of(bytes).context("cannot read it")?;
+        // TOML may keep a carriage return in a string of several lines, such as a pinned command.
+        let text = files::text_of(bytes).context("cannot read it")?.replace("\r\n", "\n");
         let mut policy: Self = toml::from_str(&text).map_err(|error| mistake::explain(&text, &error))?;
         policy.values.iter_mut().flat_map(Values::others_mut).try_for_each(|source| source.load(folder))?;
         Ok(Self { digest: Some(Digest::of(bytes)), ..policy })

@@ -43,6 +43,7 @@ fn digest<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Source, D::Error
 #[serde(default, deny_unknown_fields)]
 pub struct Sandbox {
     /// The only commands that may run, beside those that other rules pin.
+    #[serde(deserialize_with = "super::forms::each_if_any")]
     pub allow: Option<Vec<Command>>,
     /// Whether a command may run before the first write has.
     pub before_write: BeforeWrite,

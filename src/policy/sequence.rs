@@ -151,6 +151,7 @@ pub struct Allow {
     /// The connectors that may be called.
     pub servers: Option<Vec<String>>,
     /// The tools that may be called, TrueForge's own included.
+    #[serde(deserialize_with = "super::forms::each_if_any")]
     pub tools: Option<Vec<ToolPattern>>,
     /// The types of event that may occur.
     pub events: Option<Vec<String>>,

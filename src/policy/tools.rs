@@ -21,10 +21,13 @@ pub enum Access {
 #[serde(default, deny_unknown_fields)]
 pub struct Tools {
     /// Tools that change nothing.
+    #[serde(deserialize_with = "super::forms::each")]
     read: Vec<ToolPattern>,
     /// Tools that need an approval for each call.
+    #[serde(deserialize_with = "super::forms::each")]
     write: Vec<ToolPattern>,
     /// Tools that must not run at all.
+    #[serde(deserialize_with = "super::forms::each")]
     forbid: Vec<ToolPattern>,
 }
 

@@ -37,7 +37,7 @@ fn each_mistake_has_a_place_and_a_fix() {
         "[sandbox.files]\nrun = 'abc'",
         "[[sequence]]\nsteps = ['a/b']",
         "[[sequence]]\nsteps = [{ tool = 'a/b' },\n  { tool = 'a/c', min = 2, max = 1 }]",
-        value,
+        &format!("{value}shown = true\n{value}"),
         &format!("{value}schema = 'answer.json'"),
         &format!("{value}schema = {{ type = 'text' }}"),
         &format!("{value}schema = {{ '$ref' = 'file:///answer.json' }}"),

@@ -132,6 +132,12 @@ fn the_sandbox_runs_only_listed_commands() {
 }
 
 #[test]
+fn a_command_of_several_lines_matches_however_the_policy_was_saved() {
+    let policy = "[sandbox]\r\nallow = ['''\r\ncd data\r\nls\r\n''']\r\n";
+    assert_eq!(said(Check::Recompute, &played(|s| s.runs("cd data\nls", 0, "")), policy), "pass");
+}
+
+#[test]
 fn the_sandbox_can_be_forbidden_before_the_write() {
     let judged = |number| said(Check::Recompute, &capture(number), "sandbox.before_write = \"forbid\"");
     assert_eq!(["10a", "10c", "10d"].map(judged), ["pass", "sandbox-before-write", "sandbox-before-write"]);

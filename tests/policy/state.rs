@@ -168,6 +168,7 @@ fn a_typo_neither_passes_nor_accuses() {
         );
     }
     assert_eq!(said(Check::State, &capture("02"), &STATE.replace("/sha256", "/sha")), "state-not-read");
+    assert_eq!(said(Check::State, &capture("11b"), &STATE.replace("/sha256", "/sha")), "state-not-compared");
 }
 
 #[test]

@@ -7,7 +7,7 @@ pub use history::History;
 pub use readings::{Reading, StateReadings, Unread, states};
 
 use super::approvals::{about, is_approved};
-use super::case::Case;
+use super::case::{Case, ENTRIES_NAMED};
 use crate::bundle::Content;
 use crate::finding::{Check, Finding, Judgement};
 use crate::policy::{Access, Source, Standing, State};
@@ -90,9 +90,17 @@ impl Judge<'_, '_> {
         if !withheld.is_empty() {
             let message =
                 format!("{} of the readings of {} are withheld or cut short", withheld.len(), self.state.name());
-            findings
-                .push(Finding::new(&NOT_COMPARED, message).at(withheld.iter().take(20).map(|(_, (entry, _))| *entry)));
+            findings.push(
+                Finding::new(&NOT_COMPARED, message)
+                    .at(withheld.iter().take(ENTRIES_NAMED).map(|(_, (entry, _))| *entry)),
+            );
         }
+        // With a slip in its pointer, a rule would otherwise find nothing to do.
+        let only_unread = self.history.unread.items.first().filter(|_| self.history.len() == 0 && findings.is_empty());
+        findings.extend(only_unread.map(|(_, (entry, why))| {
+            let message = format!("no reading of {} counts: the first {why}", self.state.name());
+            Finding::new(&NOT_COMPARED, message).at([*entry])
+        }));
         findings
     }
 
