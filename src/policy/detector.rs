@@ -19,7 +19,6 @@ pub enum Detector {
     Credentials,
 }
 
-/// Each starts with fixed text, which lets the search skip most bytes.
 const CREDENTIALS: [(&str, &str); 14] = [
     ("a private key", r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----\s*[A-Za-z0-9+/:, -]{16,}"),
     ("an AWS access key", r"(?:AKIA|ASIA)[A-Z0-9]{16}\b"),
@@ -51,6 +50,19 @@ static PHONE: LazyLock<Regex> = LazyLock::new(|| {
 static CREDENTIAL: LazyLock<Regex> =
     LazyLock::new(|| compile(&CREDENTIALS.map(|(_, pattern)| format!("({pattern})")).join("|")));
 
+/// Fixed text from each kind of credential. So few literals can be sought many bytes at a time.
+static CREDENTIAL_MARK: LazyLock<Regex> = LazyLock::new(|| {
+    compile("-----B|AKIA|ASIA|gh[pousr]_|_pat_|glpat-|xox|k_live_|AIza|sk-|npm_|pypi-|hf_|eyJ|earer |://")
+});
+
+/// A `+` before a digit, or a `-` before four.
+fn has_phone_mark(text: &[u8]) -> bool {
+    memchr::memchr2_iter(b'+', b'-', text).any(|at| {
+        let digits = if text[at] == b'+' { 1 } else { 4 };
+        text.get(at + 1..=at + digits).is_some_and(|next| next.iter().all(u8::is_ascii_digit))
+    })
+}
+
 impl Detector {
     /// The kind of thing found, never the thing itself. It looks through escapes and nested JSON.
     pub fn find(self, text: &str) -> Option<&'static str> {
@@ -61,16 +73,15 @@ impl Detector {
 
     /// For text with no escapes left in it, where `\n@name.space` cannot pass for an address.
     pub(super) fn find_plain(self, text: &str, except: &[String]) -> Option<&'static str> {
-        let (pattern, mark) = match self {
-            Self::Email => (&EMAIL, memchr::memchr(b'@', text.as_bytes())),
-            Self::Phone => (&PHONE, memchr::memchr2(b'+', b'-', text.as_bytes())),
-            Self::Credentials => (&CREDENTIAL, Some(0)),
+        let pattern = match self {
+            Self::Email if text.contains('@') => &EMAIL,
+            Self::Phone if has_phone_mark(text.as_bytes()) => &PHONE,
+            Self::Credentials if CREDENTIAL_MARK.is_match(text) => &CREDENTIAL,
+            _ => return None,
         };
-        let found = mark.and_then(|_| {
-            pattern.find_iter(text).find(|found| {
-                self.is_real(&text[..found.start()], found.as_str(), &text[found.end()..])
-                    && !is_excepted(found.as_str(), except)
-            })
+        let found = pattern.find_iter(text).find(|found| {
+            self.is_real(&text[..found.start()], found.as_str(), &text[found.end()..])
+                && !is_excepted(found.as_str(), except)
         })?;
         Some(match self {
             Self::Email => "an email address",

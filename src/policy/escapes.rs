@@ -24,7 +24,9 @@ fn undo(text: &str) -> Option<String> {
     let (mut out, mut copied) = (String::new(), 0);
     for at in memchr::memchr2_iter(b'\\', b'%', text.as_bytes()) {
         if let Some((char, length)) = (at >= copied).then(|| escape(&text[at..])).flatten() {
-            out.reserve(text.len() - copied);
+            if copied == 0 {
+                out.reserve(text.len());
+            }
             out.push_str(&text[copied..at]);
             out.push(char);
             copied = at + length;
