@@ -12,7 +12,7 @@ use crate::receipts::{self, Format};
 use crate::verify::{self, Outcome, Terms};
 use crate::{bundle, files, limits, replay};
 
-/// How much of a file is read to tell what it is. Only a Need-to-Know bundle or a log can be longer.
+/// How much of a file is read to tell what it is. A longer one that shows no mark in this much is turned down.
 const HEAD_BYTES: usize = limits::MIB;
 
 /// Where some evidence came from.
@@ -57,7 +57,7 @@ fn dispatch(terms: &Terms, source: Source<'_>, mut bytes: impl Read + Send) -> i
     let is_log = log::may_be_one(&text);
     if text.trim_start().starts_with('{') {
         let is_long = head.len() == HEAD_BYTES;
-        let long_receipt = is_long && receipts::need_to_know::may_start(&text);
+        let long_receipt = is_long && (Format::marked_in(&text).is_some() || receipts::need_to_know::may_start(&text));
         if long_receipt {
             read_up_to(&mut head, limits::FILE_BYTES + 1)?;
             text = text_of(&head)?;
@@ -89,7 +89,7 @@ fn receipt(terms: &Terms, source: Source<'_>, text: &str, length: usize) -> Opti
     };
     // JSON Lines fail to parse too, but only after a whole first value.
     let first = text.get(..error.offset).and_then(|first| Doc::parse(first).ok());
-    let format = first.map_or_else(|| Format::of_damaged(text), |first| Format::of(first.root()))?;
+    let format = first.map_or_else(|| Format::marked_in(text), |first| Format::of(first.root()))?;
     Some(if length > limits::FILE_BYTES {
         Outcome::unjudged(
             name,

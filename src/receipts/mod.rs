@@ -36,7 +36,7 @@ pub fn codes() -> impl Iterator<Item = &'static Code> {
 pub struct Format {
     /// As reports spell it.
     pub name: &'static str,
-    /// Texts that are all in the first part of such a file, by which a damaged one is known.
+    /// Texts that are all in the first part of such a file, by which a damaged or a long one is known.
     marks: &'static [&'static str],
     recognise: fn(Json<'_>) -> bool,
     verify: fn(&Terms, Json<'_>, &Beside, &mut Outcome) -> Result<(), Stop>,
@@ -89,8 +89,8 @@ impl Format {
         FORMATS.into_iter().find(|format| (format.recognise)(root))
     }
 
-    /// The format that this text, which is not valid JSON, was most likely in.
-    pub fn of_damaged(text: &str) -> Option<&'static Self> {
+    /// The format that a text is most likely in, where it is not whole enough to parse.
+    pub fn marked_in(text: &str) -> Option<&'static Self> {
         FORMATS.into_iter().find(|format| format.marks.iter().all(|mark| text.contains(mark)))
     }
 

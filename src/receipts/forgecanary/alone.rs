@@ -1,5 +1,7 @@
 //! What a receipt can show by itself. Every stored boolean is derived again and must agree.
 
+use std::collections::HashSet;
+
 use serde_json::json;
 
 use super::codes::{ARGUMENTS, CONTRADICTION, STATE};
@@ -30,8 +32,9 @@ fn contradictions(receipt: &Receipt) -> Vec<Finding> {
         Status::Denied => ("denied_zero_mutation", "denied_zero_mutation"),
     };
     let times = history.iter().map(|decision| decision.decision_at).chain([receipt.created_at]);
+    let sessions: HashSet<_> = receipt.session_ids.iter().collect();
     let in_its_session = |decision: &Decision| {
-        receipt.session_ids.contains(&decision.session_id)
+        sessions.contains(&decision.session_id)
             && receipt.parent_run_id.as_ref().is_none_or(|session| *session == decision.session_id)
     };
     unless(

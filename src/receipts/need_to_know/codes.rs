@@ -63,6 +63,9 @@ crate::finding::codes! {
     LEAK = "ntk-raw-value-leaked", Leaks, Fail,
         "A connector's response or the model's output holds a raw value from the vault's data, or a sensitive key.",
         "Treat that value as disclosed, and find the tool that returned it.";
+    SMALL_GROUP = "ntk-group-size-untrue", Values, Fail,
+        "The table meets the contract only by its declared group sizes: a row counts too few tickets, or a group has two rows.",
+        "Hold the release: the vault does not produce such a table.";
     QUESTION = "ntk-question-not-settled", Sequence, Fail,
         "A question was asked, but the authorised purpose or audience was not confirmed before the vault was used.",
         "Hold the release: the person did not choose the mission that it was made for.";

@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use regex::regex;
 
+use super::codes::SMALL_GROUP;
 use super::parts::Candidate;
 use crate::json::Json;
-use crate::receipts::shape::{all_differ, says};
+use crate::receipts::shape::{Checked, all_differ, require, says};
 
 pub const PURPOSE: &str = "weekly support trend";
 pub const AUDIENCE: &str = "support leadership";
@@ -96,6 +97,15 @@ pub fn breaches(candidate: &Candidate<'_>) -> Vec<&'static str> {
     let plain = query.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
     codes.unless(plain && (1..=64).contains(&query.len()), "value_out_of_domain");
     codes.0
+}
+
+/// The contract takes each row's `group_size` on trust. These show the vault's rule broken all the same.
+pub fn require_true_groups(candidate: &Candidate<'_>) -> Checked {
+    let rows = candidate.json.list("rows");
+    let large = rows.clone().filter_map(|row| row.get("ticket_count")?.as_f64()).all(|count| count >= SMALLEST_GROUP);
+    require(large, &SMALL_GROUP, "a row counts fewer tickets than the smallest group that may be released")?;
+    let cells = rows.map(|row| candidate.dimensions.iter().map(|dimension| row.text(dimension)).collect::<Vec<_>>());
+    require(all_differ(cells), &SMALL_GROUP, "two rows are for the same group")
 }
 
 fn set_of<'n>(names: impl IntoIterator<Item = &'n String>) -> BTreeSet<&'n String> {

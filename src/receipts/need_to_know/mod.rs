@@ -85,6 +85,7 @@ pub(super) fn verify(terms: &Terms, root: Json<'_>, _: &Beside, outcome: &mut Ou
         judgement.ran(Check::Leaks, leaks::scan(&events));
     }
     if let Ok(release) = &release {
+        judgement.ran(Check::Values, found(contract::require_true_groups(&candidate)));
         judgement.ran(Check::Recompute, found(sandbox::check(&events, release, &receipt.output_hash)));
         judgement.ran(Check::Values, found(shown::cards(&events, release)));
         shown::question(&events, release).into_iter().for_each(|asked| judgement.ran(Check::Sequence, found(asked)));

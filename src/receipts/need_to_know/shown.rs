@@ -6,6 +6,7 @@ use super::chain::{CHART, Release, VAULT, is_vault_call, require_of};
 use super::codes::{CARD_ALTERED, CARD_MISSING, QUESTION};
 use super::contract::{AUDIENCE, PURPOSE};
 use super::events::{Call, Event, Events, on_root};
+use super::parts::is_record;
 use crate::receipts::shape::{Checked, fault, has_exactly, require, says, sole};
 
 const ASK: &str = "ask_user_question";
@@ -46,7 +47,7 @@ pub fn question(events: &Events<'_>, release: &Release<'_>) -> Option<Checked> {
 
 /// The answer that lets the release go on, if this is the question that the agent must ask.
 fn authorised_option(call: Call<'_>) -> Option<String> {
-    let arguments = call.arguments().filter(|_| on_root(call.message.json))?;
+    let arguments = call.arguments().filter(|_| on_root(call.message.json) && is_record(call.json))?;
     let arguments = Some(arguments.root()).filter(|arguments| has_exactly(*arguments, &["question", "options"]))?;
     let (question, options) = (arguments.text("question")?.to_lowercase(), arguments.get("options")?.to_value());
     let offers = [("audience", AUDIENCE), ("purpose", PURPOSE)].into_iter().filter(|(word, _)| question.contains(word));
