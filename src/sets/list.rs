@@ -33,6 +33,9 @@ impl List {
     }
 
     fn add(&mut self, line: &str) -> Result<()> {
+        if line.contains('\r') {
+            return Err(Error::new("a carriage return with no line feed").hint("end each line with LF or CRLF"));
+        }
         let escaped = line.strip_prefix('\\');
         let bare = escaped.unwrap_or(line);
         let (digest, name) = plain(bare).or_else(|| tagged(bare)).ok_or_else(malformed)?;

@@ -14,7 +14,7 @@ use super::list::List;
 use super::signed::Signed;
 use super::{FORMAT, LIST};
 use crate::checks::origin::{Origin, Signer};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::evidence::{self, Source};
 use crate::finding::{Check, Finding};
 use crate::json::Digest;
@@ -37,7 +37,11 @@ fn judge(terms: &Terms, path: &Path, set: &mut Outcome) -> Result<Vec<Outcome>> 
     let chosen = match &signed {
         Some(signed) => {
             settle_signature(terms, signed, set);
-            match_up(&members, signed.list()?, set)
+            let list = signed.list()?;
+            if list.0.is_empty() {
+                return Err(Error::new(format_args!("{LIST} lists no files")));
+            }
+            match_up(&members, list, set)
         }
         None => {
             set.judgement.add(Finding::new(&LIST_MISSING, format_args!("there is no {LIST}")));
@@ -82,8 +86,8 @@ fn settle_signature(terms: &Terms, signed: &Signed, set: &mut Outcome) {
 fn match_up<'m>(members: &'m [Member], List(mut listed): List, set: &mut Outcome) -> Vec<(&'m Member, Option<Digest>)> {
     let exact: Vec<_> =
         members.iter().map(|member| (member.kind != Kind::Unnamable).then(|| listed.remove(&member.name))?).collect();
-    // Some file systems and archivers decompose the accents in a name.
-    let composed = |name: &str| name.nfc().collect::<String>();
+    // Some file systems and archivers decompose the accents in a name, and editors leave spaces after it.
+    let composed = |name: &str| name.trim_ascii_end().nfc().collect::<String>();
     let respelt: HashMap<_, _> = listed.keys().map(|name| (composed(name), name.clone())).collect();
     let (mut chosen, mut findings, mut litter) = (Vec::with_capacity(members.len()), Vec::new(), Vec::new());
     for (member @ Member { name, kind, .. }, exact) in members.iter().zip(exact) {

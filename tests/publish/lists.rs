@@ -44,6 +44,7 @@ fn a_bad_line_refuses_the_whole_list() {
         ("{d}{d}  a", "not a SHA-256"),
         ("MD5 (a) = {d}", "not a SHA-256"),
         (r"\{d}  a\x", "not a SHA-256"),
+        ("{d}  a\r{d}  b", "carriage return"),
         ("{d}  ../a", "leads out"),
         ("{d}  a/../../b", "leads out"),
         ("{d}  /a", "leads out"),
@@ -59,7 +60,8 @@ fn a_bad_line_refuses_the_whole_list() {
 fn a_signature_does_not_excuse_a_malformed_line() {
     let home = with_set();
     let list = text(&home, "set/SHA256SUMS");
-    for (list, exit) in [(format!("\u{FEFF}{}", list.replace('\n', "\r\n")), 0), (format!("{list}junk\n"), 2)] {
+    let resaved = format!("\u{FEFF}{}", list.replace('\n', " \r\n"));
+    for (list, exit) in [(resaved, 0), (format!("{list}junk\n"), 2), (String::new(), 2)] {
         home.write("set/SHA256SUMS.sig", support::KEY.sign(Purpose::File, list.as_bytes()).unwrap());
         home.write("set/SHA256SUMS", list);
         verify(&home, &["set"]).exits(exit);

@@ -25,8 +25,22 @@ command = "printf %s '{payload}' | sha256sum"
 equals = { tool = "inventory/state_hash", at = "/sha256" }
 "#;
 
-static TERMS: LazyLock<Vec<Terms>> =
-    LazyLock::new(|| ["", WRITES_DECLARED, STATE, RECOMPUTE].map(support::terms).to_vec());
+/// One rule each, since a rule that fails would hide what happens to the others of its check.
+const OTHER_RULES: [&str; 9] = [
+    "[[leaks]]\ncanaries = [\"bolt\"]",
+    "[[leaks]]\ndetect = [\"credentials\"]",
+    "[[values]]\nvalue = { tool = \"inventory/set_stock\", arg = \"/sku\" }\nis = \"bolt\"",
+    "[[values]]\nvalue = { tool = \"exec\", at = \"/response/exitCode\" }\nis = 0\noptional = true",
+    "[[values]]\nvalue = { answer = \"\" }\nschema = { type = \"string\", maxLength = 30 }",
+    "[[sequence]]\nsteps = [{ tool = \"inventory/state_hash\" }, { tool = \"inventory/set_stock\" }]",
+    "[sandbox]\nallow = []",
+    "[agent]\nsandbox = false",
+    "[agent]\nmodel = \"other/model\"",
+];
+
+static TERMS: LazyLock<Vec<Terms>> = LazyLock::new(|| {
+    ["", WRITES_DECLARED, STATE, RECOMPUTE].into_iter().chain(OTHER_RULES).map(support::terms).collect()
+});
 
 static BUNDLES: LazyLock<Vec<(String, Vec<u8>)>> = LazyLock::new(|| {
     Capture::all().into_iter().filter_map(|capture| Some((capture.name.clone(), capture.try_bundle().ok()?))).collect()
@@ -66,7 +80,7 @@ fn keeping_everything_changes_no_byte() {
 }
 
 proptest! {
-    #![proptest_config(support::seeded(600))]
+    #![proptest_config(support::seeded(1000))]
 
     #[test]
     fn redaction_can_only_leave_a_check_unproven(
