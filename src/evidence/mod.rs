@@ -66,6 +66,14 @@ fn dispatch(terms: &Terms, source: Source<'_>, mut bytes: impl Read + Send) -> i
             return Ok(Ok(outcome));
         }
     }
+    // Read as a log, a receipt with something around it could pass on its events alone.
+    if let Some(format) = is_log.then(|| Format::marked_in(&text)).flatten() {
+        let error =
+            Error::new(format_args!("it holds part of a receipt ({}), or one inside something else", format.name));
+        return Ok(Err(
+            error.hint("give the receipt as it was issued; to verify only its events, use `proofmark import`")
+        ));
+    }
     drop(text);
     Ok(if is_log { log::verify(terms, source, head.as_slice().chain(bytes)) } else { Err(log::no_events()) })
 }

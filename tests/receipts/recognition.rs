@@ -80,3 +80,17 @@ fn an_endless_unrelated_file_is_turned_down() {
         assert!(evidence::verify(&terms(""), source, start.as_bytes().chain(io::repeat(b'7'))).is_err());
     }
 }
+
+#[test]
+fn a_wrapped_receipt_does_not_pass_as_a_log() {
+    let (home, bundle) = (Home::new(), need_to_know::release::bundle());
+    for text in
+        [format!("```json\n{bundle:#}\n```"), json!([bundle]).to_string(), json!({"bundle": bundle}).to_string()]
+    {
+        home.write("file", text);
+        home.run(&["verify", "file", "--allow-unsigned"]).exits(2).says("inside something else");
+        Ran::of(&mut home.receipt_command(&["file"])).exits(1);
+    }
+    home.write("file", bundle["events"].to_string());
+    assert_eq!(report(&home, &["file"])["format"], "trueforge-log");
+}
