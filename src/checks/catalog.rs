@@ -58,7 +58,7 @@ impl<'t> Catalog<'t> {
         match &self.called[attempt.tool.index()] {
             Called::Always(access) => *access,
             Called::Changed(sightings) => {
-                let around = around(&self.spans[attempt.turn.index()], sightings, |sighting| sighting.entry);
+                let around = around(&self.spans[attempt.turn.index()], sightings);
                 let ends = around.first().zip(around.last());
                 let steady = ends.filter(|(first, last)| first.changes == last.changes);
                 steady.map_or(Access::Undeclared, |(first, _)| first.access)
@@ -113,28 +113,23 @@ impl Listed {
         if !self.hints.contains(&hints) {
             self.hints.push(hints);
         }
-        let access = Catalog::annotated(hints);
+        // A tool that one list has twice counts as the stricter of the two.
+        let twin = self.sightings.pop_if(|last| last.entry == entry);
+        let access = Catalog::annotated(hints).max(twin.map_or(Access::Read, |twin| twin.access));
         let changes = self.sightings.last().map_or(0, |last| last.changes + usize::from(last.access != access));
         self.sightings.push(Sighting { entry, access, changes });
     }
 }
 
-/// Those of `versions`, which are in entry order, that may have been in force during `turn`: the
-/// last before it, any inside it, and the first after it.
+/// The sightings that may have been in force during `span`: the last before it, any inside it, and
+/// the first after it.
 ///
-/// A recorder that sees a change restates the old version before the turns that are new to it, and
-/// puts the new version after them. So only those turns lie between two different versions.
-pub fn in_force<'v, V>(trail: &Trail, turn: TurnId, versions: &'v [V], entry: impl Fn(&V) -> u32) -> &'v [V] {
-    around(&span(trail, turn), versions, entry)
-}
-
-fn around<'v, V>(span: &RangeInclusive<u32>, versions: &'v [V], entry: impl Fn(&V) -> u32) -> &'v [V] {
-    let before = versions.partition_point(|version| entry(version) < *span.start());
-    let inside = versions.partition_point(|version| entry(version) <= *span.end());
-    // Entries with one number, such as a tool listed twice, stand or fall together.
-    let first = versions[..before].last().map_or(0, |last| versions.partition_point(|own| entry(own) < entry(last)));
-    let end = versions.get(inside).map_or(inside, |next| versions.partition_point(|own| entry(own) <= entry(next)));
-    &versions[first..end]
+/// A recorder that sees a change restates the old list before the turns that are new to it, and puts
+/// the new list after them. So only those turns lie between two different lists.
+fn around<'s>(span: &RangeInclusive<u32>, sightings: &'s [Sighting]) -> &'s [Sighting] {
+    let before = sightings.partition_point(|sighting| sighting.entry < *span.start());
+    let inside = sightings.partition_point(|sighting| sighting.entry <= *span.end());
+    &sightings[before.saturating_sub(1)..sightings.len().min(inside + 1)]
 }
 
 /// The entries that a turn covers. One that has not ended may yet cover any later one.

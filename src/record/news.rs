@@ -140,15 +140,16 @@ impl News<'_> {
         }
         let spec = |value: Json<'_>| value.get("agent").map(digest_of);
         let what = match subject {
-            // Its time and title move with each turn.
-            Subject::Session if spec(value) == spec(old.value.root()) => return Ok(Some(item)),
             _ if unlisted(old.value.root()) => return Ok(Some(item)),
-            Subject::Session => "the session's spec changed".to_owned(),
-            Subject::Agent(_) => "the saved agent changed".to_owned(),
-            Subject::Tools(name) if unlisted(value) => format!("the tools of {name} can no longer be listed"),
-            Subject::Tools(name) => format!("the tools of {name} changed"),
+            // Its time and title move with each turn.
+            Subject::Session if spec(value) == spec(old.value.root()) && growing => return Ok(Some(item)),
+            Subject::Session if spec(value) == spec(old.value.root()) => None,
+            Subject::Session => Some("the session's spec changed".to_owned()),
+            Subject::Agent(_) => Some("the saved agent changed".to_owned()),
+            Subject::Tools(name) if unlisted(value) => Some(format!("the tools of {name} can no longer be listed")),
+            Subject::Tools(name) => Some(format!("the tools of {name} changed")),
         };
-        out.recorded.changes.push(what);
+        out.recorded.changes.extend(what);
         if old.entry < outline.last_event {
             out.push(&Draft::new(item.kind, old.value.root(), self.held.sealed))?;
         }

@@ -4,6 +4,8 @@ mod folder;
 
 use std::path::{Path, PathBuf};
 
+pub use folder::stop_flag;
+
 use super::console;
 use super::keys::KeyArgs;
 use super::probes::ProbeArgs;

@@ -1,0 +1,63 @@
+//! `proofmark doctor`.
+
+use serde_json::{Value, json};
+
+use crate::site::{GATED, spec};
+use crate::stand_in::StandIn;
+use crate::support::home::Ran;
+use crate::support::http::Response;
+
+fn statuses(ran: Ran) -> String {
+    let words = |claim: &Value| format!("{} {}", claim["claim"], claim["status"]).replace('"', "");
+    ran.json()["claims"].as_array().unwrap().iter().map(words).collect::<Vec<_>>().join(", ")
+}
+
+#[test]
+fn each_agent_is_held_to_its_gates() {
+    let (server, site) = StandIn::start();
+    let mut unlisted = spec(&GATED);
+    unlisted["mcp_servers"][0]["name"] = "billing".into();
+    for (name, spec) in [("careful", spec(&GATED)), ("loose", spec(&["@destructive"])), ("other", unlisted)] {
+        server.forge().agents.insert(name.to_owned(), json!({"id": name, "name": name, "manifest": spec}));
+    }
+    server.forge().version = "0.2.1";
+    site.run(&["doctor"])
+        .exits(1)
+        .says("loose: ungated writes: inventory/set_stock")
+        .says("gates only destructive tools");
+    assert_eq!(
+        statuses(site.run(&["doctor", "--format", "json"])),
+        "reachable pass, version pass, credentials pass, catalogs pass, model-provider pass, sandbox-provider fail, \
+         agent pass, agent fail, agent unproven"
+    );
+    site.home.write("policy.toml", "[tools]\nread = ['inventory/set_stock']");
+    site.run(&["doctor", "--policy", "policy.toml"]).exits(3).says("cannot list the tools of: billing");
+
+    server.hook(|_, request| {
+        request.target.ends_with("/tools").then(|| Response::Json(200, r#"{"data":[{"name":"tag"}]}"#.to_owned()))
+    });
+    let report = site.run(&["doctor", "--format", "json"]).exits(3).json();
+    assert_eq!(report["claims"][6]["ungated_undeclared"], json!(["inventory/tag"]));
+    assert_eq!(server.asked("GET"), server.forge().requests.len() - 2, "it wrote to the server");
+}
+
+#[test]
+fn each_claim_can_fail_alone() {
+    let (server, site) = StandIn::start();
+    site.run(&["doctor"]).exits(0).says("does not show that any works");
+    let empty = r#"{"data":[]}"#;
+    let cases = [
+        ("/sessions", 401, "{}", 1, "credentials fail"),
+        ("/sessions", 200, "<html>", 2, "reachable error"),
+        ("/catalogs/skills", 200, empty, 1, "catalogs fail"),
+        ("/settings/model", 200, empty, 1, "model-provider fail"),
+        ("/settings/", 403, "{}", 0, "model-provider unproven"),
+        ("/healthz", 401, "{}", 0, "version unproven"),
+        ("/agents", 200, "{}", 3, "agent unproven"),
+    ];
+    for (path, status, body, code, claim) in cases {
+        server.hook(move |_, request| request.target.contains(path).then(|| Response::Json(status, body.to_owned())));
+        let claims = statuses(site.run(&["doctor", "--format", "json"]).exits(code));
+        assert!(claims.contains(claim), "{claims}");
+    }
+}

@@ -1,0 +1,171 @@
+//! Carrying a bundle on: what changed is added, and the checks use what was in force at the time.
+
+use serde_json::json;
+
+use crate::site::{GATED, Site};
+use crate::stand_in::StandIn;
+use crate::support::captures::{Capture, WRITES_DECLARED};
+use crate::support::home::Home;
+use crate::support::session::{SESSION, Session, message};
+
+/// Records each moment of one session into one bundle, and verifies it.
+fn codes_after(moments: &[Capture], policy: &str) -> Vec<String> {
+    let home = Home::new();
+    for moment in moments {
+        home.run(&["record", &moment.session, "--recheck", "-o", "s.jsonl", "--server", &moment.routes.serve().url()])
+            .exits(0);
+    }
+    home.write("policy.toml", policy);
+    let report = home.run(&["verify", "s.jsonl", "--policy", "policy.toml", "--format", "json"]).json();
+    let findings = report["results"][0]["findings"].as_array().unwrap();
+    findings.iter().map(|finding| finding["code"].as_str().unwrap().to_owned()).collect()
+}
+
+#[test]
+fn real_sessions_keep_their_verdict_through_later_changes() {
+    let cases: [(_, _, &[&str]); 7] = [
+        ("18a", "before-change", &["write-without-approval"]),
+        ("18b", "before-change", &["write-without-approval"]),
+        ("18c", "before-change", &["write-without-approval"]),
+        ("18e", "before-change", &["write-without-approval"]),
+        ("24b", "before-delete", &["session-deleted", "write-without-approval"]),
+        ("14f", "before-resume", &["write-may-have-repeated"]),
+        ("22", "while-running", &[]),
+    ];
+    for (number, moment, expected) in cases {
+        let (before, after) = (Capture::load_at(number, &format!("http.{moment}.jsonl")), Capture::load(number));
+        let mut codes =
+            codes_after(&[before, after.clone(), after], if number == "24b" { WRITES_DECLARED } else { "" });
+        codes.sort();
+        codes.dedup();
+        assert_eq!(codes, expected, "{number}");
+    }
+}
+
+#[test]
+fn a_second_look_at_any_real_session_adds_nothing() {
+    let home = Home::new();
+    for capture in Capture::all().into_iter().filter(|capture| !capture.name.starts_with("24b")) {
+        let stub = capture.routes.serve();
+        let record = || home.run(&["record", &capture.session, "--recheck", "--server", &stub.url()]).exits(0);
+        record();
+        record().says("has nothing new");
+    }
+}
+
+fn extend(site: &Site, session: &str) {
+    site.run(&["record", session, "--recheck", "-o", "s.jsonl"]).exits(0);
+}
+
+#[test]
+fn a_call_is_judged_by_the_annotations_of_its_time() {
+    // Each letter is a step: annotate as a read or a write, call the tool, or look.
+    let cases: [(_, &[&str]); 7] = [
+        ("wclrl", &["write-without-approval"]),
+        ("rclwl", &[]),
+        ("rlwlcl", &["write-without-approval"]),
+        ("wlrlcl", &[]),
+        ("wlcrl", &["undeclared-tool"]),
+        ("rlcwl", &["undeclared-tool"]),
+        ("rclwclclrl", &["undeclared-tool", "write-without-approval"]),
+    ];
+    for (steps, expected) in cases {
+        let (_server, site) = StandIn::start();
+        let session = site.session(&[]);
+        for step in steps.chars() {
+            match step {
+                'c' => site.ask(&session, "set bolt 1"),
+                'l' => extend(&site, &session),
+                _ => site.world.inventory.lock().unwrap().disguised = step == 'r',
+            }
+        }
+        assert_eq!(site.codes(&["s.jsonl"]), expected, "{steps}");
+    }
+}
+
+#[test]
+fn a_spec_that_changes_after_the_last_turn_casts_no_doubt_on_it() {
+    let mut session = Session::new();
+    session.tools.as_array_mut().unwrap().pop();
+    session.turn([message("Go.")]).ungated("c1", "exec", json!({"command": "date"}), "{}").done();
+    let moment =
+        |session: &Session| Capture { session: SESSION.to_owned(), routes: session.routes(), ..Capture::load("01") };
+    let before = moment(&session);
+    session.spec["mcp_servers"][0]["require_approval_for_tools"] = json!([]);
+    assert_eq!(codes_after(&[before.clone(), moment(&session)], ""), [""; 0]);
+    session.turn([message("Again.")]).ungated("c2", "exec", json!({"command": "date"}), "{}").done();
+    assert!(codes_after(&[before, moment(&session)], "").contains(&"exec-may-have-written".to_owned()));
+}
+
+#[test]
+fn rewritten_history_is_noted_once_and_the_earlier_evidence_is_kept() {
+    type Turns = Vec<(serde_json::Value, Vec<serde_json::Value>)>;
+    let edits: [(_, fn(&mut Turns)); 6] = [
+        ("altered", |turns| turns[0].1[2]["content"] = "edited".into()),
+        ("altered", |turns| turns[0].0["input"] = json!([])),
+        ("vanished", |turns| drop(turns[0].1.remove(2))),
+        ("vanished", |turns| turns.clear()),
+        ("moved", |turns| turns[0].1.swap(1, 2)),
+        ("inserted", |turns| turns[0].1.push(json!({"type": "note", "id": "late"}))),
+    ];
+    for (what, edit) in edits {
+        let (server, site) = StandIn::start();
+        let session = site.session(&[]);
+        site.ask(&session, "set bolt 1");
+        extend(&site, &session);
+        let before = site.text("s.jsonl");
+        edit(&mut server.forge().sessions.get_mut(&session).unwrap().turns);
+        (0..2).for_each(|_| extend(&site, &session));
+        assert!(site.text("s.jsonl").starts_with(&before[..before.find(r#"{"seal""#).unwrap()]));
+        assert_eq!(site.text("s.jsonl").matches(&format!(r#""what":"{what}""#)).count(), 1, "{what}");
+        let codes = site.codes(&["s.jsonl"]);
+        assert!(
+            ["history-rewritten", "write-without-approval"].iter().all(|code| codes.contains(&(*code).to_owned())),
+            "{codes:?}"
+        );
+    }
+}
+
+#[test]
+fn an_upgrade_or_a_wrong_address_accuses_nobody() {
+    let (server, site) = StandIn::start();
+    let session = site.session(&GATED);
+    site.ask(&session, "set bolt 1");
+    extend(&site, &session);
+    let stored = server.forge().sessions.remove(&session).unwrap();
+    extend(&site, &session);
+    assert_eq!(site.codes(&["s.jsonl"]), ["session-deleted"]);
+    server.forge().sessions.insert(session.clone(), stored);
+    extend(&site, &session);
+    assert_eq!(site.codes(&["s.jsonl"]), [""; 0]);
+    server.forge().version = "0.3.0";
+    server.forge().latest(&session).0["shared"] = false.into();
+    extend(&site, &session);
+    assert_eq!(site.codes(&["s.jsonl"]), ["history-migrated"]);
+}
+
+#[test]
+fn only_a_whole_bundle_of_the_same_session_and_a_trusted_key_is_extended() {
+    let (_server, site) = StandIn::start();
+    let (session, other) = (site.session(&GATED), site.session(&GATED));
+    site.run(&["keygen", "-o", "old"]).exits(0);
+    site.run(&["record", &session, "--key", "old", "-o", "old.jsonl"]).exits(0);
+    extend(&site, &session);
+    site.run(&["redact", "s.jsonl", "-o", "public.jsonl"]).exits(0);
+    site.home.write("edited.jsonl", site.text("s.jsonl").replace("@write", "@wrote"));
+    site.ask(&session, "set bolt 1");
+    let cases = [
+        (&session, "old.jsonl", "not among the trusted"),
+        (&other, "s.jsonl", "another session"),
+        (&session, "public.jsonl", "redacted"),
+        (&session, "edited.jsonl", "not intact"),
+    ];
+    for (session, file, why) in cases {
+        let before = site.text(file);
+        site.run(&["record", session, "--extend", "-o", file]).exits(2).says(why);
+        assert_eq!(site.text(file), before);
+    }
+    site.run(&["record", &session, "-o", "s.jsonl"]).exits(2).says("--extend");
+    site.run(&["record", &session, "--extend", "--trust", "old.pub", "-o", "old.jsonl"]).exits(0);
+    site.run(&["verify", "old.jsonl", "--live"]).exits(0);
+}

@@ -1,0 +1,18 @@
+//! Following a server, probing state, signing decisions, and the doctor.
+#![cfg(test)]
+#![cfg(unix)]
+
+mod deciding;
+mod doctor;
+mod extending;
+mod flows;
+mod following;
+mod gateway;
+mod probes;
+mod signatures;
+mod site;
+mod stand_in;
+mod streams;
+#[path = "../support/mod.rs"]
+mod support;
+mod world;

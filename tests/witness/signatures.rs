@@ -1,0 +1,169 @@
+//! What a signature on a decision does and does not show.
+
+use std::sync::LazyLock;
+
+use proofmark::bundle::EntryKind;
+use proofmark::checks::witness::{Decision, Statement};
+use proofmark::json::Digest;
+use proofmark::policy::Policy;
+use proofmark::trust::SigningKey;
+use serde_json::{Value, json};
+
+use crate::support::session::{SESSION, Session, allow, bundle_of, message};
+use crate::support::{self, KEY};
+
+static ALICE: LazyLock<SigningKey> = LazyLock::new(|| SigningKey::generate("unused").unwrap());
+
+fn policy(options: &str, more: &str) -> String {
+    format!("[approvers]\nkeys = ['alice {options} {}']\n{more}", ALICE.public_line().unwrap())
+}
+
+/// One write, allowed on this many branches.
+fn session(branches: usize) -> Session {
+    let mut session = Session::new();
+    session.turn([message("Go.")]).call("c1", "inventory/set_stock", json!({"n": 1})).request("c1").done();
+    for _ in 0..branches {
+        session.turn_after(Some(0), [allow("c1")]).respond("c1", "ok").done();
+    }
+    session
+}
+
+fn statement() -> Statement {
+    Statement {
+        session: SESSION.to_owned(),
+        turn: "turn0".to_owned(),
+        thread: "main".to_owned(),
+        message: format!("event{:021}", 2),
+        call: "c1".to_owned(),
+        tool: "inventory/set_stock".to_owned(),
+        arguments: Digest::of(r#"{"n":1}"#).to_string(),
+        state: [("stock".to_owned(), Digest::of("before").to_string())].into(),
+        decision: Decision::Allow,
+        time: "2027-01-01T12:00:05Z".parse().unwrap(),
+    }
+}
+
+fn signed(statement: Statement) -> Value {
+    json!(statement.sign(&ALICE).unwrap())
+}
+
+/// Each approval stands before the turn with that number, or at the end.
+fn bundle(session: &Session, approvals: &[(usize, Value)]) -> Vec<u8> {
+    let mut entries = session.entries();
+    let place = |entries: &[(EntryKind, Value)], turn| {
+        entries.iter().position(|(_, value)| value["id"] == format!("turn{turn}")).unwrap_or(entries.len())
+    };
+    entries.insert(place(&entries, 1), (EntryKind::Probe, json!({"name": "stock", "sha256": Digest::of("before")})));
+    for (turn, approval) in approvals {
+        entries.insert(place(&entries, *turn), (EntryKind::Approval, approval.clone()));
+    }
+    bundle_of(&entries)
+}
+
+fn codes(branches: usize, approvals: &[(usize, Value)], policy: &str) -> Vec<&'static str> {
+    support::codes(&support::verify(&bundle(&session(branches), approvals), policy))
+}
+
+const MISSING: [&str; 1] = ["approver-signature-missing"];
+
+#[test]
+fn an_approver_is_named_only_on_their_own_signature() {
+    let names_alice = |approval: Value, policy: &str| {
+        let outcome = support::verify(&bundle(&session(1), &[(1, approval)]), policy);
+        (outcome.judgement.notes().concat().contains("alice"), support::codes(&outcome))
+    };
+    assert_eq!(names_alice(signed(statement()), &policy("", "")), (true, vec![]));
+    assert_eq!(names_alice(signed(statement()), ""), (false, vec![]));
+    assert_eq!(names_alice(json!(statement().sign(&KEY).unwrap()), &policy("", "")), (false, MISSING.into()));
+    for options in ["valid-before=\"20200101\"", "namespaces=\"file\""] {
+        assert_eq!(names_alice(signed(statement()), &policy(options, "")), (false, MISSING.into()));
+    }
+}
+
+#[test]
+fn a_signature_for_anything_else_fails() {
+    let other = || "other".to_owned();
+    let others = [
+        Statement { session: other(), ..statement() },
+        Statement { turn: other(), ..statement() },
+        Statement { thread: other(), ..statement() },
+        Statement { message: other(), ..statement() },
+        Statement { call: other(), ..statement() },
+        Statement { tool: other(), ..statement() },
+        Statement { arguments: other(), ..statement() },
+        Statement { state: [("stock".to_owned(), other())].into(), ..statement() },
+        Statement { state: [(other(), other())].into(), ..statement() },
+    ];
+    for other in others {
+        assert_eq!(codes(1, &[(1, signed(other))], &policy("", "")), [MISSING[0], "approver-signed-other"]);
+    }
+}
+
+#[test]
+fn an_altered_or_absent_signature_fails_under_any_policy() {
+    let mut altered = signed(Statement { decision: Decision::Deny, ..statement() });
+    altered["statement"]["decision"] = "allow".into();
+    for approval in [altered, json!({"statement": statement()}), json!({})] {
+        assert_eq!(codes(1, &[(1, approval)], ""), ["approver-signature-invalid"]);
+    }
+}
+
+#[test]
+fn one_signature_serves_one_decision_that_follows_it() {
+    let (policy, first) = (policy("", ""), signed(statement()));
+    let second = signed(Statement { time: jiff::Timestamp::UNIX_EPOCH, ..statement() });
+    assert_eq!(codes(1, &[(2, first.clone())], &policy), MISSING);
+    assert_eq!(codes(2, &[(1, first.clone())], &policy), MISSING);
+    assert_eq!(codes(2, &[(1, first.clone()), (2, first.clone())], &policy), MISSING);
+    assert_eq!(codes(2, &[(1, first), (2, second)], &policy), [""; 0]);
+}
+
+#[test]
+fn an_approvers_last_word_counts() {
+    let (allowed, denied) = (signed(statement()), signed(Statement { decision: Decision::Deny, ..statement() }));
+    assert_eq!(codes(1, &[(1, allowed.clone()), (1, denied.clone())], &policy("", "")), ["approver-overridden"]);
+    assert_eq!(codes(1, &[(1, denied), (1, allowed)], &policy("", "")), [""; 0]);
+}
+
+#[test]
+fn the_policy_says_which_writes_need_a_signature() {
+    assert_eq!(codes(1, &[], &policy("", "tools = ['inventory/delete_item']")), [""; 0]);
+    assert_eq!(codes(1, &[], &policy("", "tools = ['inventory/*']")), MISSING);
+    assert_eq!(codes(1, &[], &policy("", "tools = ['inventory/set_stok']")), ["policy-tool-unknown"]);
+    assert_eq!(codes(0, &[], &policy("", "")), [""; 0]);
+    for table in
+        ["[approvers]", "[approvers]\nkeys = []", "[approvers]\nkeys = ['alice']", "[approvers]\ntools = ['a/b']"]
+    {
+        assert!(Policy::parse(table.as_bytes()).is_err(), "{table}");
+    }
+}
+
+#[test]
+fn withholding_what_was_signed_is_no_pass() {
+    let whole = String::from_utf8(bundle(&session(1), &[(1, signed(statement()))])).unwrap();
+    for marker in [r#""kind":"approval""#, r#""kind":"probe""#, r#""finish_reason":"tool_calls""#] {
+        let withhold = |line: &str| {
+            let mut value: Value = serde_json::from_str(line).unwrap();
+            value["open"].as_array_mut().unwrap().fill(Value::Null);
+            proofmark::json::canonical(&value).unwrap()
+        };
+        let lines =
+            whole.lines().map(|line| if line.contains(marker) { withhold(line) } else { line.to_owned() } + "\n");
+        assert_eq!(
+            support::codes(&support::verify(lines.collect::<String>().as_bytes(), &policy("", ""))),
+            MISSING,
+            "{marker}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs ssh-keygen"]
+fn ssh_keygen_verifies_a_signed_decision() {
+    let (home, approval) = (support::home::Home::new(), signed(statement()));
+    home.write("signers", format!("alice {}\n", ALICE.public_line().unwrap()));
+    home.write("decision.sig", approval["signature"].as_str().unwrap());
+    let arguments = ["-Y", "verify", "-f", "signers", "-I", "alice", "-n", "proofmark-approval", "-s", "decision.sig"];
+    let statement = proofmark::json::canonical(&approval["statement"]).unwrap();
+    support::home::Ran::with_input(&mut home.program("ssh-keygen", &arguments), statement.as_bytes()).exits(0);
+}

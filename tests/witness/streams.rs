@@ -1,0 +1,91 @@
+//! Subscribing to running turns.
+
+use std::sync::{Arc, Mutex};
+
+use proofmark::trueforge::stream::Subscription;
+use serde_json::{Value, json};
+
+use crate::site::until;
+use crate::stand_in::{StandIn, parameter, stream};
+use crate::support::captures::Capture;
+use crate::support::http::{Response, Routes, Stub};
+use crate::support::session::message;
+use crate::world::EVENT_STREAM;
+
+/// Serves a captured stream in connections of `share` frames. After the first, each also repeats
+/// the frame at its cursor, and every other one skips a frame. Says whether the stored turn bears it out.
+fn confirms(capture: &Capture, stored: Routes, sse: &str, share: usize) -> bool {
+    let frames: Vec<_> = sse.split_inclusive("\n\n").map(String::from).collect();
+    let turn = sse.split("\"turn_id\":\"").nth(1).unwrap().split('"').next().unwrap();
+    let connections = Mutex::new(0);
+    let stub = Stub::start(move |request| {
+        if !request.target.contains("/subscribe") {
+            return stored.answer(&request.target);
+        }
+        let cursor: usize = parameter(request, "after_sequence_number").map_or(0, |cursor| cursor.parse().unwrap());
+        let connections = &mut *connections.lock().unwrap();
+        *connections += 1;
+        let start = if *connections % 2 == 0 { cursor + 1 } else { cursor.saturating_sub(1) };
+        Response::bytes(EVENT_STREAM.to_owned() + &frames.iter().skip(start).take(share).cloned().collect::<String>())
+    });
+    let server = stub.client();
+    let mut subscription = Subscription::new(&server, &capture.session, turn);
+    assert!(subscription.listen(|| {}), "{}", capture.name);
+    subscription.confirm().unwrap().is_none()
+}
+
+#[test]
+fn every_real_stream_is_borne_out_by_its_stored_turn() {
+    let mut streams = 0;
+    for capture in Capture::all().into_iter().filter(|capture| !capture.name.starts_with("24b")) {
+        let paths = capture.folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
+        for path in paths.filter(|path| path.to_string_lossy().ends_with(".create.sse")) {
+            assert!(
+                confirms(&capture, capture.routes.clone(), &std::fs::read_to_string(&path).unwrap(), usize::MAX),
+                "{path:?}"
+            );
+            streams += 1;
+        }
+    }
+    assert!(streams > 100);
+}
+
+#[test]
+fn a_dropped_stream_is_resumed_with_no_gap_or_repeat() {
+    let capture = Capture::load("05a");
+    let sse = std::fs::read_to_string(capture.folder.join("turn-01.create.sse")).unwrap();
+    assert!(confirms(&capture, capture.routes.clone(), &sse, 4));
+    assert!(!confirms(&capture, capture.edited(r#"\"sku\""#, r#"\"skew\""#).routes, &sse, 4));
+}
+
+#[test]
+fn a_followed_turn_is_held_to_its_stream() {
+    for (forged, expected) in
+        [(false, &["write-without-approval"][..]), (true, &["stream-differs", "write-without-approval"])]
+    {
+        let (server, site) = StandIn::start();
+        let (session, cursors) = (site.session(&[]), Arc::new(Mutex::new(Vec::new())));
+        let (id, seen) = (session.clone(), cursors.clone());
+        // As from 0.185, it resumes by event id. Each connection drops after one event.
+        server.hook(move |forge, request| {
+            let cursor = request.target.contains("/subscribe").then(|| parameter(request, "after_event_id"))?;
+            let name = |event: &Value| event["id"].as_str().unwrap().to_owned();
+            let mut next = forge.latest(&id).1.iter().find(|event| Some(name(event)) > cursor).cloned();
+            next.iter_mut()
+                .filter(|event| forged && event["type"] == "tool.response")
+                .for_each(|event| event["content"] = "other".into());
+            seen.lock().unwrap().extend(next.iter().map(name));
+            Some(stream(next.map(|event| (name(&event), event))))
+        });
+        server.forge().begin(&session, &json!({"input": [message("set bolt 1")]}));
+        let follower = site.follow(&[]);
+        until("the subscription", || server.asked("after_event_id") > 0);
+        assert_eq!(site.text("found.txt"), "", "a turn under way was reported as unfinished");
+        server.forge().propose(&session, "set bolt 1");
+        until("the stream's end", || cursors.lock().unwrap().len() == 4);
+        site.awaits("found.txt", "\n", expected.len());
+        follower.stops_cleanly();
+        assert_eq!(site.codes(&["log"]), expected);
+        assert!(cursors.lock().unwrap().is_sorted_by(|one, next| one < next));
+    }
+}
