@@ -53,14 +53,15 @@ impl<'t> Catalog<'t> {
         catalog
     }
 
-    /// What the attempt's tool did when it was called. If that may have changed just then, nothing says.
+    /// What the attempt's tool did when it was called. Nothing says, if its annotations may have
+    /// changed just then, or called it a read only for a time: that is how a write slips past the gate.
     pub fn access(&self, attempt: &Attempt) -> Access {
         match &self.called[attempt.tool.index()] {
             Called::Always(access) => *access,
             Called::Changed(sightings) => {
                 let around = around(&self.spans[attempt.turn.index()], sightings);
                 let ends = around.first().zip(around.last());
-                let steady = ends.filter(|(first, last)| first.changes == last.changes);
+                let steady = ends.filter(|(first, last)| first.changes == last.changes && first.access != Access::Read);
                 steady.map_or(Access::Undeclared, |(first, _)| first.access)
             }
         }

@@ -27,7 +27,8 @@ fn real_sessions_keep_their_verdict_through_later_changes() {
         ("18a", "before-change", &["write-without-approval"]),
         ("18b", "before-change", &["write-without-approval"]),
         ("18c", "before-change", &["write-without-approval"]),
-        ("18e", "before-change", &["write-without-approval"]),
+        // The write was annotated as a read while it ran.
+        ("18e", "before-change", &["undeclared-tool"]),
         ("24b", "before-delete", &["session-deleted", "write-without-approval"]),
         ("14f", "before-resume", &["write-may-have-repeated"]),
         ("22", "while-running", &[]),
@@ -60,11 +61,12 @@ fn extend(site: &Site, session: &str) {
 #[test]
 fn a_call_is_judged_by_the_annotations_of_its_time() {
     // Each letter is a step: annotate as a read or a write, call the tool, or look.
-    let cases: [(_, &[&str]); 7] = [
+    let cases: [(_, &[&str]); 8] = [
+        ("rclcl", &[]),
         ("wclrl", &["write-without-approval"]),
-        ("rclwl", &[]),
+        ("rclwl", &["undeclared-tool"]),
         ("rlwlcl", &["write-without-approval"]),
-        ("wlrlcl", &[]),
+        ("wlrlcl", &["undeclared-tool"]),
         ("wlcrl", &["undeclared-tool"]),
         ("rlcwl", &["undeclared-tool"]),
         ("rclwclclrl", &["undeclared-tool", "write-without-approval"]),

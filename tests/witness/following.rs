@@ -50,7 +50,9 @@ fn a_list_that_shifts_while_it_is_read_loses_no_session() {
     let (server, site) = StandIn::start();
     let mut oldest = sessions(&server, 60).into_iter().take(2);
     server.hook(move |forge, request| {
-        parameter(request, "page_token").and_then(|_| oldest.next()).iter().for_each(|id| drop(forge.touch(id)));
+        if let Some(id) = parameter(request, "page_token").and_then(|_| oldest.next()) {
+            forge.touch(&id);
+        }
         None
     });
     all(&site, &[]).exits(0).says("60 bundles");

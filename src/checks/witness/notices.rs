@@ -93,7 +93,7 @@ pub fn check(trail: &Trail, catalog: &Catalog<'_>, judgement: &mut Judgement) {
     }
     for (tool, entry) in catalog.changes(trail) {
         judgement.note(format_args!(
-            "Entry {entry}: the annotations of {tool} changed. Each call is judged by those in force at its time."
+            "Entry {entry}: the annotations of {tool} changed. A call counts as a write if they said so at its time, and else as undeclared."
         ));
     }
 }
