@@ -59,8 +59,15 @@ impl Args {
         let approver = self.approver_key.as_deref().map(keys::read).transpose()?;
         let (recorder, path) = (equipment.recorder(), bundle_path(self.output.as_deref(), false, &self.session)?);
         let patience = Duration::from_secs(self.wait.into());
-        let deciding =
-            Deciding { recorder: &recorder, session: &self.session, path: &path, probes: &equipment.probes, patience };
+        let on_delay = &|| console::tell(format_args!("Waiting up to {} s for the agent to stop.", self.wait));
+        let deciding = Deciding {
+            recorder: &recorder,
+            session: &self.session,
+            path: &path,
+            probes: &equipment.probes,
+            patience,
+            on_delay,
+        };
         let shown = deciding.look(self.turn.as_deref())?;
         let waiting = &shown.waiting;
         if waiting.gated.is_empty() {

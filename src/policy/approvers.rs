@@ -14,7 +14,7 @@ pub struct Approvers {
     #[serde(deserialize_with = "trusted")]
     #[schemars(with = "Vec<String>", length(min = 1))]
     keys: Option<Trust>,
-    /// The writes that need a signature. By default, all do.
+    /// The writes that need a signature. By default, all do. A tool listed by its exact name always does.
     #[serde(default)]
     #[schemars(with = "Vec<String>")]
     tools: Vec<ToolPattern>,
@@ -41,6 +41,11 @@ impl Approvers {
     /// Whether this tool needs a signature when it writes.
     pub fn requires(&self, tool: &ToolName) -> bool {
         self.keys.is_some() && (self.tools.is_empty() || self.patterns().any(|pattern| pattern.matches(tool)))
+    }
+
+    /// Whether it is listed by its own name, and so needs a signature whatever its annotations say.
+    pub fn names(&self, tool: &ToolName) -> bool {
+        self.patterns().any(|pattern| pattern.is_exact() && pattern.matches(tool))
     }
 
     pub fn patterns(&self) -> impl Iterator<Item = &ToolPattern> {

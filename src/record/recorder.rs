@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use super::news::{Held, News, Recorded, Sequel};
 use super::session::{explain, header};
-use crate::bundle::{self, Draft, Intact, MadeBy, Writer};
+use crate::bundle::{self, Draft, Entry, EntryKind, Intact, MadeBy, Writer};
 use crate::checks::witness::{Notice, What};
 use crate::error::{Context, Error, Result};
 use crate::files::{self, Existing, NewFile, Readers};
@@ -97,13 +97,19 @@ impl<'r> Recorder<'r> {
             _ if path.symlink_metadata().is_err() => (Existing::Refuse, None),
             _ => (
                 Existing::Replace,
-                Some(self.load(path, session, &mut held).map_err(|error| error.within(path.display()))?),
+                Some(
+                    self.load(path, session, earlier == Earlier::Recheck, &mut held)
+                        .map_err(|error| error.within(path.display()))?,
+                ),
             ),
         };
         let mut open = || {
-            let out = NewFile::create(path, existing, Readers::Owner)?;
+            let mut out = NewFile::create(path, existing, Readers::Owner)?;
             match &stored {
-                Some((file, intact)) => resume(file, intact, out),
+                Some((file, intact)) => {
+                    read_again(file, intact, |entry| entry.copy_to(&mut out))?;
+                    Ok(Writer::resume(out, intact))
+                }
                 None => Writer::start(out, &header(session, self.version().cloned())),
             }
         };
@@ -137,17 +143,31 @@ impl<'r> Recorder<'r> {
     }
 
     /// The file stays locked until it is dropped, so that no other writer's entries are lost.
-    fn load(&self, path: &Path, session: &str, held: &mut Held) -> Result<(File, Intact)> {
+    fn load(&self, path: &Path, session: &str, recheck: bool, held: &mut Held) -> Result<(File, Intact)> {
         let file = open_locked(path)?;
+        let is_turn = |entry: &Entry<'_>| entry.kind == Some(EntryKind::Turn);
         let intact = bundle::read_with(
             &file,
-            |entry| entry.rebuild(),
+            |entry| (recheck || is_turn(entry)).then(|| entry.rebuild()),
             |entry, value| {
                 held.outline.add(entry);
-                held.session.add(entry, value);
+                value.into_iter().for_each(|value| held.session.add(entry, value));
                 Ok(())
             },
         )?;
+        // Only events that will be fetched again are held in memory, and only now is it known which.
+        if !recheck && held.outline.turns.values().any(|turn| !turn.is_closed()) {
+            let mut in_open_turn = false;
+            read_again(&file, &intact, |entry| {
+                if is_turn(entry) {
+                    in_open_turn = !held.outline.is_closed(&entry.body.text("id").unwrap_or_default());
+                }
+                if in_open_turn {
+                    held.session.add(entry, entry.rebuild());
+                }
+                Ok(())
+            })?;
+        }
         self.admit(&intact, session)?;
         held.sealed = Some(intact.seal().time);
         Ok((file, intact))
@@ -170,14 +190,14 @@ impl<'r> Recorder<'r> {
     }
 }
 
-/// Copies the entries while verifying them once more, so that what is sealed is what was checked.
-fn resume(mut file: &File, expected: &Intact, mut out: NewFile) -> Result<Writer<NewFile>> {
+/// Verifies the file once more while handing over its entries, so that they are the ones that were admitted.
+fn read_again(mut file: &File, admitted: &Intact, take: impl FnMut(&Entry<'_>) -> Result<()> + Send) -> Result<()> {
     file.rewind().context("cannot read the bundle")?;
-    let copied = bundle::read(file, |entry| entry.copy_to(&mut out))?;
-    if (copied.head(), copied.withheld()) != (expected.head(), expected.withheld()) {
+    let again = bundle::read(file, take)?;
+    if (again.head(), again.withheld()) != (admitted.head(), admitted.withheld()) {
         return Err(Error::new("the bundle changed while it was being extended"));
     }
-    Ok(Writer::resume(out, &copied))
+    Ok(())
 }
 
 /// The writer before us may have put a new file under the name while we waited for the old one.

@@ -131,6 +131,10 @@ fn the_policy_says_which_writes_need_a_signature() {
     assert_eq!(codes(1, &[], &policy("", "tools = ['inventory/*']")), MISSING);
     assert_eq!(codes(1, &[], &policy("", "tools = ['inventory/set_stok']")), ["policy-tool-unknown"]);
     assert_eq!(codes(0, &[], &policy("", "")), [""; 0]);
+    let read =
+        Session::new().turn([message("Go.")]).ungated("c1", "inventory/get_stock", json!({}), "1").done().bundle();
+    assert_eq!(support::codes(&support::verify(&read, &policy("", "tools = ['inventory/*']"))), [""; 0]);
+    assert_eq!(support::codes(&support::verify(&read, &policy("", "tools = ['inventory/get_stock']"))), MISSING);
     for table in
         ["[approvers]", "[approvers]\nkeys = []", "[approvers]\nkeys = ['alice']", "[approvers]\ntools = ['a/b']"]
     {

@@ -40,10 +40,12 @@ pub fn check(trail: &Trail, approvers: &Approvers, catalog: &Catalog<'_>, now: T
     let mut judged = HashSet::default();
     for attempt in &trail.attempts {
         let signatures = attempt.decision.and_then(|decision| served.get(&decision)).map_or(&[][..], Vec::as_slice);
-        let required = attempt.fate.may_have_run()
-            && (attempt.allowed || attempt.standing.is_some())
-            && catalog.access(attempt) != Access::Read
-            && approvers.requires(&trail[attempt.tool]);
+        let tool = &trail[attempt.tool];
+        // A write with no allow at all has its finding already.
+        let is_approved_write =
+            (attempt.allowed || attempt.standing.is_some()) && catalog.access(attempt) != Access::Read;
+        let required =
+            attempt.fate.may_have_run() && (approvers.names(tool) || (is_approved_write && approvers.requires(tool)));
         // An allow that was resumed has several attempts.
         if !judged.insert((attempt.call, attempt.decision, required)) {
             continue;
@@ -52,7 +54,7 @@ pub fn check(trail: &Trail, approvers: &Approvers, catalog: &Catalog<'_>, now: T
         let named = approved(signatures, keys, now);
         let upheld: Vec<_> = named.clone().filter(|(signature, _)| signature.statement.decision == decision).collect();
         for (signature, name) in &upheld {
-            let (tool, verb) = (&trail[attempt.tool], if attempt.allowed { "allow" } else { "denial" });
+            let verb = if attempt.allowed { "allow" } else { "denial" };
             judgement.note(format_args!(
                 "{name} ({}) signed the {verb} of {tool} (call in entry {}, signature in {}).",
                 signature.key, trail[attempt.call].entry, signature.entry
@@ -88,8 +90,8 @@ fn why_missing(signatures: &[Signature], keys: &Trust, now: Timestamp, withheld:
     match signatures.last().map(|last| (last.key, keys.name_of(last.key, Purpose::Approval, now))) {
         Some((key, Err(why))) => format!("was allowed under the signature of {key}, which {why}"),
         Some(_) => "was allowed under a signature whose arguments or prior state are withheld".to_owned(),
-        None if withheld => "was allowed, and the signatures on decisions are withheld".to_owned(),
-        None => "was allowed with no approver's signature".to_owned(),
+        None if withheld => "needs an approver's signature, and those in the bundle are withheld".to_owned(),
+        None => "needs an approver's signature, and has none".to_owned(),
     }
 }
 

@@ -30,6 +30,8 @@ pub struct Deciding<'d> {
     pub probes: &'d Probes,
     /// The longest to wait for the agent to come to rest.
     pub patience: Duration,
+    /// Called once in each wait that is long enough to notice.
+    pub on_delay: &'d dyn Fn(),
 }
 
 /// What was shown to the approver, and so all that their decisions may apply to.
@@ -58,7 +60,9 @@ impl Deciding<'_> {
         let server = self.recorder.server;
         // A request is stored a moment before its turn ends, and a post in that moment would cancel the turn.
         let at_rest = || Ok(turn.is_some() || !server.turns(self.session)?.last().is_some_and(ListedTurn::is_running));
-        if !wait(self.patience, false, at_rest).map_err(|failure| explain(failure, server, self.session))? {
+        if !wait(self.patience, false, self.on_delay, at_rest)
+            .map_err(|failure| explain(failure, server, self.session))?
+        {
             return Err(Error::new("the agent is still running").hint("try again when it waits, or raise --wait"));
         }
         let (mut turns, mut approvals) = (None, 0);
@@ -87,7 +91,7 @@ impl Deciding<'_> {
             response,
         };
         post(&posting, &calls.zip(responses).map(answer).collect::<Vec<_>>())?;
-        let rested = wait(self.patience, true, || Ok(posting.progress()? == Some(true)));
+        let rested = wait(self.patience, true, self.on_delay, || Ok(posting.progress()? == Some(true)));
         self.aftermath(shown, before, rested).map_err(|error| {
             error.within("the decisions were posted, but what followed is not recorded").hint(CATCH_UP)
         })
@@ -97,12 +101,11 @@ impl Deciding<'_> {
     fn sign(&self, shown: &Shown, responses: &[Response], approver: &SigningKey) -> Result<Vec<ProbeReading>> {
         let mut before = None;
         self.update(&mut |standing: &Standing<'_>| {
-            // Another `decide`, or a recorder that has already taken down another client's post.
-            let same = |turn: &ListedTurn| {
-                turn.parent.as_ref() != Some(&shown.waiting.turn)
-                    && (turn.id != shown.waiting.turn || Some(turn) == shown.turn.as_ref())
-            };
-            if standing.grew || standing.approvals != shown.approvals || !standing.turns.iter().all(same) {
+            // Another `decide` may have signed, or a recorder may have taken down another client's post.
+            let is_answer = |turn: &ListedTurn| turn.parent.as_ref() == Some(&shown.waiting.turn);
+            let still_waits = shown.turn.as_ref().is_some_and(|turn| standing.turns.contains(turn))
+                && !standing.turns.iter().any(is_answer);
+            if standing.grew || standing.approvals != shown.approvals || !still_waits {
                 return Err(moved());
             }
             let readings = before.insert(standing.probe(self.probes)?);
@@ -178,7 +181,7 @@ fn post(posting: &Posting<'_>, answers: &[Answer]) -> Result<()> {
         Err(failure) if failure.status.is_some_and(|status| status.is_client_error()) => {
             Err(failure.error.within("the server refused the decisions"))
         }
-        Err(_) if wait(GRACE, true, || Ok(posting.progress()?.is_some())).unwrap_or(false) => Ok(()),
+        Err(_) if wait(GRACE, true, &|| {}, || Ok(posting.progress()?.is_some())).unwrap_or(false) => Ok(()),
         Err(failure) => Err(failure
             .error
             .within("the decisions were sent once, and the server shows no sign of them")
@@ -187,14 +190,20 @@ fn post(posting: &Posting<'_>, answers: &[Answer]) -> Result<()> {
 }
 
 /// Polls until `is_so`, and says whether that came in time. A `hardy` wait sits out an outage.
-fn wait(longest: Duration, hardy: bool, is_so: impl Fn() -> Result<bool, RequestError>) -> Result<bool, RequestError> {
-    let start = Instant::now();
+fn wait(
+    longest: Duration,
+    hardy: bool,
+    on_delay: &dyn Fn(),
+    is_so: impl Fn() -> Result<bool, RequestError>,
+) -> Result<bool, RequestError> {
+    let (start, mut on_delay) = (Instant::now(), Some(on_delay));
     loop {
         match is_so() {
             Ok(false) if start.elapsed() < longest => {}
             Err(failure) if hardy && !failure.is_gone() && start.elapsed() < longest => {}
             last => return last,
         }
+        on_delay.take_if(|_| start.elapsed() > GRACE).into_iter().for_each(|tell| tell());
         std::thread::sleep((start.elapsed() / 4).clamp(Duration::from_millis(25), Duration::from_secs(2)));
     }
 }

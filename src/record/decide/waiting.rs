@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::error::{Error, Result};
 use crate::json::Doc;
-use crate::trail::{Attempt, Fate, StepKind, Trail, TurnId};
+use crate::trail::{Attempt, Fate, StepKind, ToolName, Trail, TurnId};
 
 /// A call as it will really run.
 #[derive(Debug, Clone)]
@@ -89,6 +89,8 @@ impl Waiting {
             match call.attempt.fate {
                 Fate::Pending => waiting.gated.push(call),
                 _ if asked.contains(&(&call.thread, &call.id)) => waiting.questions.push(call),
+                // Such as the `create_sub_agent` that waits for the thread which is asking.
+                _ if ToolName::HARMLESS.contains(&&*call.tool) => {}
                 _ => waiting.ungated.push(call),
             }
         }

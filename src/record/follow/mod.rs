@@ -103,9 +103,10 @@ impl<'d> Follower<'d> {
 
     /// One round, and then the seal.
     pub fn catch_up(&mut self) -> Result<Tally, RequestError> {
-        for (session, slot) in self.plan.slots.iter_mut().filter(|(_, slot)| slot.trouble.is_none()) {
+        for (session, slot) in &mut self.plan.slots {
             let stamp = file_name(session).ok().and_then(|name| summary::stamp_of(&self.duty.folder.join(name)));
-            slot.due |= slot.summary.as_ref().is_some_and(|summary| summary.stamp != stamp);
+            slot.has_file = stamp.is_some();
+            slot.due |= slot.trouble.is_none() && slot.summary.as_ref().is_some_and(|summary| summary.stamp != stamp);
         }
         let due = self.plan.next_round(self.duty.server, &self.duty.filter);
         let looked = due.and_then(|due| self.look_at(&due, true));

@@ -45,6 +45,8 @@ impl Filter {
 #[derive(Debug, Clone, Default)]
 pub struct Slot {
     pub summary: Option<Summary>,
+    /// There is a file under its name, verified or not.
+    pub has_file: bool,
     /// Something says that it has changed.
     pub due: bool,
     pub recheck: bool,
@@ -125,9 +127,7 @@ impl Plan {
         if listing.whole {
             self.listed.clear();
             // One that came and went between two looks left nothing to keep.
-            self.slots.retain(|id, slot| {
-                slot.summary.is_some() || slot.trouble.is_some() || listing.sessions.contains_key(id)
-            });
+            self.slots.retain(|id, slot| slot.summary.is_some() || slot.has_file || listing.sessions.contains_key(id));
         }
         self.listed.extend(listing.sessions);
         Ok(())
