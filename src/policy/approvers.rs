@@ -14,7 +14,7 @@ pub struct Approvers {
     #[serde(deserialize_with = "trusted")]
     #[schemars(with = "Vec<String>", length(min = 1))]
     keys: Option<Trust>,
-    /// The writes that need a signature. By default, all do. A tool listed by its exact name always does.
+    /// The writes that need a signature. By default, all do.
     #[serde(default)]
     #[schemars(with = "Vec<String>")]
     tools: Vec<ToolPattern>,

@@ -256,6 +256,8 @@ impl News<'_> {
     fn notice_of(&self, drift: Drift, detail: Option<String>) -> Option<Notice> {
         let (what, detail) = match drift.kind {
             DriftKind::Altered(_) => (if (self.upgraded)() { What::Migrated } else { What::Altered }, detail),
+            // While a turn runs, its events are not stored strictly in their order.
+            DriftKind::Moved if self.held.outline.turns.get(&drift.turn)?.readings > 1 => return None,
             DriftKind::Moved => (What::Moved, None),
             DriftKind::Vanished => (What::Vanished, None),
             DriftKind::LeftOut if self.held.outline.is_closed(&drift.turn) => (What::Inserted, None),

@@ -45,6 +45,8 @@ pub struct HeldTurn {
     pub digest: Option<Digest>,
     status: String,
     has_done_event: bool,
+    /// How many readings it was recorded in.
+    pub readings: usize,
 }
 
 impl HeldTurn {
@@ -89,6 +91,7 @@ impl Outline {
                 self.current = text("/id").into_owned();
                 self.newest_turn = self.newest_turn.max(text("/created_at").parse().ok());
                 let turn = self.turns.entry(self.current.clone()).or_default();
+                turn.readings += 1;
                 (turn.digest, turn.status) =
                     (value().map(|value| digest_of(value.root())), text("/state/status").into());
             }
