@@ -69,7 +69,7 @@ fn a_call_is_judged_by_the_annotations_of_its_time() {
         ("wlrlcl", &["undeclared-tool"]),
         ("wlcrl", &["undeclared-tool"]),
         ("rlcwl", &["undeclared-tool"]),
-        ("rclwclclrl", &["undeclared-tool", "write-without-approval"]),
+        ("rclwclclrl", &["undeclared-tool", "undeclared-tool", "write-without-approval"]),
     ];
     for (steps, expected) in cases {
         let (_server, site) = StandIn::start();
