@@ -1,4 +1,24 @@
-//! Records TrueForge agent sessions into signed, hash-chained bundles, and verifies them.
+//! Records TrueForge agent sessions into signed, hash-chained bundles, and verifies that every write
+//! in them was approved first.
+//!
+//! [`record()`] makes a bundle. [`verify()`] and [`verify_paths`] judge evidence on the [`Terms`] that
+//! the caller sets, and never on any that the evidence brings with it.
+//!
+//! ```no_run
+//! use proofmark::{Anchor, Policy, Terms, Trust, Verdict};
+//!
+//! let trust = Trust::load("allowed_signers".as_ref())?;
+//! let terms = Terms::new(Anchor::Given(trust)).with_policy(Policy::load("policy.toml".as_ref())?);
+//! let report = proofmark::verify_paths(&terms, &["evidence".into()]);
+//! for finding in report.results.iter().flat_map(|outcome| outcome.judgement.findings()) {
+//!     println!("{}: {:?}", finding.code.name, finding.message);
+//! }
+//! assert_eq!(report.verdict(), Verdict::Pass);
+//! # Ok::<(), proofmark::Error>(())
+//! ```
+//!
+//! `examples/verify.rs` is a whole program. What this page lists is the API; anything hidden from it
+//! may change in any release.
 
 // The hidden modules are public only for this package's own binaries, tests and benchmarks.
 #[doc(hidden)]
@@ -44,10 +64,36 @@ pub mod verify;
 
 mod error;
 
+use std::io::Read;
+use std::path::PathBuf;
+
 pub use error::{Error, Result};
+#[doc(inline)]
+pub use {
+    bundle::MadeBy,
+    checks::origin::{Anchor, Origin, Signer},
+    finding::{Check, Code, Finding, Judgement, Verdict},
+    json::Digest,
+    policy::Policy,
+    record::{Recorded, record},
+    report::{Format, Report, Tally},
+    trueforge::{Credentials, Server},
+    trust::{PublicKey, SigningKey, Trust},
+    verify::{Approval, BundleFacts, Outcome, Terms, Write, WriteFate},
+};
+
+/// Verifies one bundle, receipt or saved log as it streams in. `name` is what the outcome calls it.
+pub fn verify(terms: &Terms, name: &str, evidence: impl Read + Send) -> Outcome {
+    sets::verify_stream(terms, name, evidence)
+}
+
+/// Verifies files and sealed folders, as `proofmark verify` does.
+pub fn verify_paths(terms: &Terms, paths: &[PathBuf]) -> Report {
+    Report { results: sets::verify_paths(terms, paths), policy: terms.policy.digest() }
+}
 
 /// Every finding code that this version can give.
-pub fn codes() -> impl Iterator<Item = &'static finding::Code> {
+pub fn codes() -> impl Iterator<Item = &'static Code> {
     let own = bundle::codes::ALL.iter().chain(verify::live::ALL).copied();
     own.chain(checks::codes()).chain(receipts::codes()).chain(sets::codes()).chain(replay::codes())
 }

@@ -80,15 +80,23 @@ impl<'a> Target<'a> {
     }
 
     fn verify(&self, terms: &Terms) -> Vec<Outcome> {
-        let (name, outcome) = match self {
-            Self::Folder(path) => return verify::folder(terms, path),
-            Self::Input => {
-                ("-".into(), unlisted(terms, Source { name: "-", path: None, listed_by: None }, std::io::stdin()))
+        match self {
+            Self::Folder(path) => verify::folder(terms, path),
+            Self::Input => vec![verify_stream(terms, "-", std::io::stdin())],
+            Self::File(path, listing) => {
+                vec![
+                    verify_file(terms, path, listing)
+                        .unwrap_or_else(|error| Outcome::unjudged(&path.to_string_lossy(), error)),
+                ]
             }
-            Self::File(path, listing) => (path.to_string_lossy(), verify_file(terms, path, listing)),
-        };
-        vec![outcome.unwrap_or_else(|error| Outcome::unjudged(&name, error))]
+        }
     }
+}
+
+/// Verifies evidence that is in no folder, and so in no set.
+pub fn verify_stream(terms: &Terms, name: &str, bytes: impl Read + Send) -> Outcome {
+    unlisted(terms, Source { name, path: None, listed_by: None }, bytes)
+        .unwrap_or_else(|error| Outcome::unjudged(name, error))
 }
 
 /// The file that stands for a run directory. A folder that is sealed, or holds a bundle, is more than that.

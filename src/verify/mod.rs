@@ -34,6 +34,7 @@ pub struct Terms {
     /// Fill in each outcome's `sha256`, which costs a second pass of hashing.
     pub digests: bool,
     /// What other projects' receipts are held to.
+    #[doc(hidden)]
     pub receipts: ReceiptTerms,
 }
 
@@ -63,6 +64,16 @@ impl Terms {
             digests: false,
             receipts: ReceiptTerms::default(),
         }
+    }
+
+    /// Also checks the rules in `policy`.
+    pub fn with_policy(self, policy: Policy) -> Self {
+        Self { policy, ..self }
+    }
+
+    /// Also compares each session with what `server` holds now.
+    pub fn with_live(self, server: Server) -> Self {
+        Self { live: Some(server), ..self }
     }
 
     /// Settles the origin check, given what signatures showed and whether the server agreed.
