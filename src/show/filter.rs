@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::timeline::{Kind, MAIN_THREAD, Row, Timeline};
+use super::timeline::{Kind, MAIN_THREAD, Row, Timeline, TurnView};
 use crate::error::{Error, Result};
 use crate::policy::ToolPattern;
 use crate::trail::ToolName;
@@ -30,7 +30,7 @@ pub struct Filter {
 
 /// A sort of row.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum Only {
+enum Only {
     /// What the user and the agent said
     Messages,
     /// Every tool call, with its decision and its result
@@ -96,9 +96,7 @@ impl Filter {
     /// For each turn, whether it is named.
     fn turns(&self, timeline: &Timeline<'_>) -> Result<Vec<bool>> {
         let find = |name: &String| {
-            let is_named = |turn: &super::timeline::TurnView<'_>| {
-                name.parse() == Ok(turn.number) || turn.id.eq_ignore_ascii_case(name)
-            };
+            let is_named = |turn: &TurnView<'_>| name.parse() == Ok(turn.number) || turn.id.eq_ignore_ascii_case(name);
             timeline.turns.iter().position(is_named).ok_or_else(|| {
                 Error::new(format_args!("the session has no turn {name}"))
                     .hint(format_args!("turns are numbered from 1, and it has {}", timeline.turns.len()))

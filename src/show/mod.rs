@@ -14,7 +14,7 @@ use std::cmp::Reverse;
 use std::io::Read;
 use std::path::Path;
 
-pub use filter::{Filter, Only};
+pub use filter::Filter;
 pub use lines::Lines;
 use timeline::{Asides, Timeline};
 

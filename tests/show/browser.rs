@@ -99,20 +99,23 @@ fn a_long_page_draws_little_and_the_keyboard_still_reaches_its_last_event() {
 #[test]
 #[ignore = "needs chromium and chromedriver"]
 fn the_keyboard_filters_the_timeline_and_opens_a_file_of_a_set() {
-    let home = home_with_set(&[("a.jsonl", sessions::approved().bundle())]);
-    home.run(&["show", "set", "--trust", "key.pub", "--html", "a.html"]).exits(0);
+    let home = home_with_set(&[("a.jsonl", sessions::approved().bundle()), ("b.jsonl", sessions::long(150).bundle())]);
+    home.run(&["show", "set", "--trust", "key.pub", "--html", "a.html"]).exits(1);
     let browser = Browser::start();
     browser.open(&home.path("a.html"), "");
     let says = |text: &str| browser.eval(&format!("document.body.innerText.includes({})", json!(text))) == true;
     assert!(!says("Bolts are at 55."));
-    browser.tab_to("summary");
+    assert!(count(&browser, "*") < 500, "{}", count(&browser, "*"));
+    browser.tab_to("#f2 > summary");
     browser.press(ENTER);
     browser.tab_to("input");
     assert!(says("Bolts are at 55."));
     browser.press(RIGHT);
     assert!(!says("Bolts are at 55.") && says("stored"));
-    browser.open(&home.path("a.html"), "#f1-e15");
+    browser.open(&home.path("a.html"), "#f2-e15");
     assert_target_says(&browser, "Bolts are at 55.");
+    browser.open(&home.path("a.html"), "#f1-e4");
+    assert_target_says(&browser, "Count everything.");
 }
 
 #[test]

@@ -4,6 +4,7 @@
 pub struct Folded<T> {
     items: Vec<(usize, T)>,
     size: usize,
+    starts_open: bool,
 }
 
 /// Consecutive items, each with its number.
@@ -15,7 +16,12 @@ pub struct Fold<'a, T> {
 
 impl<T> Folded<T> {
     pub fn new(items: impl IntoIterator<Item = (usize, T)>, size: usize) -> Self {
-        Self { items: items.into_iter().collect(), size }
+        Self { items: items.into_iter().collect(), size, starts_open: true }
+    }
+
+    /// Folds the first part away too.
+    pub fn close(&mut self) {
+        self.starts_open = false;
     }
 
     pub fn len(&self) -> usize {
@@ -32,11 +38,11 @@ impl<T> Folded<T> {
 
     /// The items that are drawn at once.
     pub fn start(&self) -> &[(usize, T)] {
-        self.items.chunks(self.size).next().unwrap_or_default()
+        self.items.chunks(self.size).next().filter(|_| self.starts_open).unwrap_or_default()
     }
 
     pub fn rest(&self) -> impl Iterator<Item = Fold<'_, T>> {
         let fold = |items| Some(Fold { items, first: items.first()?.0, last: items.last()?.0 });
-        self.items.chunks(self.size).skip(1).filter_map(fold)
+        self.items.chunks(self.size).skip(self.starts_open.into()).filter_map(fold)
     }
 }

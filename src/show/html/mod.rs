@@ -110,8 +110,13 @@ impl fmt::Display for Member<'_> {
             Shown { outcome, content: None }
         });
         let timeline = shown.timeline(&self.terms.policy);
-        let section = Section::new(self.terms, &shown, timeline.as_ref(), format!("f{}-", self.number));
-        // One <noscript> cannot hold another.
-        if section.has_folds() { write!(out, "{section}") } else { write!(out, "<noscript>{section}</noscript>") }
+        let mut section = Section::new(self.terms, &shown, timeline.as_ref(), format!("f{}-", self.number));
+        if !section.has_folds() {
+            return write!(out, "<noscript>{section}</noscript>");
+        }
+        // One <noscript> cannot hold another, so a long file's lists are each put away instead.
+        section.changes.close();
+        section.rows.close();
+        write!(out, "{section}")
     }
 }

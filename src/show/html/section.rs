@@ -33,7 +33,7 @@ pub struct Section<'a> {
     /// The writes of evidence that has no timeline.
     listed_writes: Folded<&'a Write>,
     /// By entry, and whether it is the first row for that entry.
-    rows: Folded<(&'a Row<'a>, bool)>,
+    pub rows: Folded<(&'a Row<'a>, bool)>,
     by_gravity: Vec<&'a Finding>,
     terms: &'a Terms,
     /// What starts each id, where a page has several sections.
