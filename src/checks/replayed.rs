@@ -24,7 +24,8 @@ pub const STOPPED: &str = "replay-stopped";
 pub fn check(trail: &Trail, policy: &Policy, judgement: &mut Judgement) {
     let gaps = completeness::check(trail).into_iter().filter(|finding| finding.code != &completeness::NO_TURNS);
     judgement.ran(Check::Completeness, gaps.chain(unfinished(trail)));
-    let unchecked: Vec<_> = policy.session_checks().into_iter().map(Check::name).collect();
+    let signed = policy.approvers.keys().map(|_| Check::Approvals);
+    let unchecked: Vec<_> = signed.into_iter().chain(policy.session_checks()).map(Check::name).collect();
     if !unchecked.is_empty() {
         let message =
             format!("the policy's rules for {} were not checked, as a replay holds no session", unchecked.join(", "));

@@ -87,7 +87,8 @@ fn a_read_is_not_sent_to_a_server_on_which_it_writes() {
 
 #[test]
 fn however_a_call_breaks_it_is_sent_once_and_the_replay_is_kept_as_unfinished() {
-    let breaks: [(&str, fn(&Value) -> Response); 9] = [
+    type Answer = fn(&Value) -> Response;
+    let breaks: [(&str, Answer); 9] = [
         ("a lost session", |_| Response::Json(404, String::new())),
         ("an overloaded server", |_| {
             Response::bytes("HTTP/1.1 503 Busy\r\nretry-after: 0\r\ncontent-length: 0\r\n\r\n")

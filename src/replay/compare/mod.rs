@@ -57,8 +57,10 @@ impl Side {
         &self.0.outcome
     }
 
+    /// A session that only calls itself a replay was verified as a session, and is compared as one.
     fn is_replay(&self) -> bool {
-        self.outcome().bundle.as_ref().is_some_and(|bundle| bundle.made_by == MadeBy::Replay)
+        let Outcome { bundle, session, .. } = self.outcome();
+        session.is_none() && bundle.as_ref().is_some_and(|bundle| bundle.made_by == MadeBy::Replay && bundle.turns == 0)
     }
 
     /// A replay has no session, so rules about sessions, and `--live`, are for the other bundle.
@@ -129,7 +131,7 @@ impl Comparison {
         let replays = sides.each_ref().map(Side::is_replay);
         sides[0].excuse_replay(replays[1]);
         sides[1].excuse_replay(replays[0]);
-        let runs = sides.each_ref().map(|side| Run::of(&side.0, &terms.policy));
+        let runs = sides.each_ref().map(|side| Run::of(side, &terms.policy));
         let servers = runs.each_ref().map(|run| run.as_ref().map(|run| run.servers.join(", ")).unwrap_or_default());
         let sections = match &runs {
             [Some(baseline), Some(candidate)] => sections(terms, [baseline, candidate]),

@@ -70,11 +70,11 @@ impl<'r> Course<'r> {
 
     fn points(&self, side: usize, reading: &Reading) -> impl Iterator<Item = Point> + use<> {
         let done = self.writes[side].partition_point(|&index| index < reading.after);
-        // Runs that did not do the same work have no common end.
-        let ends = !self.is_in_step()
-            && done == self.writes[side].len()
-            && (0..2).all(|side| !pairing::may_lack(self.runs, side));
-        [(done <= self.shared).then_some(Point::After(done)), ends.then_some(Point::End)].into_iter().flatten()
+        // Runs that did not do the same work have no common end, and only a first write shows a common start.
+        let same_work = (0..2).all(|side| !pairing::may_lack(self.runs, side));
+        let meets = done <= self.shared && (same_work || self.shared > 0 || self.is_in_step());
+        let ends = same_work && !self.is_in_step() && done == self.writes[side].len();
+        [meets.then_some(Point::After(done)), ends.then_some(Point::End)].into_iter().flatten()
     }
 
     /// The readings to compare: at each point that both runs have, the first of each, and the last.

@@ -44,6 +44,15 @@ pub(super) fn may_lack(runs: [&Run; 2], side: usize) -> bool {
     runs[side].partial || (runs[1 - side].combined && !runs[side].is_replay)
 }
 
+/// For each run, the place of its first write that the other [`may_lack`] and does. From there on,
+/// the two servers have been asked different things.
+pub(super) fn divergence(runs: [&Run; 2], pairs: &[Pair]) -> [usize; 2] {
+    [0, 1].map(|side| {
+        let excused = |pair: &&Pair| pair[1 - side].is_none() && may_lack(runs, 1 - side) && is_write(runs, **pair);
+        pairs.iter().filter(excused).filter_map(|pair| pair[side]).min().unwrap_or(usize::MAX)
+    })
+}
+
 /// For each run and each number of its calls, how many of those calls are writes that both runs have.
 /// A call is a write if either run takes it for one.
 pub(super) fn shared_writes(runs: [&Run; 2], pairs: &[Pair]) -> [Vec<usize>; 2] {

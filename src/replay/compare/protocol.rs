@@ -36,6 +36,7 @@ const SHOWN: usize = 400;
 pub(super) fn compare(runs: [&Run; 2], pairs: &[Pair], differ: &Differ<'_>) -> Section {
     let mut section = Section::new(Check::Protocol);
     let writes = pairing::shared_writes(runs, pairs);
+    let diverged = pairing::divergence(runs, pairs);
     let (mut any_succeeded, mut any_moved) = (false, false);
     for (index, &pair) in pairs.iter().enumerate() {
         let calls = pairing::calls(runs, pair);
@@ -45,7 +46,12 @@ pub(super) fn compare(runs: [&Run; 2], pairs: &[Pair], differ: &Differ<'_>) -> S
             any_succeeded |= !first.failed() || !second.failed();
             let exact = runs.iter().all(|run| run.is_replay);
             faults.extend(arguments([first, second], differ, &mut fields));
-            faults.extend(results([first, second], exact, differ, &mut fields));
+            faults.extend(results([first, second], exact, differ, &mut fields).map(|(code, what)| {
+                if code == &RESULT_DIFFERS && (before > diverged[0] || after > diverged[1]) {
+                    return (&NOT_COMPARABLE, format!("follows a write that only one run has, and {what}"));
+                }
+                (code, what)
+            }));
             let [was, is] = [writes[0][before], writes[1][after]];
             // One move shifts every call that it passes, so only the first is told.
             if was != is && !first.concurrent && !second.concurrent && !std::mem::replace(&mut any_moved, true) {

@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use super::Side;
 use super::reply::Reply;
-use crate::bundle::{Content, EntryKind, MadeBy};
+use crate::bundle::{Content, EntryKind};
+use crate::checks::origin::Origin;
 use crate::checks::{Catalog, replayed};
 use crate::finding::{Check, Verdict};
 use crate::json::{self, Doc, Json};
 use crate::policy::{Access, Policy, Source};
 use crate::replay::dispatched;
 use crate::trail::{Attempt, Record, Spans, Timeline, ToolName, Trail};
-use crate::verify::Examined;
 
 #[derive(Default)]
 pub(super) struct Run {
@@ -75,19 +76,24 @@ const UNANSWERED: &str = "it got no answer";
 
 impl Run {
     /// `None` unless the bundle is intact.
-    pub fn of(examined: &Examined, policy: &Policy) -> Option<Self> {
-        let (intact, trail) = examined.intact.as_ref()?;
-        let mut run = if intact.header().made_by == MadeBy::Replay {
+    pub fn of(side: &Side, policy: &Policy) -> Option<Self> {
+        let (_, trail) = side.0.intact.as_ref()?;
+        let mut run = if side.is_replay() {
             Self::replayed(trail)
         } else {
             Self::recorded(trail, policy)
         };
-        run.partial |= examined.outcome.judgement.checks().get(&Check::Completeness) != Some(&Verdict::Pass);
+        run.partial |= side.outcome().judgement.checks().get(&Check::Completeness) != Some(&Verdict::Pass);
         trail
             .records
             .iter()
             .filter(|record| record.kind == EntryKind::Tools)
             .for_each(|record| run.add_listing(record));
+        // A live server confirms events, but not the tools or the probes that a stranger put beside them.
+        if side.outcome().origin == Some(Origin::Server) {
+            run.tools.clear();
+            run.states.clear();
+        }
         run.add_tool_readings(policy);
         Some(run)
     }
