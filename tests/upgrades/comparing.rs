@@ -43,6 +43,7 @@ fn a_run_proves_nothing_against_itself_or_an_unverified_baseline() {
     user.0.write("old.jsonl", user.text("old.jsonl").replace("nut", "NUT"));
     assert_eq!(user.compare(""), "1 baseline-unverified part-altered");
     user.run("compare missing.jsonl new.jsonl").exits(2);
+    user.run("compare other.pub new.jsonl").exits(2).says("it is not a bundle");
 }
 
 #[test]

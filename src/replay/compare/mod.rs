@@ -94,6 +94,8 @@ pub struct Comparison {
     pub outcomes: [Outcome; 2],
     /// What each run's servers call themselves.
     servers: [String; 2],
+    /// What a reader must know to weigh the verdict.
+    caveats: Vec<String>,
     sections: Vec<Section>,
 }
 
@@ -133,8 +135,9 @@ impl Comparison {
         sides[1].excuse_replay(replays[0]);
         let runs = sides.each_ref().map(|side| Run::of(side, &terms.policy));
         let servers = runs.each_ref().map(|run| run.as_ref().map(|run| run.servers.join(", ")).unwrap_or_default());
+        let differ = Differ::new(&terms.policy.compare.ignore);
         let sections = match &runs {
-            [Some(baseline), Some(candidate)] => sections(terms, [baseline, candidate]),
+            [Some(baseline), Some(candidate)] => sections([baseline, candidate], &differ),
             _ => Vec::new(),
         };
         let [baseline, mut candidate] = sides.map(|side| side.0.outcome);
@@ -149,17 +152,15 @@ impl Comparison {
         {
             judgement.add(Finding::new(&SAME_RUN, format_args!("{} holds this very run", baseline.path)));
         }
-        if let [old, new] = &servers
-            && !old.is_empty()
-            && !new.is_empty()
-        {
-            judgement.note(format_args!("By their own word, the baseline ran on {old} and the candidate on {new}."));
-        }
+        let ignored =
+            (differ.ignored() > 0).then(|| format!("The policy ignores {}.", counted(differ.ignored(), "difference")));
+        let caveats: Vec<_> = note_on(&servers).into_iter().chain(ignored).collect();
         for section in &sections {
             judgement.ran(section.check, section.findings.iter().cloned());
             section.notes.iter().for_each(|note| judgement.note(note));
         }
-        Self { outcomes: [baseline, candidate], servers, sections }
+        caveats.iter().for_each(|note| judgement.note(note));
+        Self { outcomes: [baseline, candidate], servers, caveats, sections }
     }
 
     /// The worse of the two results.
@@ -168,16 +169,18 @@ impl Comparison {
     }
 }
 
-fn sections(terms: &Terms, runs: [&Run; 2]) -> Vec<Section> {
-    let differ = Differ::new(&terms.policy.compare.ignore);
-    let pairs = pairing::pair(runs, &differ);
-    let mut sections = vec![
-        tools::compare(runs, &differ),
-        protocol::compare(runs, &pairs, &differ),
-        outcome::compare(runs, &pairs, &differ),
-    ];
-    if let (ignored @ 1.., Some(last)) = (differ.ignored(), sections.last_mut()) {
-        last.notes.push(format!("The policy ignores {}.", counted(ignored, "difference")));
+fn sections(runs: [&Run; 2], differ: &Differ<'_>) -> Vec<Section> {
+    let pairs = pairing::pair(runs, differ);
+    vec![tools::compare(runs, differ), protocol::compare(runs, &pairs, differ), outcome::compare(runs, &pairs, differ)]
+}
+
+/// What the servers call themselves, which is all that tells which build a replay reached.
+fn note_on(servers: &[String; 2]) -> Option<String> {
+    match servers {
+        [old, new] if old.is_empty() || new.is_empty() => None,
+        [old, new] if old == new => {
+            Some(format!("Both runs' servers call themselves {old}: make sure that the candidate ran on the new one."))
+        }
+        [old, new] => Some(format!("By the servers' own word, the baseline ran on {old} and the candidate on {new}.")),
     }
-    sections
 }

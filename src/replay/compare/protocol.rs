@@ -74,6 +74,9 @@ pub(super) fn compare(runs: [&Run; 2], pairs: &[Pair], differ: &Differ<'_>) -> S
         let what = if pairs.is_empty() { "neither run has an MCP call" } else { "every call failed in both runs" };
         section.findings.push(Finding::new(&NOT_EXERCISED, what));
     }
+    if let Some(side) = runs.iter().position(|run| run.partial).filter(|_| section.findings.is_empty()) {
+        section.notes.push(format!("The {} covers only part of the work.", SIDES[side]));
+    }
     let agreeing = section.rows.iter().filter(|row| row.verdict == Verdict::Pass).count();
     section.notes.push(format!("Calls that agree: {agreeing} of {}.", pairs.len()));
     section

@@ -78,11 +78,7 @@ impl Run {
     /// `None` unless the bundle is intact.
     pub fn of(side: &Side, policy: &Policy) -> Option<Self> {
         let (_, trail) = side.0.intact.as_ref()?;
-        let mut run = if side.is_replay() {
-            Self::replayed(trail)
-        } else {
-            Self::recorded(trail, policy)
-        };
+        let mut run = if side.is_replay() { Self::replayed(trail) } else { Self::recorded(trail, policy) };
         run.partial |= side.outcome().judgement.checks().get(&Check::Completeness) != Some(&Verdict::Pass);
         trail
             .records
