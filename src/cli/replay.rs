@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::console;
@@ -80,7 +79,7 @@ impl Args {
         self.confirm(&plan, &endpoints)?;
 
         let replay = Replay::prepare(&plan, &endpoints, &probes, Duration::from_secs(self.timeout))?;
-        let interrupted = interruption()?;
+        let interrupted = super::record::stop_flag()?;
         let bar = console::progress("Replaying", "{pos}/{len} calls");
         bar.set_length(plan.calls().len() as u64);
         let (journal, sent) = replay.run(journal, &key, |done| {
@@ -193,15 +192,4 @@ fn endpoints<'p>(targets: &[String], connectors: &BTreeSet<&'p str>) -> Result<B
 
 fn from_env(variable: &str) -> Option<String> {
     std::env::var(variable).ok().filter(|value| !value.trim().is_empty())
-}
-
-/// Set by a first Ctrl-C, so that the call under way is still recorded. A second one ends the process.
-fn interruption() -> Result<Arc<AtomicBool>> {
-    let flag = Arc::new(AtomicBool::new(false));
-    for signal in [signal_hook::consts::SIGINT, signal_hook::consts::SIGTERM] {
-        signal_hook::flag::register_conditional_default(signal, flag.clone())
-            .and_then(|_| signal_hook::flag::register(signal, flag.clone()))
-            .context("cannot catch signals")?;
-    }
-    Ok(flag)
 }
