@@ -1,12 +1,14 @@
 //! Carrying a bundle on: what changed is added, and the checks use what was in force at the time.
 
+use proofmark::bundle::EntryKind;
 use serde_json::json;
 
 use crate::site::{GATED, Site};
 use crate::stand_in::StandIn;
+use crate::support;
 use crate::support::captures::{Capture, WRITES_DECLARED};
 use crate::support::home::Home;
-use crate::support::session::{SESSION, Session, message};
+use crate::support::session::{SESSION, Session, bundle_of, message, tool_call};
 
 /// Records each moment of one session into one bundle, and verifies it.
 fn codes_after(moments: &[Capture], policy: &str) -> Vec<String> {
@@ -170,4 +172,47 @@ fn only_a_whole_bundle_of_the_same_session_and_a_trusted_key_is_extended() {
     site.run(&["record", &session, "-o", "s.jsonl"]).exits(2).says("--extend");
     site.run(&["record", &session, "--extend", "--trust", "old.pub", "-o", "old.jsonl"]).exits(0);
     site.run(&["verify", "old.jsonl", "--live"]).exits(0);
+}
+
+#[test]
+fn a_notice_of_an_unknown_sort_is_no_pass() {
+    let mut entries = Session::new().turn([message("Go.")]).say("Done.").done().entries();
+    entries.push((EntryKind::Notice, json!({"what": "something-new", "entries": []})));
+    assert_eq!(support::codes(&support::verify(&bundle_of(&entries), "")), ["notice-unknown"]);
+}
+
+#[test]
+fn a_turn_that_comes_while_a_long_session_is_read_is_recorded() {
+    let (server, site) = StandIn::start();
+    let session = site.session(&GATED);
+    (0..30).for_each(|_| site.ask(&session, "set bolt 1"));
+    let mut late = Some(session.clone());
+    server.hook(move |forge, request| {
+        let session = late.take_if(|_| request.target.contains("/events"))?;
+        forge.turn(&session, &json!({"input": [message("set nut 2")]}));
+        None
+    });
+    site.run(&["record", &session]).exits(0).says("31 turns");
+}
+
+#[test]
+fn an_event_that_slips_in_behind_the_page_is_recorded_before_its_effects() {
+    let (server, site) = StandIn::start();
+    let session = site.session(&[]);
+    server.forge().begin(&session, &json!({"input": [message("Go.")]}));
+    (0..100).for_each(|_| server.forge().event(&session, json!({"type": "model.message", "thread_id": "other"})));
+    let mut late = Some(session.clone());
+    // A message gets its place when it starts, and is stored only when it ends.
+    server.hook(move |forge, request| {
+        let session = late.take_if(|_| request.target.contains("page_token"))?;
+        let call = tool_call("c1", "inventory/set_stock", &json!({}));
+        forge.event(&session, json!({"type": "model.message", "tool_calls": [call]}));
+        forge.latest(&session).1[1..].rotate_right(1);
+        forge.event(&session, json!({"type": "tool.response", "tool_call_id": "c1", "content": "ok"}));
+        None
+    });
+    extend(&site, &session);
+    server.forge().set_status(&session, "turn.done", "done");
+    extend(&site, &session);
+    assert_eq!(site.codes(&["s.jsonl"]), ["write-without-approval"]);
 }
