@@ -142,6 +142,11 @@ impl Server {
         self.json(url, self.get_text(url)?)
     }
 
+    /// Reads a JSON reply, with no second try.
+    pub fn get_once(&self, url: &Url) -> Result<Doc<'static>, RequestError> {
+        self.json(url, self.exchange(Method::GET, url, |request| request)?)
+    }
+
     /// Reads any reply, trying again after a passing fault.
     pub(crate) fn get_text(&self, url: &Url) -> Result<String, RequestError> {
         let mut tries = 0;
