@@ -67,15 +67,21 @@ impl Detector {
     /// The kind of thing found, never the thing itself. It looks through escapes and nested JSON.
     pub fn find(self, text: &str) -> Option<&'static str> {
         let mut found = None;
-        escapes::each_level(text, |level, last| found = last.then(|| self.find_plain(level, &[])).flatten());
+        escapes::each_level(text, |level, last| found = found.or_else(|| self.find_at_level(level, last, &[])));
         found
     }
 
-    /// For text with no escapes left in it, where `\n@name.space` cannot pass for an address.
-    pub(super) fn find_plain(self, text: &str, except: &[String]) -> Option<&'static str> {
+    /// Where fixed text of some credential stands in `text`, as it is spelt there.
+    pub fn credential_marks(text: &str) -> impl Iterator<Item = usize> {
+        CREDENTIAL_MARK.find_iter(text).map(|mark| mark.start())
+    }
+
+    /// Addresses and numbers are sought only once no escapes are left, so that `\n@name.space` cannot pass for
+    /// one. Credentials are sought at every level, since a password in an address has escapes of its own.
+    pub(super) fn find_at_level(self, text: &str, last: bool, except: &[String]) -> Option<&'static str> {
         let pattern = match self {
-            Self::Email if text.contains('@') => &EMAIL,
-            Self::Phone if has_phone_mark(text.as_bytes()) => &PHONE,
+            Self::Email if last && text.contains('@') => &EMAIL,
+            Self::Phone if last && has_phone_mark(text.as_bytes()) => &PHONE,
             Self::Credentials if CREDENTIAL_MARK.is_match(text) => &CREDENTIAL,
             _ => return None,
         };

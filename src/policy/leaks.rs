@@ -145,9 +145,9 @@ impl Leaks {
                     report(Leak::Pattern(number));
                 }
             }
-            let detectors = self.detect.iter().filter(|_| last);
+            let detectors = self.detect.iter();
             detectors
-                .filter_map(|detector| detector.find_plain(level, &self.except))
+                .filter_map(|detector| detector.find_at_level(level, last, &self.except))
                 .map(Leak::Detected)
                 .for_each(&mut report);
         })

@@ -118,6 +118,7 @@ fn each_detector_knows_its_shapes_and_their_neighbours() {
     }
     let found = [
         (Detector::Credentials, "postgres://app:s3cr3t@db/main"),
+        (Detector::Credentials, "postgres://app:p%23ss%2Fw0rd@db/main"),
         (Detector::Email, r#"{"to":"{\"a\":\"Ann.Lee+x\\u0040corp.co.uk\"}"}"#),
         (Detector::Phone, "call +44 20 7946 0958."),
         (Detector::Phone, "+14155550132"),
