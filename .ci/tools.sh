@@ -3,7 +3,7 @@
 tools="${XDG_CACHE_HOME:-$HOME/.cache}/proofmark-ci"
 mkdir -p "$tools"
 
-debian=(chromium curl jq libdigest-sha-perl libxml2-utils nginx-light openssh-client openssl socat bsdutils)
+debian=(chromium chromium-driver curl jq libdigest-sha-perl libxml2-utils nginx-light openssh-client openssl socat bsdutils)
 if ! dpkg --status "${debian[@]}" >/dev/null 2>&1; then
   apt-get update -qq
   DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${debian[@]}" >/dev/null
