@@ -8,6 +8,7 @@ mod sessions;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 mod tables;
+mod upgrade;
 
 use std::path::Path;
 use std::process::Command;

@@ -8,7 +8,7 @@ use crate::sessions::{self, Shape};
 use crate::support::http::Stub;
 use crate::support::session::SESSION;
 
-const PROOFMARK: &str = env!("CARGO_BIN_EXE_proofmark");
+pub const PROOFMARK: &str = env!("CARGO_BIN_EXE_proofmark");
 const VERIFY_RECEIPT: &str = env!("CARGO_BIN_EXE_verify-receipt");
 const LARGE: usize = 120_000;
 
@@ -18,7 +18,7 @@ pub struct Bench {
 
 type Table = fn(&Bench);
 
-pub const TABLES: [(&str, Table); 9] = [
+pub const TABLES: [(&str, Table); 10] = [
     ("verify", verify),
     ("import", import),
     ("cold", cold),
@@ -26,6 +26,7 @@ pub const TABLES: [(&str, Table); 9] = [
     ("seal", seal),
     ("record", record),
     ("commands", commands),
+    ("upgrade", crate::upgrade::upgrade),
     ("shapes", shapes),
     ("scale", scale),
 ];
