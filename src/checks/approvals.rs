@@ -1,12 +1,13 @@
 //! Approval before write: every write that ran had its own request and its own allow.
 
+use foldhash::HashMap;
 use jiff::SignedDuration;
 
 use super::catalog::Catalog;
 use crate::bundle::Reply;
 use crate::finding::{Code, Finding};
 use crate::policy::{Access, Policy, Standing};
-use crate::trail::{Attempt, Cover, Doubt, Fate, StepKind, ToolName, Trail};
+use crate::trail::{Attempt, Cover, Doubt, Fate, Hints, StepKind, ToolName, Trail};
 
 crate::finding::codes! {
     WRITE_WITHOUT_APPROVAL = "write-without-approval", Approvals, Fail,
@@ -48,9 +49,10 @@ crate::finding::codes! {
 }
 
 pub fn check(trail: &Trail, policy: &Policy, catalog: &Catalog<'_>) -> Vec<Finding> {
+    let unavailable = unavailable_tools(trail, catalog);
     let live = trail.attempts.iter().filter(|attempt| attempt.fate.may_have_run());
     live.filter_map(|attempt| {
-        let (code, what) = judge(trail, policy, catalog, attempt)?;
+        let (code, what) = judge(trail, policy, catalog.access(attempt), unavailable[attempt.tool.index()], attempt)?;
         let tool = &trail[attempt.tool];
         let finding = about(trail, attempt, code, &what).at(doubt_entry(trail, attempt));
         Some(if code == &UNDECLARED_TOOL { finding.advise(declare(tool)) } else { finding })
@@ -67,12 +69,17 @@ pub fn about(trail: &Trail, attempt: &Attempt, code: &'static Code, what: &str) 
         .at(trail.entries_of(attempt))
 }
 
-fn judge(trail: &Trail, policy: &Policy, catalog: &Catalog<'_>, attempt: &Attempt) -> Option<(&'static Code, String)> {
-    let access = catalog.access(attempt);
+fn judge(
+    trail: &Trail,
+    policy: &Policy,
+    access: Access,
+    unavailable: bool,
+    attempt: &Attempt,
+) -> Option<(&'static Code, String)> {
     if access == Access::Read {
         return None;
     }
-    let unsure = why_unsure(trail, catalog, attempt);
+    let unsure = why_unsure(trail, unavailable && access != Access::Undeclared, attempt);
     if access == Access::Forbidden {
         return Some(match unsure {
             Some(why) => (&MAY_HAVE_RUN, format!("is forbidden and may have run: {why}")),
@@ -135,7 +142,7 @@ fn lapsed(trail: &Trail, attempt: &Attempt, max_age: SignedDuration) -> Option<(
 }
 
 /// Why the events do not show that the attempt reached the tool.
-fn why_unsure(trail: &Trail, catalog: &Catalog<'_>, attempt: &Attempt) -> Option<&'static str> {
+fn why_unsure(trail: &Trail, unavailable: bool, attempt: &Attempt) -> Option<&'static str> {
     if attempt.fate == Fate::Unknown {
         return Some(match attempt.doubt {
             Some(Doubt::InheritedDenial(_)) => {
@@ -143,30 +150,48 @@ fn why_unsure(trail: &Trail, catalog: &Catalog<'_>, attempt: &Attempt) -> Option
             }
             Some(Doubt::DecisionMissing) => "its reply reads as a denial, but the decision is not in the evidence",
             Some(Doubt::DenialUnconfirmed) => "it was denied, but its reply is some other error",
+            Some(Doubt::SignIn) => "its reply asks for a sign-in first, which any tool can imitate",
+            _ if attempt.response.is_some() => "it was dropped with an error when its turn was cut short",
             _ => "it has no response, and its turn did not see it through",
         });
     }
     let failed = attempt
         .response
         .is_some_and(|response| matches!(trail[response].kind, StepKind::Response { reply: Reply::Error, .. }));
-    (failed && is_switched_off(trail, catalog, &trail[attempt.tool]))
-        .then_some("it returned an error, as a tool does that the spec has switched off")
+    (failed && unavailable).then_some("it returned an error, as a tool does that is switched off or does not exist")
 }
 
-fn is_switched_off(trail: &Trail, catalog: &Catalog<'_>, tool: &ToolName) -> bool {
-    let mut mounts = trail
-        .setups
-        .iter()
-        .flat_map(|setup| &setup.connectors)
-        .filter(|mount| tool.server.as_deref() == Some(&mount.name));
-    mounts.any(|mount| catalog.hints(tool).iter().any(|hints| !mount.offers(&tool.name, *hints)))
+/// For each tool that was called, whether a spec has it switched off or its connector does not list it.
+fn unavailable_tools(trail: &Trail, catalog: &Catalog<'_>) -> Vec<bool> {
+    let mut mounts = HashMap::<_, Vec<_>>::default();
+    for mount in trail.setups.iter().flat_map(|setup| &setup.connectors) {
+        // The first few versions of a mount are enough, and keep the work linear.
+        let versions = mounts.entry(mount.name.as_str()).or_default();
+        if versions.len() < MOUNT_VERSIONS && !versions.contains(&mount) {
+            versions.push(mount);
+        }
+    }
+    let listed = trail.listed_servers();
+    let is_unavailable = |tool: &ToolName| {
+        let (server, hints) = (tool.server.as_deref().unwrap_or_default(), catalog.hints(tool));
+        let switched_off =
+            |hints: &Hints| mounts.get(server).into_iter().flatten().any(|mount| !mount.offers(&tool.name, *hints));
+        if hints.is_empty() {
+            listed.contains(server) || switched_off(&Hints::default())
+        } else {
+            hints.iter().any(switched_off)
+        }
+    };
+    trail.tools.iter().map(is_unavailable).collect()
 }
+
+const MOUNT_VERSIONS: usize = 64;
 
 fn doubt_entry(trail: &Trail, attempt: &Attempt) -> Option<u32> {
     match attempt.doubt? {
         Doubt::Resumed(turn) => Some(trail[turn].entry),
         Doubt::Reconnected(step) | Doubt::InheritedDenial(step) => Some(trail[step].entry),
-        Doubt::DecisionMissing | Doubt::DenialUnconfirmed => None,
+        Doubt::DecisionMissing | Doubt::DenialUnconfirmed | Doubt::SignIn => None,
     }
 }
 

@@ -11,7 +11,7 @@ use super::sandbox::is_pinned;
 use super::state::History;
 use crate::finding::Finding;
 use crate::policy::{Access, ToolPattern};
-use crate::trail::{Attempt, Connector, Hints, StepKind, ToolName};
+use crate::trail::{Attempt, Connector, Hints, StepKind, ToolList, ToolName};
 
 crate::finding::codes! {
     EXEC_MAY_HAVE_WRITTEN = "exec-may-have-written", Approvals, Unproven,
@@ -21,7 +21,9 @@ crate::finding::codes! {
 
 /// The writes that a command could have reached.
 #[derive(Default)]
-struct Exposure {
+struct Exposure<'t> {
+    /// By connector.
+    lists: HashMap<&'t str, Vec<&'t ToolList>>,
     why: String,
     tools: BTreeSet<ToolName>,
     /// The connectors whose tools are not in the evidence.
@@ -46,7 +48,7 @@ pub fn check(case: &Case<'_>, states: &[History<'_>]) -> Vec<Finding> {
     doubted.map(|attempt| about(trail, attempt, &EXEC_MAY_HAVE_WRITTEN, &what)).collect()
 }
 
-impl Exposure {
+impl Exposure<'_> {
     fn is_covered_by(&self, watched: &[&ToolPattern]) -> bool {
         !watched.is_empty()
             && self.tools.iter().all(|tool| watched.iter().any(|pattern| pattern.matches(tool)))
@@ -55,7 +57,7 @@ impl Exposure {
 
     /// Adds the tools of `server` that are not reads and that `is_open` accepts.
     fn add(&mut self, case: &Case<'_>, server: &str, is_open: impl Fn(&str, Hints) -> bool) {
-        let mut lists = case.trail.tool_lists.iter().filter(|list| list.server == server).peekable();
+        let mut lists = self.lists.get(server).into_iter().flatten().peekable();
         if lists.peek().is_none() || lists.clone().any(|list| list.tools.is_none()) {
             self.unlisted.insert(server.to_owned());
         }
@@ -66,10 +68,11 @@ impl Exposure {
 }
 
 /// `None` if it is shown that a command could reach no write.
-fn exposure(case: &Case<'_>) -> Option<Exposure> {
+fn exposure<'t>(case: &Case<'t>) -> Option<Exposure<'t>> {
     let trail = case.trail;
     let setup = trail.setups.last().filter(|setup| setup.legible);
     let mut exposure = Exposure::default();
+    trail.tool_lists.iter().for_each(|list| exposure.lists.entry(&list.server).or_default().push(list));
     for connector in setup.iter().flat_map(|setup| &setup.connectors) {
         exposure
             .add(case, &connector.name, |name, hints| connector.offers(name, hints) && !connector.gates(name, hints));

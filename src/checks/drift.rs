@@ -1,6 +1,6 @@
 //! Signs that the recorded spec is not the one that was in force. TrueForge keeps no history of it.
 
-use foldhash::HashSet;
+use foldhash::HashMap;
 
 use super::catalog::Catalog;
 use crate::trail::{Attempt, Connector, Fate, Setup, StepKind, ToolName, Trail};
@@ -16,7 +16,8 @@ pub fn sign_of_change(trail: &Trail, catalog: &Catalog<'_>, setup: &Setup) -> Op
     if setup.sandbox == Some(false) && trail.attempts.iter().any(|attempt| trail[attempt.tool].is_exec()) {
         return Some("it has the sandbox off, which the session used".to_owned());
     }
-    let mount = |server: &str| setup.connectors.iter().find(|connector| connector.name == server);
+    let mounts: HashMap<_, _> = setup.connectors.iter().map(|connector| (connector.name.as_str(), connector)).collect();
+    let mount = |server: &str| mounts.get(server).copied();
     let unmounted = trail.steps.iter().find_map(|step| match step.kind {
         StepKind::Connected { server, .. } if mount(trail.name(server)).is_none() => Some(trail.name(server)),
         _ => None,
@@ -24,8 +25,7 @@ pub fn sign_of_change(trail: &Trail, catalog: &Catalog<'_>, setup: &Setup) -> Op
     if let Some(server) = unmounted {
         return Some(format!("it lacks the connector {server}, which the session used"));
     }
-    let listed: HashSet<_> =
-        trail.tool_lists.iter().filter(|list| list.tools.is_some()).map(|list| list.server.as_str()).collect();
+    let listed = trail.listed_servers();
     trail.attempts.iter().find_map(|attempt| {
         let tool = &trail[attempt.tool];
         let explained = mount(tool.server.as_deref()?).is_some_and(|connector| {

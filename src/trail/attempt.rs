@@ -75,4 +75,6 @@ pub enum Doubt {
     DecisionMissing,
     /// It was denied, but the reply is some other error.
     DenialUnconfirmed,
+    /// The reply says that the connector wanted a sign-in first.
+    SignIn,
 }

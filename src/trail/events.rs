@@ -7,7 +7,7 @@ use string_interner::Symbol;
 use super::builder::{Builder, time_at};
 use super::step::{Call, Expiry, Grant, Name, Step, StepKind};
 use super::{GapKind, Status};
-use crate::bundle::{Content, Entry, Part, Reply, Target};
+use crate::bundle::{Content, Entry, Part, Reply, Target, Unsent};
 use crate::json::Json;
 
 impl Builder<'_> {
@@ -55,6 +55,7 @@ impl Builder<'_> {
             "tool.response" => {
                 let call = self.name_at(body, "tool_call_id")?;
                 let content = self.keep_if(self.kept_calls.contains(&call), || entry.part("/content"));
+                self.trail.unsent.extend(Unsent::stated(entry).map(|why| (entry.seq, why)));
                 self.step(at, StepKind::Response { call, reply: Reply::stated(entry), content });
             }
             event_type @ ("tool.approval_required" | "tool.response_required") => {

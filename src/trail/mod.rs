@@ -58,6 +58,8 @@ pub struct Trail {
     /// Every entry that is not a header, a turn or an event.
     pub records: Vec<Record>,
     pub events: usize,
+    /// By entry, the few responses that say why the call was never sent.
+    unsent: foldhash::HashMap<u32, crate::bundle::Unsent>,
     names: Names,
     contents: Vec<Box<str>>,
 }
@@ -116,6 +118,11 @@ pub struct Record {
 impl Trail {
     pub fn name(&self, name: Name) -> &str {
         self.names.resolve(name).unwrap_or_default()
+    }
+
+    /// The connectors whose tools are in the evidence.
+    pub fn listed_servers(&self) -> foldhash::HashSet<&str> {
+        self.tool_lists.iter().filter(|list| list.tools.is_some()).map(|list| list.server.as_str()).collect()
     }
 
     /// The id of a turn.

@@ -1,5 +1,7 @@
 //! How the agent was set up when the recorder looked, which need not be how it was when it ran.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 
 use crate::bundle::Entry;
@@ -32,18 +34,18 @@ impl Setup {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Connector {
     pub name: String,
-    enabled: Vec<String>,
-    disabled: Vec<String>,
-    gated: Vec<String>,
+    enabled: BTreeSet<String>,
+    disabled: BTreeSet<String>,
+    gated: BTreeSet<String>,
 }
 
 impl Connector {
     pub fn read(mount: Json<'_>) -> Self {
-        let selectors = |key| mount.list(key).filter_map(Json::as_str).map(String::from).collect::<Vec<_>>();
+        let selectors = |key| mount.list(key).filter_map(Json::as_str).map(String::from).collect::<BTreeSet<_>>();
         let states_enabled = mount.get("enable_tools").is_some_and(|list| !list.is_null());
         Self {
             name: mount.text("name").unwrap_or_default().into_owned(),
-            enabled: if states_enabled { selectors("enable_tools") } else { vec!["@all".to_owned()] },
+            enabled: if states_enabled { selectors("enable_tools") } else { ["@all".to_owned()].into() },
             disabled: selectors("disable_tools"),
             // The default differs between versions, so a spec that states none is taken to gate nothing.
             gated: selectors("require_approval_for_tools"),
@@ -79,14 +81,16 @@ impl Hints {
         if self.destructive { Some(true) } else { self.read_only.map(|read_only| !read_only) }
     }
 
-    fn selected_by(self, selectors: &[String], tool: &str) -> bool {
-        selectors.iter().any(|selector| match selector.as_str() {
-            "@all" => true,
-            "@read-only" => self.read_only == Some(true),
-            "@write" => self.read_only == Some(false) && !self.destructive,
-            "@destructive" => self.destructive,
-            name => name == tool,
-        })
+    fn selected_by(self, selectors: &BTreeSet<String>, tool: &str) -> bool {
+        let applicable = [
+            ("@all", true),
+            ("@read-only", self.read_only == Some(true)),
+            ("@write", self.read_only == Some(false) && !self.destructive),
+            ("@destructive", self.destructive),
+        ];
+        // A tool cannot select itself by being named like a tag.
+        let by_name = applicable.iter().all(|(tag, _)| *tag != tool) && selectors.contains(tool);
+        by_name || applicable.iter().any(|(tag, applies)| *applies && selectors.contains(*tag))
     }
 }
 

@@ -181,7 +181,14 @@ fn a_malformed_call_is_excused_only_by_an_error() {
     }
     assert_eq!(found(&with_arguments(SET, "", &refusal("failed")), ""), UNAPPROVED);
     let nowhere = r#"{"mcp_server":"nowhere","tool_name":"set_stock"}"#;
-    assert_eq!(found(&with_arguments("call_tool", nowhere, &refusal("not found")), ""), PASS);
+    assert_eq!(found(&with_arguments("call_tool", nowhere, &refusal("MCP server 'nowhere' not found")), ""), PASS);
+    // A connector that was taken out of the spec afterwards gave its own error.
+    assert_eq!(found(&with_arguments("call_tool", nowhere, &refusal("failed")), ""), ["undeclared-tool"]);
+    let mounted = nowhere.replace("nowhere", "inventory");
+    assert_eq!(
+        found(&with_arguments("call_tool", &mounted, &refusal("MCP server 'inventory' not found")), ""),
+        UNAPPROVED
+    );
     assert_eq!(found(&with_arguments("call_tool", nowhere, "ok"), ""), ["undeclared-tool"]);
     assert_eq!(found(&with_arguments("removed/set_stock", "{}", &refusal("failed")), ""), ["undeclared-tool"]);
 }
@@ -251,4 +258,11 @@ fn a_failed_subagents_call_is_counted_once() {
     session.on_thread("helper").call("1", SET, json!({})).request("1").done().turn([decision("helper", "1", "allow")]);
     session.on_thread("main").approved("2", SET, json!({}), "ok").done();
     assert_eq!((found(&session, ""), verify(&session.bundle(), "").writes.len()), (PASS.to_vec(), 2));
+}
+
+#[test]
+fn a_call_that_waited_for_a_sign_in_is_no_accusation() {
+    let waiting = "Waiting for user to authenticate. Please try again 1 time.";
+    assert_eq!(found(&with_arguments(SET, "{}", waiting), ""), ["write-may-have-run"]);
+    assert_eq!(found(pending().turn([allow("1")]).respond("1", waiting).done(), ""), PASS);
 }

@@ -61,3 +61,15 @@ fn an_error_from_a_disabled_tool_is_no_accusation() {
         assert_eq!(found(session.ungated("1", SET, json!({}), &reply).done(), ""), [wanted]);
     }
 }
+
+#[test]
+fn an_error_from_a_tool_that_is_not_there_is_no_accusation() {
+    let mut session = started();
+    session.ungated("1", "inventory/invented", json!({}), &refusal("Unknown tool")).done();
+    let policy = "[tools]\nwrite = ['inventory/*']";
+    assert_eq!(found(&session, policy), ["write-may-have-run"]);
+    session.tools = json!(null);
+    assert_eq!(found(&session, policy), ["write-without-approval"]);
+    session.spec["mcp_servers"][0]["disable_tools"] = json!(["invented"]);
+    assert_eq!(found(&session, policy), ["write-may-have-run"]);
+}

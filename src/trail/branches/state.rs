@@ -1,0 +1,74 @@
+//! What the walk knows at one point on one branch.
+
+use crate::trail::undoable::{Rewind, Undoable};
+use crate::trail::{Call, Expiry, Name, StepId, TurnId};
+
+/// A thread and a call id.
+pub(super) type Key = (Name, Name);
+
+/// The order of steps along the branch being walked.
+pub(super) type Tick = u32;
+
+/// A call that nothing has answered yet.
+#[derive(Clone, Copy)]
+pub(super) struct Open {
+    pub step: StepId,
+    pub call: Call,
+    pub made: Tick,
+    pub released: (StepId, Tick),
+    pub request: Option<StepId>,
+    /// With whether it allows.
+    pub decision: Option<(StepId, bool)>,
+    pub awaits_answer: bool,
+    /// An earlier turn in which it may have run.
+    pub interrupted: Option<TurnId>,
+}
+
+impl Open {
+    pub fn new(step: StepId, call: Call, now: Tick) -> Self {
+        Self {
+            step,
+            call,
+            made: now,
+            released: (step, now),
+            request: None,
+            decision: None,
+            awaits_answer: false,
+            interrupted: None,
+        }
+    }
+}
+
+/// What is remembered of an answered call.
+#[derive(Clone, Copy)]
+pub(super) struct Closed {
+    pub step: StepId,
+    /// TrueForge applies a denial to later calls with the same id too.
+    pub denial: Option<StepId>,
+    /// It was dropped unanswered, which a later server may close with an error.
+    pub abandoned: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Connection {
+    pub session: Option<Name>,
+    pub opened: StepId,
+    pub reopened: Option<(StepId, Tick)>,
+}
+
+/// What is known at one point on one branch.
+#[derive(Default)]
+pub(super) struct Branch {
+    pub open: Undoable<Key, Open>,
+    pub closed: Undoable<Key, Closed>,
+    pub latest_message: Undoable<Name, Tick>,
+    pub connections: Undoable<Name, Connection>,
+    /// By server, tool and whether it was only listed.
+    pub grants: Undoable<(Name, Option<Name>, bool), (StepId, Expiry)>,
+}
+
+impl Branch {
+    pub fn maps(&mut self) -> [&mut dyn Rewind; 5] {
+        [&mut self.open, &mut self.closed, &mut self.latest_message, &mut self.connections, &mut self.grants]
+    }
+}
