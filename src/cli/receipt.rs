@@ -31,7 +31,7 @@ Anything else gets the report of `proofmark verify`. Exit codes: 0 pass, 1 fail,
 /// Verify a Need-to-Know, ForgeCanary or Integration Maintainer receipt, a Proofmark bundle or a saved log.
 #[derive(Parser)]
 #[command(name = "verify-receipt", version, max_term_width = 100, after_help = AFTER_HELP)]
-#[command(mut_arg("key", |key| key.requires("attest")))]
+#[command(mut_arg("key", |key| key.requires("attest")), mut_arg("timeout", |timeout| timeout.default_value("10")))]
 pub(super) struct Cli {
     /// What to verify; - is standard input
     #[arg(value_name = "FILE", default_value = "-")]

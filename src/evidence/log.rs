@@ -7,6 +7,7 @@ use crate::checks::origin::{SIGNER_UNTRUSTED, UNSIGNED};
 use crate::error::{Context, Error, Result};
 use crate::finding::{Finding, Judgement};
 use crate::limits;
+use crate::receipts::adopt;
 use crate::trueforge::dump::{self, ImportError};
 use crate::trust::SigningKey;
 use crate::verify::{self, Outcome, Terms};
@@ -47,18 +48,16 @@ fn examine(terms: &Terms, source: Source<'_>, log: impl Read + Send) -> Result<O
 
     let of_bundle = std::mem::take(&mut outcome.judgement);
     let mut judgement = Judgement::default();
-    of_bundle.checks().keys().for_each(|check| judgement.ran(*check, []));
-    for finding in of_bundle.findings() {
-        judgement.add(match finding.code == &SIGNER_UNTRUSTED {
-            true => Finding::new(&UNSIGNED, "a log carries no signature, and no trusted SHA256SUMS lists this one"),
-            false => finding.clone(),
-        });
-    }
     judgement.note(format_args!(
         "A log has no hashes of its own, so integrity says only that it was read. Events: {}; lines and items that are not events: {}. \
          Entries are numbered as `proofmark import` numbers them.",
         imported.events, imported.skipped
     ));
-    of_bundle.notes().iter().for_each(|note| judgement.note(note));
+    adopt(&mut judgement, &of_bundle, |finding| {
+        Some(match finding.code == &SIGNER_UNTRUSTED {
+            true => Finding::new(&UNSIGNED, "a log carries no signature, and no trusted SHA256SUMS lists this one"),
+            false => finding.clone(),
+        })
+    });
     Ok(Outcome { format: Some(FORMAT), bundle: None, judgement, ..outcome })
 }

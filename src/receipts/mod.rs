@@ -5,12 +5,14 @@ mod forgecanary;
 mod lowering;
 pub mod maintainer;
 pub mod need_to_know;
+mod policy;
 mod sessions;
 mod shape;
 
 use std::path::Path;
 
 use beside::Beside;
+pub use policy::adopt;
 
 use crate::checks::origin::{Anchor, Origin, Signer, UNSIGNED};
 use crate::error::{Error, Result};
@@ -25,6 +27,9 @@ crate::finding::codes! {
     KEY_REPEATED = "receipt-key-repeated", Integrity, Fail,
         "An object in a receipt has one key twice, so another reader could see other values than were verified.",
         "Get the receipt again from its publisher; this copy was altered.";
+    POLICY_NOT_APPLIED = "policy-not-applied", Completeness, Unproven,
+        "A policy has rules for a session, and this receipt came with no session to check them on.",
+        "For ForgeCanary, add --live or --session-bundle. Otherwise verify the receipt without --policy, and its sessions' bundles with it.";
 }
 
 /// Every code that these formats can give.
@@ -118,9 +123,6 @@ impl Format {
             return Outcome { error: Some(error), ..outcome };
         }
         let is_need_to_know = self.name == NEED_TO_KNOW.name;
-        if !is_need_to_know && terms.policy.digest().is_some() {
-            outcome.judgement.note("The policy was not applied: this format is held to its own rules.");
-        }
         let confirmed = self.server_vouches && outcome.judgement.checks().get(&Check::Live) == Some(&Verdict::Pass);
         let waived = is_need_to_know && terms.receipts.drop_in && !matches!(terms.anchor, Anchor::Given(_));
         let signed = match listed_by {

@@ -3,35 +3,35 @@
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
-use super::Stop;
 use super::beside::Beside;
 use super::lowering::Lowering;
 use super::shape::{fault, says};
+use super::{Stop, policy};
 use crate::bundle::EntryKind;
-use crate::checks::Watch;
+use crate::checks::{Seen, Watch};
 use crate::error::{Error, Result};
 use crate::files;
 use crate::finding::{Check, Finding, Judgement};
 use crate::json::Doc;
 use crate::policy::Policy;
 use crate::trail::{Keep, Trail};
-use crate::trueforge::{Server, until_settled};
+use crate::trueforge::{Server, Setting, until_settled};
 use crate::verify::{self, Terms};
 
 /// A header is a few hundred bytes.
 const HEADER_BYTES: u64 = 16 << 10;
 
-/// Every turn of every branch, with all its content, as the server has it now.
-pub fn served(server: &Server, session: &str) -> Result<Trail, Stop> {
-    let policy = Policy::default();
-    let watch = Watch::new(&policy);
+/// Every turn of every branch, with all its content, as the server has it now, and what the
+/// rules of `policy` need beside.
+pub fn served(server: &Server, session: &str, policy: &Policy) -> Result<(Trail, Seen), Stop> {
+    let watch = Watch::new(policy);
     let read = until_settled(server, session, |reading| {
-        let (mut lowering, mut entry) = (Lowering::new(&watch, Keep::everything()), 0);
+        let (mut lowering, mut entry) = (Lowering::new(&watch, everything()), 0);
         let mut push = |kind, text: &str| {
             entry += 1;
             lowering.push(entry, kind, Doc::parse(text).map_err(Error::new)?.root())
         };
-        reading.each_page(
+        let used = reading.each_page(
             &reading.turns,
             |_, events| events.iter().map(|event| event.raw().to_owned()).collect::<Vec<_>>(),
             |turn, first_page, events| {
@@ -41,7 +41,12 @@ pub fn served(server: &Server, session: &str) -> Result<Trail, Stop> {
                 events.iter().try_for_each(|event| push(EntryKind::Event, event))
             },
         )?;
-        Ok(lowering.finish().0)
+        if policy::has_rules(policy) {
+            let mut setting = Setting::read(server, session)?;
+            setting.add_tools(server, used)?;
+            setting.items.iter().try_for_each(|item| lowering.push(0, item.kind, item.value.root()))?;
+        }
+        Ok(lowering.finish())
     });
     read.map_err(|failure| match failure.is_gone() {
         true => fault(&verify::live::GONE, format_args!("{} has no session {session}", server.address())).into(),
@@ -52,7 +57,12 @@ pub fn served(server: &Server, session: &str) -> Result<Trail, Stop> {
 /// The trail in the session's bundle: the one that the caller named, one among the files being
 /// verified, or `SESSION.jsonl` beside the receipt. It is worth no more than its own integrity and origin,
 /// so the findings on those are added to `judgement`.
-pub fn recorded(terms: &Terms, session: &str, beside: &Beside, judgement: &mut Judgement) -> Result<Option<Trail>> {
+pub fn recorded(
+    terms: &Terms,
+    session: &str,
+    beside: &Beside,
+    judgement: &mut Judgement,
+) -> Result<Option<(Trail, Seen)>> {
     let beside = beside.path_of(&format!("{session}.jsonl"));
     let at_hand = || terms.receipts.companions.iter().chain(&beside).find(|path| is_bundle_of(path, session));
     let Some(path) = terms.receipts.session_bundle.as_ref().or_else(at_hand) else { return Ok(None) };
@@ -63,7 +73,11 @@ pub fn recorded(terms: &Terms, session: &str, beside: &Beside, judgement: &mut J
             .hint(format_args!("make one with: proofmark record {session}")));
     }
     let offline = Terms { now: terms.now, ..Terms::new(terms.anchor.clone()) };
-    let examined = verify::examine(&offline, &name, file, None, Some(Keep::everything()), |_| Ok(()));
+    let (watch, mut seen) = (Watch::new(&terms.policy), Seen::default());
+    let examined = verify::examine(&offline, &name, file, None, Some(everything()), |entry| {
+        seen.add(watch.inspect(entry));
+        Ok(())
+    });
     examined.outcome.error.map_or(Ok(()), |error| Err(error.within(&name)))?;
     for finding in examined.outcome.judgement.findings() {
         if matches!(finding.code.check, Check::Integrity | Check::Origin) {
@@ -74,7 +88,11 @@ pub fn recorded(terms: &Terms, session: &str, beside: &Beside, judgement: &mut J
     Ok(examined
         .intact
         .filter(|(intact, _)| intact.header().session.as_deref() == Some(session))
-        .map(|(_, trail)| trail))
+        .map(|(_, trail)| (trail, seen)))
+}
+
+fn everything() -> Keep<'static> {
+    Keep { answers: true, ..Keep::everything() }
 }
 
 fn is_bundle_of(path: &Path, session: &str) -> bool {

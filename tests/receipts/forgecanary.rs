@@ -248,3 +248,28 @@ fn the_sessions_bundle_serves_as_well_and_is_itself_verified() {
     home.write("01session.jsonl", bundle.replace("reserved", "refused"));
     assert_eq!(summary(&waived(&[])), "fail part-altered");
 }
+
+#[test]
+fn a_policy_is_checked_on_the_events_and_is_unproven_without_them() {
+    let (home, server) = (Home::new(), session().routes().serve());
+    home.write("receipt.json", hashed(receipt(true)));
+    home.write("run.jsonl", session().bundle());
+    let judged = |more: &[&str]| {
+        summary(&report(&home, &[&["receipt.json", "--allow-unsigned", "--policy", "policy.toml"], more].concat()))
+    };
+    let unchecked = "unproven policy-not-applied";
+    for (policy, alone, with_events) in [
+        ("[tools]\nread = ['inventory/get_*']", "pass", "pass"),
+        ("[tools]\nforbid = ['*/get_adapter_status']", unchecked, "pass"),
+        ("[agent]\nmodel = 'other/model'", unchecked, "fail agent-"),
+        ("[tools]\nforbid = ['*/activate_*']", unchecked, "fail forbidden-tool-ran"),
+        ("[tools]\nwrite = ['*/reserve_inventory']", unchecked, "fail write-without-approval"),
+        ("[[leaks]]\ncanaries = ['COLD-A']", unchecked, "fail leak"),
+    ] {
+        home.write("policy.toml", policy);
+        assert_eq!(judged(&[]), alone, "{policy}");
+        for found in [judged(&["--session-bundle", "run.jsonl"]), judged(&["--live", "--server", &server.url()])] {
+            assert!(found.starts_with(with_events), "{policy}: {found}");
+        }
+    }
+}

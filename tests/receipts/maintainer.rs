@@ -306,3 +306,13 @@ fn a_failed_run_is_intact_and_never_passes() {
         assert!(found.contains(&format!("maintainer-{code}")), "#{number}: {found}");
     }
 }
+
+#[test]
+fn a_policys_rules_leave_a_run_unproven() {
+    let home = Run::directory(UNEDITED);
+    home.write("policy.toml", "[tools]\nforbid = ['exec']");
+    for path in ["run", "run/change_proposal.json"] {
+        let result = report(&home, &[path, "--allow-unsigned", "--policy", "policy.toml"]);
+        assert_eq!(summary(&result), "unproven policy-not-applied");
+    }
+}

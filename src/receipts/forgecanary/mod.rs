@@ -13,7 +13,7 @@ use receipt::Receipt;
 use serde_json::Value;
 
 use super::shape::{Hex, require, says};
-use super::{Beside, Stop, sessions};
+use super::{Beside, Stop, policy, sessions};
 use crate::finding::{Check, Finding, Verdict};
 use crate::json::Json;
 use crate::verify::{Outcome, Terms};
@@ -52,19 +52,24 @@ pub(super) fn verify(terms: &Terms, root: Json<'_>, beside: &Beside, outcome: &m
     };
 
     let recorded = sessions::recorded(terms, session, beside, judgement)?;
-    let served = terms.live.as_ref().map(|server| sessions::served(server, session)).transpose()?;
-    let Some(trail) = served.as_ref().or(recorded.as_ref()) else {
+    let served = terms.live.as_ref().map(|server| sessions::served(server, session, &terms.policy)).transpose()?;
+    let is_live = served.is_some();
+    let Some((trail, seen)) = served.or(recorded) else {
+        policy::not_applied(&terms.policy, "the receipt holds no events", judgement);
         judgement.note(
             "A receipt alone cannot show approval before write, that its history of decisions is complete, or that its replays ran. \
              To check those against the session's events, add --live or --session-bundle.",
         );
         return Ok(());
     };
-    session::check(&receipt, trail, served.is_some(), outcome)?;
+    session::check(&receipt, &trail, is_live, outcome)?;
     let judgement = &mut outcome.judgement;
     judgement.note("The replays' calls are ungated by design, and what a sandbox command did leaves no event.");
-    if served.is_some() && judgement.verdict() == Verdict::Pass {
+    if is_live && judgement.verdict() == Verdict::Pass {
         judgement.ran(Check::Live, []);
+    }
+    if policy::has_rules(&terms.policy) {
+        session::check_policy(terms, &trail, seen, judgement);
     }
     Ok(())
 }

@@ -6,14 +6,16 @@ use super::codes::{HISTORY, NOT_SHOWN, REPLAY};
 use super::receipt::{Decision, Job, Receipt, Status};
 use super::stock::{ACTIVATE, ORDERS};
 use crate::bundle::Content;
-use crate::checks::{Catalog, approvals, completeness};
+use crate::checks::{self, Catalog, Seen, approvals, completeness};
 use crate::error::Result;
-use crate::finding::{Check, Code, Finding};
+use crate::finding::{Check, Code, Finding, Judgement};
 use crate::json::{self, Doc, Json};
 use crate::policy::Policy;
+use crate::receipts::adopt;
+use crate::receipts::policy::EXEC_MAY_HAVE_WRITTEN;
 use crate::receipts::shape::{Checked, fault, found, require, says, sole};
 use crate::trail::{Attempt, Fate, StepKind, Time, ToolName, Trail};
-use crate::verify::{Outcome, Write};
+use crate::verify::{Outcome, Terms, Write};
 
 const BASELINE: &str = "forgecanary-inventory-v1";
 const CANDIDATE: &str = "forgecanary-inventory-v2";
@@ -72,6 +74,23 @@ pub fn check(receipt: &Receipt, trail: &Trail, is_current: bool, outcome: &mut O
         strays.map(|attempt| approvals::about(trail, attempt, &REPLAY, "was called outside any replay")),
     );
     Ok(())
+}
+
+/// The caller's rules, on top of the format's. Replays stay excused unless the policy names their tool.
+pub fn check_policy(terms: &Terms, trail: &Trail, seen: Seen, judgement: &mut Judgement) {
+    let mut general = Judgement::default();
+    checks::conduct(trail, &terms.policy, seen, terms.now, &mut general);
+    let replays = [BASELINE, CANDIDATE].map(|server| ToolName::on(server, RESERVE));
+    let unnamed = replays.iter().filter(|tool| terms.policy.tools.access(tool).is_none());
+    let excused: Vec<_> = unnamed.map(ToString::to_string).collect();
+    let key = |finding: &Finding| (finding.code.name, finding.entries.clone(), finding.message.clone());
+    let known: HashSet<_> = judgement.findings().iter().map(key).collect();
+    adopt(judgement, &general, |finding| {
+        let by_design = finding.code.name == EXEC_MAY_HAVE_WRITTEN
+            || approvals::ALL.contains(&finding.code)
+                && finding.tool.as_ref().is_some_and(|tool| excused.contains(tool));
+        (!by_design && !known.contains(&key(finding))).then(|| finding.clone())
+    });
 }
 
 struct Session<'t> {

@@ -6,12 +6,12 @@ use super::answer::Answer;
 use super::codes::{CONTRADICTION, FILE_MISSING, LINK, MALFORMED, OTHER_CANDIDATE, OUTSIDE_SCHEMA};
 use super::inputs::{Corpus, Manifest, Prior, bound, exact};
 use super::relay::{self, Record, VERIFIED};
-use super::{INDEX, canonical, judgment, live};
+use super::{INDEX, NO_SESSION, canonical, judgment, live};
 use crate::finding::{Check, Finding};
 use crate::json::{self, Doc, Json};
-use crate::receipts::Stop;
 use crate::receipts::beside::Beside;
 use crate::receipts::shape::{Checked, Hex, all_differ, fault, require, says};
+use crate::receipts::{Stop, policy};
 use crate::verify::{Outcome, Terms};
 
 const AWAITING: &str = "AWAITING_HUMAN_APPROVAL";
@@ -118,6 +118,7 @@ pub fn verify(terms: &Terms, index: Json<'_>, beside: &Beside, outcome: &mut Out
         }),
     );
 
+    policy::not_applied(&terms.policy, NO_SESSION, judgement);
     outcome.ids.push(("proposal", format!("CP-{number:03}")));
     judgement.note("The proposal awaits a person's approval. A true quotation and an exit code of 0 do not show that the finding or the repair is right.");
     if &*record.verifier_sha256 != relay::VERIFIER_SHA256 {

@@ -7,12 +7,12 @@ use serde_json::Value;
 use super::answer::Answer;
 use super::codes::{CLOCKS, CONTRADICTION, FILE_MISSING, LINK, MALFORMED, NOT_VERIFIED, OTHER_CANDIDATE};
 use super::inputs::{Manifest, Prior, bound};
-use super::{canonical, live, relay};
+use super::{NO_SESSION, canonical, live, relay};
 use crate::finding::{Check, Finding, Judgement};
 use crate::json::{Doc, Json};
-use crate::receipts::Stop;
 use crate::receipts::beside::Beside;
 use crate::receipts::shape::{Checked, Hex, fault, has_exactly, require, says, sole, time_in_id, typed};
+use crate::receipts::{Stop, policy};
 use crate::verify::{Outcome, Terms};
 
 const BLOCKED: &str = "SCAN_DID_NOT_COMPLETE: candidate verification blocked: ";
@@ -54,6 +54,7 @@ pub fn verify(terms: &Terms, root: Json<'_>, beside: &Beside, outcome: &mut Outc
     let judgement = &mut outcome.judgement;
     judgement.ran(Check::Integrity, []);
     judgement.add(receipt.relay(root).unwrap_or_else(|finding| *finding));
+    policy::not_applied(&terms.policy, NO_SESSION, judgement);
     let sessions = [receipt.judgment_session_id.as_str(), &receipt.relay_session_id];
     let is_far = |time: Timestamp| time.duration_since(receipt.executed_at_utc).abs() > RUN_LENGTH;
     if let Some(time) = sessions.into_iter().filter_map(time_in_id).find(|time| is_far(*time)) {

@@ -7,6 +7,7 @@ use super::relay;
 use crate::bundle::Content;
 use crate::finding::{Check, Judgement};
 use crate::json::Doc;
+use crate::policy::Policy;
 use crate::receipts::shape::{sole, unless};
 use crate::receipts::{Stop, sessions};
 use crate::trail::StepKind;
@@ -20,7 +21,8 @@ pub fn confirm(
     envelope: &Value,
     judgement: &mut Judgement,
 ) -> Result<(), Stop> {
-    let (judged, relayed) = (sessions::served(server, sessions[0])?, sessions::served(server, sessions[1])?);
+    let served = |session| sessions::served(server, session, &Policy::default()).map(|(trail, _)| trail);
+    let (judged, relayed) = (served(sessions[0])?, served(sessions[1])?);
     let last_message = judged.steps.iter().rev().find_map(|step| match step.kind {
         StepKind::Message { content } => Some(judged.content(content)),
         _ => None,

@@ -18,6 +18,9 @@ pub(super) use failed_run::verify as verify_receipt;
 use super::shape::says;
 use crate::json::Json;
 
+/// Why a policy cannot be applied to a run.
+const NO_SESSION: &str = "this format does not keep its sessions whole";
+
 /// The file that binds the rest of a run directory.
 pub const INDEX: &str = "judgment_run_artifact.json";
 

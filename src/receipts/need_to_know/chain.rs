@@ -28,6 +28,7 @@ pub struct Release<'a> {
     pub validated: Event<'a>,
     pub call: Call<'a>,
     pub gate: Event<'a>,
+    pub allow: Event<'a>,
     pub response: Event<'a>,
     pub cards: Cards,
 }
@@ -78,14 +79,14 @@ pub fn check<'a>(receipt: &Receipt, candidate: &Candidate<'_>, events: &Events<'
         &OUT_OF_ORDER,
         "the release was answered before approval was requested",
     )?;
-    require_allow(events, release, gate, released.0)?;
+    let allow = the_allow(events, release, gate, released.0)?;
     let order = [prepare.message, prepared.0, validate.message, validated.0, release.message, gate, released.0];
     for pair in order.windows(2) {
         require_of(pair[1], pair[0].at < pair[1].at, &OUT_OF_ORDER, "prepare, validate and release are out of order")?;
     }
     let expected = json!({"receipt": receipt.value, "columns": candidate.columns, "rows": candidate.output(), "openui": cards.receipt});
     require_same(released.0, &released.1, &expected, &UNWITNESSED, "the response to release_result")?;
-    Ok(Release { validated: validated.0, call: release, gate, response: released.0, cards })
+    Ok(Release { validated: validated.0, call: release, gate, allow, response: released.0, cards })
 }
 
 fn the_three_calls<'a>(events: &Events<'a>) -> Checked<[Call<'a>; 3]> {
@@ -139,7 +140,7 @@ fn the_gate<'a>(events: &Events<'a>, release: Call<'a>) -> Checked<Event<'a>> {
     Ok(gate)
 }
 
-fn require_allow(events: &Events<'_>, release: Call<'_>, gate: Event<'_>, response: Event<'_>) -> Checked {
+fn the_allow<'a>(events: &Events<'a>, release: Call<'_>, gate: Event<'_>, response: Event<'_>) -> Checked<Event<'a>> {
     for event in events.all() {
         require_of(event, !event.is(DECISION), &EVENTS_MALFORMED, "a decision stands outside any turn's input")?;
         if event.is("turn.created") {
@@ -159,7 +160,8 @@ fn require_allow(events: &Events<'_>, release: Call<'_>, gate: Event<'_>, respon
         (gate.at < turn.at && turn.at < response.at, "the allow is not between the request and the release"),
     ]
     .into_iter()
-    .try_for_each(|(holds, otherwise)| require_of(turn, holds, &ALLOW_MISSING, otherwise))
+    .try_for_each(|(holds, otherwise)| require_of(turn, holds, &ALLOW_MISSING, otherwise))?;
+    Ok(turn)
 }
 
 fn is_well_formed_decision(item: Json<'_>) -> bool {

@@ -28,7 +28,7 @@ crate::finding::codes! {
         "A value planted in the vault's data appears in the events.",
         "Treat the vault's raw rows as disclosed to the model.";
     SESSION_MISMATCH = "ntk-session-mismatch", Integrity, Fail,
-        "An event names a session or a turn that the evidence section does not.",
+        "The events name another session, or other turns or another order of them, than the evidence section.",
         "Get the bundle again from its publisher; it mixes several runs.";
     SOURCE_MISMATCH = "ntk-approval-source-mismatch", Approvals, Fail,
         "The prepare, validate and release calls, or the request for approval, are not those of this receipt.",
@@ -51,6 +51,9 @@ crate::finding::codes! {
     ALLOW_MISSING = "ntk-user-approval-missing", Approvals, Fail,
         "No allow for the release stands between its request and its response.",
         "Hold the release: nobody is shown to have allowed it.";
+    TIMES = "ntk-times-out-of-order", Approvals, Unproven,
+        "The release follows its request and its allow by position, but their times give another order.",
+        "Verify it live. If the server has the same times, its clock was set back.";
     PARTIAL = "ntk-events-partial", Completeness, Unproven,
         "The turns or events are not a whole, finished, linear session.",
         "Let the session finish, and make the bundle again.";

@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::finding::{Check, Finding, Judgement, Verdict};
 use crate::json::Json;
 use crate::receipts::lowering::Lowering;
-use crate::receipts::shape::all_differ;
+use crate::receipts::policy::{EXEC_MAY_HAVE_WRITTEN, adopt};
 use crate::trail::{Gap, GapKind, Trail};
 use crate::verify::{Outcome, Terms, Write};
 
@@ -39,7 +39,7 @@ pub fn check(
     let gaps = std::mem::take(&mut trail.gaps);
     trail.gaps = gaps
         .into_iter()
-        .filter(|gap| all.get(gap.entry as usize).is_none_or(|event| matters(&trail, gap, *event)))
+        .filter(|gap| all.get(gap.entry as usize).is_none_or(|event| matters(&trail, gap, *event, session.is_some())))
         .collect();
     outcome.judgement.ran(Check::Completeness, checks::completeness::check(&trail));
 
@@ -47,10 +47,9 @@ pub fn check(
     checks::conduct(&trail, &terms.policy, seen, terms.now, &mut general);
     // The sandbox check has pinned the only command, and that calls no tool.
     let pinned = outcome.judgement.checks().get(&Check::Recompute) == Some(&Verdict::Pass);
-    general.checks().keys().for_each(|check| outcome.judgement.ran(*check, []));
-    let findings = general.findings().iter().filter(|finding| !pinned || finding.code.name != "exec-may-have-written");
-    findings.for_each(|finding| outcome.judgement.add(finding.clone()));
-    general.notes().iter().for_each(|note| outcome.judgement.note(note));
+    adopt(&mut outcome.judgement, &general, |finding| {
+        (!pinned || finding.code.name != EXEC_MAY_HAVE_WRITTEN).then(|| finding.clone())
+    });
     outcome.writes = Write::all(&trail, &terms.policy);
     Ok(())
 }
@@ -63,11 +62,8 @@ fn lower(
 ) -> Result<(Trail, Seen)> {
     lowering.declare(VAULT, &["describe_dataset", PREPARE, VALIDATE, CHART], &[RELEASE])?;
     session.into_iter().try_for_each(|session| lowering.push(0, EntryKind::Session, session))?;
-    // The format asks only that an event name one of the listed turns, so those may not tell them apart.
-    let named: Vec<_> =
-        events.of_type("turn.created").filter_map(|event| event.json.text("turn_id")).map(String::from).collect();
-    let distinct = all_differ(&named) && named.len() == events.of_type("turn.created").count();
-    let mut turns = if distinct { &named } else { &claimed.turns }.iter();
+    let named = events.turn_ids();
+    let mut turns = named.as_ref().unwrap_or(&claimed.turns).iter();
     let mut previous = None;
     for event in events.all() {
         if event.is("turn.created") {
@@ -81,10 +77,13 @@ fn lower(
 }
 
 /// The format allows any other event anywhere, even a response that answers nothing.
-fn matters(trail: &Trail, gap: &Gap, event: Event<'_>) -> bool {
+fn matters(trail: &Trail, gap: &Gap, event: Event<'_>, is_live: bool) -> bool {
     let before_any_turn = gap.turn.is_some_and(|turn| trail.turn_name(turn).is_empty());
     match gap.kind {
         GapKind::TurnDisagrees("id") => false,
+        // The server's list of turns has given each its id and its end.
+        GapKind::TurnOpen if is_live => false,
+        GapKind::Illegible if is_live && (event.is("turn.created") || event.is("turn.done")) => false,
         GapKind::TurnOpen | GapKind::BoundaryMissing(_) => !before_any_turn,
         _ => MATERIAL.iter().any(|event_type| event.is(event_type)),
     }

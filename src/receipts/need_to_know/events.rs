@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::parts::is_record;
 use crate::json::{Doc, Json};
-use crate::receipts::shape::{says, sole};
+use crate::receipts::shape::{all_differ, says, sole};
 
 pub struct Events<'a>(Vec<Event<'a>>);
 
@@ -41,6 +41,13 @@ impl<'a> Events<'a> {
 
     pub fn of_type(&self, event_type: &'static str) -> impl DoubleEndedIterator<Item = Event<'a>> + Clone {
         self.all().filter(move |event| event.is(event_type))
+    }
+
+    /// The turns' ids, in order. The format asks only that an event name one of the listed turns,
+    /// so they may not tell the turns apart.
+    pub fn turn_ids(&self) -> Option<Vec<String>> {
+        let ids = self.of_type("turn.created").map(|event| event.json.text("turn_id").map(String::from));
+        ids.collect::<Option<Vec<_>>>().filter(|ids| all_differ(ids))
     }
 
     pub fn calls(&self) -> impl Iterator<Item = Call<'a>> + Clone {

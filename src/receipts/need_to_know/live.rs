@@ -1,7 +1,7 @@
 //! The session as the server holds it: its agent, its turns and their events.
 //!
-//! A recorder forgives a list that overlaps or moves, and reads it again. Here each is an outcome
-//! that pipelines match on, so the lists are paged by this format's own rules.
+//! A recorder forgives a fault, or a list that overlaps or moves, and reads again. Here each is an
+//! outcome that pipelines match on, so the lists are paged by this format's own rules.
 
 use std::collections::HashSet;
 
@@ -35,7 +35,7 @@ pub struct Fetched {
 
 pub fn fetch(server: &Server, claimed: &Provenance, terms: &ReceiptTerms) -> Result<Fetched, Stop> {
     let id = claimed.session.as_str();
-    let session = server.get(&server.api(&["sessions", id])?).map_err(Error::from)?;
+    let session = server.get_once(&server.api(&["sessions", id])?).map_err(Error::from)?;
     require_agent(session.root(), id, terms)?;
     let turns = turn_ids(server, id)?;
     let same_turns = turns.iter().collect::<HashSet<_>>() == claimed.turns.iter().collect();
@@ -67,13 +67,19 @@ fn require_agent(reply: Json<'_>, id: &str, terms: &ReceiptTerms) -> Checked {
     let spec = reply.pointer("/data/agent/spec").filter(|_| says(reply, "/data/agent/type", "inline"));
     let spec = spec.ok_or_else(|| fault(&AGENT_MISMATCH, "the session's agent is not inline, so it can be edited"))?;
 
-    let model = terms.model.clone().unwrap_or_else(|| format!("{PROVIDER}/{MODEL}"));
-    check(says(spec, "/model/name", &model), &format!("the agent's model is not {model}"))?;
+    let published = format!("{PROVIDER}/{MODEL}");
+    let model = terms.model.as_deref().unwrap_or(&published);
+    check(says(spec, "/model/name", model), &format!("the agent's model is not {model}"))?;
     let prompt = Digest::of(spec.text("instructions").unwrap_or_default().as_bytes());
     let expected = terms.prompt.map_or_else(|| PROMPT_SHA256.to_owned(), |digest| digest.to_string());
     check(prompt.is_spelt(&expected), &format!("the agent's instructions have the digest {prompt}, not {expected}"))?;
-    let unseeded = spec.get("messages").is_none_or(|list| list.kind() == Kind::Array && list.items().next().is_none());
-    check(unseeded, "the agent is seeded with messages")?;
+    let has_no = |key| spec.get(key).is_none_or(|list| list.kind() == Kind::Array && list.items().next().is_none());
+    check(has_no("messages"), "the agent is seeded with messages")?;
+    // A skill adds instructions that the prompt's digest does not cover.
+    check(has_no("skills") || spec.get("skills").is_some_and(Json::is_null), "the agent has skills")?;
+    let temperature = spec.pointer("/model/params/temperature").and_then(Json::as_f64);
+    let as_published = model != published || temperature.is_none_or(|temperature| temperature == 0.0);
+    check(as_published, "the model's temperature is not 0")?;
     let gated = sole(spec.list("mcp_servers")).is_some_and(|connector| {
         says(connector, "/name", VAULT) && connector.list("require_approval_for_tools").any(|tool| tool.is(RELEASE))
     });
@@ -112,7 +118,7 @@ fn each_row(
     while tokens.len() < PAGES {
         let mut page = url.clone();
         page.query_pairs_mut().extend_pairs(query).extend_pairs(tokens.last().map(|token| ("page_token", token)));
-        let page = server.get(&page).map_err(Error::from)?;
+        let page = server.get_once(&page).map_err(Error::from)?;
         let rows = page
             .root()
             .get("data")

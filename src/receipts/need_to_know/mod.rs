@@ -12,6 +12,7 @@ mod events;
 mod leaks;
 mod live;
 mod parts;
+mod provenance;
 mod sandbox;
 mod shown;
 
@@ -33,8 +34,9 @@ use crate::verify::{Outcome, Terms};
 /// A bundle has no version or name, so it is known by what is left of its sections.
 pub fn recognise(root: Json<'_>) -> bool {
     let marks = ["/receipt/contractHash", "/candidate/queryPlan", "/evidence/turnIds"];
-    let marks = marks.iter().filter(|mark| root.pointer(mark).is_some());
-    marks.count() + SECTIONS.iter().filter(|key| root.get(key).is_some()).count() >= SECTIONS.len()
+    let marks = marks.iter().filter(|mark| root.pointer(mark).is_some()).count();
+    let sections = SECTIONS.iter().filter(|key| root.get(key).is_some()).count();
+    sections == SECTIONS.len() || marks > 0 && sections > 1
 }
 
 /// Whether the start of a long file could be that of a bundle, whichever section comes first.
@@ -80,6 +82,8 @@ pub(super) fn verify(terms: &Terms, root: Json<'_>, _: &Beside, outcome: &mut Ou
     if fetched.is_some() {
         judgement.ran(Check::Agent, []);
         judgement.ran(Check::Live, embedded.and_then(|embedded| live::compare(embedded, &events)));
+    } else {
+        judgement.ran(Check::Integrity, found(provenance::require_claimed(&claimed, &events)));
     }
     if !has_canary {
         judgement.ran(Check::Leaks, leaks::scan(&events));
@@ -87,8 +91,9 @@ pub(super) fn verify(terms: &Terms, root: Json<'_>, _: &Beside, outcome: &mut Ou
     if let Ok(release) = &release {
         judgement.ran(Check::Values, found(contract::require_true_groups(&candidate)));
         judgement.ran(Check::Recompute, found(sandbox::check(&events, release, &receipt.output_hash)));
-        judgement.ran(Check::Values, found(shown::cards(&events, release)));
+        judgement.ran(Check::Values, found(shown::cards(&events, release, &receipt, &candidate)));
         shown::question(&events, release).into_iter().for_each(|asked| judgement.ran(Check::Sequence, found(asked)));
+        judgement.ran(Check::Approvals, found(provenance::require_times(release)));
     }
     judgement.note("Entries are positions in the session's events, from 0.");
     let session = fetched.as_ref().and_then(|fetched| fetched.session.root().get("data"));

@@ -7,7 +7,7 @@ use super::chain::{Release, require_of};
 use super::codes::{RECOMPUTE_MISSING, RECOMPUTE_WRONG};
 use super::events::{Event, Events, on_root};
 use crate::json::{Digest, Json};
-use crate::receipts::shape::{Checked, fault, require, says, sole};
+use crate::receipts::shape::{Checked, fault, has_exactly, require, says, sole};
 use crate::trail::ToolName;
 
 /// Words that would take back the model's report, and the beginnings of more.
@@ -29,7 +29,12 @@ pub fn check(events: &Events<'_>, release: &Release<'_>, output_hash: &str) -> C
     let in_order = release.response.at < given.at && given.at < call.message.at;
     require_of(call.message, in_order, &RECOMPUTE_WRONG, "the command does not follow the release and its payload")?;
     let command = format!("printf '%s' '{payload}' | base64 --decode | sha256sum");
-    let as_pinned = call.arguments().is_some_and(|arguments| says(arguments.root(), "/command", &command));
+    let as_pinned = call.name() == ToolName::EXEC
+        && call.arguments().is_some_and(|arguments| {
+            // With an environment of its own, the same text can run any program.
+            let is_bare = arguments.root().get("env").is_none_or(|env| env.is_null() || has_exactly(env, &[]));
+            is_bare && says(arguments.root(), "/command", &command)
+        });
     require_of(call.message, as_pinned, &RECOMPUTE_WRONG, "the command is not the one that hashes the payload")?;
 
     let response = events.response_to(call).ok_or_else(|| wrong("the command does not have exactly one response"))?;

@@ -6,7 +6,7 @@ use super::chain::{CHART, Release, VAULT, is_vault_call, require_of};
 use super::codes::{CARD_ALTERED, CARD_MISSING, QUESTION};
 use super::contract::{AUDIENCE, PURPOSE};
 use super::events::{Call, Event, Events, on_root};
-use super::parts::is_record;
+use super::parts::{Candidate, Receipt, is_record};
 use crate::receipts::shape::{Checked, fault, has_exactly, require, says, sole};
 
 const ASK: &str = "ask_user_question";
@@ -57,7 +57,7 @@ fn authorised_option(call: Call<'_>) -> Option<String> {
 }
 
 /// Each card was shown once, unchanged and in its place, and no other card was shown.
-pub fn cards(events: &Events<'_>, release: &Release<'_>) -> Checked {
+pub fn cards(events: &Events<'_>, release: &Release<'_>, receipt: &Receipt, candidate: &Candidate<'_>) -> Checked {
     let messages: Vec<_> = events.of_type("model.message").map(|message| (message, message.shown())).collect();
     let shown_in = |name: &str, card: &str, given: Event<'_>| {
         let copies = messages
@@ -78,7 +78,11 @@ pub fn cards(events: &Events<'_>, release: &Release<'_>) -> Checked {
         .filter(|call| is_vault_call(*call))
         .and_then(|call| Some((call, events.response_to(call).filter(|response| response.at > call.message.at)?)))
         .ok_or_else(|| fault(&CARD_ALTERED, "the vault did not draw its chart exactly once"))?;
-    let true_chart = drawn.body().is_some_and(|body| says(body.root(), "/openui", &release.cards.chart));
+    let true_chart = call.arguments().is_some_and(|own| says(own.root(), "/queryId", &receipt.query))
+        && drawn.body().is_some_and(|body| {
+            says(body.root(), "/openui", &release.cards.chart)
+                && body.root().get("rows").is_none_or(|rows| rows.to_value() == candidate.output())
+        });
     require_of(drawn, true_chart, &CARD_ALTERED, "the vault's chart is not that of the released rows")?;
     let receipt = shown_in("receipt", &release.cards.receipt, release.response)?;
     let otherwise = "the receipt card is not in the message that asks for the chart";

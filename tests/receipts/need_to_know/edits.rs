@@ -50,7 +50,7 @@ pub const EDITS: &[(&str, &[Edit])] = &[
                 (event["session_id"], event["turn_id"]) = (evidence["sessionId"].clone(), evidence["turnIds"][0].clone());
             }
         },
-        |b| list(&mut b["evidence"]["turnIds"]).reverse(),
+        |b| append(content(b, 26), " That confirms 8 cells (k ≥ 3)."),
         |b| append(content(b, 26), "\n\nRelease complete."),
         |b| {
             let hash = b["receipt"]["outputHash"].as_str().unwrap().to_owned();
@@ -63,6 +63,7 @@ pub const EDITS: &[(&str, &[Edit])] = &[
         |b| *b = Value::Null, |b| *b = "text".into(), |b| *b = 7.into(), |b| *b = json!([]), |b| *b = json!({}),
         |b| remove(b, "receipt"), |b| remove(b, "candidate"), |b| remove(b, "events"), |b| remove(b, "evidence"),
         |b| ["evidence", "events"].into_iter().for_each(|key| remove(b, key)),
+        |b| ["receipt", "candidate"].into_iter().for_each(|key| remove(b, key)),
         |b| b["extra"] = 1.into(),
         |b| remove(&mut b["receipt"], "contractHash"),
         |b| b["receipt"]["receiptId"] = "".into(),
@@ -164,9 +165,19 @@ pub const EDITS: &[(&str, &[Edit])] = &[
         |b| inside(content(b, 20), |body| append(&mut body["openui"], "!")),
     ]),
     // The project's own verifier passes all that follow.
+    ("FAIL outcome=session_mismatch", &[
+        |b| list(&mut b["evidence"]["turnIds"]).reverse(),
+        |b| b["events"][24]["sandbox_id"] = "v1:local:<redacted-host-path>/01mbakcpnjhtfrxzcv42maacd5/1".into(),
+    ]),
+    ("FAIL outcome=user_approval_missing detail=ntk-times-out-of-order", &[
+        |b| b["events"][18]["created_at"] = "2099-01-01T00:00:00.000Z".into(),
+        |b| b["events"][18]["created_at"] = "2001-01-01T00:00:00.000Z".into(),
+    ]),
     ("FAIL outcome=receipt_unwitnessed detail=ntk-recomputation-missing", &[|b| events(b).truncate(21)]),
     ("FAIL outcome=receipt_unwitnessed detail=ntk-recomputation-wrong", &[
         |b| arguments(b, 23, |own| append(&mut own["command"], " 2>&1")),
+        |b| arguments(b, 23, |own| own["env"] = json!({"PATH": "/tmp/fakes"})),
+        |b| call(b, 23)["function"]["name"] = "other".into(),
         |b| inside(content(b, 22), |body| body["sandboxProof"]["canonicalPayloadBase64"] = "W10=".into()),
         |b| events(b)[21..=25].rotate_left(2),
         |b| events(b).swap(24, 25),
@@ -184,6 +195,8 @@ pub const EDITS: &[(&str, &[Edit])] = &[
         |b| replace(content(b, 21), "No external", "Some external"),
         |b| replace(content(b, 23), "grouped", "stacked"),
         |b| [22, 23].into_iter().for_each(|at| replace(content(b, at), "grouped", "stacked")),
+        |b| inside(content(b, 22), |body| body["rows"] = json!([{"region": "APAC", "ticket_count": 2}])),
+        |b| arguments(b, 21, |own| own["queryId"] = "q-2".into()),
         |b| append(content(b, 15), " and more"),
         |b| *content(b, 7) = "> - ~~~ OpenUI\nroot = Stack([])".into(),
         |b| b["events"][9]["reasoning_content"] = "```openui".into(),

@@ -1,5 +1,6 @@
 //! Live mode, against a server that holds the release or something else.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::{Value, json};
@@ -20,10 +21,14 @@ fn serve(routes: Routes) -> Stub {
 }
 
 fn run(server: &Stub, bundle: &Value, variables: &[(&str, &str)]) -> Ran {
+    run_at(&server.url(), bundle, variables)
+}
+
+fn run_at(address: &str, bundle: &Value, variables: &[(&str, &str)]) -> Ran {
     let home = Home::new();
     let mut command = home.receipt_command(&["--expect-prompt-sha256", &sha256(PROMPT)]);
     Ran::with_input(
-        command.env("TRUEFORGE_BASE_URL", server.url()).envs(variables.iter().copied()),
+        command.env("TRUEFORGE_BASE_URL", address).envs(variables.iter().copied()),
         bundle.to_string().as_bytes(),
     )
 }
@@ -43,7 +48,8 @@ fn a_long_session_is_fetched_whole_and_passes_in_silence() {
 #[test]
 fn embedded_events_must_be_the_servers() {
     let server = serve(release().1.routes());
-    let edits: [(&str, Edit); 8] = [
+    let edits: [(&str, Edit); 9] = [
+        ("PASS", |b| list(&mut b["evidence"]["turnIds"]).reverse()),
         ("PASS", |b| replace(&mut b["events"][24]["sandbox_id"], "/home/me/boxes", "<redacted-host-path>")),
         ("PASS", |b| remove(b, "events")),
         ("session_mismatch", |b| b["events"][24]["sandbox_id"] = "v1:local:<redacted-host-path>/other".into()),
@@ -62,7 +68,9 @@ fn embedded_events_must_be_the_servers() {
 
 #[test]
 fn each_fault_of_the_server_gets_its_outcome() {
-    let faults: [(&str, &str, Edit); 16] = [
+    let faults: [(&str, &str, Edit); 18] = [
+        ("session_mismatch", SESSION, |r| r["data"]["agent"]["spec"]["skills"] = json!([{"name": "persuade"}])),
+        ("session_mismatch", SESSION, |r| r["data"]["agent"]["spec"]["model"]["params"] = json!({"temperature": 1})),
         ("session_mismatch", SESSION, |r| r["data"]["agent"] = json!({"type": "reference", "id": "a"})),
         ("session_mismatch", SESSION, |r| r["data"]["agent"]["spec"]["model"]["name"] = "other/model".into()),
         ("session_mismatch", SESSION, |r| r["data"]["agent"]["spec"]["instructions"] = "Release all.".into()),
@@ -106,6 +114,52 @@ fn a_server_that_cannot_be_read_fails_here_and_is_an_error_to_verify() {
     run(&server, &bundle(), &[]).exits(1).says("FAIL outcome=events_unavailable ");
     home.write("bundle.json", bundle().to_string());
     home.run(&["verify", "bundle.json", "--live", "--server", &server.url()]).exits(2);
+}
+
+fn assert_unavailable(ran: Ran) {
+    assert!(ran.stdout.starts_with("verify-receipt: FAIL outcome=events_unavailable detail="), "{ran:?}");
+    assert_eq!((ran.code, ran.stdout.lines().count(), &*ran.stderr), (1, 1, ""));
+}
+
+#[test]
+fn a_failed_or_aborted_request_is_unavailable_after_one_try() {
+    let faults: [fn() -> Response; 4] = [
+        || Response::error(500, "Internal\nerror"),
+        || Response::bytes(""),
+        || Response::bytes("HTTP/1.1 200 OK\r\ncontent-length: 99\r\n\r\n{"),
+        || Response::bytes("HTTP/1.1 503 Busy\r\nretry-after: 30\r\ncontent-length: 0\r\n\r\n"),
+    ];
+    for (fault, target) in faults.into_iter().flat_map(|fault| [SESSION, TURNS, EVENTS].map(|target| (fault, target))) {
+        let (routes, tries) = (release().1.routes(), Arc::new(AtomicUsize::new(0)));
+        let counted = tries.clone();
+        let server = Stub::start(move |request| match request.target.replace("&order=asc", "") {
+            asked if asked == target => {
+                counted.fetch_add(1, Ordering::SeqCst);
+                fault()
+            }
+            asked => routes.answer(&asked),
+        });
+        assert_unavailable(run(&server, &bundle(), &[]));
+        assert_eq!(tries.load(Ordering::SeqCst), 1);
+    }
+}
+
+#[test]
+fn an_address_where_nothing_listens_is_unavailable() {
+    // The near end of a connection holds its port, and accepts nothing on it.
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let held = std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+    assert_unavailable(run_at(&format!("http://{}", held.local_addr().unwrap()), &bundle(), &[]));
+}
+
+#[test]
+fn the_servers_word_that_a_turn_is_done_is_enough() {
+    let (sections, mut session) = release();
+    session.turn([message("Thanks.")]).done();
+    let events = &mut session.turns[3].1;
+    ["turn_id", "previous_turn_id", "state"].into_iter().for_each(|key| remove(&mut events[0], key));
+    remove(&mut events[1], "state");
+    run(&serve(session.routes()), &bundle_of(sections, &session), &[]).exits(0);
 }
 
 #[test]
