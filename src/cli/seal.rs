@@ -11,6 +11,7 @@ use crate::files::Existing;
 use crate::finding::Verdict;
 use crate::report::terminal::counted;
 use crate::sets::{self, Audience, Leak, Remedy, Sealing};
+use crate::show::html::command_line;
 
 /// List every file in a folder in a signed SHA256SUMS
 ///
@@ -95,10 +96,5 @@ fn public_twin(folder: &Path) -> PathBuf {
 /// A path as one word of a POSIX shell, which no command takes for an option.
 fn quoted(path: &Path) -> String {
     let path = path.to_string_lossy();
-    let path = if path.starts_with('-') { format!("./{path}") } else { path.into_owned() };
-    if path.chars().all(|char| char.is_alphanumeric() || "/._-".contains(char)) {
-        path
-    } else {
-        format!("'{}'", path.replace('\'', r"'\''"))
-    }
+    command_line([if path.starts_with('-') { format!("./{path}") } else { path.into_owned() }])
 }

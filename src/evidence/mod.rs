@@ -38,7 +38,10 @@ fn dispatch(terms: &Terms, source: Source<'_>, mut bytes: impl Read + Send) -> i
     let mut read_up_to =
         |head: &mut Vec<u8>, length: usize| bytes.by_ref().take((length - head.len()) as u64).read_to_end(head);
     read_up_to(&mut head, 64)?;
-    if bundle::recognise(&head) {
+    if !bundle::recognise(&head) {
+        read_up_to(&mut head, HEAD_BYTES)?;
+    }
+    if is_bundle(&head) {
         return Ok(Ok(verify::examine(
             terms,
             source.name,
@@ -49,7 +52,6 @@ fn dispatch(terms: &Terms, source: Source<'_>, mut bytes: impl Read + Send) -> i
         )
         .outcome));
     }
-    read_up_to(&mut head, HEAD_BYTES)?;
     let mut text = text_of(&head)?;
     if text.trim().is_empty() {
         return Ok(Err(Error::new("it is empty")));
@@ -76,6 +78,16 @@ fn dispatch(terms: &Terms, source: Source<'_>, mut bytes: impl Read + Send) -> i
     }
     drop(text);
     Ok(if is_log { log::verify(terms, source, head.as_slice().chain(bytes)) } else { Err(log::no_events()) })
+}
+
+/// One whose first line is damaged counts too, or a set would take it for any other file and pass.
+fn is_bundle(head: &[u8]) -> bool {
+    let mut lines = head.split(|&byte| byte == b'\n').filter(|line| !line.trim_ascii().is_empty());
+    let is_entry = |line: &[u8]| {
+        let entry = str::from_utf8(line).ok().filter(|line| line.contains("\"parts\"")).map(Doc::parse);
+        entry.is_some_and(|entry| entry.is_ok_and(|entry| entry.root().pointer("/entry/parts").is_some()))
+    };
+    bundle::recognise(head) || lines.nth(1).is_some_and(is_entry)
 }
 
 /// Bytes that are not text become U+FFFD, as they do for the programs that write receipts.

@@ -95,7 +95,7 @@ fn write_outcome(outcome: &Outcome, out: &mut impl io::Write) -> io::Result<()> 
 /// What was read, in one line. It quotes the evidence, so escape it before showing it.
 pub(crate) fn summary(outcome: &Outcome) -> String {
     if sets::is_set(outcome) {
-        return "the folder as a whole".to_owned();
+        return "the folder's list and signature".to_owned();
     }
     let mut parts = vec![outcome.format.unwrap_or_default().to_owned()];
     parts.extend(outcome.ids.iter().map(|(name, id)| format!("{name} {id}")));

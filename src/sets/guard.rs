@@ -4,10 +4,12 @@
 //! are searched alike.
 
 use std::io::{self, Read, Seek};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use base64::Engine as _;
+use memchr::memmem;
 use regex::Regex;
 
 use super::folder;
@@ -82,8 +84,11 @@ pub fn search(source: impl Read, window: &mut Vec<u8>) -> io::Result<Searched> {
 
 /// A place shortly before `at` to cut at, since half a word can look like a token.
 fn word_edge(bytes: &[u8], at: usize) -> usize {
-    let from = at - OVERLAP / 2;
-    memchr::memrchr3(b'\n', b' ', b'"', &bytes[from..at]).map_or(at, |edge| from + edge)
+    last_edge(bytes, at - OVERLAP / 2..at).unwrap_or(at)
+}
+
+fn last_edge(bytes: &[u8], within: Range<usize>) -> Option<usize> {
+    memchr::memrchr3(b'\n', b' ', b'"', &bytes[within.clone()]).map(|edge| within.start + edge)
 }
 
 fn find(bytes: &[u8]) -> Option<&'static str> {
@@ -92,13 +97,39 @@ fn find(bytes: &[u8]) -> Option<&'static str> {
 
 fn find_plain(bytes: &[u8]) -> Option<&'static str> {
     let text = simdutf8::basic::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into);
-    Detector::Credentials.find(&text).or_else(|| has_home_path(&text).then_some("a home path"))
+    let credential = suspects(&text).into_iter().find_map(|stretch| Detector::Credentials.find(&text[stretch]));
+    credential.or_else(|| (has_home_path(&text) || has_home_sandbox(bytes)).then_some("a home path"))
+}
+
+/// The words around each mark of a credential, or escape that could spell one. Only these are worth
+/// copying to undo their escapes.
+fn suspects(text: &str) -> Vec<Range<usize>> {
+    /// Past the spaces in `Bearer …` and in a private key's first lines.
+    const REACH: usize = 256;
+    let bytes = text.as_bytes();
+    let escapes = [r"\u00", r"\x", r"\/"].into_iter().flat_map(|mark| memmem::find_iter(bytes, mark));
+    let percents = memchr::memchr_iter(b'%', bytes).filter(|at| matches!(bytes.get(at + 1), Some(b'2'..=b'7')));
+    let mut marks: Vec<_> = Detector::credential_marks(text).chain(escapes).chain(percents).collect();
+    marks.sort_unstable();
+    let mut stretches = Vec::<Range<usize>>::new();
+    for mark in marks {
+        let (covered, reach) = (stretches.last().map_or(0, |last| last.end), bytes.len().min(mark + REACH));
+        if reach <= covered {
+            continue;
+        }
+        let end = memchr::memchr3(b'\n', b' ', b'"', &bytes[reach..]).map_or(bytes.len(), |edge| reach + edge);
+        match stretches.last_mut().filter(|_| mark <= covered) {
+            Some(last) => last.end = end,
+            None => stretches.push(last_edge(bytes, covered..mark).unwrap_or(covered)..end),
+        }
+    }
+    stretches
 }
 
 /// The start of each text file that travels in a `data:` address.
 fn uploads(bytes: &[u8]) -> impl Iterator<Item = Vec<u8>> {
     const MARK: &[u8] = b";base64,";
-    memchr::memmem::find_iter(bytes, MARK).filter_map(|at| {
+    memmem::find_iter(bytes, MARK).filter_map(|at| {
         let rest = &bytes[at + MARK.len()..];
         let length = rest.iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(byte)).count();
         let upload = base64::engine::general_purpose::STANDARD.decode(&rest[..length - length % 4]).ok()?;
@@ -120,6 +151,14 @@ fn has_home_path(text: &str) -> bool {
     });
     let [folder, before] = &*PATTERNS;
     folder.find_iter(text).any(|found| before.is_match(&text[..found.start()]))
+}
+
+/// By default a local sandbox is under the home of the server's user, wherever that is.
+fn has_home_sandbox(bytes: &[u8]) -> bool {
+    memmem::find_iter(bytes, "v1:local:/").any(|at| {
+        let id = bytes[at..bytes.len().min(at + OVERLAP / 2)].split(|byte| b"\"\n".contains(byte)).next();
+        id.is_some_and(|id| memmem::find(id, b"/.local/share/").is_some())
+    })
 }
 
 /// Finds out whether redaction would help, by trying it.

@@ -11,9 +11,11 @@ use super::folder::{self, Kind, Member};
 use super::guard::{self, Leak, Searched};
 use super::list::List;
 use super::signed::NewList;
+use crate::bundle::ChunkError;
 use crate::error::{Context, Error, Result};
 use crate::files::{Existing, Readers};
 use crate::json::Hashing;
+use crate::limits;
 use crate::trust::SigningKey;
 
 /// Who will see a set.
@@ -61,16 +63,19 @@ pub fn seal(
     sized.sort_by_key(|&(_, bytes)| Reverse(bytes));
     let (total, done) = (sized.iter().map(|(_, bytes)| bytes).sum(), AtomicU64::new(0));
     let advance = |bytes| progress(done.fetch_add(bytes, Ordering::Relaxed) + bytes, total);
-    let read = |window: &mut Vec<u8>, member: &Member| {
-        let mut hashing = Hashing::new(Counted { source: folder::open(&member.path)?, advance: &advance });
+    let read = |window: &mut Vec<u8>, member: &Member, bytes: u64| {
+        let line = (bytes > limits::LINE_BYTES as u64 && folder::is_bundle(&member.path)?).then_some(0);
+        let mut hashing = Hashing::new(Counted { source: folder::open(&member.path)?, advance: &advance, line });
         let searched = match audience {
             Audience::Public => guard::search(&mut hashing, window),
             Audience::Private => Ok(Searched::Clean),
         };
         searched.and_then(|searched| Ok((hashing.finish()?, searched))).context(cannot_read(member))
     };
-    let hashed =
-        sized.iter().par_bridge().map_init(Vec::new, |window, &(member, _)| Ok((member, read(window, member)?)));
+    let hashed = sized
+        .iter()
+        .par_bridge()
+        .map_init(Vec::new, |window, &(member, bytes)| Ok((member, read(window, member, bytes)?)));
     let mut hashed = hashed.collect::<Result<Vec<_>>>()?;
     hashed.sort_unstable_by_key(|(member, _)| &member.name);
 
@@ -97,11 +102,20 @@ pub fn seal(
 struct Counted<R, F> {
     source: R,
     advance: F,
+    /// In a large bundle, the bytes since the last line ended. Past the limit, nobody could verify it.
+    line: Option<usize>,
 }
 
 impl<R: Read, F: Fn(u64)> Read for Counted<R, F> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.source.read(buffer).inspect(|&count| (self.advance)(count as u64))
+        let count = self.source.read(buffer)?;
+        (self.advance)(count as u64);
+        self.line =
+            self.line.map(|line| memchr::memrchr(b'\n', &buffer[..count]).map_or(line + count, |end| count - end - 1));
+        if self.line > Some(limits::LINE_BYTES) {
+            return Err(io::Error::other(ChunkError::LineTooLong));
+        }
+        Ok(count)
     }
 }
 

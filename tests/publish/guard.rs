@@ -65,6 +65,7 @@ fn home_paths_are_found_however_they_are_spelt() {
         "/mnt/c/Users/alice",
         "/var/home/alice",
         "/home/élise",
+        "v1:local:/var/lib/alice/.local/share/trueforge/sandboxes/1",
     ] {
         seal_file(format!("first\n{path}\n")).exits(2).says("a home path in line 2.");
     }
@@ -74,7 +75,8 @@ fn home_paths_are_found_however_they_are_spelt() {
 fn what_only_resembles_a_home_path_is_sealed() {
     seal_file(
         r#"https://example.com/home/page GET /scim/v2/Users/7 /home/<user>/x /home/$USER src/home/view.rs ./root/a
-        {base}/home/feed "at home\nnext" "\/api\/home\/feed" chroot/bin ~/x"#,
+        {base}/home/feed "at home\nnext" "\/api\/home\/feed" chroot/bin ~/x ~/.local/share/x
+        "v1:local:/srv/trueforge/1" "v1:local:<redacted-host-path>/1""#,
     )
     .exits(0);
 }
@@ -86,6 +88,27 @@ fn a_credential_is_found_in_uploads_and_in_utf16() {
     let wide: Vec<u8> = format!("\u{FEFF}{}", token()).encode_utf16().flat_map(u16::to_le_bytes).collect();
     seal_file(wide).exits(2).says("a GitHub token");
     seal_file(b"\x89PNG\0\0").exits(0).says("Only text is searched");
+}
+
+#[test]
+fn a_credential_is_found_however_it_is_spelt_and_however_long() {
+    let (tail, long) = (&token()[1..], "a1".repeat(600));
+    for credential in [
+        format!(r"\u0067{tail}"),
+        format!(r"\\\\u0067{tail}"),
+        format!(r"\x67{tail}"),
+        format!("%2567{tail}"),
+        format!(r#"\"one\\n{}\""#, token()),
+        format!("Bearer {long}"),
+        format!("eyJ{long}.eyJ{long}.{long}"),
+        format!(r"postgres:\/\/app:{}@db", "hunter2"),
+        format!("postgres://app:{}@db", "p%23ss%2Fw0rd"),
+    ] {
+        for filler in ["word ", "https://example.com/a "] {
+            let filler = filler.repeat(300);
+            seal_file(format!("{filler}\n{filler}{credential} {filler}")).exits(2).says("in line 2.");
+        }
+    }
 }
 
 #[test]

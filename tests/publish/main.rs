@@ -3,6 +3,8 @@
 
 mod attestation;
 mod guard;
+#[cfg(unix)]
+mod limits;
 mod lists;
 mod manuals;
 mod redaction;

@@ -245,3 +245,14 @@ fn stock_tools_accept_our_sets_and_we_theirs() {
         assert_eq!(verify(&home, &["set"]).exits(0).json()["tally"]["pass"], 2, "{lister}");
     }
 }
+
+#[test]
+fn a_bundle_with_a_damaged_start_is_not_taken_for_another_file() {
+    let bundle = String::from_utf8(failing()).unwrap();
+    for hidden in [bundle.replacen("entry", "entrx", 1), format!("# A note\n{bundle}")] {
+        let home = with_set();
+        home.write("set/hidden.jsonl", hidden);
+        seal(&home).exits(0);
+        assert_eq!(codes(&verify(&home, &["set"]).exits(1)), ["entry-malformed"]);
+    }
+}
