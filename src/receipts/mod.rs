@@ -115,6 +115,10 @@ impl Format {
         root: Json<'_>,
     ) -> Outcome {
         let mut outcome = Outcome::of(name, self.name);
+        if !shape::is_small(root) {
+            let error = Error::new(format_args!("it is over the limit of {} JSON objects", shape::OBJECTS));
+            return Outcome { error: Some(error), ..outcome };
+        }
         let beside = Beside::new(path.and_then(Path::parent));
         let judged = shape::require(!root.holds_repeated_key(), &KEY_REPEATED, "an object in it has a duplicate key")
             .map_err(Stop::from)

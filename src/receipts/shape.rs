@@ -22,6 +22,18 @@ pub fn require(holds: bool, code: &'static Code, otherwise: impl Display) -> Che
     if holds { Ok(()) } else { Err(fault(code, otherwise)) }
 }
 
+/// An object costs up to a kilobyte once it is copied out of its text. A real receipt has a few hundred.
+pub const OBJECTS: usize = 200_000;
+
+/// Whether the value has few enough objects to be copied.
+pub fn is_small(value: Json<'_>) -> bool {
+    fn objects(value: Json<'_>) -> usize {
+        let inside = value.items().chain(value.pairs().map(|(_, member)| member));
+        usize::from(value.kind() == Kind::Object) + inside.map(objects).sum::<usize>()
+    }
+    objects(value) <= OBJECTS
+}
+
 /// The finding, if there is one.
 pub fn found<T>(checked: Checked<T>) -> Option<Finding> {
     checked.err().map(|finding| *finding)

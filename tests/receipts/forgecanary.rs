@@ -273,3 +273,11 @@ fn a_policy_is_checked_on_the_events_and_is_unproven_without_them() {
         }
     }
 }
+
+#[test]
+fn a_receipt_with_too_many_objects_is_not_judged() {
+    let mut crowded = receipt(true);
+    crowded["jobs"] = vec![json!({}); 200_000].into();
+    let result = judge(crowded, &["--allow-unsigned"]);
+    assert_eq!(result["error"]["message"], "it is over the limit of 200000 JSON objects");
+}

@@ -13,7 +13,7 @@ use crate::json::{self, Doc, Json};
 use crate::policy::Policy;
 use crate::receipts::adopt;
 use crate::receipts::policy::EXEC_MAY_HAVE_WRITTEN;
-use crate::receipts::shape::{Checked, fault, found, require, says, sole};
+use crate::receipts::shape::{Checked, fault, found, is_small, require, says, sole};
 use crate::trail::{Attempt, Fate, StepKind, Time, ToolName, Trail};
 use crate::verify::{Outcome, Terms, Write};
 
@@ -115,9 +115,10 @@ impl<'t> Session<'t> {
     fn parse(&self, attempt: &Attempt, content: Content<&'t str>, code: &'static Code) -> Checked<Doc<'t>> {
         let about = |code, what| Box::new(approvals::about(self.trail, attempt, code, what));
         match content {
-            Content::Present(text) => {
-                Doc::parse(text).map_err(|_| about(code, "has arguments or a result that is not JSON"))
-            }
+            Content::Present(text) => Doc::parse(text)
+                .ok()
+                .filter(|doc| is_small(doc.root()))
+                .ok_or_else(|| about(code, "has arguments or a result that is not JSON, or is too large")),
             Content::Withheld => Err(about(&NOT_SHOWN, "has its arguments or its result withheld")),
             Content::Absent => Err(about(&NOT_SHOWN, "has no result in the events")),
         }

@@ -4,6 +4,7 @@
 use serde_json::Value;
 
 use crate::json::{self, Doc, Json, Kind};
+use crate::receipts::shape::is_small;
 
 const LARGEST_INTEGER: u64 = (1 << 53) - 1;
 
@@ -11,7 +12,8 @@ const LARGEST_INTEGER: u64 = (1 << 53) - 1;
 pub fn parse(bytes: &[u8]) -> Result<Doc<'static>, String> {
     let text = str::from_utf8(bytes).map_err(|_| "is not UTF-8")?;
     let doc = Doc::parse(text.to_owned()).map_err(|error| format!("is {error}"))?;
-    refusal(doc.root()).map_or(Ok(doc), |what| Err(format!("has {what}")))
+    let too_large = || (!is_small(doc.root())).then_some("too many objects");
+    refusal(doc.root()).or_else(too_large).map_or(Ok(doc), |what| Err(format!("has {what}")))
 }
 
 fn refusal(value: Json<'_>) -> Option<&'static str> {

@@ -9,7 +9,7 @@ use super::codes::{CLOCKS, CONTRADICTION, FILE_MISSING, LINK, MALFORMED, NOT_VER
 use super::inputs::{Manifest, Prior, bound};
 use super::{NO_SESSION, canonical, live, relay};
 use crate::finding::{Check, Finding, Judgement};
-use crate::json::{Doc, Json};
+use crate::json::Json;
 use crate::receipts::beside::Beside;
 use crate::receipts::shape::{Checked, Hex, fault, has_exactly, require, says, sole, time_in_id, typed};
 use crate::receipts::{Stop, policy};
@@ -63,7 +63,7 @@ pub fn verify(terms: &Terms, root: Json<'_>, beside: &Beside, outcome: &mut Outc
     // Either file may be missing without the other.
     receipt.prior(&answer, beside).or_else(|stop| stop.record(judgement))?;
     receipt.corpus(&answer, beside, judgement).or_else(|stop| stop.record(judgement))?;
-    let envelope = Doc::parse(&receipt.sandbox_response).map(|doc| doc.root().to_value()).unwrap_or_default();
+    let envelope = live::value_in(&receipt.sandbox_response);
     terms.live.iter().try_for_each(|server| live::confirm(server, sessions, raw, &envelope, judgement))
 }
 

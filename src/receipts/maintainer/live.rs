@@ -8,10 +8,15 @@ use crate::bundle::Content;
 use crate::finding::{Check, Judgement};
 use crate::json::Doc;
 use crate::policy::Policy;
-use crate::receipts::shape::{sole, unless};
+use crate::receipts::shape::{is_small, sole, unless};
 use crate::receipts::{Stop, sessions};
 use crate::trail::StepKind;
 use crate::trueforge::Server;
+
+/// Null if the text is not JSON, or too large to copy.
+pub fn value_in(text: &str) -> Value {
+    Doc::parse(text).ok().filter(|doc| is_small(doc.root())).map(|doc| doc.root().to_value()).unwrap_or_default()
+}
 
 /// `sessions` are the judgment's and the relay's, and `envelope` is what `exec` must have returned.
 pub fn confirm(
@@ -28,7 +33,7 @@ pub fn confirm(
         _ => None,
     });
     let parsed = |content: Content<&str>| match content {
-        Content::Present(text) => Doc::parse(text).map(|doc| doc.root().to_value()).unwrap_or_default(),
+        Content::Present(text) => value_in(text),
         Content::Withheld | Content::Absent => Value::Null,
     };
     let exec = sole(&relayed.attempts).filter(|attempt| relayed[attempt.tool].is_exec());

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::parts::is_record;
 use crate::json::{Doc, Json};
-use crate::receipts::shape::{all_differ, says, sole};
+use crate::receipts::shape::{all_differ, is_small, says, sole};
 
 pub struct Events<'a>(Vec<Event<'a>>);
 
@@ -27,7 +27,9 @@ pub fn on_root(value: Json<'_>) -> bool {
 
 /// The record that a string holds as JSON. One with a repeated key could be read in two ways.
 fn record_in(text: Option<Json<'_>>) -> Option<Doc<'_>> {
-    Doc::parse(text?.as_str()?).ok().filter(|doc| is_record(doc.root()) && !doc.root().holds_repeated_key())
+    Doc::parse(text?.as_str()?)
+        .ok()
+        .filter(|doc| is_record(doc.root()) && is_small(doc.root()) && !doc.root().holds_repeated_key())
 }
 
 impl<'a> Events<'a> {

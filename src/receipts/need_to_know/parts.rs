@@ -12,8 +12,15 @@ pub const SECTIONS: [&str; 4] = ["receipt", "candidate", "evidence", "events"];
 pub const LIST_ITEMS: usize = 10_000;
 const RECORD_KEYS: usize = 64;
 
+/// A key or an id is read again for each item that might name it, so a long one would cost its square.
+const NAME_BYTES: usize = 512;
+
 pub fn is_record(value: Json<'_>) -> bool {
-    value.kind() == Kind::Object && value.pairs().count() <= RECORD_KEYS && value.get("__proto__").is_none()
+    let is_short = |name: Json<'_>| name.raw().len() <= NAME_BYTES;
+    value.kind() == Kind::Object
+        && value.pairs().count() <= RECORD_KEYS
+        && value.pairs().all(|(key, own)| is_short(key) && (is_short(own) || !(key.is("id") || key.is("thread_id"))))
+        && value.get("__proto__").is_none()
 }
 
 /// Whether there is a list, and all its items are `good`.

@@ -90,6 +90,7 @@ pub const EDITS: &[(&str, &[Edit])] = &[
         },
         |b| remove(&mut b["events"][18]["input"][0], "approval"),
         |b| remove(&mut b["events"][0], "input"),
+        |b| b["events"][2]["id"] = "a".repeat(600).into(),
     ]),
     ("FAIL outcome=candidate_denied detail=purpose_not_authorized\n", &[|b| append(&mut b["candidate"]["purpose"], "s")]),
     ("FAIL outcome=candidate_denied detail=value_out_of_domain, value_contains_contact_pattern\n", &[
@@ -143,7 +144,8 @@ pub const EDITS: &[(&str, &[Edit])] = &[
         |b| arguments(b, 15, |own| remove(own, "purpose")),
         |b| call(b, 16)["source_event_id"] = "other".into(),
     ]),
-    ("FAIL outcome=receipt_unwitnessed detail=release_result does not", &[|b| *content(b, 20) = r#"{"receipt":"#.into(), |b| repeat(b, 20)]),
+    ("FAIL outcome=receipt_unwitnessed detail=release_result does not", &[|b| *content(b, 20) = r#"{"receipt":"#.into(), |b| repeat(b, 20),
+        |b| inside(content(b, 20), |body| body["many"] = vec![json!({}); 200_000].into())]),
     ("FAIL outcome=approval_missing", &[|b| drop(events(b).remove(16))]),
     ("FAIL outcome=duplicate_approval_event", &[
         |b| repeat(b, 16),
