@@ -85,11 +85,12 @@ fn save((path, mut file): (&Path, NewFile), text: &str) -> Result<()> {
 }
 
 /// Not even `--force` may put a command's output in the place of the evidence that it reads.
-pub fn refuse_overwriting<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
+pub fn refuse_overwriting(output: &Path, inputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<()> {
     let Ok(target) = output.canonicalize() else { return Ok(()) };
-    if inputs.into_iter().any(|input| input.canonicalize().is_ok_and(|input| input == target)) {
-        return Err(Error::new(format_args!("{} is one of the bundles being read", output.display()))
-            .hint("choose another name"));
+    if inputs.into_iter().any(|input| input.as_ref().canonicalize().is_ok_and(|input| input == target)) {
+        return Err(
+            Error::new(format_args!("{} is one of the files being read", output.display())).hint("choose another name")
+        );
     }
     Ok(())
 }

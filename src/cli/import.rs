@@ -3,6 +3,7 @@
 use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
+use super::compare::refuse_overwriting;
 use super::console;
 use super::keys::KeyArgs;
 use crate::bundle;
@@ -69,9 +70,7 @@ impl Args {
             return Ok(("standard input".to_owned(), Box::new(io::stdin()), None));
         }
         let file = files::open(&self.log)?;
-        if self.output.canonicalize().is_ok_and(|output| self.log.canonicalize().is_ok_and(|log| log == output)) {
-            return Err(Error::new("the bundle would replace the log that it is made from").hint("choose another name"));
-        }
+        refuse_overwriting(&self.output, [&self.log])?;
         let length = file.metadata().ok().filter(|about| about.is_file()).map(|about| about.len());
         Ok((self.log.display().to_string(), Box::new(file), length))
     }

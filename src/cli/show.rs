@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::compare::refuse_overwriting;
 use super::console;
 use super::verify::TermsArgs;
 use crate::error::{Error, Result};
@@ -152,11 +153,8 @@ impl Args {
     /// Refuses a page that would replace the evidence, or be an unlisted file in its set.
     fn spare_evidence(&self, page: &Path) -> Result<()> {
         let Ok(evidence) = self.path.canonicalize() else { return Ok(()) };
-        let folder = page.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let Ok(folder) = folder.canonicalize() else { return Ok(()) };
-        if page.canonicalize().is_ok_and(|page| page == evidence) {
-            return Err(Error::new("the page would replace the evidence").hint("choose another name for --html"));
-        }
+        let Ok(folder) = files::folder_of(page).canonicalize() else { return Ok(()) };
+        refuse_overwriting(page, [&evidence])?;
         let holds_evidence = |set: &&Path| {
             let Ok(inside) = evidence.strip_prefix(set) else { return false };
             let is_whole = inside.as_os_str().is_empty() || inside == Path::new(sets::LIST);

@@ -1,7 +1,8 @@
 //! `proofmark verify`, and the options that every verifying command shares.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use super::compare::refuse_overwriting;
 use super::keys::KeyArgs;
 use super::receipt::ReceiptArgs;
 use super::server::ServerArgs;
@@ -123,6 +124,11 @@ impl ReportArgs {
 
     fn attest(&self, report: &Report, terms: &Terms) -> Result<()> {
         let Some(path) = &self.attest else { return Ok(()) };
+        let read = report.results.iter().map(|outcome| Path::new(&outcome.path));
+        refuse_overwriting(
+            path,
+            read.flat_map(|read| [read.into(), read.join(sets::LIST), read.join(sets::SIGNATURE)]),
+        )?;
         let key = self.key.load()?;
         let bundle = attestation::attest(report, terms, &key)?;
         NewFile::save(path, bundle.as_bytes(), Existing::from_force(self.force), Readers::Anyone)?;

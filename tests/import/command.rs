@@ -45,7 +45,7 @@ fn a_refusal_writes_nothing_and_loses_nothing() {
     let before = (home.list(""), home.read("run.jsonl"), home.read("run.log"));
     home.run(&["import", "run.log", "-o", "run.jsonl"]).exits(2).says("already exists");
     home.run(&["import", "policy.toml", "-o", "run.jsonl", "--force"]).exits(2).says("no events");
-    home.run(&["import", "run.log", "-o", "./run.log", "--force"]).exits(2).says("would replace the log");
+    home.run(&["import", "run.log", "-o", "./run.log", "--force"]).exits(2).says("being read");
     home.run(&["import", "run.jsonl", "-o", "new.jsonl"]).exits(2).says("already a bundle");
     home.run(&["import", "missing.log", "-o", "new.jsonl"]).exits(2).says("cannot read missing.log");
     assert_eq!((home.list(""), home.read("run.jsonl"), home.read("run.log")), before);

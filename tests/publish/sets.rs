@@ -256,3 +256,17 @@ fn a_bundle_with_a_damaged_start_is_not_taken_for_another_file() {
         assert_eq!(codes(&verify(&home, &["set"]).exits(1)), ["entry-malformed"]);
     }
 }
+
+#[test]
+fn not_even_force_replaces_the_evidence_that_is_being_read() {
+    let home = with_set();
+    for command in [
+        "redact set/a.jsonl -o set/./a.jsonl",
+        "redact set -o set",
+        "verify set --trust key.pub --key key --attest set/a.jsonl",
+        "verify set --trust key.pub --key key --attest set/SHA256SUMS",
+    ] {
+        shell(&home, &format!("proofmark {command} --force")).exits(2).says("being read");
+    }
+    verify(&home, &["set"]).exits(0);
+}

@@ -171,7 +171,7 @@ fn a_page_is_private_and_replaces_nothing_unasked() {
     #[cfg(unix)]
     assert_eq!(std::os::unix::fs::MetadataExt::mode(&home.path("a.html").metadata().unwrap()) & 0o777, 0o600);
     show(&home, &["--html", "a.html"]).exits(2).says("--force");
-    show(&home, &["--html", "./a.jsonl", "--force"]).exits(2).says("would replace the evidence");
+    show(&home, &["--html", "./a.jsonl", "--force"]).exits(2).says("being read");
     show(&home, &["--html", "-"]).exits(2);
     show(&home, &["--html", "b.html", "--only", "writes"]).exits(2);
     home.run(&["show", "absent.jsonl", "--html", "b.html"]).exits(2);
