@@ -62,7 +62,13 @@ fn is_meant(pattern: &ToolPattern, tool: &ToolName, policy: &Policy) -> bool {
     let named_too = |other: &ToolPattern| {
         other.exact_server().is_some() && other.is_exact() == pattern.is_exact() && other.matches(tool)
     };
-    pattern.exact_server().zip(tool.server.as_deref()).is_some_and(close)
+    // These rules have nothing to do without their tools, so they would lapse when a connector is renamed.
+    let would_lapse = || {
+        let read = policy.state.iter().filter_map(|state| state.hash.tool());
+        let mut needed = read.chain(policy.recompute.iter().flat_map(|rule| &rule.after));
+        pattern.is_exact() && needed.any(|own| own.as_str() == pattern.as_str())
+    };
+    pattern.exact_server().zip(tool.server.as_deref()).is_some_and(|names| close(names) || would_lapse())
         && pattern.matches_name(&tool.name)
         && !policy.patterns().any(named_too)
 }

@@ -1,5 +1,7 @@
 //! After each named write, the sandbox worked out the right digest with the pinned command.
 
+use std::cell::OnceCell;
+
 use foldhash::HashMap;
 
 use super::approvals::about;
@@ -7,7 +9,7 @@ use super::case::Case;
 use crate::bundle::Content;
 use crate::finding::{Check, Code, Finding, Judgement};
 use crate::json::Digest;
-use crate::policy::{Recompute, Source, Value};
+use crate::policy::{Access, Recompute, Source, Value};
 use crate::trail::{Attempt, Moment, Span, Spans};
 
 crate::finding::codes! {
@@ -21,7 +23,7 @@ crate::finding::codes! {
         "The pinned command did not work out the digest that it should have.",
         "Hold the release: the data that was hashed is not the data that the tool reported.";
     NOT_SHOWN = "recompute-not-shown", Recompute, Unproven,
-        "The digest, the command or its output is withheld or missing, or the session is not over.",
+        "The digest, the command or its output is withheld or missing, the session is not over, or the write gave no result.",
         "Verify the whole bundle of the finished session, and have the agent read the digest after each write.";
 }
 
@@ -63,6 +65,8 @@ struct Judge<'j, 't> {
     runs: Spans<(&'j Attempt, Run)>,
     /// When the last run that printed each digest started; under `None`, the last hidden run.
     latest: HashMap<Option<Digest>, Moment>,
+    /// Every write that may have run, named or not.
+    all_writes: OnceCell<Spans<()>>,
 }
 
 impl<'j, 't> Judge<'j, 't> {
@@ -75,17 +79,28 @@ impl<'j, 't> Judge<'j, 't> {
             Run::Hidden => Some((None, span.start)),
             Run::Failed(_) | Run::Void(_) => None,
         });
-        Self { case, rule, writes, readings: readings(case, &rule.equals), latest: latest.collect(), runs }
+        let (readings, latest) = (readings(case, &rule.equals), latest.collect());
+        Self { case, rule, writes, readings, runs, latest, all_writes: OnceCell::new() }
+    }
+
+    /// Whether another write began after this one and before the reading ended, and so may show in it.
+    fn is_overtaken(&self, write: Span, reading: Span) -> bool {
+        let Case { trail, catalog, .. } = self.case;
+        let all = self.all_writes.get_or_init(|| {
+            let writes = |attempt: &&Attempt| attempt.fate.may_have_run() && catalog.access(attempt) >= Access::Write;
+            trail.attempts.iter().filter(writes).map(|write| (self.case.timeline().span(write), ())).collect()
+        });
+        all.started_after(write.end) < all.started_after(reading.end)
     }
 
     fn write(&self, span: Span, write: &Attempt) -> Option<Finding> {
         let (trail, equals) = (self.case.trail, &self.rule.equals);
         let ran_after = |printed| self.latest.get(&printed).is_some_and(|start| *start > span.end);
-        let (read_at, wanted) = if equals.tool().is_some_and(|tool| tool.matches(&trail[write.tool])) {
+        let (reading, wanted) = if equals.tool().is_some_and(|tool| tool.matches(&trail[write.tool])) {
             (None, digest(equals.value_of(trail, write)))
         } else {
             let first = self.readings.items.get(self.readings.started_after(span.end));
-            first.map_or((None, Content::Absent), |(_, (entry, digest))| (Some(*entry), *digest))
+            first.map_or((None, Content::Absent), |(span, (entry, digest))| (Some((*span, *entry)), *digest))
         };
         if wanted.present().flatten().is_some_and(|wanted| ran_after(Some(wanted))) {
             return None;
@@ -104,16 +119,22 @@ impl<'j, 't> Judge<'j, 't> {
             (Some(Run::Failed(Some(code))), _) => (&FAILED, format!("the pinned command then exited {code}")),
             (Some(Run::Failed(None)), _) => (&FAILED, "the pinned command then did not start".into()),
             (Some(Run::Void(why)), _) => (&MISMATCH, format!("the pinned command then {why}")),
+            (Some(_), _) if reading.is_some_and(|(reading, _)| self.is_overtaken(span, reading)) => {
+                (&NOT_SHOWN, format!("{equals} was not read before another write"))
+            }
             (Some(Run::Printed(printed)), Content::Present(Some(wanted))) => {
                 (&MISMATCH, format!("the pinned command then printed {printed:.12}, where {equals} is {wanted:.12}"))
             }
-            (Some(_), Content::Present(None)) => (&NOT_SHOWN, format!("{equals} is not a SHA-256 digest")),
-            (Some(_), _) => (&NOT_SHOWN, format!("no reading of {equals} follows it")),
-            (None, _) if self.case.is_over => (&NOT_RUN, "the pinned command did not run for it afterwards".into()),
-            (None, _) => (&NOT_SHOWN, "the pinned command has not been seen to run after it".into()),
+            (_, Content::Present(None)) if ran_later => (&NOT_SHOWN, format!("{equals} is not a SHA-256 digest")),
+            (_, Content::Absent) if ran_later => (&NOT_SHOWN, format!("no reading of {equals} follows it")),
+            // A write that gave an error, or no answer, may have left nothing to recompute.
+            _ if self.case.is_over && trail.has_result(write) => {
+                (&NOT_RUN, "the pinned command did not run for it afterwards".into())
+            }
+            _ => (&NOT_SHOWN, "the pinned command has not been seen to run after it".into()),
         };
-        let did = if write.response.is_some() { "ran" } else { "may have run" };
-        let finding = about(trail, write, code, &format!("{did}, and {what}")).at(read_at);
+        let did = if trail.has_result(write) { "ran" } else { "may have written" };
+        let finding = about(trail, write, code, &format!("{did}, and {what}")).at(reading.map(|(_, entry)| entry));
         Some(finding.at(own.into_iter().flat_map(|(attempt, _)| trail.entries_of(attempt))))
     }
 }

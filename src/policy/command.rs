@@ -10,7 +10,7 @@ use crate::json::Digest;
 use crate::trail::Exec;
 
 /// A shell command, matched exactly. `{payload}` stands for data, which cannot leave its quotes. It
-/// is taken as base64 if the command goes on to `base64 -d`.
+/// is taken as base64 if the command names that encoding.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(with = "String")]
@@ -48,7 +48,7 @@ impl TryFrom<String> for Command {
         if after.contains(PAYLOAD) {
             return Err("a command can have only one {payload}\nwrite the others out");
         }
-        if !before.contains(char::is_whitespace) {
+        if runs_payload(before, after) {
             return Err(
                 "this would let the payload be any command\nput it after one, as in printf %s '{payload}' | sha256sum",
             );
@@ -57,11 +57,28 @@ impl TryFrom<String> for Command {
             before.strip_suffix(*quote).is_some_and(|lead| lead.ends_with([' ', '<']) && is_unquoted(lead))
                 && after.starts_with(*quote)
         };
-        let words: Vec<_> = after.split(|char: char| char.is_whitespace() || "|;)".contains(char)).collect();
-        let base64 = words.contains(&"base64") && words.iter().any(|word| matches!(*word, "-d" | "-D" | "--decode"));
+        let base64 = text.contains("base64") || text.contains("b64decode");
         let slot = Slot { after: after.to_owned(), quote: ['\'', '"'].into_iter().find(is_word), base64 };
         Ok(Self { before: before.to_owned(), slot: Some(slot) })
     }
+}
+
+/// Whether what stands between these two plainly runs as code. A pinned command is trusted not to
+/// call a write, which such a one could.
+fn runs_payload(before: &str, after: &str) -> bool {
+    const SEPARATORS: [char; 4] = ['|', ';', '&', '\n'];
+    // An interpreter that is given no script takes its program from an option or from its input.
+    let awaits_program = |command: &str| {
+        let program = command.split_whitespace().rfind(|word| !word.starts_with('-') && *word != "<<<");
+        let name = program.and_then(|path| path.rsplit('/').next()).unwrap_or_default();
+        let name = name.trim_end_matches(|char: char| char.is_ascii_digit() || char == '.');
+        ["sh", "bash", "dash", "zsh", "eval", "python", "node", "perl", "ruby"].contains(&name)
+    };
+    let lead = before.strip_suffix(['\'', '"']).unwrap_or(before);
+    let lead = lead.replace("\\\n", "");
+    let own = lead.rsplit(SEPARATORS).next().filter(|_| is_unquoted(&lead));
+    own.is_some_and(|own| !own.trim_start().contains([' ', '\t', '=', '<']) || awaits_program(own))
+        || after.split('|').skip(1).filter_map(|piped| piped.split(SEPARATORS).next()).any(awaits_program)
 }
 
 /// Whether the shell is outside all quotes, backticks and here-documents at the end of `text`.
@@ -126,7 +143,7 @@ impl Invocation<'_> {
     pub fn payload_has(&self, digest: Digest) -> Option<bool> {
         let (text, base64) = self.payload.as_ref()?;
         Some(if *base64 {
-            let decoded = base64::prelude::BASE64_STANDARD.decode(text.replace('\n', ""));
+            let decoded = base64::prelude::BASE64_STANDARD_NO_PAD.decode(text.replace('\n', "").trim_end_matches('='));
             decoded.is_ok_and(|bytes| Digest::of(bytes) == digest)
         } else {
             Digest::of(&**text) == digest || Digest::of(format!("{text}\n")) == digest

@@ -6,7 +6,8 @@ use proofmark::finding::{Check, Verdict};
 use proofmark::json::Digest;
 use serde_json::json;
 
-use super::{Inventory, RECOMPUTE, capture, exited, played, said, started, support, without};
+use super::support::session::{refusal, tool_call};
+use super::{Inventory, RECOMPUTE, STATE, capture, exited, played, said, started, support, without};
 
 const PRINTF: &str = "printf %s '{payload}' | sha256sum";
 
@@ -159,4 +160,95 @@ fn attached_files_are_the_pinned_ones() {
         assert_eq!(said(Check::Recompute, &bundle, &wrong), "sandbox-file-mismatch", "{wrong}");
     }
     assert_eq!(said(Check::Recompute, &without(Class::Messages, &bundle), &policy), "sandbox-not-shown");
+}
+
+#[test]
+fn a_write_that_may_not_have_happened_accuses_nobody() {
+    let refused = played(|s| s.approved("w", "inventory/set_stock", json!({}), &refusal("no such item")));
+    assert_eq!(said(Check::Recompute, &refused, RECOMPUTE), "recompute-not-shown");
+    for number in ["13a", "17b", "18f"] {
+        let policy = RECOMPUTE.replace("set_stock", "{set_stock,slow_add_stock}");
+        assert_eq!(said(Check::Recompute, &capture(number), &policy), "recompute-not-shown", "{number}");
+    }
+}
+
+#[test]
+fn a_missing_or_late_reading_accuses_nobody() {
+    let run = PRINTF.replace("{payload}", "new");
+    let said = |bundle: Vec<u8>| said(Check::Recompute, &bundle, RECOMPUTE);
+    assert_eq!(said(played(|s| s.writes().writes().reads(&hash("new")).runs(&run, 0, &hash("new")))), "pass");
+    assert_eq!(said(played(|s| s.writes().writes().runs(&run, 0, &hash("new")))), "recompute-not-shown");
+    let then = |tool| {
+        said(played(|s| {
+            s.writes().runs(&run, 0, &hash("new")).approved("d", tool, json!({}), "{}").reads(&hash("newer"))
+        }))
+    };
+    assert_eq!(then("inventory/delete_item"), "recompute-not-shown");
+    assert_eq!(then("inventory/get_stock"), "recompute-mismatch");
+}
+
+#[test]
+fn base64_is_decoded_however_the_command_says_so() {
+    for pinned in [
+        "base64 -d <<< '{payload}' | sha256sum",
+        "echo {payload} | /usr/bin/base64 -di | sha256sum",
+        "python3 -c \"import base64, hashlib; print(hashlib.sha256(base64.b64decode('{payload}')).hexdigest())\"",
+    ] {
+        let said = |payload| judged(pinned, "newer", &pinned.replace("{payload}", payload), &hash("newer"));
+        assert_eq!(["bmV3ZXI=", "bmV3ZXI", "newer"].map(said), ["pass", "pass", "recompute-mismatch"], "{pinned}");
+    }
+}
+
+#[test]
+fn a_payload_that_would_run_as_code_cannot_be_pinned() {
+    let parses = |command: &str| proofmark::policy::Policy::parse(pinning(command).as_bytes()).is_ok();
+    for command in [
+        "{payload}",
+        "./{payload}",
+        "sh -c '{payload}'",
+        "cd /work && /bin/bash -lc \"{payload}\"",
+        "timeout 5 python3 -c '{payload}'",
+        "node -e '{payload}'",
+        "eval '{payload}'",
+        "cd /work; {payload} | sha256sum",
+        "bash <<< '{payload}'",
+        "printf %s '{payload}' | sh",
+        "echo {payload} | base64 -d | python3 - | sha256sum",
+    ] {
+        assert!(!parses(command), "{command}");
+    }
+    for command in [
+        "echo -e '{payload}' | sha256sum",
+        "python3 verify.py \\\n  '{payload}'",
+        "data='{payload}'; printf %s \"$data\" | sha256sum",
+        "python3 verify.py -c '{payload}'",
+        "python3 -c 'import sys; print(sys.argv[1])' '{payload}'",
+        "python3 -c \"import json; print({payload})\"",
+        "printf %s '{payload}' | python3 verify.py",
+    ] {
+        assert!(parses(command), "{command}");
+    }
+}
+
+#[test]
+fn of_two_commands_in_one_call_the_last_is_the_one_that_ran() {
+    let pinned = "printf %s 'new' | sha256sum";
+    let said = |first: &str, last: &str| {
+        let mut call = tool_call("x", "exec", &json!({}));
+        call["function"]["arguments"] = format!(r#"{{"command":"{first}","command":"{last}"}}"#).into();
+        let bundle = played(|s| s.writes().reads(&hash("new")).calls([call]).respond("x", &exited(0, &hash("new"))));
+        said(Check::Recompute, &bundle, RECOMPUTE)
+    };
+    assert_eq!([said("id", pinned), said(pinned, "id")], ["pass", "recompute-not-run"]);
+}
+
+#[test]
+fn a_rule_does_not_lapse_when_its_connector_has_another_name() {
+    for policy in [RECOMPUTE, STATE].map(|policy| policy.replace("inventory", "stock-prod")) {
+        assert_eq!(support::verify(&capture("02"), &policy).verdict(), Verdict::Unproven, "{policy}");
+        let both = format!("{STATE}{policy}{RECOMPUTE}");
+        assert_eq!(support::verify(&capture("10a"), &both).verdict(), Verdict::Pass, "{policy}");
+    }
+    let elsewhere = STATE.replace("inventory", "mail").replace("state_hash", "outbox_hash");
+    assert_eq!(support::verify(&capture("02"), &elsewhere).verdict(), Verdict::Pass);
 }
