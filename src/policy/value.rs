@@ -46,7 +46,7 @@ impl Pointer {
     /// The same in what is already parsed.
     pub fn values_at(&self, root: Json<'_>) -> Vec<Option<Value>> {
         let mut found = Vec::with_capacity(1);
-        follow(root, &self.0, &mut found);
+        follow(root, &self.0, 0, &mut found);
         found
     }
 
@@ -56,14 +56,19 @@ impl Pointer {
     }
 }
 
-fn follow(value: Json<'_>, pointer: &str, found: &mut Vec<Option<Value>>) {
+/// How often in a row a pointer goes into a string. Each time takes a copy of all that is in it.
+const STRINGS_DEEP: usize = 4;
+
+fn follow(value: Json<'_>, pointer: &str, strings: usize, found: &mut Vec<Option<Value>>) {
     let Some(tail) = pointer.get(1..) else { return found.push(Some(Value::of(value))) };
     let (token, rest) = pointer.split_at(tail.find('/').map_or(pointer.len(), |end| end + 1));
-    match value.as_str().map(Doc::parse) {
-        Some(Ok(inner)) => follow(inner.root(), pointer, found),
-        _ if token == "/*" && value.kind() == Kind::Array => value.items().for_each(|item| follow(item, rest, found)),
+    match value.as_str().filter(|_| strings < STRINGS_DEEP).map(Doc::parse) {
+        Some(Ok(inner)) => follow(inner.root(), pointer, strings + 1, found),
+        _ if token == "/*" && value.kind() == Kind::Array => {
+            value.items().for_each(|item| follow(item, rest, 0, found))
+        }
         _ => match value.pointer(token) {
-            Some(inner) => follow(inner, rest, found),
+            Some(inner) => follow(inner, rest, 0, found),
             None => found.push(None),
         },
     }
@@ -156,6 +161,9 @@ impl Value {
     /// A short text that equal values share: the value itself, or the digest of a long one.
     pub fn spelling(&self) -> String {
         const LONGEST: usize = 80;
+        if let Some(digest) = self.as_digest() {
+            return digest.to_string();
+        }
         let text = if self.parsed().is_some() { Cow::Owned(self.canonical()) } else { Cow::Borrowed(&self.text) };
         if text.len() > LONGEST { Digest::of(&*text).to_string() } else { text.into_owned() }
     }

@@ -219,3 +219,40 @@ fn an_approval_may_be_too_old() {
     untimed.writes().done().turns[0].1.iter_mut().for_each(|event| event["created_at"] = json!(null));
     assert_eq!(said(Check::Approvals, &untimed.bundle(), "[approvals]\nmax_age = \"7 days\""), "approval-age-unknown");
 }
+
+#[test]
+fn a_digest_is_the_same_however_it_is_spelt() {
+    let digest = proofmark::json::Digest::of("a").to_string();
+    let other = format!("sha256:{}", digest.to_uppercase());
+    assert_eq!(state(&played(|s| s.reads(&digest).reads(&other))), "pass");
+    let policy = format!("{STATE}expected = {{ tool = \"inventory/set_stock\", arg = \"/if\" }}");
+    let bundle = played(|s| s.reads(&other).writes_with(json!({"if": digest})).reads("b"));
+    assert_eq!(said(Check::State, &bundle, &policy), "pass");
+}
+
+#[test]
+fn a_finding_quotes_a_digest_and_no_other_state() {
+    let policy = format!("{STATE}expected = {{ tool = \"inventory/set_stock\", arg = \"/if\" }}");
+    let bundle = played(|s| s.reads("hunter1").reads("hunter2").writes_with(json!({"if": "hunter3"})).reads("b"));
+    let findings = support::verify(&bundle, &policy).judgement.findings().to_vec();
+    assert_eq!(findings.len(), 2);
+    assert!(!format!("{findings:?}").contains("hunter"), "{findings:?}");
+    let findings = format!("{:?}", support::verify(&capture("11b"), STATE).judgement.findings());
+    assert!(findings.contains("from 7b42609a79c4 to f6ef17651be6"), "{findings}");
+}
+
+#[test]
+fn events_with_one_timestamp_keep_their_order() {
+    let frozen = |number| {
+        let mut capture = support::captures::Capture::load(number);
+        let time = regex::Regex::new(r"\d{4}-\d\d-\d\dT[\d:.]+Z").unwrap();
+        for (_, body) in capture.routes.0.values_mut() {
+            *body = time.replace_all(body, "2027-01-01T12:00:00.000Z").into_owned();
+        }
+        capture.bundle()
+    };
+    for number in ["02", "03", "04", "06", "06c", "08", "10a", "10c", "11b", "11c", "15a", "15b"] {
+        let judged = |bundle: &[u8]| support::codes(&support::verify(bundle, &format!("{STATE}{}", super::RECOMPUTE)));
+        assert_eq!(judged(&frozen(number)), judged(&capture(number)), "{number}");
+    }
+}

@@ -2,6 +2,7 @@
 
 use super::readings::{self, Unread};
 use crate::checks::case::Case;
+use crate::json::Digest;
 use crate::policy::State;
 use crate::trail::{Attempt, Span, Spans};
 
@@ -20,6 +21,13 @@ pub(super) struct Sound {
     pub entry: u32,
     pub value: String,
     pub question: u64,
+}
+
+impl Sound {
+    /// What a finding calls it. A value that is no digest may be a secret.
+    pub fn digest(&self) -> Digest {
+        Digest::parse(&self.value).unwrap_or_else(|| Digest::of(&self.value))
+    }
 }
 
 impl<'t> History<'t> {

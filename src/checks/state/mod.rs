@@ -109,13 +109,15 @@ impl Judge<'_, '_> {
         let (trail, name) = (self.case.trail, self.state.name());
         let suspects = std::cell::LazyCell::new(|| self.suspects());
         // A write that failed or was cut off may still take effect, at any later time.
-        let mut lingering = self.history.writes_before(0).iter().rfind(|(_, write)| !trail.has_result(write));
+        let may_linger =
+            |(_, write): &&(Span, &Attempt)| !trail.has_result(write) && is_approved(write, self.case.policy);
+        let mut lingering = self.history.writes_before(0).iter().rfind(may_linger);
         let mut findings = Vec::new();
         for later in 1..self.history.len() {
             let ((before, old), (after, new)) = (self.history.reading(later - 1), self.history.reading(later));
             let writes = self.history.writes_before(later);
             let finding = |code, why: &str| {
-                let message = format!("{name} changed from {:.12} to {:.12} {why}", old.value, new.value);
+                let message = format!("{name} changed from {:.12} to {:.12} {why}", old.digest(), new.digest());
                 Finding::new(code, message).at([old.entry, new.entry])
             };
             let blame = |code, attempt: &Attempt, what: &str| {
@@ -141,7 +143,7 @@ impl Judge<'_, '_> {
                 _ if !self.case.is_whole => {
                     Some(finding(&CHANGE_UNATTRIBUTED, "with no approved write in the log, which has gaps"))
                 }
-                (.., Some((_, write))) if is_approved(write, self.case.policy) => {
+                (.., Some((_, write))) => {
                     let why = format!("some time after {}, which gave no result, was approved", trail[write.tool]);
                     Some(finding(&CHANGE_UNATTRIBUTED, &why).at(trail.entries_of(write)))
                 }
@@ -156,10 +158,7 @@ impl Judge<'_, '_> {
                 }),
             });
             let has_landed = old.value != new.value && writes.len() == 1;
-            let may_linger = |(_, write): &&(Span, &Attempt)| {
-                !has_landed && !trail.has_result(write) && is_approved(write, self.case.policy)
-            };
-            lingering = writes.iter().rfind(may_linger).or(lingering);
+            lingering = writes.iter().rfind(may_linger).filter(|_| !has_landed).or(lingering);
         }
         findings
     }
@@ -232,17 +231,15 @@ impl Judge<'_, '_> {
             let since = self.history.writes.around(Span { start: read_at.start, end: span.end });
             let (code, what) = match expected.value_of(trail, attempt) {
                 Content::Present(named) if named.spelling() == last.value => return None,
-                Content::Present(named) if named.as_digest().is_some_and(|digest| digest.is_spelt(&last.value)) => {
-                    return None;
-                }
                 Content::Present(_)
                     if !self.case.is_whole || since.iter().any(|(_, other)| other.call != attempt.call) =>
                 {
                     (&NOT_COMPARED, format!("expects a hash that {name} may have had since it was last read"))
                 }
-                Content::Present(_) => {
-                    (&EXPECTATION_STALE, format!("expects another hash than {:.12}, last read of {name}", last.value))
-                }
+                Content::Present(_) => (
+                    &EXPECTATION_STALE,
+                    format!("expects another hash than {:.12}, last read of {name}", last.digest()),
+                ),
                 Content::Withheld => (&NOT_COMPARED, "has its arguments withheld".to_owned()),
                 Content::Absent => (&NOT_COMPARED, format!("names no expected hash: nothing is at {expected}")),
             };
