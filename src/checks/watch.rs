@@ -44,7 +44,11 @@ impl<'p> Watch<'p> {
         Keep {
             arguments: Some(Box::new(arguments)),
             results: Some(Box::new(results)),
-            messages: policy.values.iter().flat_map(|rule| &rule.tests).any(|test| matches!(test, Test::Shown)),
+            messages: policy
+                .values
+                .iter()
+                .flat_map(|rule| &rule.tests)
+                .any(|test| matches!(test, Test::Shown | Test::ShownBefore(_))),
             answers: policy.sources().any(|source| matches!(source, Source::Answer { .. })),
             calls: None,
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::forms::Pin;
+use super::forms::{NonEmpty, Pin};
 use super::pattern::ToolPattern;
 use super::source::Source;
 use super::value::Value;
@@ -30,6 +30,7 @@ pub enum Test {
     CanonicalSha256(Digest),
     Schema(Arc<jsonschema::Validator>),
     Shown,
+    ShownBefore(NonEmpty<ToolPattern>),
     Against(Relation, Box<Source>),
 }
 
@@ -67,6 +68,8 @@ struct Written {
     /// The model went on to show it to the person, byte for byte.
     #[serde(default)]
     shown: bool,
+    /// The model showed its latest occurrence before each call to these tools was let go.
+    shown_before: Option<NonEmpty<ToolPattern>>,
     /// Its text occurs exactly once in this other value.
     occurs_once_in: Option<Source>,
     /// A session in which the value never occurs is not unproven for that.
@@ -116,6 +119,7 @@ impl TryFrom<Written> for Values {
             against(Relation::CanonicalSha256Of, written.canonical_sha256_of),
             written.schema.map(|Schema(schema)| Test::Schema(Arc::new(schema))),
             written.shown.then_some(Test::Shown),
+            written.shown_before.map(Test::ShownBefore),
             against(Relation::OccursOnceIn, written.occurs_once_in),
         ];
         let Written { name, value, optional, last, every_call, .. } = written;
@@ -148,6 +152,13 @@ impl Values {
     }
 
     pub fn patterns(&self) -> impl Iterator<Item = &ToolPattern> {
-        self.sources().filter_map(Source::tool)
+        self.sources().filter_map(Source::tool).chain(self.shown_before())
+    }
+
+    /// The tools whose calls must wait until the value has been shown.
+    pub fn shown_before(&self) -> &[ToolPattern] {
+        let tools =
+            self.tests.iter().find_map(|test| if let Test::ShownBefore(tools) = test { Some(&**tools) } else { None });
+        tools.unwrap_or_default()
     }
 }

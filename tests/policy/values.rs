@@ -8,7 +8,7 @@ use serde_json::json;
 use super::support::captures::Capture;
 use super::support::home::Home;
 use super::support::session::message;
-use super::{Inventory, capture, played, said, support, without};
+use super::{Inventory, capture, played, said, started, support, without};
 
 fn judged(bundle: &[u8], value: &str, test: &str) -> String {
     said(Check::Values, bundle, &format!("[[values]]\nvalue = {value}\n{test}").replace('@', "tool = 'inventory/"))
@@ -142,4 +142,60 @@ fn no_finding_quotes_a_value() {
     let findings = support::verify(&bundle, policy).judgement.findings().to_vec();
     assert_eq!(findings.len(), 2);
     assert!(!format!("{findings:?}").contains("hunter2"));
+}
+
+#[test]
+fn no_finding_quotes_a_key_that_the_schema_does_not_name() {
+    let bundle = played(|s| s.writes_with(json!({"rows": [{"hunter2": 1}]})));
+    for row in [
+        "additionalProperties = false, properties.a = {}",
+        "additionalProperties.type = 'string'",
+        "propertyNames.maxLength = 1",
+        "unevaluatedProperties = false",
+    ] {
+        let policy = format!(
+            "[[values]]\nvalue = {{ tool = 'inventory/set_stock', arg = '' }}\nschema.properties.rows.items = {{ {row} }}"
+        );
+        let findings = format!("{:?}", support::verify(&bundle, &policy).judgement.findings());
+        assert!(findings.contains("at /rows/0") && !findings.contains("hunter2"), "{findings}");
+    }
+}
+
+#[test]
+fn a_pointer_goes_into_strings_only_so_deep() {
+    let said = |levels| {
+        let text = (0..levels).fold(r#"{"a":1}"#.to_owned(), |text, _| json!(text).to_string());
+        judged(
+            &played(|s| s.ungated("e", "inventory/get_stock", json!({}), &text)),
+            "{ @get_stock', at = '/a' }",
+            "is = 1",
+        )
+    };
+    assert_eq!([4, 5].map(said), ["pass", "value-unavailable"]);
+}
+
+#[test]
+fn a_card_can_be_required_before_the_approval() {
+    let said =
+        |bundle: &[u8]| judged(bundle, "{ @state_hash', at = '/sha256' }", "shown_before = 'inventory/set_stock'");
+    let in_time = played(|s| s.reads("draft").reads("card").say("Wait.").say("A card.").say("Well?").writes());
+    assert_eq!(said(&in_time), "pass");
+    assert_eq!(said(&without(Class::Messages, &in_time)), "value-unavailable");
+    assert_eq!(said(&played(|s| s.reads("card").writes().say("A card."))), "value-not-shown");
+    assert_eq!(said(&played(|s| s.say("A card.").reads("card").writes())), "value-not-shown");
+    assert_eq!(said(&played(|s| s.reads("old").say("old").writes().reads("new").writes())), "value-not-shown");
+    assert_eq!(said(&played(|s| s.writes().reads("card").say("A card."))), "value-not-shown");
+    assert_eq!(said(&played(|s| s.reads("card").denied("d", "inventory/set_stock", json!({})))), "pass");
+    let forked = |parent| {
+        played(|s| {
+            s.reads("card").done().turn([message("Show.")]).say("A card.").done();
+            s.turn_after(Some(parent), [message("Write.")]).writes()
+        })
+    };
+    assert_eq!([said(&forked(1)), said(&forked(0))], ["pass", "value-not-shown"]);
+    let mut beside = started();
+    beside.reads("card").writes().done();
+    let asks = beside.turns[0].1.iter_mut().rfind(|event| event["type"] == "model.message").unwrap();
+    asks["content"] = "A card.".into();
+    assert_eq!(said(&beside.bundle()), "pass");
 }

@@ -7,9 +7,11 @@ mod shown;
 
 use std::cell::OnceCell;
 
+use jsonschema::error::ValidationErrorKind as Breach;
 use occurrences::{Holder, Occurrence};
-use shown::Messages;
+use shown::{Deadlines, Messages};
 
+use super::approvals::about;
 use super::case::{Case, named};
 use super::uploads::Uploads;
 use crate::bundle::Content;
@@ -29,7 +31,7 @@ crate::finding::codes! {
         "A value does not meet its JSON Schema.",
         "Read the entry named. TrueForge does not enforce a response format.";
     NOT_SHOWN = "value-not-shown", Values, Fail,
-        "The model did not pass a text on to the person byte for byte.",
+        "The model did not pass a text on to the person byte for byte, or not before the call that had to wait for it.",
         "Compare the tool's text with the model's messages: the person may have decided on something else.";
     QUOTE_NOT_UNIQUE = "value-quote-not-unique", Values, Fail,
         "A quote does not occur exactly once in its source.",
@@ -59,6 +61,7 @@ fn judge<'c>(case: &'c Case<'_>, uploads: &'c Uploads, rule: &'c Values) -> Opti
     if found.is_empty() {
         return (!rule.optional).then(|| vec![Finding::new(&UNAVAILABLE, format_args!("{source} does not occur"))]);
     }
+    let deadlines = Deadlines::new(case, rule.shown_before(), &found);
     found.drain(..if rule.last { found.len() - 1 } else { 0 });
     let describe = |step: StepId, (code, what): Fault| {
         let finding = Finding::new(code, format_args!("{source} {what}"));
@@ -87,7 +90,12 @@ fn judge<'c>(case: &'c Case<'_>, uploads: &'c Uploads, rule: &'c Values) -> Opti
                 let fault = match (test, other.as_mut(), value.text()) {
                     (Test::Against(relation, _), Some(other), _) => other.compare(case, occurrence, &value, *relation),
                     (Test::Shown, _, Some(text)) if !value.is_blank() => {
-                        messages.get_or_insert_with(|| Messages::new(case)).seek(occurrence.step, text);
+                        messages.get_or_insert_with(|| Messages::new(case)).seek(occurrence.step, text, None);
+                        None
+                    }
+                    (Test::ShownBefore(_), _, Some(text)) if !value.is_blank() => {
+                        let due = Some(deadlines.of(occurrence.step));
+                        messages.get_or_insert_with(|| Messages::new(case)).seek(occurrence.step, text, due);
                         None
                     }
                     _ => alone(&value, test).map(|fault| (fault, None)),
@@ -96,13 +104,20 @@ fn judge<'c>(case: &'c Case<'_>, uploads: &'c Uploads, rule: &'c Values) -> Opti
             }
         }
     }
-    findings.extend(messages.into_iter().flat_map(Messages::unshown).map(|(step, hidden)| {
-        let fault = if hidden || !case.is_over {
-            (&UNAVAILABLE, "is in no message that is here to read")
-        } else {
+    findings.extend(messages.into_iter().flat_map(Messages::unshown).map(|unshown| {
+        let is_sure = !unshown.may_be_hidden && if unshown.by.is_some() { case.is_whole } else { case.is_over };
+        let (code, what) = if is_sure {
             (&NOT_SHOWN, "was not shown to the person byte for byte")
+        } else {
+            (&UNAVAILABLE, "is in no message that is here to read")
         };
-        describe(step, (fault.0, fault.1.to_owned()))
+        let when = unshown.by.map(|call| format!(" before {} was let go", trail[call.tool])).unwrap_or_default();
+        describe(unshown.step, (code, format!("{what}{when}")))
+            .at(unshown.by.into_iter().flat_map(|call| trail.entries_of(call)))
+    }));
+    findings.extend(deadlines.too_early.iter().filter(|_| !rule.optional).map(|call| {
+        let code = if case.is_whole { &NOT_SHOWN } else { &UNAVAILABLE };
+        about(trail, call, code, &format!("was let go before {source} occurred on its branch"))
     }));
     findings.dedup();
     Some(findings)
@@ -128,12 +143,29 @@ fn alone(value: &Value, test: &Test) -> Option<Fault> {
         Test::Schema(schema) => {
             let json = value.to_json();
             let error = (!schema.is_valid(&json)).then(|| schema.validate(&json).err())??;
-            let place = error.instance_path().as_str();
-            let place = if place.is_empty() { String::new() } else { format!(" at {place:.100}") };
-            Some((&BREAKS_SCHEMA, format!("breaks its schema{place}: {:.200}", error.masked().to_string())))
+            Some((&BREAKS_SCHEMA, breach(&error)))
         }
-        Test::Shown | Test::Against(..) => Some(no_one_form()),
+        Test::Shown | Test::ShownBefore(_) | Test::Against(..) => Some(no_one_form()),
     }
+}
+
+/// Says where and how, with no key that the schema does not name: a key can be a secret too.
+fn breach(error: &jsonschema::ValidationError<'_>) -> String {
+    const LONGEST_INDEX: usize = 6;
+    let is_public = |token: &str| {
+        (token.len() <= LONGEST_INDEX && token.parse::<usize>().is_ok())
+            || error.evaluation_path().as_str().split('/').any(|named| named == token)
+    };
+    let tokens = error.instance_path().as_str().split('/').map(|token| if is_public(token) { token } else { "*" });
+    let place = tokens.collect::<Vec<_>>().join("/");
+    let place = if place.is_empty() { place } else { format!(" at {place:.100}") };
+    let how = match error.kind() {
+        Breach::AdditionalProperties { .. } | Breach::UnevaluatedProperties { .. } | Breach::PropertyNames { .. } => {
+            "it has a key that is not allowed".to_owned()
+        }
+        _ => error.masked().to_string(),
+    };
+    format!("breaks its schema{place}: {how:.200}")
 }
 
 fn differs(value: &Value, other: &Value, name: impl std::fmt::Display) -> Option<Fault> {
