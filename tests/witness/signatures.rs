@@ -64,6 +64,19 @@ fn codes(branches: usize, approvals: &[(usize, Value)], policy: &str) -> Vec<&'s
     support::codes(&support::verify(&bundle(&session(branches), approvals), policy))
 }
 
+/// Withholds every part of the entries that have this text.
+fn withhold(bundle: &[u8], marker: &str) -> Vec<u8> {
+    let emptied = |line: &str| {
+        let mut value: Value = serde_json::from_str(line).unwrap();
+        value["open"].as_array_mut().unwrap().fill(Value::Null);
+        proofmark::json::canonical(&value).unwrap()
+    };
+    let whole = str::from_utf8(bundle).unwrap();
+    assert!(whole.contains(marker));
+    let lines = whole.lines().map(|line| if line.contains(marker) { emptied(line) } else { line.to_owned() } + "\n");
+    lines.collect::<String>().into()
+}
+
 const MISSING: [&str; 1] = ["approver-signature-missing"];
 
 #[test]
@@ -144,21 +157,32 @@ fn the_policy_says_which_writes_need_a_signature() {
 
 #[test]
 fn withholding_what_was_signed_is_no_pass() {
-    let whole = String::from_utf8(bundle(&session(1), &[(1, signed(statement()))])).unwrap();
+    let whole = bundle(&session(1), &[(1, signed(statement()))]);
     for marker in [r#""kind":"approval""#, r#""kind":"probe""#, r#""finish_reason":"tool_calls""#] {
-        let withhold = |line: &str| {
-            let mut value: Value = serde_json::from_str(line).unwrap();
-            value["open"].as_array_mut().unwrap().fill(Value::Null);
-            proofmark::json::canonical(&value).unwrap()
-        };
-        let lines =
-            whole.lines().map(|line| if line.contains(marker) { withhold(line) } else { line.to_owned() } + "\n");
-        assert_eq!(
-            support::codes(&support::verify(lines.collect::<String>().as_bytes(), &policy("", ""))),
-            MISSING,
-            "{marker}"
-        );
+        assert_eq!(support::codes(&support::verify(&withhold(&whole, marker), &policy("", ""))), MISSING, "{marker}");
     }
+}
+
+#[test]
+fn withholding_an_approvers_last_word_is_no_pass() {
+    let (allowed, denied) = (signed(statement()), signed(Statement { decision: Decision::Deny, ..statement() }));
+    let without_denial = |approvals: &[(usize, Value)]| {
+        let redacted = withhold(&bundle(&session(1), approvals), r#""decision":"deny""#);
+        support::codes(&support::verify(&redacted, &policy("", "")))
+    };
+    assert_eq!(without_denial(&[(1, allowed.clone()), (1, denied.clone())]), MISSING);
+    assert_eq!(without_denial(&[(1, denied.clone()), (1, allowed.clone())]), [""; 0]);
+    assert_eq!(without_denial(&[(1, allowed), (2, denied)]), [""; 0]);
+}
+
+#[test]
+fn only_a_verified_signature_is_said_to_be_there() {
+    let notes = |bundle: &[u8]| support::verify(bundle, "").judgement.notes().concat();
+    let sound = bundle(&session(1), &[(1, signed(statement()))]);
+    assert!(notes(&sound).contains("are signed") && !notes(&sound).contains("withheld"));
+    let redacted = notes(&withhold(&sound, r#""kind":"approval""#));
+    assert!(!redacted.contains("are signed") && redacted.contains("were not checked"), "{redacted}");
+    assert!(!notes(&bundle(&session(1), &[(1, json!({"statement": statement()}))])).contains("are signed"));
 }
 
 #[test]

@@ -22,7 +22,7 @@ struct Signature {
     entry: u32,
     key: PublicKey,
     statement: Statement,
-    /// Something that it covers is withheld.
+    /// Something that it covers is withheld, or a signature that may have taken it back.
     unconfirmed: bool,
 }
 
@@ -31,12 +31,20 @@ pub fn check(trail: &Trail, approvers: &Approvers, catalog: &Catalog<'_>, now: T
     if !trail.records.iter().any(|record| is_approval(&record)) && approvers.keys().is_none() {
         return;
     }
-    let served = served(trail, sound_signatures(trail, judgement));
+    let withheld = trail.records.iter().filter(is_approval).filter(|record| !record.value.withheld.is_empty());
+    let withheld: Vec<_> = withheld.map(|record| record.entry).collect();
+    let served = served(trail, sound_signatures(trail, judgement), &withheld);
     let Some(keys) = approvers.keys() else {
-        return judgement
-            .note("Some decisions are signed. To learn and require by whom, list keys under [approvers] in a policy.");
+        if served.values().any(|signatures| !signatures.is_empty()) {
+            judgement.note(
+                "Some decisions are signed. To learn and require by whom, list keys under [approvers] in a policy.",
+            );
+        }
+        if !withheld.is_empty() {
+            judgement.note("Some signatures on decisions are withheld, and so were not checked.");
+        }
+        return;
     };
-    let withheld = trail.records.iter().filter(is_approval).any(|record| !record.value.withheld.is_empty());
     let mut judged = HashSet::default();
     for attempt in &trail.attempts {
         let signatures = attempt.decision.and_then(|decision| served.get(&decision)).map_or(&[][..], Vec::as_slice);
@@ -66,7 +74,7 @@ pub fn check(trail: &Trail, approvers: &Approvers, catalog: &Catalog<'_>, now: T
                     about(trail, attempt, &DENIAL_OVERRIDDEN, &format!("was allowed after {name} signed its denial"))
                         .at([denial.entry])
                 }
-                None => about(trail, attempt, &SIGNATURE_MISSING, &why_missing(signatures, keys, now, withheld))
+                None => about(trail, attempt, &SIGNATURE_MISSING, &why_missing(signatures, keys, now, &withheld))
                     .at(signatures.iter().map(|signature| signature.entry)),
             });
         }
@@ -86,25 +94,39 @@ fn approved<'a>(
         .filter_map(move |signature| Some((signature, keys.name_of(signature.key, Purpose::Approval, now).ok()?)))
 }
 
-fn why_missing(signatures: &[Signature], keys: &Trust, now: Timestamp, withheld: bool) -> String {
+fn why_missing(signatures: &[Signature], keys: &Trust, now: Timestamp, withheld: &[u32]) -> String {
     match signatures.last().map(|last| (last.key, keys.name_of(last.key, Purpose::Approval, now))) {
         Some((key, Err(why))) => format!("was allowed under the signature of {key}, which {why}"),
-        Some(_) => "was allowed under a signature whose arguments or prior state are withheld".to_owned(),
-        None if withheld => "needs an approver's signature, and those in the bundle are withheld".to_owned(),
+        Some(_) => "was allowed under a signature, but its arguments, its prior state or a later signature is withheld"
+            .to_owned(),
+        None if !withheld.is_empty() => {
+            "needs an approver's signature, and those in the bundle are withheld".to_owned()
+        }
         None => "needs an approver's signature, and has none".to_owned(),
     }
 }
 
-/// Hands each signature to the decision that it serves.
-fn served(trail: &Trail, mut waiting: HashMap<StepId, VecDeque<Signature>>) -> HashMap<StepId, Vec<Signature>> {
+/// Hands each signature to the decision that it serves. `withheld` has the entries of those that cannot be read.
+fn served(
+    trail: &Trail,
+    mut waiting: HashMap<StepId, VecDeque<Signature>>,
+    withheld: &[u32],
+) -> HashMap<StepId, Vec<Signature>> {
     let mut decisions: Vec<_> =
         trail.attempts.iter().filter_map(|attempt| Some((attempt.decision?, attempt.call))).collect();
     decisions.sort_unstable();
     decisions.dedup();
     let take = |(decision, call): (StepId, StepId)| {
         let queue = waiting.get_mut(&call)?;
-        let earlier = queue.partition_point(|signature| signature.entry < trail[decision].entry);
-        Some((decision, queue.drain(..earlier).collect()))
+        let decided = trail[decision].entry;
+        let earlier = queue.partition_point(|signature| signature.entry < decided);
+        // Anyone can withhold a part, so one that is hidden may be the approver's last word.
+        let hidden = withheld[..withheld.partition_point(|entry| *entry < decided)].last();
+        let doubted = |signature: Signature| Signature {
+            unconfirmed: signature.unconfirmed || hidden > Some(&signature.entry),
+            ..signature
+        };
+        Some((decision, queue.drain(..earlier).map(doubted).collect()))
     };
     decisions.into_iter().filter_map(take).collect()
 }
