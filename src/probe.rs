@@ -3,6 +3,7 @@
 //! A probe is named by the operator on the command line, never by evidence or a policy. Its address,
 //! path or command may hold a secret, so only its name goes into a bundle or a message.
 
+use std::ffi::OsStr;
 use std::io::{self, Read};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -21,6 +22,9 @@ use crate::trueforge::{causes, http_client};
 
 /// The most text that a reading keeps beside its digest. State of any size is hashed.
 pub const CONTENT_BYTES: usize = 64 << 10;
+
+/// The variables that hold credentials for TrueForge or an MCP server, which a command does not get.
+const SECRET_PREFIXES: [&[u8]; 2] = [b"TRUEFORGE_", b"PROOFMARK_MCP_"];
 
 const FORMS: &str = "write NAME=https://..., NAME=file:PATH or NAME=command:COMMAND";
 
@@ -137,14 +141,23 @@ impl Source {
 
     fn read(&self, timeout: Duration) -> Result<State> {
         match self {
-            Self::Http(url, client) => fetch(client, url, timeout),
+            Self::Http(url, client) => fetch(client, url, timeout).and_then(not_empty),
             Self::File(path) => {
                 let path = path.clone();
                 within(timeout, move || state_of(std::fs::File::open(path)?))
             }
-            Self::Command(command) => run(command, timeout),
+            Self::Command(command) => run(command, timeout).and_then(not_empty),
         }
     }
+}
+
+/// A pipeline whose first command fails prints nothing and exits with 0, and would never show a change.
+fn not_empty(state: State) -> Result<State> {
+    if state.1.as_ref().is_some_and(|text| text.trim().is_empty()) {
+        return Err(Error::new("it gave nothing, which is also what a broken probe gives")
+            .hint("if the state can be empty, have the probe say so, as with `command:COMMAND && echo end`"));
+    }
+    Ok(state)
 }
 
 fn state_of(source: impl Read) -> io::Result<State> {
@@ -180,7 +193,8 @@ fn fetch(client: &Client, url: &Url, timeout: Duration) -> Result<State> {
 fn run(command: &str, timeout: Duration) -> Result<State> {
     let (shell, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("sh", "-c") };
     let mut shell = Command::new(shell);
-    for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"TRUEFORGE_")) {
+    let is_secret = |name: &OsStr| SECRET_PREFIXES.iter().any(|prefix| name.as_encoded_bytes().starts_with(prefix));
+    for (name, _) in std::env::vars_os().filter(|(name, _)| is_secret(name)) {
         shell.env_remove(name);
     }
     let deadline = Instant::now() + timeout;

@@ -18,12 +18,7 @@ fn read(source: &str, timeout: u64) -> proofmark::Result<ProbeReading> {
 #[test]
 fn exact_bytes_are_hashed_and_short_text_is_kept() {
     let home = Home::new();
-    let cases = [
-        (b"\xEF\xBB\xBFa\r\n".to_vec(), true),
-        (vec![0xFF], false),
-        (vec![b'a'; CONTENT_BYTES + 9], false),
-        (vec![], true),
-    ];
+    let cases = [(b"\xEF\xBB\xBFa\r\n".to_vec(), true), (vec![0xFF], false), (vec![b'a'; CONTENT_BYTES + 9], false)];
     for (bytes, kept) in cases {
         home.write("the state", &bytes);
         let path = home.path("the state").display().to_string();
@@ -35,6 +30,16 @@ fn exact_bytes_are_hashed_and_short_text_is_kept() {
             );
         }
     }
+}
+
+#[test]
+fn only_a_file_may_be_empty() {
+    let (home, stub) = (Home::new(), Stub::start(|_| Response::Json(200, String::new())));
+    for source in [&stub.url(), "command:false | sort", "command:echo"] {
+        assert!(read(source, 60).unwrap_err().message.contains("gave nothing"), "{source}");
+    }
+    home.write("state", "");
+    assert_eq!(read(&format!("file:{}", home.path("state").display()), 60).unwrap().sha256, Digest::of(""));
 }
 
 #[test]
@@ -64,6 +69,7 @@ fn a_failure_is_never_a_reading_and_shows_no_secret() {
 fn a_probe_gets_no_credentials_and_leaves_only_its_name() {
     let (server, mut site) = StandIn::start();
     site.environment.extend([("TRUEFORGE_TOKEN", "hunter2".to_owned()), ("TRUEFORGE_COOKIE", "a=hunter2".to_owned())]);
+    site.environment.push(("PROOFMARK_MCP_TOKEN_MAIL", "hunter2".to_owned()));
     let echo = Stub::start(|request| Response::Json(200, json!(request.headers).to_string()));
     let (session, headers) = (site.session(&GATED), format!("headers={}/hunter2", echo.url()));
     let record = |probes: &[&str]| site.run(&[&["record", &session, "--extend", "-o", "s.jsonl"], probes].concat());
