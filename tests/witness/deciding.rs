@@ -170,3 +170,18 @@ fn only_calls_that_a_real_server_still_holds_are_offered() {
     }
     assert_eq!(offered, [("16a-approval-pending".to_owned(), 0), ("16b-pending-then-user-message".to_owned(), 2)]);
 }
+
+#[test]
+fn a_call_that_changed_on_the_server_is_not_decided_from_the_old_copy() {
+    let (server, site, session) = waiting("set bolt 1");
+    site.run(&["record", &session]).exits(0);
+    let other = crate::world::call_for("set bolt 999").to_string();
+    server.forge().latest(&session).1[1]["tool_calls"][0]["function"]["arguments"] = other.into();
+    site.run(&["decide", &session, "--allow"]).exits(2).says("changed on the server");
+    assert_eq!(server.asked("POST"), 0);
+    assert_eq!(site.codes(&[&format!("{session}.jsonl")]), ["history-rewritten"]);
+    site.run(&["decide", &session, "--list", "-o", "new.jsonl"]).exits(0).says("999");
+
+    site.ask(&session, "set nut 2");
+    site.run(&["decide", &session, "--allow"]).exits(0);
+}

@@ -27,6 +27,13 @@ pub enum What {
     StreamDiffers,
 }
 
+impl What {
+    /// Whether recorded history changed, with no upgrade to explain it.
+    pub fn is_rewrite(self) -> bool {
+        matches!(self, Self::Altered | Self::Moved | Self::Vanished | Self::Inserted)
+    }
+}
+
 /// The value of a `notice` entry.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Notice {

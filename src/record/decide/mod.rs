@@ -11,7 +11,7 @@ pub use waiting::{Waiting, WaitingCall};
 use super::recorder::{Earlier, Recorder, Standing, Update, Witness};
 use super::session::explain;
 use crate::bundle::{self, Draft, EntryKind};
-use crate::checks::witness::{Decision, Statement};
+use crate::checks::witness::{Decision, Notice, Statement};
 use crate::error::{Error, Result};
 use crate::files;
 use crate::probe::{ProbeReading, Probes};
@@ -66,13 +66,18 @@ impl Deciding<'_> {
             return Err(Error::new("the agent is still running").hint("try again when it waits, or raise --wait"));
         }
         let (mut turns, mut approvals) = (None, 0);
-        self.update(&mut |standing| {
+        // The calls are shown from the bundle, so its copy of them must still be the server's.
+        self.update(Earlier::Recheck, &mut |standing| {
             (turns, approvals) = (Some(standing.turns.to_vec()), standing.approvals);
             Ok(Vec::new())
         })?;
         let turns = turns.ok_or_else(vanished)?;
         let trail = self.trail()?;
         let waiting = Waiting::find(&trail, turn)?;
+        if was_rewritten(&trail, &waiting.turn) {
+            return Err(Error::new(format_args!("turn {} changed on the server after it was recorded", waiting.turn))
+                .hint("keep this bundle, and find out who has access to the server's database; to see and decide what the server holds now, give another -o"));
+        }
         let turn = turns.into_iter().find(|turn| turn.id == waiting.turn);
         Ok(Shown { waiting, trail, turn, approvals })
     }
@@ -100,7 +105,7 @@ impl Deciding<'_> {
     /// The signatures are on disk before the post, so that no crash can leave a write without them.
     fn sign(&self, shown: &Shown, responses: &[Response], approver: &SigningKey) -> Result<Vec<ProbeReading>> {
         let mut before = None;
-        self.update(&mut |standing: &Standing<'_>| {
+        self.update(Earlier::Extend, &mut |standing: &Standing<'_>| {
             // Another `decide` may have signed, or a recorder may have taken down another client's post.
             let is_answer = |turn: &ListedTurn| turn.parent.as_ref() == Some(&shown.waiting.turn);
             let still_waits = shown.turn.as_ref().is_some_and(|turn| standing.turns.contains(turn))
@@ -130,7 +135,7 @@ impl Deciding<'_> {
         rested: Result<bool, RequestError>,
     ) -> Result<Aftermath> {
         let mut after = Err(vanished());
-        self.update(&mut |standing| {
+        self.update(Earlier::Extend, &mut |standing| {
             after = match &rested {
                 Ok(true) => standing.probe(self.probes),
                 Ok(false) => Err(Error::new("the agent is still running").hint(CATCH_UP)),
@@ -151,8 +156,8 @@ impl Deciding<'_> {
         })
     }
 
-    fn update(&self, witness: Witness<'_>) -> Result<()> {
-        let update = Update { session: self.session, path: self.path, earlier: Earlier::Extend };
+    fn update(&self, earlier: Earlier, witness: Witness<'_>) -> Result<()> {
+        let update = Update { session: self.session, path: self.path, earlier };
         self.recorder.update(update, witness, &mut |_, _| {})?;
         self.recorder.relist(self.path, self.session)
     }
@@ -165,6 +170,12 @@ impl Deciding<'_> {
 }
 
 const CATCH_UP: &str = "bring the bundle up to date with `proofmark record --extend` and the same probes";
+
+fn was_rewritten(trail: &Trail, turn: &str) -> bool {
+    let notices = trail.records.iter().filter(|record| record.kind == EntryKind::Notice);
+    let mut notices = notices.filter_map(|record| serde_json::from_str::<Notice>(&record.value.json).ok());
+    notices.any(|notice| notice.what.is_rewrite() && notice.turn.as_deref() == Some(turn))
+}
 
 fn moved() -> Error {
     Error::new("the session moved on after its calls were shown").hint("run decide again to see what waits now")
