@@ -189,3 +189,30 @@ fn idle_sessions_cost_a_few_requests_a_round_and_no_writes() {
     site.awaits("found.txt", "session-deleted", 1);
     follower.stops_cleanly();
 }
+
+#[test]
+fn what_was_written_beside_the_recorder_is_sealed_when_it_stops() {
+    let (server, site) = StandIn::start();
+    let known = sessions(&server, 1).remove(0);
+    let follower = site.follow_every("3600", &[]);
+    site.awaits("log/SHA256SUMS", &known, 1);
+    for session in [known, sessions(&server, 1).remove(0)] {
+        site.run(&["decide", &session, "--allow", "-o", "log"]).exits(0);
+    }
+    follower.stops_cleanly();
+    site.run(&["verify", "log"]).exits(0).says("2 of 2 pass");
+}
+
+#[test]
+fn a_server_that_hangs_does_not_hold_up_a_stop() {
+    let (server, site) = StandIn::start();
+    let ids = sessions(&server, 2);
+    let stuck = ids[1].clone();
+    let hang = || Response::Raw(Box::new(|stream| std::io::copy(stream, &mut std::io::sink()).map(drop)));
+    server.hook(move |_, request| request.target.contains(&stuck).then(hang));
+    let follower = site.follow(&["--timeout", "3600"]);
+    site.awaits("log/SHA256SUMS.sig", "END SSH SIGNATURE", 1);
+    until("the request that hangs", || server.asked(&ids[1]) > 0);
+    follower.stops_cleanly();
+    site.run(&["verify", "log"]).exits(0).says(&ids[0]);
+}

@@ -121,8 +121,12 @@ impl Site {
 
     /// Starts `record --follow` into the folder `log`. It prints to `found.txt` and `told.txt`.
     pub fn follow(&self, args: &[&str]) -> Follower {
+        self.follow_every("0.05", args)
+    }
+
+    pub fn follow_every(&self, seconds: &str, args: &[&str]) -> Follower {
         let mut command =
-            self.command(&[&["record", "--all", "--follow", "--interval", "0.05", "-o", "log"], args].concat());
+            self.command(&[&["record", "--all", "--follow", "--interval", seconds, "-o", "log"], args].concat());
         let output = |name| File::create(self.home.path(name)).unwrap();
         let follower = Follower(command.stdout(output("found.txt")).stderr(output("told.txt")).spawn().unwrap());
         self.awaits("told.txt", "Following", 1);

@@ -68,6 +68,22 @@ pub fn stop_flag() -> Result<Arc<AtomicBool>> {
     Ok(stop)
 }
 
+/// How long a stop waits for the server. Container runtimes kill after 10 s.
+const STOP_GRACE: Duration = Duration::from_secs(8);
+
+/// A request cannot be called off, so a server that hangs would hold up a stop for minutes. Leaving loses
+/// nothing: a bundle under way has no name yet, and the finished ones are sealed meanwhile.
+fn leave_soon_after(stop: Arc<AtomicBool>, verdict: Verdict) {
+    std::thread::spawn(move || {
+        while !stop.load(Ordering::Relaxed) {
+            std::thread::sleep(Duration::from_millis(250));
+        }
+        std::thread::sleep(STOP_GRACE);
+        console::tell("Stopped without waiting for the sessions in hand. The next run records them.");
+        std::process::exit(verdict.exit_code().into());
+    });
+}
+
 impl FolderArgs {
     pub fn run(
         self,
@@ -76,7 +92,8 @@ impl FolderArgs {
         recheck: bool,
     ) -> Result<Verdict> {
         let policy = &self.policy.as_deref().map(Policy::load).transpose()?.unwrap_or_default();
-        let (stop, bar) = (&*stop_flag()?, console::progress("Recording", "{pos}/{len} sessions"));
+        let (stop, bar) = (&stop_flag()?, console::progress("Recording", "{pos}/{len} sessions"));
+        leave_soon_after(stop.clone(), if self.follow { Verdict::Pass } else { Verdict::Error });
         let tell = &|event: Event<'_>| match event {
             Event::Progress(done, total) if !self.follow => {
                 bar.set_length(total as u64);

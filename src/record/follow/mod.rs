@@ -9,6 +9,7 @@ mod summary;
 
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::mpsc::RecvTimeoutError;
 use std::time::{Duration, Instant};
 
 use look::{Looked, Looker};
@@ -95,23 +96,49 @@ impl<'d> Follower<'d> {
             )));
         }
         let mut follower = Self { duty, folder, plan: Plan::default(), tally: Tally::default() };
-        let slot = Slot::new(duty.recheck);
-        follower.plan.slots.extend(contents.sessions.iter().map(|session| (session.clone(), slot.clone())));
-        follower.look_at(&contents.sessions, false)?;
+        follower.verify_files()?;
         Ok(follower)
     }
 
-    /// One round, and then the seal.
-    pub fn catch_up(&mut self) -> Result<Tally, RequestError> {
-        for (session, slot) in &mut self.plan.slots {
-            let stamp = file_name(session).ok().and_then(|name| summary::stamp_of(&self.duty.folder.join(name)));
-            slot.has_file = stamp.is_some();
-            slot.due |= slot.trouble.is_none() && slot.summary.as_ref().is_some_and(|summary| summary.stamp != stamp);
+    /// One round, and no more.
+    pub fn catch_up(&mut self) -> Result<Tally> {
+        self.round()?;
+        self.close()
+    }
+
+    fn round(&mut self) -> Result<(), RequestError> {
+        for session in self.changed_files()? {
+            self.plan.slots.entry(session).and_modify(|slot| slot.due |= slot.trouble.is_none());
         }
         let due = self.plan.next_round(self.duty.server, &self.duty.filter);
         let looked = due.and_then(|due| self.look_at(&due, true));
         self.folder.seal(self.duty.key)?;
-        looked.map(|()| self.tally())
+        looked
+    }
+
+    /// A `decide` beside the recorder leaves the list to it, so what that wrote last must not be missed.
+    fn close(&mut self) -> Result<Tally> {
+        self.verify_files()?;
+        self.folder.seal(self.duty.key).map(|()| self.tally())
+    }
+
+    fn verify_files(&mut self) -> Result<()> {
+        let mut changed = self.changed_files()?;
+        changed.retain(|session| self.plan.slots.get(session).is_some_and(|slot| slot.has_file));
+        Ok(self.look_at(&changed, false)?)
+    }
+
+    /// The sessions whose file is not the one last verified: it is new, rewritten or gone.
+    fn changed_files(&mut self) -> Result<Vec<String>> {
+        for session in self.folder.contents()?.sessions {
+            self.plan.slots.entry(session).or_insert_with(|| Slot::new(self.duty.recheck));
+        }
+        let changed = self.plan.slots.iter_mut().filter_map(|(session, slot)| {
+            let stamp = file_name(session).ok().and_then(|name| summary::stamp_of(&self.duty.folder.join(name)));
+            slot.has_file = stamp.is_some();
+            (slot.summary.as_ref().and_then(|summary| summary.stamp) != stamp).then(|| session.clone())
+        });
+        Ok(changed.collect())
     }
 
     /// Runs a round every `interval`, and sooner when a stream stirs, until it is told to stop.
@@ -119,8 +146,8 @@ impl<'d> Follower<'d> {
         let (mut streams, mut trouble, mut refusals) = (Streams::new(), None, None);
         while !self.is_stopped() {
             let start = Instant::now();
-            match self.catch_up() {
-                Ok(_) => {
+            match self.round() {
+                Ok(()) => {
                     trouble.take().into_iter().for_each(|_| (self.duty.tell)(Event::Warning("recording has resumed")));
                     refusals = Some(0);
                     streams.join(self.duty.server, &self.plan);
@@ -146,7 +173,7 @@ impl<'d> Follower<'d> {
                 }
             }
         }
-        self.folder.seal(self.duty.key).map(|()| self.tally())
+        self.close()
     }
 
     fn is_stopped(&self) -> bool {
@@ -168,11 +195,25 @@ impl<'d> Follower<'d> {
         std::thread::scope(|scope| {
             let (send, receive) = std::sync::mpsc::sync_channel(WORKERS);
             for send in vec![send; WORKERS.min(jobs.len())] {
-                let claim = || jobs.get(next.fetch_add(1, Ordering::Relaxed)).filter(|_| !stop.load(Ordering::Relaxed));
+                let claim = || {
+                    jobs.get(next.fetch_add(1, Ordering::Relaxed)).filter(|_| !(fetch && stop.load(Ordering::Relaxed)))
+                };
                 let look = |(id, slot): &(&String, Slot)| ((*id).clone(), looker.look(id, slot, fetch));
                 scope.spawn(move || std::iter::from_fn(claim).map(look).try_for_each(|looked| send.send(looked).ok()));
             }
-            for (done, (session, mut looked)) in (1..).zip(receive) {
+            let mut done = 0;
+            loop {
+                if sealed.elapsed() > SEAL_LAG && fetch {
+                    // A failure shows again in the seal that ends the round.
+                    drop(self.folder.seal(key));
+                    sealed = Instant::now();
+                }
+                let (session, mut looked) = match receive.recv_timeout(TICK) {
+                    Ok(looked) => looked,
+                    Err(RecvTimeoutError::Timeout) => continue,
+                    Err(RecvTimeoutError::Disconnected) => break,
+                };
+                done += 1;
                 if fetch && looked.failure.is_some() {
                     outage = outage.clone().and_then(|()| server.recent_sessions(|_, _| true).map(drop));
                 }
@@ -183,11 +224,6 @@ impl<'d> Follower<'d> {
                 let finished = fetch && (outage.is_ok() || looked.failure.take().is_none());
                 self.take(&session, looked, finished);
                 (self.duty.tell)(Event::Progress(done, jobs.len()));
-                if sealed.elapsed() > SEAL_LAG && fetch {
-                    // A failure shows again in the seal that ends the round.
-                    drop(self.folder.seal(key));
-                    sealed = Instant::now();
-                }
             }
         });
         outage
