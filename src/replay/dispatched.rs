@@ -1,6 +1,7 @@
 //! The calls that a recorded session sent to its connectors.
 
 use std::io::Read;
+use std::path::Path;
 
 use crate::bundle::{self, Reply};
 use crate::checks::origin::Signer;
@@ -15,6 +16,7 @@ pub fn examine(terms: &Terms, name: &str, source: impl Read + Send, listed_by: O
     let refusal = match hashing.by_ref().take(64).read_to_end(&mut start).context("cannot read it") {
         Ok(_) if bundle::recognise(&start) => None,
         Ok(_) => Some(Error::new("it is not a bundle").hint("make one with `proofmark record`, `import` or `replay`")),
+        Err(error) if Path::new(name).is_dir() => Some(error.hint("name the bundles in it, as in DIR/*.jsonl")),
         Err(error) => Some(error),
     };
     if let Some(error) = refusal {
