@@ -73,6 +73,12 @@ fn is_meant(pattern: &ToolPattern, tool: &ToolName, policy: &Policy) -> bool {
         && !policy.patterns().any(named_too)
 }
 
+/// The type of event in the trail that `named` is a slip for, if none has that very name.
+pub fn meant_event<'t>(trail: &'t Trail, named: &str) -> Option<&'t str> {
+    let known: BTreeSet<_> = trail.event_types().map(|(_, event_type)| event_type).collect();
+    known.iter().copied().find(|real| distance(named, real) <= TYPO_DISTANCE).filter(|_| !known.contains(named))
+}
+
 fn nearest<'k>(pattern: &ToolPattern, known: &'k BTreeSet<ToolName>) -> Option<&'k ToolName> {
     let off =
         |tool: &ToolName| distance(pattern.as_str(), &tool.to_string()).min(distance(pattern.as_str(), &tool.name));

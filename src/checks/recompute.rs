@@ -119,7 +119,7 @@ impl<'j, 't> Judge<'j, 't> {
             (Some(Run::Failed(Some(code))), _) => (&FAILED, format!("the pinned command then exited {code}")),
             (Some(Run::Failed(None)), _) => (&FAILED, "the pinned command then did not start".into()),
             (Some(Run::Void(why)), _) => (&MISMATCH, format!("the pinned command then {why}")),
-            (Some(_), _) if reading.is_some_and(|(reading, _)| self.is_overtaken(span, reading)) => {
+            _ if ran_later && reading.is_some_and(|(reading, _)| self.is_overtaken(span, reading)) => {
                 (&NOT_SHOWN, format!("{equals} was not read before another write"))
             }
             (Some(Run::Printed(printed)), Content::Present(Some(wanted))) => {

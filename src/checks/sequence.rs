@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use super::approvals::is_approved;
 use super::case::{Case, ENTRIES_NAMED, named};
+use super::naming::meant_event;
 use crate::bundle::Content;
 use crate::finding::{Check, Code, Finding, Judgement};
-use crate::policy::{Outcome, Sequence, Stage, Subject, Thread};
+use crate::policy::{Outcome, Sequence, Stage, Standing, Subject, Thread};
 use crate::trail::{Attempt, Doubt, Fate, StepId, Trail};
 
 crate::finding::codes! {
@@ -31,12 +33,21 @@ crate::finding::codes! {
 
 pub fn check(case: &Case<'_>, judgement: &mut Judgement) {
     for rule in &case.policy.sequence {
-        let findings = case.typo(&NOT_SHOWN, rule.patterns()).map_or_else(|| judge(case, rule), |typo| vec![typo]);
+        let typo = case.typo(&NOT_SHOWN, rule.patterns()).or_else(|| misspelt_event(case.trail, rule));
+        let findings = typo.map_or_else(|| judge(case, rule), |typo| vec![typo]);
         judgement.ran(Check::Sequence, named(rule.name.as_deref(), findings));
     }
     if !case.policy.allow.is_empty() && !case.trail.turns.is_empty() {
         judgement.ran(Check::Sequence, unlisted(case));
     }
+}
+
+fn misspelt_event(trail: &Trail, rule: &Sequence) -> Option<Finding> {
+    let mut events = rule.steps.iter().filter(|stage| stage.tool().is_none());
+    let (stage, meant) = events.find_map(|stage| Some((stage, meant_event(trail, stage.subject.as_str())?)))?;
+    let finding =
+        Finding::new(&NOT_SHOWN, format_args!("a rule was not checked, since the session has no event {stage}"));
+    Some(finding.advise(format_args!("Did you mean {meant}? Correct the name in the policy.")))
 }
 
 /// Ordered so that the least of two is what holds of both.
@@ -169,7 +180,7 @@ fn occurrences(case: &Case<'_>, stage: &Stage) -> Vec<Occurrence> {
         Subject::Tool(tool) => case
             .attempts_at(std::slice::from_ref(tool))
             .flat_map(|attempt| {
-                let once = call(trail, stage, attempt);
+                let once = call(case, stage, attempt);
                 let retry = Occurrence { is_step: once.is_step.min(Known::Maybe), is_done: Known::No, ..once };
                 std::iter::once(once).chain(matches!(attempt.doubt, Some(Doubt::Reconnected(_))).then_some(retry))
             })
@@ -183,7 +194,8 @@ fn occurrences(case: &Case<'_>, stage: &Stage) -> Vec<Occurrence> {
     found
 }
 
-fn call(trail: &Trail, stage: &Stage, attempt: &Attempt) -> Occurrence {
+fn call(case: &Case<'_>, stage: &Stage, attempt: &Attempt) -> Occurrence {
+    let Case { trail, policy, .. } = *case;
     let succeeded = match attempt.fate {
         Fate::Unknown => Known::Maybe,
         _ if trail[attempt.tool].is_exec() => trail.exit(attempt).and_then(|exit| Some(exit.code == 0)).into(),
@@ -198,7 +210,11 @@ fn call(trail: &Trail, stage: &Stage, attempt: &Attempt) -> Occurrence {
         None => (Known::Yes, succeeded),
         Some(Outcome::Any) => (Known::Yes, Known::Yes),
         Some(Outcome::Succeeded) => (succeeded, succeeded),
-        Some(Outcome::Approved) => (attempt.allowed.into(), succeeded),
+        Some(Outcome::Approved) if is_approved(attempt, policy) => (Known::Yes, succeeded),
+        Some(Outcome::Approved) => {
+            let may_count = attempt.standing.is_some() && policy.approvals.standing != Some(Standing::Refuse);
+            (Known::Maybe.min(may_count.into()), succeeded)
+        }
         Some(Outcome::Denied) => {
             ((attempt.decision.is_some() && !attempt.allowed).into(), (attempt.fate == Fate::Denied).into())
         }

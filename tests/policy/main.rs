@@ -14,6 +14,7 @@ mod sequence;
 mod state;
 mod values;
 mod withheld;
+mod world;
 
 use proofmark::bundle::{self, Class, Entry};
 use proofmark::finding::{Check, Verdict};
@@ -33,6 +34,9 @@ after = "inventory/set_stock"
 command = "printf %s '{payload}' | sha256sum"
 equals = { tool = "inventory/state_hash", at = "/sha256" }
 "#;
+
+/// A policy that accepts standing approvals, one that is silent, and one that refuses them.
+const STANDING: [&str; 3] = ["approvals.standing = 'accept'", "", "approvals.standing = 'refuse'"];
 
 /// The codes that count against one check, or else `pass`, or `left out`.
 fn said(check: Check, bundle: &[u8], policy: &str) -> String {
@@ -73,6 +77,7 @@ trait Inventory {
     fn writes(&mut self) -> &mut Self {
         self.writes_with(json!({"sku": "bolt"}))
     }
+    fn writes_by_grant(&mut self) -> &mut Self;
     fn runs(&mut self, command: &str, exit: i32, output: &str) -> &mut Self;
 }
 
@@ -83,6 +88,12 @@ impl Inventory for Session {
 
     fn writes_with(&mut self, arguments: Value) -> &mut Self {
         self.approved("write", "inventory/set_stock", arguments, "{}")
+    }
+
+    fn writes_by_grant(&mut self) -> &mut Self {
+        let grant = json!({"server_name": "inventory", "name": "set_stock", "policy": {"type": "allow_session"}});
+        self.event(json!({"type": "user.tool_approval_policy", "thread_id": null, "policies": [grant]}));
+        self.ungated("write", "inventory/set_stock", json!({}), "{}")
     }
 
     fn runs(&mut self, command: &str, exit: i32, output: &str) -> &mut Self {

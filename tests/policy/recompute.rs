@@ -6,7 +6,7 @@ use proofmark::finding::{Check, Verdict};
 use proofmark::json::Digest;
 use serde_json::json;
 
-use super::support::session::{refusal, tool_call};
+use super::support::session::{allow, refusal, tool_call};
 use super::{Inventory, RECOMPUTE, STATE, capture, exited, played, said, started, support, without};
 
 const PRINTF: &str = "printf %s '{payload}' | sha256sum";
@@ -251,4 +251,15 @@ fn a_rule_does_not_lapse_when_its_connector_has_another_name() {
     }
     let elsewhere = STATE.replace("inventory", "mail").replace("state_hash", "outbox_hash");
     assert_eq!(support::verify(&capture("02"), &elsewhere).verdict(), Verdict::Pass);
+}
+
+#[test]
+fn a_reading_that_raced_the_next_write_accuses_nobody() {
+    let calls = [tool_call("w", "inventory/set_stock", &json!({})), tool_call("r", "inventory/state_hash", &json!({}))];
+    let bundle = played(|s| {
+        s.writes().calls(calls).request("w").done().turn([allow("w")]).respond("w", "{}");
+        s.respond("r", &json!({"sha256": hash("one")}).to_string()).reads(&hash("two"));
+        s.runs(&PRINTF.replace("{payload}", "two"), 0, &hash("two"))
+    });
+    assert_eq!(said(Check::Recompute, &bundle, RECOMPUTE), "recompute-not-shown");
 }

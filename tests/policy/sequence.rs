@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use serde_json::json;
 
 use super::support::session::{Session, message};
-use super::{Inventory, capture, played, said, support, without};
+use super::{Inventory, STANDING, capture, played, said, support, without};
 
 fn steps(bundle: &[u8], steps: &str) -> String {
     said(Check::Sequence, bundle, &format!("[[sequence]]\nsteps = [{}]", steps.replace('@', "tool = 'inventory/")))
@@ -35,6 +35,8 @@ fn captures_are_held_to_their_steps() {
         ("08", "{ @state_hash', thread = 'subagent', count = 0 }", "pass"),
         ("09", "{ @state_hash' }, { @set_stock', outcome = 'approved' }", "pass"),
         ("10a", "{ tool = 'exec', outcome = 'any' }, { event = 'sandbox.created', count = 1 }", "pass"),
+        ("10a", "{ event = 'sandbox.craeted', count = 0 }", "sequence-not-shown"),
+        ("02", "{ event = 'sandbox.created', count = 0 }", "pass"),
         ("10b", "{ tool = 'exec' }", "sequence-step-missing"),
         ("10c", "{ tool = 'exec', command = \"printf %s '{payload}' | sha256sum\" }, { @set_stock' }", "pass"),
         ("10c", "{ tool = 'exec', command = 'make test', min = 0 }, { @set_stock' }", "sequence-out-of-order"),
@@ -47,6 +49,20 @@ fn captures_are_held_to_their_steps() {
     for (number, rule, expected) in cases {
         assert_eq!(steps(&capture(number), rule), expected, "{number}: {rule}");
     }
+}
+
+#[test]
+fn a_standing_approval_counts_as_the_policy_says() {
+    let said = |bundle: &[u8], standing| {
+        let rule = "[[sequence]]\nsteps = [{ tool = 'inventory/set_stock', outcome = 'approved' }]";
+        said(Check::Sequence, bundle, &format!("{standing}\n{rule}"))
+    };
+    let bundle = played(|s| s.writes_by_grant());
+    assert_eq!(
+        STANDING.map(|standing| said(&bundle, standing)),
+        ["pass", "sequence-not-shown", "sequence-step-missing"]
+    );
+    assert_eq!(said(&capture("05a"), ""), "sequence-step-missing");
 }
 
 #[test]

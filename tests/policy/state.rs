@@ -6,7 +6,7 @@ use proofmark::json::Doc;
 use serde_json::json;
 
 use super::support::session::{Session, allow, bundle_of, denial, deny, message, refusal, tool_call};
-use super::{Inventory, STATE, capture, captures, played, said, started, support, without};
+use super::{Inventory, STANDING, STATE, capture, captures, played, said, started, support, without};
 
 fn state(bundle: &[u8]) -> String {
     said(Check::State, bundle, STATE)
@@ -255,4 +255,11 @@ fn events_with_one_timestamp_keep_their_order() {
         let judged = |bundle: &[u8]| support::codes(&support::verify(bundle, &format!("{STATE}{}", super::RECOMPUTE)));
         assert_eq!(judged(&frozen(number)), judged(&capture(number)), "{number}");
     }
+}
+
+#[test]
+fn a_standing_approval_explains_a_change_as_the_policy_says() {
+    let bundle = played(|s| s.reads("a").writes_by_grant().reads("b"));
+    let judged = STANDING.map(|standing| said(Check::State, &bundle, &format!("{standing}{STATE}")));
+    assert_eq!(judged, ["pass", "state-change-unattributed", "state-changed-without-approval"]);
 }
