@@ -155,27 +155,24 @@ fn holds(record: &Record, root: Json<'_>, pointer: &str, expected: &Expected) ->
 }
 
 fn gate(case: &Case<'_>, pattern: &ToolPattern, connectors: &[Connector]) -> Answer {
-    let mut answer = Content::Absent;
+    let listed = case.trail.listed_servers();
+    let (mut any_gated, mut any_unknown) = (false, false);
     for connector in connectors.iter().filter(|connector| pattern.matches_server(&connector.name)) {
+        // With no list, only `@all` or the very name can show a gate: TrueForge has no globs.
+        if !listed.contains(connector.name.as_str()) {
+            let by_name = connector.gates(pattern.exact_name().unwrap_or_default(), Hints::default());
+            (any_gated, any_unknown) = (any_gated || by_name, any_unknown || !by_name);
+        }
         let lists = case.trail.tool_lists.iter().filter(|list| list.server == connector.name);
-        let mut tools = lists
-            .flat_map(|list| list.tools.iter().flatten())
-            .filter(|(name, _)| pattern.matches_name(name))
-            .peekable();
-        // With no list, only a selector that needs no annotations can show a gate.
-        let by_name =
-            || connector.gates(pattern.as_str().split_once('/').map_or("", |(_, name)| name), Hints::default());
-        if tools.peek().is_none() && !by_name() {
-            continue;
+        let tools = lists.flat_map(|list| list.tools.iter().flatten());
+        for (name, hints) in tools.filter(|(name, _)| pattern.matches_name(name)) {
+            if connector.offers(name, *hints) && !connector.gates(name, *hints) {
+                return Content::Present(Some(format!("lets {} through", ToolName::on(&connector.name, name))));
+            }
+            any_gated = true;
         }
-        if let Some((name, _)) =
-            tools.find(|(name, hints)| connector.offers(name, *hints) && !connector.gates(name, *hints))
-        {
-            return Content::Present(Some(format!("lets {} through", ToolName::on(&connector.name, name))));
-        }
-        answer = Content::Present(None);
     }
-    answer
+    if any_gated && !any_unknown { Content::Present(None) } else { Content::Absent }
 }
 
 fn schemas(pattern: &ToolPattern, pin: Digest, lists: &[(&Record, Doc<'_>)]) -> Option<Finding> {

@@ -25,7 +25,6 @@ use case::Case;
 pub use catalog::Catalog;
 pub use needs::Needs;
 pub use sandbox::{SandboxRun, sandbox_runs};
-use state::History;
 pub use state::{Reading, StateReadings, Unread, states};
 pub use watch::{Seen, Watch};
 
@@ -39,25 +38,15 @@ pub fn conduct(trail: &Trail, policy: &Policy, seen: Seen, now: jiff::Timestamp,
     let mut case = Case::new(trail, policy);
     judgement.ran(Check::Approvals, approvals::check(trail, policy, &case.catalog));
     witness::check(trail, policy, &case.catalog, now, judgement);
-    let states = apply_rules(&mut case, &seen, judgement);
+    case.misspelt = naming::check(trail, policy, judgement);
+    let states = state::check(&case, judgement);
+    recompute::check(&case, judgement);
+    sandbox::check(&case, &seen.uploads, judgement);
+    sequence::check(&case, judgement);
+    values::check(&case, &seen.uploads, judgement);
+    leaks::check(&case, &seen.hits, judgement);
+    agent::check(&case, judgement);
     judgement.ran(Check::Approvals, code_mode::check(&case, &states));
-}
-
-/// Runs the policy's own rules, and not the approval check.
-pub fn rules(trail: &Trail, policy: &Policy, seen: Seen, judgement: &mut Judgement) {
-    apply_rules(&mut Case::new(trail, policy), &seen, judgement);
-}
-
-fn apply_rules<'t>(case: &mut Case<'t>, seen: &Seen, judgement: &mut Judgement) -> Vec<History<'t>> {
-    case.misspelt = naming::check(case.trail, case.policy, judgement);
-    let states = state::check(case, judgement);
-    recompute::check(case, judgement);
-    sandbox::check(case, &seen.uploads, judgement);
-    sequence::check(case, judgement);
-    values::check(case, &seen.uploads, judgement);
-    leaks::check(case, &seen.hits, judgement);
-    agent::check(case, judgement);
-    states
 }
 
 /// Every code that these checks can give.

@@ -99,6 +99,11 @@ impl ToolPattern {
         self.server.as_ref()?.exact()
     }
 
+    /// The tool that it names without a glob.
+    pub fn exact_name(&self) -> Option<&str> {
+        self.tool.exact()
+    }
+
     pub fn as_str(&self) -> &str {
         &self.text
     }

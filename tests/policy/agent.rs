@@ -3,6 +3,7 @@
 use proofmark::bundle::{Class, EntryKind};
 use proofmark::finding::Check;
 use proofmark::json::{Digest, canonical};
+use serde_json::json;
 
 use super::support::session::bundle_of;
 use super::{capture, said, started, without};
@@ -65,4 +66,33 @@ fn a_pin_that_only_one_recorded_version_meets_is_unproven() {
     patched["agent"]["spec"]["model"]["name"] = "other/model".into();
     entries.push((EntryKind::Session, patched));
     assert_eq!(judged(&bundle_of(&entries), "model = 'other/model'"), "agent-changed");
+}
+
+#[test]
+fn with_no_tool_list_only_a_name_or_all_shows_a_gate() {
+    let said = |selector: &str, pinned: &str| {
+        let mut session = started();
+        let billing = json!({"name": "billing", "require_approval_for_tools": [selector]});
+        session.spec["mcp_servers"].as_array_mut().unwrap().push(billing);
+        judged(&session.done().bundle(), &format!("gated = ['{pinned}']"))
+    };
+    let cases = [
+        ("refund", "billing/refund", "pass"),
+        ("@all", "billing/*", "pass"),
+        ("@write", "billing/refund", "agent-not-shown"),
+        ("*", "billing/*", "agent-not-shown"),
+        ("set_stock", "*/set_stock", "pass"),
+        ("@write", "*/set_stock", "agent-not-shown"),
+    ];
+    for (selector, pinned, expected) in cases {
+        assert_eq!(said(selector, pinned), expected, "{selector} for {pinned}");
+    }
+}
+
+#[test]
+fn a_saved_agent_is_pinned_by_name() {
+    let mut entries = started().done().entries();
+    entries[0].1["agent"] = json!({"type": "reference", "id": "1", "name": "keeper"});
+    let said = |name| judged(&bundle_of(&entries), &format!("name = '{name}'"));
+    assert_eq!(["keeper", "other"].map(said), ["pass", "agent-differs"]);
 }
