@@ -125,7 +125,7 @@ impl<'r> Recorder<'r> {
             Ok((out.writer, out.recorded))
         });
         let (writer, recorded) = match read {
-            Err(failure) if stored.is_some() && failure.is_gone() && self.is_gone(session) => {
+            Err(failure) if stored.is_some() && is_not_found(&failure) && self.is_gone(session) => {
                 let mut out = Sequel::new(&mut open);
                 if !held.outline.gone {
                     out.notice(&Notice::of(What::SessionGone))?;
@@ -137,9 +137,12 @@ impl<'r> Recorder<'r> {
         writer.map(|writer| writer.seal(self.key, Timestamp::now())?.commit().map(|()| recorded)).transpose()
     }
 
-    /// The 404 may have been for one of its turns.
+    /// The 404 may have been for one of its turns. If a gateway has put its own page in the place of
+    /// TrueForge's words, the session list must bear it out.
     fn is_gone(&self, session: &str) -> bool {
-        Setting::read(self.server, session).as_ref().is_err_and(RequestError::is_gone)
+        let unlisted = || self.server.sessions().is_ok_and(|listing| !listing.sessions.contains_key(session));
+        Setting::read(self.server, session)
+            .is_err_and(|failure| failure.is_gone() || (is_not_found(&failure) && unlisted()))
     }
 
     /// The file stays locked until it is dropped, so that no other writer's entries are lost.
@@ -188,6 +191,10 @@ impl<'r> Recorder<'r> {
         };
         Err(Error::new(unfit).hint("record into another file or folder"))
     }
+}
+
+fn is_not_found(failure: &RequestError) -> bool {
+    failure.status == Some(reqwest::StatusCode::NOT_FOUND)
 }
 
 /// Verifies the file once more while handing over its entries, so that they are the ones that were admitted.

@@ -216,3 +216,22 @@ fn a_server_that_hangs_does_not_hold_up_a_stop() {
     follower.stops_cleanly();
     site.run(&["verify", "log"]).exits(0).says(&ids[0]);
 }
+
+#[test]
+fn a_gateways_own_404_is_a_deletion_only_if_the_list_agrees() {
+    let (server, site) = StandIn::start();
+    let session = sessions(&server, 1).remove(0);
+    all(&site, &[]).exits(0);
+    let hide = |text: &str| {
+        let text = text.to_owned();
+        server.hook(move |_, request| request.target.contains(&text).then(|| Response::Json(404, "<html>".into())));
+    };
+    for text in ["/", &session] {
+        hide(text);
+        site.run(&["record", &session, "--extend", "-o", "log"]).exits(2);
+        site.run(&["verify", "log"]).exits(0);
+    }
+    server.forge().sessions.clear();
+    all(&site, &[]).exits(0).says("vanished");
+    assert_eq!(site.codes(&["log"]), ["session-deleted"]);
+}
