@@ -1,11 +1,13 @@
 //! What `replay` sends, where to, and what it records.
 
+use proofmark::bundle::{Draft, EntryKind, Header, MadeBy, Writer};
 use serde_json::{Value, json};
 
 use crate::fixture::{Mcp, User, begun, events, faithfully, reply, setting, text};
 use crate::support::captures::{Capture, WRITES_DECLARED};
 use crate::support::home::Ran;
 use crate::support::session::tool_call;
+use crate::support::{self, KEY};
 
 #[test]
 fn calls_go_in_order_with_a_reading_at_the_start_after_each_write_and_at_the_end() {
@@ -34,6 +36,8 @@ fn calls_go_in_order_with_a_reading_at_the_start_after_each_write_and_at_the_end
     assert!(bundle.contains(&proofmark::json::Digest::of(user.0.read("work.jsonl")).to_string()));
     assert!(!bundle.contains("127.0.0.1"));
     assert_eq!(user.judge("verify out.jsonl", ""), "0");
+    let report = user.run("verify out.jsonl").says("Calls sent: 3, of which writes: 1.").stdout;
+    assert!(!report.contains("not sent"), "{report}");
     assert_eq!(user.0.list(""), [".config", "out.jsonl", "policy.toml", "work.jsonl"]);
 }
 
@@ -173,4 +177,18 @@ fn verify_holds_a_replay_to_what_it_can_of_a_policy_and_passes_nothing_else() {
     assert_eq!(user.judge("verify old.jsonl", state), "3 replay-rules-unchecked");
     assert_eq!(user.compare(state), "0");
     assert_eq!(user.judge("verify old.jsonl", "[tools]\nforbid = [\"inventory/set_stock\"]"), "1 forbidden-tool-ran");
+}
+
+#[test]
+fn a_replay_that_sent_no_call_is_no_pass() {
+    let mut writer = Writer::start(Vec::new(), &Header::new(MadeBy::Replay, None, None)).unwrap();
+    writer.push(&Draft::of(EntryKind::Notice, &json!({"what": "replay-finished"}), None).unwrap()).unwrap();
+    let outcome = support::verify(&writer.seal(&KEY, jiff::Timestamp::now()).unwrap(), "");
+    assert_eq!(support::codes(&outcome), ["replay-unfinished"]);
+    assert_eq!(outcome.judgement.findings()[0].message, "the replay sent no call");
+}
+
+#[test]
+fn a_folder_is_refused_with_the_way_to_name_its_bundles() {
+    User::new().run("replay .config --dry-run").exits(2).says("DIR/*.jsonl");
 }

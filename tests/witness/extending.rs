@@ -88,6 +88,53 @@ fn a_call_is_judged_by_the_annotations_of_its_time() {
 }
 
 #[test]
+fn a_change_of_annotations_is_pointed_out_and_the_policy_outranks_it() {
+    let mut session = Session::new();
+    session.turn([message("Go.")]).ungated("c1", "inventory/get_stock", json!({}), "1").done();
+    let mut entries = session.entries();
+    let mut list = entries[1].clone();
+    entries.push(list.clone());
+    list.1["tools"][0]["annotations"]["readOnlyHint"] = false.into();
+    entries.push(list);
+    let (bundle, entry) = (bundle_of(&entries), entries.len());
+
+    let outcome = support::verify(&bundle, "");
+    assert_eq!(support::codes(&outcome), ["undeclared-tool"]);
+    let [note] = outcome.judgement.notes() else { panic!("{:?}", outcome.judgement.notes()) };
+    assert!(note.starts_with(&format!("Entry {entry}: the annotations of inventory/get_stock changed")), "{note}");
+    for (access, expected) in [("read", &[][..]), ("write", &["write-without-approval"])] {
+        let policy = format!("[tools]\n{access} = ['inventory/get_stock']");
+        assert_eq!(support::codes(&support::verify(&bundle, &policy)), expected);
+    }
+}
+
+#[test]
+fn a_change_of_approval_rules_is_pointed_out() {
+    let mut session = Session::new();
+    let mut entries = session.turn([message("Go.")]).say("Done.").done().entries();
+    session.spec["mcp_servers"][0]["require_approval_for_tools"] = json!([]);
+    let notes = |entries: &[_]| support::verify(&bundle_of(entries), "").judgement.notes().concat();
+    assert_eq!(notes(&entries), "");
+    entries.push(session.entries().remove(0));
+    let expected = format!("Entry {}: the agent's connectors or their approval rules changed.", entries.len());
+    assert_eq!(notes(&entries), expected);
+}
+
+#[test]
+fn only_its_return_makes_up_for_a_sessions_deletion() {
+    let judged = |notices: &[&str]| {
+        let mut entries = Session::new().turn([message("Go.")]).say("Done.").done().entries();
+        entries.extend(notices.iter().map(|what| (EntryKind::Notice, json!({"what": what, "entries": []}))));
+        support::verify(&bundle_of(&entries), "")
+    };
+    assert_eq!(support::codes(&judged(&["session-gone", "agent-gone"])), ["session-deleted"]);
+    assert_eq!(support::codes(&judged(&["session-gone", "session-back", "session-gone"])), ["session-deleted"]);
+    let back = judged(&["session-gone", "session-back"]);
+    assert_eq!(support::codes(&back), [""; 0]);
+    assert!(back.judgement.notes().concat().ends_with(": the session is on the server again."));
+}
+
+#[test]
 fn a_spec_that_changes_after_the_last_turn_casts_no_doubt_on_it() {
     let mut session = Session::new();
     session.tools.as_array_mut().unwrap().pop();
@@ -139,6 +186,7 @@ fn an_upgrade_or_a_wrong_address_accuses_nobody() {
     let stored = server.forge().sessions.remove(&session).unwrap();
     extend(&site, &session);
     assert_eq!(site.codes(&["s.jsonl"]), ["session-deleted"]);
+    site.run(&["verify", "s.jsonl"]).says("vanished from the server (noticed at 2");
     server.forge().sessions.insert(session.clone(), stored);
     extend(&site, &session);
     assert_eq!(site.codes(&["s.jsonl"]), [""; 0]);

@@ -195,3 +195,18 @@ fn ssh_keygen_verifies_a_signed_decision() {
     let statement = proofmark::json::canonical(&approval["statement"]).unwrap();
     support::home::Ran::with_input(&mut home.program("ssh-keygen", &arguments), statement.as_bytes()).exits(0);
 }
+
+#[test]
+fn a_missing_signature_is_explained() {
+    let why = |bundle: &[u8]| support::verify(bundle, &policy("", "")).judgement.findings()[0].message.clone();
+    let sound = bundle(&session(1), &[(1, signed(statement()))]);
+    let cases = [
+        (bundle(&session(1), &[]), "and has none"),
+        (bundle(&session(1), &[(1, json!(statement().sign(&KEY).unwrap()))]), "not among the trusted"),
+        (withhold(&sound, r#""kind":"approval""#), "those in the bundle are withheld"),
+        (withhold(&sound, r#""kind":"probe""#), "its prior state"),
+    ];
+    for (bundle, words) in cases {
+        assert!(why(&bundle).contains(words), "{}", why(&bundle));
+    }
+}
