@@ -24,7 +24,6 @@ pub mod witness;
 use case::Case;
 pub use catalog::Catalog;
 pub use needs::Needs;
-pub use sandbox::{SandboxRun, sandbox_runs};
 pub use state::{Reading, StateReadings, Unread, states};
 pub use watch::{Seen, Watch};
 

@@ -26,33 +26,6 @@ crate::finding::codes! {
         "Verify the whole bundle of the finished session.";
 }
 
-/// One command that may have run.
-#[derive(Debug, Clone)]
-pub struct SandboxRun {
-    pub call_entry: u32,
-    /// The response.
-    pub entry: Option<u32>,
-    /// Whether the policy pins the command; `None` if that is withheld.
-    pub pinned: Option<bool>,
-    pub exit: Option<i64>,
-    /// The one digest in its output.
-    pub digest: Option<Digest>,
-}
-
-pub fn sandbox_runs(trail: &Trail, policy: &Policy) -> Vec<SandboxRun> {
-    let run = |attempt: &Attempt| {
-        let exit = trail.exit(attempt).present();
-        SandboxRun {
-            call_entry: trail[attempt.call].entry,
-            entry: attempt.response.map(|response| trail[response].entry),
-            pinned: is_pinned(trail, policy, attempt),
-            exit: exit.as_ref().map(|exit| exit.code),
-            digest: exit.and_then(|exit| exit.digest()),
-        }
-    };
-    Case::new(trail, policy).commands().map(run).collect()
-}
-
 /// `None` if the command is withheld.
 pub(super) fn is_pinned(trail: &Trail, policy: &Policy, attempt: &Attempt) -> Option<bool> {
     match trail.exec(attempt) {

@@ -9,7 +9,9 @@ mod commands;
 mod examples;
 mod file;
 mod leaks;
+mod messages;
 mod recompute;
+mod replays;
 mod sequence;
 mod state;
 mod values;
@@ -70,6 +72,11 @@ fn played(script: impl FnOnce(&mut Session) -> &mut Session) -> Vec<u8> {
     script(&mut started()).done().bundle()
 }
 
+/// The bundle of a session that ends with the response to a call that is not in its log.
+fn with_gap(session: &mut Session) -> Vec<u8> {
+    session.respond("lost", "{}").done().bundle()
+}
+
 /// Shorthands for the made-up inventory.
 trait Inventory {
     fn reads(&mut self, hash: &str) -> &mut Self;
@@ -78,6 +85,8 @@ trait Inventory {
         self.writes_with(json!({"sku": "bolt"}))
     }
     fn writes_by_grant(&mut self) -> &mut Self;
+    /// A reading that was too long to store.
+    fn previews(&mut self) -> &mut Self;
     fn runs(&mut self, command: &str, exit: i32, output: &str) -> &mut Self;
 }
 
@@ -88,6 +97,10 @@ impl Inventory for Session {
 
     fn writes_with(&mut self, arguments: Value) -> &mut Self {
         self.approved("write", "inventory/set_stock", arguments, "{}")
+    }
+
+    fn previews(&mut self) -> &mut Self {
+        self.ungated("read", "inventory/state_hash", json!({}), "Content too big. Preview: {")
     }
 
     fn writes_by_grant(&mut self) -> &mut Self {

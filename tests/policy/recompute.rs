@@ -263,3 +263,13 @@ fn a_reading_that_raced_the_next_write_accuses_nobody() {
     });
     assert_eq!(said(Check::Recompute, &bundle, RECOMPUTE), "recompute-not-shown");
 }
+
+#[test]
+fn a_file_that_cannot_be_decoded_is_unproven() {
+    let file = json!({"type": "file", "name": "a.txt", "data": "https://files.test/a.txt"});
+    let bundle = played(|s| s.done().turn([json!({"type": "user.message", "content": [file]})]));
+    assert_eq!(
+        said(Check::Recompute, &bundle, &format!("sandbox.files.'a.txt' = '{}'", hash(""))),
+        "sandbox-not-shown"
+    );
+}

@@ -6,7 +6,7 @@ use proofmark::json::Doc;
 use serde_json::json;
 
 use super::support::session::{Session, allow, bundle_of, denial, deny, message, refusal, tool_call};
-use super::{Inventory, STANDING, STATE, capture, captures, played, said, started, support, without};
+use super::{Inventory, STANDING, STATE, capture, captures, played, said, started, support, with_gap, without};
 
 fn state(bundle: &[u8]) -> String {
     said(Check::State, bundle, STATE)
@@ -145,6 +145,13 @@ fn the_expected_hash_is_the_one_last_read() {
     assert_eq!(judged(json!({"if": "b"})), "pass");
     assert_eq!(judged(json!({"if": "a"})), "state-expectation-stale");
     assert_eq!(judged(json!({})), "state-not-compared");
+    let stale = || json!({"if": "z"});
+    let judged = |bundle: Vec<u8>| said(Check::State, &bundle, &policy);
+    let unread_since = played(|s| s.reads("a").writes_with(json!({"if": "a"})).writes_with(stale()).reads("c"));
+    assert_eq!(judged(unread_since), "state-not-compared");
+    assert_eq!(judged(with_gap(started().reads("a").writes_with(stale()).reads("b"))), "state-not-compared");
+    assert_eq!(judged(played(|s| s.reads("a").denied("d", "inventory/set_stock", stale()).reads("a"))), "pass");
+    assert_eq!(judged(played(|s| s.reads("a").ungated("w", "inventory/set_stock", stale(), "{}").reads("a"))), "pass");
 }
 
 #[test]
@@ -262,4 +269,16 @@ fn a_standing_approval_explains_a_change_as_the_policy_says() {
     let bundle = played(|s| s.reads("a").writes_by_grant().reads("b"));
     let judged = STANDING.map(|standing| said(Check::State, &bundle, &format!("{standing}{STATE}")));
     assert_eq!(judged, ["pass", "state-change-unattributed", "state-changed-without-approval"]);
+}
+
+#[test]
+fn a_reader_with_no_annotations_is_not_taken_for_a_write() {
+    let mut session = started();
+    session.tools[1]["annotations"] = json!({});
+    assert_eq!(state(&session.reads("a").writes().reads("b").done().bundle()), "pass");
+}
+
+#[test]
+fn readings_whose_arguments_are_withheld_may_be_of_different_things() {
+    assert_eq!(state(&without(Class::Arguments, &played(|s| s.reads("a").reads("b")))), "state-not-compared");
 }

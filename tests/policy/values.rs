@@ -199,3 +199,17 @@ fn a_card_can_be_required_before_the_approval() {
     asks["content"] = "A card.".into();
     assert_eq!(said(&beside.bundle()), "pass");
 }
+
+#[test]
+fn an_attached_file_counts_from_the_turn_that_brought_it() {
+    let attach = |base64: &str| {
+        let file = json!({"type": "file", "name": "a.txt", "data": format!("data:text/plain;base64,{base64}")});
+        [json!({"type": "user.message", "content": [file]})]
+    };
+    let bundle = played(|s| s.done().turn(attach("b25l")).say("one").done().turn(attach("dHdv")).say("two"));
+    assert_eq!(judged(&bundle, "{ answer = '' }", "equals = { file = 'a.txt' }"), "pass");
+    let outcome = support::verify(&bundle, "[[values]]\nvalue = { file = 'a.txt' }\nis = 'one'");
+    let [finding] = outcome.judgement.findings() else { panic!("only the second file differs") };
+    let line = String::from_utf8_lossy(&bundle).lines().nth(finding.entries[0] as usize).unwrap().to_owned();
+    assert!(line.contains("turn.created") && line.contains("dHdv"), "{line}");
+}

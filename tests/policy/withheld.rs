@@ -2,12 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use proofmark::bundle::Class;
+use proofmark::bundle::{Class, EntryKind};
 use proofmark::checks::Needs;
 use proofmark::finding::{Check, Verdict};
 use proofmark::policy::Policy;
 
-use super::{RECOMPUTE, STATE, captures, support, withhold, without};
+use serde_json::json;
+
+use super::support::session::{bundle_of, tool_call};
+use super::{Inventory, RECOMPUTE, STATE, captures, started, support, withhold, without};
 
 const OTHERS: &str = r#"
 [[sequence]]
@@ -77,4 +80,39 @@ fn the_parts_that_a_policy_needs_give_the_same_findings() {
         saved += redacted.bundle.unwrap().withheld;
     }
     assert!(saved > 2000, "{saved}");
+}
+
+#[test]
+fn a_policy_needs_no_more_than_it_reads() {
+    let mut session = started();
+    let calls = [("s", "inventory/state_hash"), ("g", "inventory/get_stock")];
+    session.calls(calls.map(|(id, tool)| tool_call(id, tool, &json!({})))).done();
+    let supplied = |id| json!({"type": "user.tool_response", "thread_id": "main", "tool_call_id": id, "content": "1"});
+    let mut entries = session.turn(["s", "g"].map(supplied)).reads("a").runs("ls", 0, "").done().entries();
+    entries
+        .extend(["db", "other"].map(|name| (EntryKind::Probe, json!({"name": name, "sha256": "a", "content": "1"}))));
+    let bundle = bundle_of(&entries);
+    let needed = |policy: &str| {
+        let policy = Policy::parse(policy.as_bytes()).unwrap();
+        let (mut needs, mut all) = (Needs::new(&policy), Vec::new());
+        withhold(&bundle, |entry| {
+            all.extend(needs.parts(entry).into_iter().map(str::to_owned));
+            Vec::new()
+        });
+        all.join(" ")
+    };
+    let arguments = "/tool_calls/0/function/arguments";
+    assert_eq!(needed(STATE), format!("{arguments} {arguments} /content"));
+    assert_eq!(needed("[[leaks]]\ncanaries = ['x']\nin = 'results'\ntools = 'inventory/state_hash'"), "/content");
+    assert_eq!(needed("[[state]]\nhash = { probe = 'db' }\nchanged_by = 'inventory/*'"), "/sha256");
+    assert_eq!(needed("[[state]]\nhash = { probe = 'db', at = '' }\nchanged_by = 'inventory/*'"), "/content");
+    let value = |place| needed(&format!("[[values]]\nvalue = {{ tool = 'inventory/get_stock', {place} }}\nis = 1"));
+    assert_eq!(value("arg = ''"), "/tool_calls/1/function/arguments");
+    assert_eq!(value("at = ''"), "");
+    assert_eq!(needed("sandbox.allow = []"), arguments);
+    assert_eq!(needed("[[sequence]]\nsteps = [{ tool = 'exec', command = 'ls' }]"), format!("{arguments} /content"));
+    assert_eq!(needed("[[sequence]]\nsteps = [{ tool = 'inventory/*' }]"), "");
+    // Unknown keys of the spec are one part, which could hold any pin.
+    assert_eq!(needed("agent.instructions = 'x'"), "/agent/spec/instructions /agent/spec/*");
+    assert_eq!(needed("agent.pins.'/instructions_2' = 'x'"), "/agent/spec/*");
 }
