@@ -61,8 +61,12 @@ impl List {
             let _ = match name.as_str() {
                 // The stock checkers would read standard input.
                 "-" => writeln!(text, "{digest}  ./-"),
-                _ if name.contains(['\\', '\n']) => {
-                    writeln!(text, "\\{digest}  {}", name.replace('\\', r"\\").replace('\n', r"\n"))
+                _ if name.contains(['\\', '\n', '\r']) => {
+                    writeln!(
+                        text,
+                        "\\{digest}  {}",
+                        name.replace('\\', r"\\").replace('\n', r"\n").replace('\r', r"\r")
+                    )
                 }
                 _ => writeln!(text, "{digest}  {name}"),
             };

@@ -79,7 +79,7 @@ proptest! {
     #![proptest_config(support::seeded(500))]
 
     #[test]
-    fn what_is_written_is_read_back(name in r"[a-b *#()=é\\\n\t-]{1,6}(/[a-b \\\n]{1,3})?") {
+    fn what_is_written_is_read_back(name in r"[a-b *#()=é\\\n\r\t-]{1,6}(/[a-b \\\n]{1,3})?") {
         prop_assert_eq!(List::parse(&one(&name).text()), Ok(one(&name)));
     }
 
