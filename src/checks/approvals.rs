@@ -165,17 +165,20 @@ fn why_unsure(trail: &Trail, unavailable: bool, attempt: &Attempt) -> Option<&'s
 fn unavailable_tools(trail: &Trail, catalog: &Catalog<'_>) -> Vec<bool> {
     let mut mounts = HashMap::<_, Vec<_>>::default();
     for mount in trail.setups.iter().flat_map(|setup| &setup.connectors) {
-        // The first few versions of a mount are enough, and keep the work linear.
-        let versions = mounts.entry(mount.name.as_str()).or_default();
-        if versions.len() < MOUNT_VERSIONS && !versions.contains(&mount) {
-            versions.push(mount);
-        }
+        mounts.entry(mount.name.as_str()).or_default().push(mount);
     }
     let listed = trail.listed_servers();
     let is_unavailable = |tool: &ToolName| {
         let (server, hints) = (tool.server.as_deref().unwrap_or_default(), catalog.hints(tool));
-        let switched_off =
-            |hints: &Hints| mounts.get(server).into_iter().flatten().any(|mount| !mount.offers(&tool.name, *hints));
+        let switched_off = |hints: &Hints| {
+            mounts
+                .get(server)
+                .into_iter()
+                .flatten()
+                .rev()
+                .take(MOUNT_VERSIONS)
+                .any(|mount| !mount.offers(&tool.name, *hints))
+        };
         if hints.is_empty() {
             listed.contains(server) || switched_off(&Hints::default())
         } else {
@@ -185,6 +188,7 @@ fn unavailable_tools(trail: &Trail, catalog: &Catalog<'_>) -> Vec<bool> {
     trail.tools.iter().map(is_unavailable).collect()
 }
 
+/// The latest versions of a connector's mount that are looked at, which keeps the work linear.
 const MOUNT_VERSIONS: usize = 64;
 
 fn doubt_entry(trail: &Trail, attempt: &Attempt) -> Option<u32> {

@@ -152,8 +152,8 @@ fn only_the_caller_decides_who_is_trusted() {
         [&report["results"][0]["checks"]["integrity"], &report["results"][0]["checks"]["origin"]],
         ["pass", "unproven"]
     );
-    verify(&["--trust", "stranger.pub"]).exits(3).says("signer-untrusted");
-    verify(&["--trust", "expired"]).exits(3).says("was trusted only until");
+    verify(&["--trust", "stranger.pub"]).exits(3).says("signer-untrusted").says("by some other road");
+    verify(&["--trust", "expired"]).exits(3).says("was trusted only until").says("change its options");
     verify(&["--trust", "key.pub"]).exits(0).says("sealed by tester");
     verify(&["--trust", "missing.pub"]).exits(2);
     verify(&["--allow-unsigned"]).exits(0).says("waived");

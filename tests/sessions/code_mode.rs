@@ -64,3 +64,17 @@ fn any_sign_that_the_spec_changed_brings_the_doubt_back() {
         );
     }
 }
+
+#[test]
+fn under_a_doubtful_spec_readings_must_cover_every_connector_that_was_seen() {
+    let policy = |changed_by| {
+        format!("[[state]]\nhash = {{ tool = 'inventory/state_hash', at = '' }}\nchanged_by = [{changed_by}]")
+    };
+    let mut session = started();
+    session.event(json!({"type": "mcp.initialize", "mcp_servers": [{"name": "removed"}]}));
+    session.ungated("1", "inventory/state_hash", json!({}), "a").ungated("2", "exec", json!({"command": "ls"}), "{}");
+    session.ungated("3", "inventory/state_hash", json!({}), "a").done();
+    assert_eq!(found(&session, &policy("'inventory/*', 'removed/*'")), PASS);
+    assert_eq!(found(&session, &policy("'inventory/*'")), DOUBT);
+    assert_eq!(found(&session, &policy("'inventory/append_note', 'removed/*'")), DOUBT);
+}

@@ -154,3 +154,18 @@ fn newer_events_and_fields_change_no_verdict() {
     session.event(json!({"type": "model.message", "content": null, "tool_calls": null, "model": {"name": "a/b"}}));
     assert_eq!(found(session.event(json!({"type": "user.mcp_auth_continue"})).done(), ""), PASS);
 }
+
+#[test]
+fn the_age_of_a_standing_approval_runs_from_its_grant() {
+    let mut session = started();
+    session.event(grant("policy", "set_stock", for_session())).say("Soon.").ungated("1", SET, json!({}), "ok").done();
+    let aged = |most| found(&session, &format!("{ACCEPT}\nmax_age = '{most}'"));
+    assert_eq!((aged("2s"), aged("1s")), (PASS.to_vec(), vec!["approval-too-old"]));
+}
+
+#[test]
+fn a_call_that_a_standing_approval_lets_through_is_no_sign_of_an_edited_spec() {
+    let mut session = started();
+    session.event(grant("policy", "set_stock", for_session())).ungated("1", SET, json!({}), "ok").done();
+    assert_eq!(found(&session, &format!("{ACCEPT}\n[agent]\ngated = ['{SET}']")), PASS);
+}

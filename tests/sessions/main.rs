@@ -10,6 +10,7 @@ mod simulator;
 #[path = "../support/mod.rs"]
 mod support;
 mod tool_lists;
+mod wording;
 
 use support::session::{Session, message};
 
