@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::sync::OnceLock;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -85,6 +86,8 @@ impl fmt::Display for Pointer {
 pub struct Value {
     text: String,
     form: Form,
+    /// Kept, since many small values can be held against one large one.
+    canonical_digest: OnceLock<Option<Digest>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -98,26 +101,30 @@ enum Form {
 }
 
 impl Value {
+    fn new(text: String, form: Form) -> Self {
+        Self { text, form, canonical_digest: OnceLock::new() }
+    }
+
     /// The value, if exactly one was found.
     pub fn only(mut found: Vec<Option<Self>>) -> Option<Self> {
         found.pop().filter(|_| found.is_empty())?
     }
 
     pub fn whole(text: &str) -> Self {
-        Self { text: text.to_owned(), form: Form::Whole }
+        Self::new(text.to_owned(), Form::Whole)
     }
 
     pub fn of(value: Json<'_>) -> Self {
         match value.as_str().filter(|_| !value.is_lossy()) {
-            Some(text) => Self { text: text.into_owned(), form: Form::Text },
-            None => Self { text: value.raw().to_owned(), form: Form::Json },
+            Some(text) => Self::new(text.into_owned(), Form::Text),
+            None => Self::new(value.raw().to_owned(), Form::Json),
         }
     }
 
     pub(super) fn literal(value: &serde_json::Value) -> Self {
         match value {
-            serde_json::Value::String(text) => Self { text: text.clone(), form: Form::Text },
-            other => Self { text: other.to_string(), form: Form::Json },
+            serde_json::Value::String(text) => Self::new(text.clone(), Form::Text),
+            other => Self::new(other.to_string(), Form::Json),
         }
     }
 
@@ -125,7 +132,7 @@ impl Value {
     pub(super) fn dispatched(self) -> Self {
         let changed = self.parsed().filter(|doc| doc.root().is_lossy() && !has_lone_surrogate(doc.root()));
         match changed.and_then(|doc| json::canonical(&doc.root().to_value()).ok()) {
-            Some(text) => Self { text, ..self },
+            Some(text) => Self::new(text, self.form),
             None => self,
         }
     }
@@ -151,7 +158,9 @@ impl Value {
 
     /// The SHA-256 of its RFC 8785 form, if it has one.
     pub fn canonical_digest(&self) -> Option<Digest> {
-        self.parsed().map_or_else(|| Some(self.canonical()), |doc| rfc8785(doc.root()).ok()).map(Digest::of)
+        *self.canonical_digest.get_or_init(|| {
+            self.parsed().map_or_else(|| Some(self.canonical()), |doc| rfc8785(doc.root()).ok()).map(Digest::of)
+        })
     }
 
     pub fn to_json(&self) -> serde_json::Value {
@@ -171,7 +180,13 @@ impl Value {
     /// `None` where that depends on the reader, as with integers past 2^53.
     pub fn equals(&self, other: &Self) -> Option<bool> {
         let comparable = self.form == other.form || self.form == Form::Whole || other.form == Form::Whole;
-        if (comparable && self.text == other.text) || self.canonical() == other.canonical() {
+        if comparable && self.text == other.text {
+            return Some(true);
+        }
+        if self.canonical_digest().zip(other.canonical_digest()).is_some_and(|(own, other)| own != other) {
+            return Some(false);
+        }
+        if self.canonical() == other.canonical() {
             return Some(true);
         }
         (self.to_json() != other.to_json()).then_some(false)
