@@ -78,6 +78,7 @@ impl<'p> Needs<'p> {
             let holder = inside.strip_suffix("/*");
             agent.pins().iter().any(|(pin, _)| is_within(inside, pin) || is_within(pin, holder.unwrap_or(inside)))
         };
+        let needs_signatures = self.policy.approvers.keys().is_some();
         match entry.kind {
             Some(EntryKind::Session) => pointer.strip_prefix("/agent/spec").is_some_and(is_pinned),
             Some(EntryKind::Agent) => pointer.strip_prefix("/manifest").is_some_and(is_pinned),
@@ -87,11 +88,13 @@ impl<'p> Needs<'p> {
                 class == Class::Tools
                     && tool.is_some_and(|tool| agent.schemas.iter().any(|(pattern, _)| pattern.matches(&tool)))
             }
+            // An approver signs the digest of every probe.
+            Some(EntryKind::Probe) if needs_signatures && pointer == "/sha256" => true,
             Some(EntryKind::Probe) => self.policy.sources().any(|source| {
                 matches!(source, Source::Probe { name, at } if entry.body.text("name").is_some_and(|own| own == *name)
                     && pointer == if at.is_some() { "/content" } else { "/sha256" })
             }),
-            kind => kind == Some(EntryKind::Approval),
+            kind => needs_signatures && kind == Some(EntryKind::Approval),
         }
     }
 }

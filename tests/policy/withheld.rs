@@ -91,6 +91,7 @@ fn a_policy_needs_no_more_than_it_reads() {
     let mut entries = session.turn(["s", "g"].map(supplied)).reads("a").runs("ls", 0, "").done().entries();
     entries
         .extend(["db", "other"].map(|name| (EntryKind::Probe, json!({"name": name, "sha256": "a", "content": "1"}))));
+    entries.push((EntryKind::Approval, json!({"signature": "s", "statement": {}})));
     let bundle = bundle_of(&entries);
     let needed = |policy: &str| {
         let policy = Policy::parse(policy.as_bytes()).unwrap();
@@ -112,6 +113,8 @@ fn a_policy_needs_no_more_than_it_reads() {
     assert_eq!(needed("sandbox.allow = []"), arguments);
     assert_eq!(needed("[[sequence]]\nsteps = [{ tool = 'exec', command = 'ls' }]"), format!("{arguments} /content"));
     assert_eq!(needed("[[sequence]]\nsteps = [{ tool = 'inventory/*' }]"), "");
+    let signed = needed(&format!("approvers.keys = ['alice {}']", support::KEY.public_line().unwrap()));
+    assert!(signed.ends_with("/sha256 /sha256 /signature /statement"), "{signed}");
     // Unknown keys of the spec are one part, which could hold any pin.
     assert_eq!(needed("agent.instructions = 'x'"), "/agent/spec/instructions /agent/spec/*");
     assert_eq!(needed("agent.pins.'/instructions_2' = 'x'"), "/agent/spec/*");
