@@ -43,6 +43,17 @@ pub fn read_text(path: &Path) -> Result<String> {
     text_of(&read(path)?).context(format_args!("cannot read {}", path.display()))
 }
 
+/// Not even `--force` may put a command's output in the place of the evidence that it reads.
+pub fn refuse_overwriting(output: &Path, inputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<()> {
+    let Ok(target) = output.canonicalize() else { return Ok(()) };
+    if inputs.into_iter().any(|input| input.as_ref().canonicalize().is_ok_and(|input| input == target)) {
+        return Err(
+            Error::new(format_args!("{} is one of the files being read", output.display())).hint("choose another name")
+        );
+    }
+    Ok(())
+}
+
 /// What to do when the target already exists.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Existing {

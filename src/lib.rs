@@ -63,6 +63,7 @@ pub mod trust;
 pub mod verify;
 
 mod error;
+mod phrases;
 
 use std::io::Read;
 use std::path::PathBuf;

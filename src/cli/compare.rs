@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 
 use super::console;
 use super::verify::{ReportArgs, TermsArgs};
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Result};
 use crate::files::{self, Existing, NewFile, Readers};
 use crate::finding::Verdict;
-use crate::replay::compare::{Comparison, Page, Side};
+use crate::replay::compare::{Comparison, Side};
 use crate::replay::receipt;
+use crate::show::html::ComparisonPage;
 use crate::show::html::command_line;
 
 /// Verify two runs of the same work, and compare their tools, their calls and the state they left
@@ -42,7 +43,7 @@ impl Args {
         let comparison = Comparison::of(&terms, [baseline?, candidate?]);
 
         if let Some(page) = page {
-            save(page, &Page::of(&comparison, self.command(), terms.now)?)?;
+            save(page, &ComparisonPage::of(&comparison, self.command(), terms.now)?)?;
         }
         if let Some((receipt, key)) = receipt.zip(key) {
             // The report says what is wrong with such a bundle, and its verdict must not be lost.
@@ -61,7 +62,7 @@ impl Args {
 
     fn output<'a>(&self, path: &'a Option<PathBuf>, readers: Readers) -> Result<Option<(&'a Path, NewFile)>> {
         let create = |path: &'a Path| {
-            refuse_overwriting(path, [&self.baseline, &self.candidate])?;
+            files::refuse_overwriting(path, [&self.baseline, &self.candidate])?;
             Ok((path, NewFile::create(path, Existing::from_force(self.report.force), readers)?))
         };
         path.as_deref().map(create).transpose()
@@ -82,15 +83,4 @@ impl Args {
 fn save((path, mut file): (&Path, NewFile), text: &str) -> Result<()> {
     file.write_all(text.as_bytes()).context(format_args!("cannot write {}", path.display()))?;
     file.commit().map(|()| console::tell(format_args!("Wrote {}.", path.display())))
-}
-
-/// Not even `--force` may put a command's output in the place of the evidence that it reads.
-pub fn refuse_overwriting(output: &Path, inputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<()> {
-    let Ok(target) = output.canonicalize() else { return Ok(()) };
-    if inputs.into_iter().any(|input| input.as_ref().canonicalize().is_ok_and(|input| input == target)) {
-        return Err(
-            Error::new(format_args!("{} is one of the files being read", output.display())).hint("choose another name")
-        );
-    }
-    Ok(())
 }

@@ -9,8 +9,9 @@ use super::{console, keys};
 use crate::error::{Context, Error, Result};
 use crate::files;
 use crate::finding::Verdict;
+use crate::phrases::counted;
 use crate::record::decide::{Aftermath, Deciding, Waiting, WaitingCall};
-use crate::report::terminal::{BOLD, DIM, Escaped, counted};
+use crate::report::terminal::{BOLD, DIM, Escaped};
 use crate::trail::Fate;
 use crate::trueforge::Response;
 

@@ -3,14 +3,13 @@
 use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
-use super::compare::refuse_overwriting;
 use super::console;
 use super::keys::KeyArgs;
 use crate::bundle;
 use crate::error::{Context, Error, Result};
 use crate::files::{self, Existing, NewFile, Readers};
 use crate::finding::Verdict;
-use crate::report::terminal::counted;
+use crate::phrases::counted;
 use crate::trueforge::dump::{self, Imported};
 
 /// Turn a saved log of TrueForge events into a signed bundle
@@ -70,7 +69,7 @@ impl Args {
             return Ok(("standard input".to_owned(), Box::new(io::stdin()), None));
         }
         let file = files::open(&self.log)?;
-        refuse_overwriting(&self.output, [&self.log])?;
+        files::refuse_overwriting(&self.output, [&self.log])?;
         let length = file.metadata().ok().filter(|about| about.is_file()).map(|about| about.len());
         Ok((self.log.display().to_string(), Box::new(file), length))
     }

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use clap::ValueEnum;
 use rayon::prelude::*;
 
-use super::compare::refuse_overwriting;
 use super::console;
 use crate::bundle::Class;
 use crate::bundle::redact::{Redacted, redact};
@@ -14,8 +13,8 @@ use crate::checks::Needs;
 use crate::error::{Context, Error, Result};
 use crate::files::{self, Existing, NewFile, Readers};
 use crate::finding::Verdict;
+use crate::phrases::counted;
 use crate::policy::Policy;
-use crate::report::terminal::counted;
 use crate::sets;
 
 /// Copy bundles with their content withheld; the seals stay valid
@@ -152,7 +151,7 @@ impl Args {
             return Err(Error::new(format_args!("{} is not a bundle", from.display()))
                 .hint("only bundles have parts to withhold; a saved log becomes one with `proofmark import`"));
         }
-        refuse_overwriting(to, [from])?;
+        files::refuse_overwriting(to, [from])?;
         let classes: Vec<_> = self.keep.iter().map(|kind| kind.class()).collect();
         let mut needs = policy.map(Needs::new);
         let mut copy = NewFile::create(to, Existing::from_force(self.force), Readers::Anyone)?;

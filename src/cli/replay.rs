@@ -13,9 +13,10 @@ use crate::checks::origin::Anchor;
 use crate::error::{Context, Error, Result};
 use crate::files::{self, Existing};
 use crate::finding::Verdict;
+use crate::phrases::counted;
 use crate::policy::Policy;
 use crate::replay::{Endpoint, Journal, Plan, Planned, Replay};
-use crate::report::terminal::{Escaped, counted};
+use crate::report::terminal::Escaped;
 use crate::trust::Trust;
 use crate::verify::Terms;
 
@@ -70,7 +71,7 @@ impl Args {
         let Some(path) = self.output.as_deref().filter(|_| !self.dry_run) else {
             return console::print(|out| list(out, plan.calls().iter())).map(|()| Verdict::Pass);
         };
-        super::compare::refuse_overwriting(path, &self.bundles)?;
+        files::refuse_overwriting(path, &self.bundles)?;
         let journal = Journal::create(path, Existing::from_force(self.force))?;
         let key = self.key.load()?;
         if probes.is_empty() {

@@ -9,7 +9,7 @@ use super::keys::KeyArgs;
 use crate::error::{Error, Result};
 use crate::files::Existing;
 use crate::finding::Verdict;
-use crate::report::terminal::counted;
+use crate::phrases::counted;
 use crate::sets::{self, Audience, Leak, Remedy, Sealing};
 use crate::show::html::command_line;
 

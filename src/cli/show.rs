@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use super::compare::refuse_overwriting;
 use super::console;
 use super::verify::TermsArgs;
 use crate::error::{Error, Result};
@@ -154,7 +153,7 @@ impl Args {
     fn spare_evidence(&self, page: &Path) -> Result<()> {
         let Ok(evidence) = self.path.canonicalize() else { return Ok(()) };
         let Ok(folder) = files::folder_of(page).canonicalize() else { return Ok(()) };
-        refuse_overwriting(page, [&evidence])?;
+        files::refuse_overwriting(page, [&evidence])?;
         let holds_evidence = |set: &&Path| {
             let Ok(inside) = evidence.strip_prefix(set) else { return false };
             let is_whole = inside.as_os_str().is_empty() || inside == Path::new(sets::LIST);

@@ -2,14 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use super::compare::refuse_overwriting;
 use super::keys::KeyArgs;
 use super::receipt::ReceiptArgs;
 use super::server::ServerArgs;
 use super::{console, keys};
 use crate::checks::origin::Anchor;
 use crate::error::{Error, Result};
-use crate::files::{Existing, NewFile, Readers};
+use crate::files::{self, Existing, NewFile, Readers};
 use crate::finding::Verdict;
 use crate::policy::Policy;
 use crate::report::{Format, Report, attestation};
@@ -125,7 +124,7 @@ impl ReportArgs {
     fn attest(&self, report: &Report, terms: &Terms) -> Result<()> {
         let Some(path) = &self.attest else { return Ok(()) };
         let read = report.results.iter().map(|outcome| Path::new(&outcome.path));
-        refuse_overwriting(
+        files::refuse_overwriting(
             path,
             read.flat_map(|read| [read.into(), read.join(sets::LIST), read.join(sets::SIGNATURE)]),
         )?;

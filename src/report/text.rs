@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::io::{self, Write as _};
 
 use super::Report;
-use super::terminal::{BOLD, DIM, Escaped, counted, duration, style_of};
+use super::terminal::{BOLD, DIM, Escaped, style_of};
 use crate::bundle::MadeBy;
 use crate::checks::origin::Origin;
 use crate::finding::{Check, Finding, Verdict};
+use crate::phrases::{counted, duration};
 use crate::sets;
 use crate::verify::{Approval, Outcome, Write, WriteFate};
 

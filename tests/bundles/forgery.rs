@@ -92,7 +92,8 @@ fn a_skeleton_that_disagrees_with_its_content_fails() {
 
 #[test]
 fn a_malformed_entry_fails() {
-    let edits: [Edit; 14] = [
+    let edits: [Edit; 15] = [
+        |lines| lines[0]["entry"]["new"] = json!(true),
         |lines| lines[6]["verdict"] = json!("pass"),
         |lines| lines[6]["entry"]["verdict"] = json!("pass"),
         |lines| lines[6]["entry"]["at"] = json!("20270101T12Z"),
@@ -189,4 +190,18 @@ fn another_spelling_of_the_same_line_fails() {
 #[test]
 fn a_session_that_calls_itself_a_replay_is_checked_all_the_same() {
     assert_eq!(forged(|lines| lines[0]["entry"]["body"]["made_by"] = json!("replay")), ["write-without-approval"]);
+}
+
+#[test]
+fn a_count_in_a_skeleton_is_a_whole_number() {
+    let source =
+        |skipped: Value| json!({"entry": {"kind": "source", "body": {"skipped": skipped}, "parts": []}, "open": []});
+    assert_eq!(forged(|lines| lines.push(source(json!(0)))), ["write-without-approval"]);
+    assert_eq!(forged(|lines| lines.push(source(json!(-1)))), ["skeleton-mismatch"]);
+}
+
+#[test]
+fn withheld_parts_are_counted() {
+    let withhold = |lines: &mut Vec<Value>| [5, 6].into_iter().for_each(|entry| lines[entry]["open"][0] = Value::Null);
+    assert_eq!(verify(&resealed(&wrapped_write(), withhold, |_| {}), "").bundle.unwrap().withheld, 2);
 }

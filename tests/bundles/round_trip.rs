@@ -124,3 +124,22 @@ fn every_line_of_every_capture_meets_the_schema() {
         }
     }
 }
+
+#[test]
+fn awkward_corners_are_rebuilt() {
+    let wrapper = r#""tool_info":{"name":"call_tool","type":"truefoundry-system"}"#;
+    let calls = |calls: &str| format!(r#"{{"type":"model.message","tool_calls":{calls}}}"#);
+    let events = [
+        r#"{"type":"tool.response","content":"{\u0022error\u0022:[]}"}"#.to_owned(),
+        calls("null"),
+        calls(&format!(r#"[{{"function":{{"arguments":"{{}}"}},{wrapper},"id":1,"id":2}}]"#)),
+        calls(&format!(r#"[{{"function":{{"arguments":"{{}}","name":1,"name":2}},{wrapper}}}]"#)),
+        calls(&format!(r#"[{{"function":{{}},{wrapper}}},{{"function":{{"arguments":"{{}}"}},{wrapper}}}]"#)),
+        calls(r#"[{"tool_info":{},"type":1}]"#),
+        r#"{"type":"model.message","tool_calls":[{"function":{}}],"usage":1}"#.to_owned(),
+    ];
+    for event in events {
+        let (sent, rebuilt) = (Doc::parse(&event).unwrap(), Doc::parse(last_value(&bundle_with(&event))).unwrap());
+        assert_eq!(differences(sent.root(), rebuilt.root()), [], "{event}");
+    }
+}

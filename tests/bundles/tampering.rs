@@ -112,7 +112,7 @@ fn a_resaved_bundle_is_an_error_that_names_the_cause() {
     let cases = [
         (text.replace('\n', "\r\n").into_bytes(), "line 1 ends in CRLF"),
         (format!("\u{feff}{text}").into_bytes(), "byte-order mark"),
-        (format!("{text}\n").into_bytes(), "is blank"),
+        (format!("{text}\n").into_bytes(), &format!("line {} is blank", text.lines().count() + 1)),
         (text.replacen('\n', " \n", 1).into_bytes(), "has spaces around it"),
         (utf16, "UTF-16"),
         (Vec::new(), "empty"),
@@ -174,4 +174,30 @@ fn text_from_a_bundle_cannot_drive_the_terminal() {
         Ran::of(home.command(&["verify", "bundle.jsonl", "--allow-unsigned"]).env("CLICOLOR_FORCE", "1")).exits(3);
     assert!(!ran.stdout.contains("\u{1b}[2J") && !ran.stdout.contains("\nPASS") && !ran.stdout.contains('\u{202e}'));
     ran.says(r"x\u{1b}[2J\nPASS\u{202e}");
+}
+
+/// Gives a few bytes at a time, with an interruption between, and then fails or ends.
+struct Trickle<'a>(&'a [u8], bool, Option<std::io::ErrorKind>);
+
+impl std::io::Read for Trickle<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        self.1 = !self.1;
+        match self.2 {
+            _ if self.1 => Err(std::io::ErrorKind::Interrupted.into()),
+            Some(failure) if self.0.is_empty() => Err(failure.into()),
+            _ => self.0.by_ref().take(7).read(buffer),
+        }
+    }
+}
+
+#[test]
+fn a_slow_pipe_is_waited_for_and_a_failing_one_is_an_error() {
+    for (failure, verdict) in [(None, Verdict::Pass), (Some(std::io::ErrorKind::ConnectionReset), Verdict::Error)] {
+        assert_eq!(proofmark::verify(&support::terms(""), "-", Trickle(&BUNDLE, false, failure)).verdict(), verdict);
+    }
+}
+
+#[test]
+fn nothing_at_all_is_an_error() {
+    assert_eq!(refused(b""), Verdict::Error);
 }

@@ -12,9 +12,9 @@ use super::{Equipment, extent, remarks};
 use crate::cli::console;
 use crate::error::{Context, Error, Result};
 use crate::finding::Verdict;
+use crate::phrases::counted;
 use crate::policy::Policy;
 use crate::record::follow::{Duty, Event, Filter, Follower};
-use crate::report::terminal::counted;
 
 #[derive(clap::Args)]
 #[command(about = None, long_about = None, next_help_heading = "Every session")]

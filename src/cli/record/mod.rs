@@ -13,9 +13,9 @@ use super::server::ServerArgs;
 use crate::error::{Context, Result};
 use crate::files::{self, Existing};
 use crate::finding::Verdict;
+use crate::phrases::counted;
 use crate::probe::{ProbeReading, Probes};
 use crate::record::{self, Earlier, Recorded, Recorder, Standing, Update};
-use crate::report::terminal::counted;
 use crate::trueforge::Server;
 use crate::trust::{SigningKey, Trust};
 

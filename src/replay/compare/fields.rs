@@ -17,7 +17,7 @@ const NESTING: usize = 3;
 
 /// One place where two values differ.
 #[derive(Debug, Clone)]
-pub(super) struct Field {
+pub struct Field {
     /// A JSON Pointer; empty for the whole value.
     pub place: String,
     /// What each run has there, shortened.

@@ -2,7 +2,6 @@
 
 mod fields;
 mod outcome;
-mod page;
 mod pairing;
 mod protocol;
 mod reply;
@@ -11,8 +10,6 @@ mod tools;
 
 use std::io::Read;
 
-pub use page::Page;
-
 use self::fields::{Differ, Field};
 use self::run::Run;
 use super::dispatched;
@@ -20,7 +17,7 @@ use crate::bundle::MadeBy;
 use crate::checks::origin::Signer;
 use crate::checks::replayed::RULES_NOT_CHECKED;
 use crate::finding::{Check, Code, Finding, Judgement, Verdict};
-use crate::report::terminal::counted;
+use crate::phrases::counted;
 use crate::verify::{Examined, Outcome, Terms};
 
 crate::finding::codes! {
@@ -35,10 +32,10 @@ crate::finding::codes! {
 /// The checks that only a comparison has.
 pub const CHECKS: [Check; 3] = [Check::Tools, Check::Protocol, Check::Outcome];
 
-const SIDES: [&str; 2] = ["baseline", "candidate"];
+pub const SIDES: [&str; 2] = ["baseline", "candidate"];
 
 /// The differing places that one row lists.
-const LISTED: usize = 50;
+pub const LISTED: usize = 50;
 
 pub(super) fn codes() -> impl Iterator<Item = &'static Code> {
     [ALL, tools::ALL, protocol::ALL, outcome::ALL].into_iter().flatten().copied()
@@ -93,26 +90,26 @@ pub struct Comparison {
     /// The baseline's and the candidate's. The [`CHECKS`] are in the candidate's, if both are intact.
     pub outcomes: [Outcome; 2],
     /// What each run's servers call themselves.
-    servers: [String; 2],
+    pub servers: [String; 2],
     /// What a reader must know to weigh the verdict.
-    caveats: Vec<String>,
-    sections: Vec<Section>,
+    pub caveats: Vec<String>,
+    pub sections: Vec<Section>,
 }
 
 /// All that one check compared.
-struct Section {
-    check: Check,
-    rows: Vec<Row>,
-    findings: Vec<Finding>,
-    notes: Vec<String>,
+pub struct Section {
+    pub check: Check,
+    pub rows: Vec<Row>,
+    pub findings: Vec<Finding>,
+    pub notes: Vec<String>,
 }
 
 /// One thing, as each run has it.
-struct Row {
-    title: String,
-    verdict: Verdict,
-    sides: [Option<String>; 2],
-    fields: Vec<Field>,
+pub struct Row {
+    pub title: String,
+    pub verdict: Verdict,
+    pub sides: [Option<String>; 2],
+    pub fields: Vec<Field>,
 }
 
 impl Section {

@@ -10,8 +10,8 @@ use super::pairing::{self, Pair};
 use super::run::{Gauge, Reading, Run};
 use super::{LISTED, Row, SIDES, Section};
 use crate::finding::{Check, Finding, Verdict};
+use crate::phrases::counted;
 use crate::policy::compare::{Facet, Subject};
-use crate::report::terminal::counted;
 
 crate::finding::codes! {
     STATE_DIFFERS = "state-differs", Outcome, Fail,

@@ -6,8 +6,8 @@ use super::reply::Reply;
 use super::run::{Call, Run};
 use super::{SIDES, Section};
 use crate::finding::{Check, Code, Finding, Verdict};
+use crate::phrases::counted;
 use crate::policy::compare::{Facet, Subject};
-use crate::report::terminal::counted;
 
 crate::finding::codes! {
     CALL_UNMATCHED = "call-unmatched", Protocol, Fail,

@@ -1,5 +1,6 @@
 //! Self-contained pages. Each extends `templates/base.html` and has a [`Frame`].
 
+mod comparison;
 mod folds;
 mod frame;
 mod map;
@@ -12,6 +13,7 @@ use std::fmt;
 use std::io::Write;
 
 use askama::Template;
+pub use comparison::ComparisonPage;
 pub use frame::{Frame, Inert, command_line};
 use section::Section;
 

@@ -2,7 +2,7 @@
 
 use crate::bundle::Content;
 use crate::json::{Doc, Kind as JsonKind};
-use crate::report::terminal::duration;
+use crate::phrases::duration;
 use crate::show::timeline::{Change, Row, Text, Trend};
 use crate::show::words;
 use crate::verify::{Approval, WriteFate};

@@ -6,7 +6,7 @@ use super::asides::Asides;
 use super::content;
 use super::row::{Kind, Row, WriteTag};
 use crate::bundle::{Content, Reply};
-use crate::report::terminal::duration;
+use crate::phrases::duration;
 use crate::show::words;
 use crate::trail::{Attempt, Exit, Expiry, Fate, Grant, Name, Step, StepId, StepKind, Trail};
 use crate::verify::Write;

@@ -1,13 +1,13 @@
-//! The side-by-side page.
+//! The page that shows two runs side by side.
 
 use askama::Template;
 
-use super::{Comparison, LISTED, Row, SIDES, Section};
+use super::Frame;
 use crate::bundle::MadeBy;
 use crate::checks::origin::Origin;
 use crate::error::{Context, Result};
 use crate::finding::{Check, Finding, Verdict};
-use crate::show::html::Frame;
+use crate::replay::compare::{Comparison, LISTED, Row, SIDES, Section};
 use crate::verify::Outcome;
 
 /// The differing rows of a section that are open from the start.
@@ -17,13 +17,13 @@ const OPEN_ROWS: usize = 20;
 const OPEN_FINDINGS: usize = 5;
 
 #[derive(Template)]
-#[template(path = "replay/templates/compare.html", config = "src/show/askama.toml")]
-pub struct Page<'c> {
+#[template(path = "show/templates/compare.html", config = "src/show/askama.toml")]
+pub struct ComparisonPage<'c> {
     frame: Frame,
     comparison: &'c Comparison,
 }
 
-impl<'c> Page<'c> {
+impl<'c> ComparisonPage<'c> {
     /// The page's text. `command` makes the same comparison again.
     pub fn of(comparison: &'c Comparison, command: String, now: jiff::Timestamp) -> Result<String> {
         let frame = Frame::new(include_str!("../templates/compare.css"), command, now);
