@@ -25,7 +25,7 @@ const NOW: &str = "2027-06-01T12:00:00Z";
 
 #[test]
 fn both_forms_of_trust_file_name_the_signer() {
-    let fingerprint = KEY.public().to_string();
+    let fingerprint = ssh_key::PublicKey::from_openssh(&bare_key()).unwrap().fingerprint(HashAlg::Sha256).to_string();
     let cases = [
         ("KEY", fingerprint.as_str()),
         ("KEY release team", "release team"),

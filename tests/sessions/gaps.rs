@@ -85,3 +85,10 @@ fn a_session_built_to_exhaust_the_walk_is_unproven() {
     (0..100).for_each(|_| _ = session.turn_after(Some(0), [message("")]).done());
     assert_eq!(found(&session, ""), ["session-too-tangled"]);
 }
+
+#[test]
+fn an_unreadable_source_is_a_gap_and_an_unreadable_agent_is_only_unknown() {
+    let with = |kind, value| codes(&verify(&bundle_of(&[approved().entries(), vec![(kind, value)]].concat()), ""));
+    assert_eq!(with(EntryKind::Source, json!({"gaps": "the second page"})), ["entry-illegible"]);
+    assert_eq!(with(EntryKind::Agent, json!({"manifest": {"mcp_servers": 1}})), PASS);
+}

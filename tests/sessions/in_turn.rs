@@ -169,3 +169,12 @@ fn a_call_that_a_standing_approval_lets_through_is_no_sign_of_an_edited_spec() {
     session.event(grant("policy", "set_stock", for_session())).ungated("1", SET, json!({}), "ok").done();
     assert_eq!(found(&session, &format!("{ACCEPT}\n[agent]\ngated = ['{SET}']")), PASS);
 }
+
+#[test]
+fn a_grant_that_had_expired_when_it_came_clears_no_waiting_call() {
+    let mut session = paused();
+    // The call was made before this time, and the grant comes a second after it.
+    let terms = json!({"type": "allow_session", "expire_at": session.now});
+    session.event(grant("policy", "set_stock", terms)).respond("1", "ok").done();
+    assert_eq!(found(&session, ACCEPT), ["write-without-approval"]);
+}

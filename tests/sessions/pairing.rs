@@ -197,6 +197,8 @@ fn a_malformed_call_is_excused_only_by_an_error() {
 fn a_connector_may_really_be_named_unknown() {
     let mut session = with_arguments("unknown/wipe", "{}", "ok");
     assert_eq!(found(&session, ""), PASS);
+    let connected = json!({"type": "mcp.initialize", "mcp_servers": [{"name": "unknown"}]});
+    assert_eq!(found(session.clone().turn([message("More.")]).event(connected).done(), ""), ["undeclared-tool"]);
     session.spec["mcp_servers"][0]["name"] = json!("unknown");
     assert_eq!(found(&session, ""), ["undeclared-tool"]);
 }
