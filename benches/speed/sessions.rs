@@ -13,7 +13,7 @@ use crate::support::session::{SESSION, Session, message};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Shape {
-    /// Pairs of turns with 79 events: reads, a state reading on each side of an approved write, and a recomputation.
+    /// Pairs of turns with 78 events: reads, a state reading on each side of an approved write, and a recomputation.
     Typical,
     OneTurn,
     TinyTurns,

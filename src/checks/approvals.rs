@@ -131,7 +131,7 @@ pub fn is_approved(attempt: &Attempt, policy: &Policy) -> bool {
 /// What is wrong with the time from the request, or the standing approval, to the call's release.
 fn lapsed(trail: &Trail, attempt: &Attempt, max_age: SignedDuration) -> Option<(&'static Code, String)> {
     let (since, what) = match attempt.standing {
-        Some((grant, _)) if !attempt.allowed => (Some(grant), "its standing approval was given"),
+        Some((grant, _)) => (Some(grant), "its standing approval was given"),
         _ => (attempt.request, "its approval was requested"),
     };
     let Some((since, released)) = since.and_then(|step| trail[step].time).zip(trail[attempt.released].time) else {

@@ -39,7 +39,7 @@ pub use tools::{Access, Tools};
 pub use value::{Pointer, Value, rfc8785};
 pub use values::{Relation, Test, Values};
 
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
 use crate::files;
 use crate::finding::Check;
 use crate::json::Digest;
@@ -71,7 +71,14 @@ impl Policy {
     /// Reads a policy file, and the files that it names beside it.
     pub fn load(path: &Path) -> Result<Self> {
         let folder = path.parent().unwrap_or(Path::new(""));
-        Self::parse_in(folder, &files::read(path)?).map_err(|error| error.within(path.display()))
+        let bytes = files::read(path)?;
+        // A failed copy or export leaves an empty file, which would pass with every rule gone.
+        if files::text_of(&bytes).is_ok_and(|text| text.trim().is_empty()) {
+            return Err(
+                Error::new(format_args!("{} is empty", path.display())).hint("to check no rules, leave out --policy")
+            );
+        }
+        Self::parse_in(folder, &bytes).map_err(|error| error.within(path.display()))
     }
 
     /// Reads the bytes of a policy file. Any file that it names is looked for in the working folder.

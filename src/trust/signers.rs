@@ -57,7 +57,7 @@ impl Trust {
             return Err(Error::new("this is a private key").hint("trust takes public keys: give the .pub file"));
         }
         let mut signers = Vec::new();
-        for (number, line) in (1..).zip(text.lines().map(str::trim)) {
+        for (number, line) in (1..).zip(text.lines().flat_map(|line| line.split('\r')).map(str::trim)) {
             if !line.is_empty() && !line.starts_with('#') {
                 signers.extend(Signer::parse(line).map_err(|error| error.within(format_args!("line {number}")))?);
             }

@@ -29,6 +29,7 @@ fn both_forms_of_trust_file_name_the_signer() {
     let cases = [
         ("KEY", fingerprint.as_str()),
         ("KEY release team", "release team"),
+        ("# old line endings\rKEY first\r", "first"),
         ("# who\n\n  release@example.com\tKEY comment\r\n", "release@example.com"),
         ("\"release team\" NAMESPACES=\"file,proofmark-*\" KEY", "release team"),
         ("old valid-before=\"20200101Z\" KEY\nnew KEY", "new"),

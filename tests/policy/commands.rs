@@ -97,3 +97,11 @@ fn canon_passes_the_published_vectors() {
     assert_eq!(expected.len(), 10_000);
     assert!(canon(&format!("[{}]", inputs.join(",")), &[]).exits(0).stdout == format!("[{}]", expected.join(",")));
 }
+
+#[test]
+fn an_empty_policy_file_is_an_error() {
+    let home = crate::support::home::Home::new();
+    home.write("bundle.jsonl", crate::capture("02"));
+    home.write("policy.toml", "\u{feff}\r\n");
+    home.run(&["verify", "bundle.jsonl", "--allow-unsigned", "--policy", "policy.toml"]).exits(2).says("is empty");
+}

@@ -105,6 +105,7 @@ fn a_text_is_shown_only_by_a_later_message_to_the_person() {
         json!({"type": "model.message", "content": [{"type": "text", "text": "a "}, {"type": "text", "text": "card"}]});
     assert_eq!(said(played(|s| s.reads("a card").event(parts))), "pass");
     assert_eq!(said(played(|s| s.reads("a card").say("a  card"))), "value-not-shown");
+    assert_ne!(said(played(|s| s.reads("").say("Any message holds the empty text."))), "pass");
     assert_eq!(said(played(|s| s.say("a card").reads("a card"))), "value-not-shown");
     assert_eq!(said(played(|s| s.reads("a card").on_thread("sub").say("a card"))), "value-not-shown");
     assert_eq!(
@@ -146,7 +147,7 @@ fn no_finding_quotes_a_value() {
 
 #[test]
 fn no_finding_quotes_a_key_that_the_schema_does_not_name() {
-    let bundle = played(|s| s.writes_with(json!({"rows": [{"hunter2": 1}]})));
+    let bundle = played(|s| s.writes_with(json!({"rows": [{"hunter2": 1, "4111111111111111": 1}]})));
     for row in [
         "additionalProperties = false, properties.a = {}",
         "additionalProperties.type = 'string'",
@@ -158,6 +159,7 @@ fn no_finding_quotes_a_key_that_the_schema_does_not_name() {
         );
         let findings = format!("{:?}", support::verify(&bundle, &policy).judgement.findings());
         assert!(findings.contains("at /rows/0") && !findings.contains("hunter2"), "{findings}");
+        assert!(!findings.contains("41111"), "{findings}");
     }
 }
 

@@ -38,7 +38,7 @@ fn the_pipeline_examples_gate_on_the_verdict() {
         for (bundle, exit) in [(passing(), 0), (failing(), 1)] {
             let home = publisher();
             home.write("set/a.jsonl", bundle);
-            home.write("policy.toml", "");
+            home.write("policy.toml", "[tools]");
             seal(&home).exits(0);
             shell(&home, "mv set evidence; mv key.pub allowed_signers").exits(0);
             shell(&home, &script.join("\n")).exits(exit);
