@@ -1,6 +1,6 @@
 //! Integration Maintainer runs: a model's findings in a sealed corpus, and a repair tried in a sandbox.
 //!
-//! A file is bound by the SHA-256 of its bytes, and a value by that of its [`canonical`] text.
+//! A file is bound by the SHA-256 of its bytes, and a value by that of its `canonical` text.
 
 mod answer;
 mod canonical;
