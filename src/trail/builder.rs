@@ -112,11 +112,6 @@ impl<'k> Builder<'k> {
         Ok(())
     }
 
-    /// Splits a value that was never in a bundle, and takes it as entry `seq`.
-    pub fn push_value(&mut self, seq: u32, kind: EntryKind, value: Json<'_>) -> Result<()> {
-        crate::bundle::Draft::new(kind, value, None).as_entry(seq, |entry| self.push(entry))?
-    }
-
     pub fn finish(mut self) -> Trail {
         for (index, accounts) in std::mem::take(&mut self.accounts).iter().enumerate() {
             self.reconcile(TurnId::at(index), accounts);

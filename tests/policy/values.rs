@@ -215,3 +215,20 @@ fn an_attached_file_counts_from_the_turn_that_brought_it() {
     let line = String::from_utf8_lossy(&bundle).lines().nth(finding.entries[0] as usize).unwrap().to_owned();
     assert!(line.contains("turn.created") && line.contains("dHdv"), "{line}");
 }
+
+#[test]
+fn an_empty_card_is_not_shown_in_time_by_just_any_message() {
+    let bundle = played(|s| s.reads("").say("Any message holds the empty text.").writes());
+    assert_ne!(judged(&bundle, "{ @state_hash', at = '/sha256' }", "shown_before = 'inventory/set_stock'"), "pass");
+}
+
+#[test]
+fn a_persons_answer_is_the_result_of_the_question() {
+    let bundle = played(|s| {
+        let asked = json!({"type": "tool.response_required", "tool_calls": [{"id": "q"}]});
+        let answer = json!({"type": "user.tool_response", "thread_id": "main", "tool_call_id": "q", "content": "Stop"});
+        s.call("q", "ask_user_question", json!({})).event(asked).done().turn([answer])
+    });
+    let is = |text| judged(&bundle, "{ tool = 'ask_user_question', at = '' }", &format!("is = '{text}'"));
+    assert_eq!([is("Stop"), is("Go")], ["pass", "value-differs"]);
+}

@@ -14,7 +14,7 @@ use crate::{BUNDLE, home};
 
 fn against(routes: &Routes, bundle: &[u8], anchor: Anchor) -> Outcome {
     let server = routes.serve();
-    support::verify_on(&Terms { live: Some(server.client()), ..Terms::new(anchor) }, bundle)
+    support::verify_on(&Terms::new(anchor).with_live(server.client()), bundle)
 }
 
 fn trusted() -> Anchor {
