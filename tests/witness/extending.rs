@@ -17,7 +17,7 @@ fn codes_after(moments: &[Capture], policy: &str) -> Vec<String> {
         home.run(&["record", &moment.session, "--recheck", "-o", "s.jsonl", "--server", &moment.routes.serve().url()])
             .exits(0);
     }
-    home.write("policy.toml", policy);
+    home.write("policy.toml", format!("# The rules under test.\n{policy}"));
     let report = home.run(&["verify", "s.jsonl", "--policy", "policy.toml", "--format", "json"]).json();
     let findings = report["results"][0]["findings"].as_array().unwrap();
     findings.iter().map(|finding| finding["code"].as_str().unwrap().to_owned()).collect()
