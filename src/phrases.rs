@@ -1,5 +1,7 @@
 //! Small turns of phrase that messages share.
 
+use std::borrow::Cow;
+
 /// `1 turn`, `2 turns`.
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
@@ -11,5 +13,18 @@ pub fn duration(millis: i64) -> String {
         ..1000 => format!("{millis} ms"),
         1000..60_000 => format!("{}.{} s", millis / 1000, millis % 1000 / 100),
         _ => format!("{:#}", jiff::SignedDuration::from_secs(millis / 1000)),
+    }
+}
+
+/// The start of `text`, and whether there is more.
+pub fn clipped(text: &str, chars: usize) -> (&str, bool) {
+    text.char_indices().nth(chars).map_or((text, false), |(end, _)| (&text[..end], true))
+}
+
+/// The first `chars` characters, with an ellipsis if there were more.
+pub fn shortened(text: &str, chars: usize) -> Cow<'_, str> {
+    match clipped(text, chars) {
+        (start, true) => format!("{start}…").into(),
+        (whole, false) => whole.into(),
     }
 }

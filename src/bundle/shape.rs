@@ -3,19 +3,21 @@
 use crate::json::{Json, Kind};
 
 /// What a part holds, for choosing which parts to withhold.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, clap::ValueEnum)]
 pub enum Class {
-    /// What people and the model said, uploads and reasons included.
+    /// What people and the model said, with uploads and reasons
     Messages,
+    /// The arguments of tool calls
     Arguments,
-    /// What tools and probes returned.
+    /// What tools and probes returned
     Results,
+    /// The agent's instructions
     Instructions,
-    /// Tool descriptions and schemas.
+    /// Tool descriptions and schemas
     Tools,
-    /// Paths on the server's host.
+    /// Paths on the server's host
     Paths,
-    /// Everything else, unknown fields included.
+    /// All else, such as the model's name, token counts and unknown fields
     Other,
 }
 

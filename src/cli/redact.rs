@@ -30,45 +30,13 @@ pub struct Args {
     output: PathBuf,
     /// Leave these kinds of content in the clear
     #[arg(long, value_name = "KIND,...", value_enum, value_delimiter = ',', ignore_case = true)]
-    keep: Vec<Kind>,
+    keep: Vec<Class>,
     /// Leave in the clear exactly what the rules in this policy file read
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
     /// Replace files that are already there
     #[arg(long)]
     force: bool,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Kind {
-    /// What people and the model said, with uploads and reasons
-    Messages,
-    /// The arguments of tool calls
-    Arguments,
-    /// What tools and probes returned
-    Results,
-    /// The agent's instructions
-    Instructions,
-    /// Tool descriptions and schemas
-    Tools,
-    /// Paths on the server's host
-    Paths,
-    /// All else, such as the model's name, token counts and unknown fields
-    Other,
-}
-
-impl Kind {
-    fn class(self) -> Class {
-        match self {
-            Self::Messages => Class::Messages,
-            Self::Arguments => Class::Arguments,
-            Self::Results => Class::Results,
-            Self::Instructions => Class::Instructions,
-            Self::Tools => Class::Tools,
-            Self::Paths => Class::Paths,
-            Self::Other => Class::Other,
-        }
-    }
 }
 
 impl Args {
@@ -152,10 +120,9 @@ impl Args {
                 .hint("only bundles have parts to withhold; a saved log becomes one with `proofmark import`"));
         }
         files::refuse_overwriting(to, [from])?;
-        let classes: Vec<_> = self.keep.iter().map(|kind| kind.class()).collect();
         let mut needs = policy.map(Needs::new);
         let mut copy = NewFile::create(to, Existing::from_force(self.force), Readers::Anyone)?;
-        let redacted = redact(files::open(from)?, &mut copy, &classes, |entry| {
+        let redacted = redact(files::open(from)?, &mut copy, &self.keep, |entry| {
             needs.as_mut().map(|needs| needs.parts(entry)).unwrap_or_default()
         });
         let redacted = redacted.map_err(|error| error.within(from.display()))?;
@@ -165,8 +132,8 @@ impl Args {
 }
 
 fn describe(kept: &BTreeMap<Class, usize>) -> String {
-    let share = |kind: &Kind| Some(format!("{}: {}", kind.to_possible_value()?.get_name(), kept.get(&kind.class())?));
-    let shares: Vec<_> = Kind::value_variants().iter().filter_map(share).collect();
+    let share = |class: &Class| Some(format!("{}: {}", class.to_possible_value()?.get_name(), kept.get(class)?));
+    let shares: Vec<_> = Class::value_variants().iter().filter_map(share).collect();
     if shares.is_empty() {
         return "none".to_owned();
     }

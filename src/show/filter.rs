@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::timeline::{Kind, MAIN_THREAD, Row, Timeline, TurnView};
+use super::timeline::{Kind, Row, Timeline, TurnView};
 use crate::error::{Error, Result};
 use crate::policy::ToolPattern;
+use crate::trail::MAIN_THREAD;
 use crate::trail::ToolName;
 
 /// A row is shown if it meets one value of each option that is given.

@@ -8,6 +8,7 @@ use super::timeline::{Kind, Row, Timeline, TurnView, WriteTag};
 use super::{Shown, words};
 use crate::bundle::Content;
 use crate::finding::{Finding, Verdict};
+use crate::phrases::shortened;
 use crate::report::terminal::{BOLD, DIM, Escaped, style_of};
 use crate::report::text::summary;
 use crate::verify::Outcome;
@@ -104,7 +105,7 @@ fn write_row(
     }
     match &row.text {
         Content::Present(text) => {
-            writeln!(out, " “{}”", Escaped(words::shortened(text, if all { usize::MAX } else { EXCERPT })))
+            writeln!(out, " “{}”", Escaped(shortened(text, if all { usize::MAX } else { EXCERPT })))
         }
         Content::Withheld => writeln!(out, " {DIM}[withheld]{DIM:#}"),
         Content::Absent => writeln!(out),

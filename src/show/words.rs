@@ -1,6 +1,5 @@
 //! Wording that the terminal and the page share.
 
-use std::borrow::Cow;
 use std::fmt::Display;
 
 use jiff::Timestamp;
@@ -44,19 +43,6 @@ pub fn grouped(number: impl Display) -> String {
     let mut digits = number.to_string();
     (1..digits.len()).rev().skip(2).step_by(3).for_each(|at| digits.insert(at, ','));
     digits
-}
-
-/// The start of `text`, and whether there is more.
-pub fn clipped(text: &str, chars: usize) -> (&str, bool) {
-    text.char_indices().nth(chars).map_or((text, false), |(end, _)| (&text[..end], true))
-}
-
-/// The start of `text`, with an ellipsis if there is more.
-pub fn shortened(text: &str, chars: usize) -> Cow<'_, str> {
-    match clipped(text, chars) {
-        (start, true) => format!("{start}…").into(),
-        (whole, false) => whole.into(),
-    }
 }
 
 pub fn date_and_time(time: Timestamp) -> String {

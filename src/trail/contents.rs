@@ -122,6 +122,6 @@ impl Trail {
 
     /// Whether the step is not a subagent's.
     pub fn is_on_main(&self, step: StepId) -> bool {
-        matches!(self.name(self[step].thread), "main" | "")
+        matches!(self.name(self[step].thread), super::MAIN_THREAD | "")
     }
 }

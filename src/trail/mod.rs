@@ -30,6 +30,9 @@ pub use timeline::{Moment, Span, Spans, Timeline};
 
 use crate::bundle::{Content, EntryKind, Rebuilt};
 
+/// The root thread. A subagent's has a UUID.
+pub const MAIN_THREAD: &str = "main";
+
 type Names = string_interner::DefaultStringInterner;
 
 #[derive(Debug, Default)]

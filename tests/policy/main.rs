@@ -21,21 +21,8 @@ mod world;
 use proofmark::bundle::{self, Class, Entry};
 use proofmark::finding::{Check, Verdict};
 use serde_json::{Value, json};
-use support::captures::Capture;
+use support::captures::{Capture, RECOMPUTE, STATE};
 use support::session::{Session, message};
-
-const STATE: &str = r#"
-[[state]]
-hash = { tool = "inventory/state_hash", at = "/sha256" }
-changed_by = ["inventory/*"]
-"#;
-
-const RECOMPUTE: &str = r#"
-[[recompute]]
-after = "inventory/set_stock"
-command = "printf %s '{payload}' | sha256sum"
-equals = { tool = "inventory/state_hash", at = "/sha256" }
-"#;
 
 /// A policy that accepts standing approvals, one that is silent, and one that refuses them.
 const STANDING: [&str; 3] = ["approvals.standing = 'accept'", "", "approvals.standing = 'refuse'"];

@@ -8,22 +8,9 @@ use proofmark::checks::Needs;
 use proofmark::finding::{Check, Verdict};
 use proofmark::verify::Terms;
 use proptest::prelude::*;
-use support::captures::{Capture, WRITES_DECLARED};
+use support::captures::{Capture, RECOMPUTE, STATE, WRITES_DECLARED};
 
 use super::*;
-
-const STATE: &str = r#"
-[[state]]
-hash = { tool = "inventory/state_hash", at = "/sha256" }
-changed_by = ["inventory/*"]
-"#;
-
-const RECOMPUTE: &str = r#"
-[[recompute]]
-after = "inventory/set_stock"
-command = "printf %s '{payload}' | sha256sum"
-equals = { tool = "inventory/state_hash", at = "/sha256" }
-"#;
 
 /// One rule each, since a rule that fails would hide what happens to the others of its check.
 const OTHER_RULES: [&str; 9] = [

@@ -11,6 +11,19 @@ use super::{KEY, project};
 pub const WRITES_DECLARED: &str =
     "[tools]\nwrite = [\"inventory/append_note\", \"inventory/tag_item\", \"warehouse/call_tool\"]\n";
 
+pub const STATE: &str = r#"
+[[state]]
+hash = { tool = "inventory/state_hash", at = "/sha256" }
+changed_by = ["inventory/*"]
+"#;
+
+pub const RECOMPUTE: &str = r#"
+[[recompute]]
+after = "inventory/set_stock"
+command = "printf %s '{payload}' | sha256sum"
+equals = { tool = "inventory/state_hash", at = "/sha256" }
+"#;
+
 #[derive(Debug, Clone)]
 pub struct Capture {
     pub name: String,

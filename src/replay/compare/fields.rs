@@ -1,9 +1,9 @@
 //! The places where two texts differ, less those that the policy ignores.
 
-use std::borrow::Cow;
 use std::cell::Cell;
 
 use crate::json::{self, Doc, Json, Kind};
+use crate::phrases::shortened;
 use crate::policy::compare::{Ignore, Subject};
 
 /// The characters of a value that are shown.
@@ -120,13 +120,6 @@ fn shown(sides: [Option<&str>; 2], quoted: bool) -> [Option<String>; 2] {
     let start = if shared > SHOWN / 2 { first.floor_char_boundary(shared - SHOWN / 4) } else { 0 };
     let (quote, lead) = (if quoted { "\"" } else { "" }, if start > 0 { "…" } else { "" });
     sides.map(|text| Some(format!("{quote}{lead}{}{quote}", shortened(text?.get(start..)?, SHOWN))))
-}
-
-pub(super) fn shortened(text: &str, most: usize) -> Cow<'_, str> {
-    match text.char_indices().nth(most) {
-        Some((end, _)) => format!("{}…", &text[..end]).into(),
-        None => text.into(),
-    }
 }
 
 /// The first few places, in words.

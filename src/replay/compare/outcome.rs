@@ -10,7 +10,7 @@ use super::pairing::{self, Pair};
 use super::run::{Gauge, Reading, Run};
 use super::{LISTED, Row, SIDES, Section};
 use crate::finding::{Check, Finding, Verdict};
-use crate::phrases::counted;
+use crate::phrases::{counted, shortened};
 use crate::policy::compare::{Facet, Subject};
 
 crate::finding::codes! {
@@ -226,6 +226,6 @@ impl fmt::Display for Gauge {
 impl Reading {
     fn shown(&self) -> Option<String> {
         let digest = self.digest.as_ref().map(|digest| format!("sha256 {digest}"));
-        digest.or_else(|| Some(super::fields::shortened(self.content.as_ref()?, 400).into_owned()))
+        digest.or_else(|| Some(shortened(self.content.as_ref()?, 400).into_owned()))
     }
 }

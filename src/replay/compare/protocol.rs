@@ -1,12 +1,12 @@
 //! The protocol: both runs made the same calls, in the same order, and got the same results.
 
-use super::fields::{Differ, Field, describe, shortened};
+use super::fields::{Differ, Field, describe};
 use super::pairing::{self, Pair};
 use super::reply::Reply;
 use super::run::{Call, Run};
 use super::{SIDES, Section};
 use crate::finding::{Check, Code, Finding, Verdict};
-use crate::phrases::counted;
+use crate::phrases::{counted, shortened};
 use crate::policy::compare::{Facet, Subject};
 
 crate::finding::codes! {

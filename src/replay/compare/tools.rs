@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::fields::{Differ, describe, shortened};
+use super::fields::{Differ, describe};
 use super::run::{Listing, Run};
 use super::{SIDES, Section};
 use crate::finding::{Check, Finding};
 use crate::json::{self, Json};
+use crate::phrases::shortened;
 use crate::policy::compare::{Facet, Subject};
 use crate::trail::ToolName;
 

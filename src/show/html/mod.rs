@@ -21,6 +21,7 @@ use super::{Shown, words};
 use crate::checks::origin::Anchor;
 use crate::error::{Context, Result};
 use crate::finding::Verdict;
+use crate::phrases::shortened;
 use crate::report::Report;
 use crate::sets;
 use crate::verify::{Outcome, Terms};
@@ -98,9 +99,7 @@ impl Member<'_> {
         let gravest = self.outcome.judgement.findings().iter().min_by_key(|finding| Reverse(finding.code.status));
         let message =
             gravest.map(|finding| &finding.message).or(self.outcome.error.as_ref().map(|error| &error.message));
-        message.map_or(plain::headline(self.outcome).to_owned(), |message| {
-            words::sentence(&words::shortened(message, 200))
-        })
+        message.map_or(plain::headline(self.outcome).to_owned(), |message| words::sentence(&shortened(message, 200)))
     }
 }
 

@@ -20,9 +20,9 @@ pub use usage::Usage;
 use crate::bundle::{Content, EntryKind};
 use crate::finding::Finding;
 use crate::json::Doc;
+use crate::phrases::shortened;
 use crate::policy::Policy;
-use crate::show::words;
-use crate::trail::{StepId, Trail};
+use crate::trail::{MAIN_THREAD, StepId, Trail};
 use crate::verify::Write;
 
 pub struct Timeline<'t> {
@@ -36,9 +36,6 @@ pub struct Timeline<'t> {
     /// The place in `rows` of each of the trail's steps.
     step_rows: Vec<usize>,
 }
-
-/// The thread of the agent itself.
-pub const MAIN_THREAD: &str = "main";
 
 impl<'t> Timeline<'t> {
     /// `findings` are in order of gravity.
@@ -103,7 +100,7 @@ impl<'t> Timeline<'t> {
 
     pub fn title(&self) -> Content<String> {
         const LONGEST_TITLE: usize = 120;
-        self.session_field("/title").and_then(|title| Some(words::shortened(&title, LONGEST_TITLE).into_owned()))
+        self.session_field("/title").and_then(|title| Some(shortened(&title, LONGEST_TITLE).into_owned()))
     }
 
     /// A field of the session object, as it was last seen.
@@ -121,7 +118,7 @@ fn name_subagents<'t>(rows: &[Row<'t>], asides: &Asides) -> HashMap<&'t str, Str
     for row in rows.iter().filter(|row| !["", MAIN_THREAD].contains(&row.thread)) {
         let number = names.len() + 1;
         names.entry(row.thread).or_insert_with(|| {
-            let title = asides.subagents.get(row.thread).map(|title| words::shortened(title, LONGEST_NAME));
+            let title = asides.subagents.get(row.thread).map(|title| shortened(title, LONGEST_NAME));
             match title {
                 Some(title) if taken.insert(title.clone()) => title.into_owned(),
                 Some(title) => format!("{title} #{number}"),

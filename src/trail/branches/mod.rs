@@ -12,10 +12,8 @@ use self::state::{Branch, Connection, Key, Open, Tick};
 use super::attempt::Attempt;
 use super::step::{Call, Name, StepId, StepKind, TurnId};
 use super::undoable::Rewind;
-use super::{Gap, GapKind, Status, Trail};
+use super::{Gap, GapKind, MAIN_THREAD, Status, Trail};
 use crate::limits;
-
-const ROOT_THREAD: &str = "main";
 
 struct Walker<'t> {
     trail: &'t Trail,
@@ -106,7 +104,7 @@ impl Walker<'_> {
         for (key @ (thread, _), open) in open {
             // A subagent can fail in the middle of its calls, and the turn still end as done.
             let done = self.trail[turn].status == Status::Done;
-            let failed = done && self.trail.name(thread) != ROOT_THREAD && !paused.contains(&thread);
+            let failed = done && self.trail.name(thread) != MAIN_THREAD && !paused.contains(&thread);
             if self.outlives(key, open, turn, done && !failed) && !failed {
                 self.waiting.push((key, open.step));
             } else {
