@@ -1,13 +1,11 @@
 //! Sessions from a real TrueForge 0.1.4 server, recorded over loopback and verified.
-#![cfg(test)]
 
-mod support;
-
+use crate::support;
+use crate::support::captures::{Capture, WRITES_DECLARED};
 use proofmark::bundle::{self, EntryKind};
 use proofmark::finding::Verdict;
 use proofmark::json::{Doc, differences};
 use proofmark::verify::{Terms, WriteFate};
-use support::captures::{Capture, WRITES_DECLARED};
 
 #[test]
 fn each_capture_gets_its_expected_verdicts() {

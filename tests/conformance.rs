@@ -1,18 +1,16 @@
 //! The frozen bundles in `tests/conformance`, and agreement with the verifier in `tests/independent`.
-#![cfg(test)]
-
-mod support;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use crate::support;
+use crate::support::captures::Capture;
+use crate::support::home::{Home, Ran};
 use proofmark::bundle::{self, ReadError};
 use proofmark::trust::{Purpose, Trust};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use serde_json::Value;
-use support::captures::Capture;
-use support::home::{Home, Ran};
 
 /// The layers that `verify.py` checks, and in which anything but a pass means that the bundle is refused.
 const INTEGRITY_LAYERS: [&str; 4] = ["lines", "chain", "parts", "seal"];

@@ -1,8 +1,6 @@
 //! Reading and writing JSON, against `serde_json`, `serde_jcs` and the RFC 8785 vectors.
-#![cfg(test)]
 
-mod support;
-
+use crate::support;
 use proofmark::json::{self, Change, Doc, Problem};
 use proptest::prelude::*;
 use serde_json::Value;

@@ -1,12 +1,10 @@
 //! The manual says what the code does. `UPDATE_SCHEMAS=1 cargo test` rewrites the generated page.
-#![cfg(test)]
-
-mod support;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use support::project;
+use crate::support;
+use crate::support::project;
 
 #[test]
 fn the_findings_page_lists_every_code() {

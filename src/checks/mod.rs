@@ -12,6 +12,7 @@ mod naming;
 mod needs;
 pub mod origin;
 mod recompute;
+pub mod records;
 pub mod replayed;
 mod sandbox;
 mod sequence;
@@ -19,7 +20,6 @@ mod state;
 mod uploads;
 mod values;
 mod watch;
-pub mod witness;
 
 use case::Case;
 pub use catalog::Catalog;
@@ -36,7 +36,7 @@ use crate::trail::Trail;
 pub fn conduct(trail: &Trail, policy: &Policy, seen: Seen, now: jiff::Timestamp, judgement: &mut Judgement) {
     let mut case = Case::new(trail, policy);
     judgement.ran(Check::Approvals, approvals::check(trail, policy, &case.catalog));
-    witness::check(trail, policy, &case.catalog, now, judgement);
+    records::check(trail, policy, &case.catalog, now, judgement);
     case.misspelt = naming::check(trail, policy, judgement);
     let states = state::check(&case, judgement);
     recompute::check(&case, judgement);
@@ -51,7 +51,7 @@ pub fn conduct(trail: &Trail, policy: &Policy, seen: Seen, now: jiff::Timestamp,
 /// Every code that these checks can give.
 pub fn codes() -> impl Iterator<Item = &'static Code> {
     let always =
-        [origin::ALL, completeness::ALL, approvals::ALL, code_mode::ALL, naming::ALL, replayed::ALL, witness::ALL];
+        [origin::ALL, completeness::ALL, approvals::ALL, code_mode::ALL, naming::ALL, replayed::ALL, records::ALL];
     let by_rule = [state::ALL, recompute::ALL, sandbox::ALL, sequence::ALL, values::ALL, leaks::ALL, agent::ALL];
     always.into_iter().chain(by_rule).flatten().copied()
 }

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::outline::{Outline, Subject, digest_of};
 use crate::bundle::{Draft, EntryKind, Writer};
-use crate::checks::witness::{Notice, What};
+use crate::checks::records::{Notice, What};
 use crate::error::{Error, Result};
 use crate::json::{Doc, Json};
 use crate::trueforge::{Item, ListedTurn, Reading, RequestError, Setting};

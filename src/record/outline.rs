@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 
 use crate::bundle::{Entry, EntryKind};
-use crate::checks::witness::{Notice, What};
+use crate::checks::records::{Notice, What};
 use crate::json::{self, Digest, Doc, Json};
 use crate::trail::Status;
 

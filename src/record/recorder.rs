@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use super::news::{Held, News, Recorded, Sequel};
 use super::session::{explain, header};
 use crate::bundle::{self, Draft, Entry, EntryKind, Intact, MadeBy, Writer};
-use crate::checks::witness::{Notice, What};
+use crate::checks::records::{Notice, What};
 use crate::error::{Context, Error, Result};
 use crate::files::{self, Existing, NewFile, Readers};
 use crate::probe::Probes;
@@ -64,7 +64,7 @@ impl Standing<'_> {
 }
 
 /// Gives the entries of the recorder's own that follow the news.
-pub type Witness<'w> = &'w mut dyn FnMut(&Standing<'_>) -> Result<Vec<Draft>>;
+pub type OwnEntries<'w> = &'w mut dyn FnMut(&Standing<'_>) -> Result<Vec<Draft>>;
 
 /// One update of one bundle.
 pub struct Update<'u> {
@@ -88,7 +88,7 @@ impl<'r> Recorder<'r> {
     pub fn update(
         &self,
         Update { session, path, earlier }: Update<'_>,
-        witness: Witness<'_>,
+        own_entries: OwnEntries<'_>,
         progress: &mut dyn FnMut(usize, usize),
     ) -> Result<Option<Recorded>> {
         let mut held = Held::default();
@@ -120,7 +120,7 @@ impl<'r> Recorder<'r> {
             News { reading, held: &held, recheck: earlier == Earlier::Recheck, upgraded: &upgraded }
                 .write(&mut out, progress)?;
             let grew = stored.is_none() || out.recorded.turns > 0;
-            let own = witness(&Standing { turns: &reading.turns, grew, approvals: held.outline.approvals })?;
+            let own = own_entries(&Standing { turns: &reading.turns, grew, approvals: held.outline.approvals })?;
             own.iter().try_for_each(|draft| out.push(draft))?;
             Ok((out.writer, out.recorded))
         });

@@ -1,5 +1,5 @@
 //! Subscribing to a running turn. Only stored events are recorded; the stream says when to look,
-//! and is a second witness to what the stored turn should hold.
+//! and is a second account of what the stored turn should hold.
 
 use std::io::BufReader;
 use std::time::Duration;

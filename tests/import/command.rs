@@ -2,8 +2,8 @@
 
 use proofmark::json::Digest;
 
+use crate::import::{POLICY, clean, events, json_lines};
 use crate::support::home::{Home, Ran};
-use crate::{POLICY, clean, events, json_lines};
 
 fn home() -> Home {
     let home = Home::new();

@@ -10,9 +10,9 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use serde_json::json;
 
-use crate::shapes::streamed;
+use crate::import::shapes::streamed;
+use crate::import::{clean, events, import, json_lines, outcome};
 use crate::support::{KEY, seeded};
-use crate::{clean, events, import, json_lines, outcome};
 
 fn lines() -> Vec<String> {
     events(&clean()).iter().map(|event| format!("{event}\n")).collect()

@@ -6,9 +6,9 @@ use proofmark::json::Digest;
 use proofmark::trueforge::dump::sse;
 use serde_json::{Value, json};
 
+use crate::import::{clean, entries, events, import, json_lines, outcome};
 use crate::support::codes;
 use crate::support::session::{Session, allow, message};
-use crate::{clean, entries, events, import, json_lines, outcome};
 
 fn camel_case(value: &Value) -> Value {
     let rename = |key: &str| {

@@ -2,7 +2,7 @@
 
 use proofmark::trueforge::dump::{self, ImportError};
 
-use crate::import;
+use crate::import::import;
 use crate::support::{KEY, codes, shared, verify};
 
 const POLICY: &str = r#"[tools]

@@ -5,8 +5,8 @@ use proofmark::finding::Check;
 use proofmark::json::{Digest, canonical};
 use serde_json::json;
 
-use super::support::session::bundle_of;
 use super::{capture, said, started, without};
+use crate::support::session::bundle_of;
 
 fn judged(bundle: &[u8], pins: &str) -> String {
     said(Check::Agent, bundle, &format!("[agent]\n{pins}"))

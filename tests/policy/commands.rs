@@ -7,8 +7,9 @@ use proofmark::policy::{self, Policy};
 use proofmark::trail::{Builder, Keep};
 use serde_json::json;
 
-use super::support::home::{Home, Ran};
-use super::{capture, captures, played, support, without};
+use super::{capture, captures, played, without};
+use crate::support;
+use crate::support::home::{Home, Ran};
 
 fn draft(bundle: &[u8]) -> String {
     let mut builder = Builder::new(Keep::everything());
@@ -101,7 +102,7 @@ fn canon_passes_the_published_vectors() {
 #[test]
 fn an_empty_policy_file_is_an_error() {
     let home = crate::support::home::Home::new();
-    home.write("bundle.jsonl", crate::capture("02"));
+    home.write("bundle.jsonl", crate::policy::capture("02"));
     home.write("policy.toml", "\u{feff}\r\n");
     home.run(&["verify", "bundle.jsonl", "--allow-unsigned", "--policy", "policy.toml"]).exits(2).says("is empty");
 }

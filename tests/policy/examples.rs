@@ -6,8 +6,9 @@ use proofmark::finding::Verdict;
 use proofmark::json::Digest;
 use serde_json::{Value, json};
 
-use super::support::session::{Session, bundle_of, message};
-use super::{Inventory, support};
+use super::Inventory;
+use crate::support;
+use crate::support::session::{Session, bundle_of, message};
 
 fn example(name: &str) -> String {
     std::fs::read_to_string(support::project(&format!("examples/policies/{name}.toml"))).unwrap()

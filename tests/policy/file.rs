@@ -3,8 +3,9 @@
 use proofmark::policy::Policy;
 use serde_json::Value;
 
-use super::support::home::Home;
-use super::{STATE, capture, support};
+use super::{STATE, capture};
+use crate::support;
+use crate::support::home::Home;
 
 #[test]
 fn each_mistake_has_a_place_and_a_fix() {

@@ -6,7 +6,8 @@ use proofmark::policy::Detector;
 use proptest::prelude::*;
 use serde_json::json;
 
-use super::{capture, captures, played, said, support, without};
+use super::{capture, captures, played, said, without};
+use crate::support;
 
 const ALL_DETECTORS: &str = "detect = ['email', 'phone', 'credentials']";
 

@@ -4,8 +4,9 @@ use proofmark::bundle::Class;
 use proofmark::json::Digest;
 use serde_json::json;
 
-use super::support::session::{allow, refusal, tool_call};
-use super::{Inventory, RECOMPUTE, STATE, capture, played, started, support, with_gap, without};
+use super::{Inventory, RECOMPUTE, STATE, capture, played, started, with_gap, without};
+use crate::support;
+use crate::support::session::{allow, refusal, tool_call};
 
 /// Each case's title, and under it the findings whose codes start with `prefix`.
 fn told(prefix: &str, cases: impl IntoIterator<Item = (impl std::fmt::Display, Vec<u8>, String)>) -> String {

@@ -6,8 +6,9 @@ use proofmark::finding::{Check, Verdict};
 use proofmark::json::Digest;
 use serde_json::json;
 
-use super::support::session::{allow, refusal, tool_call};
-use super::{Inventory, RECOMPUTE, STATE, capture, exited, played, said, started, support, without};
+use super::{Inventory, RECOMPUTE, STATE, capture, exited, played, said, started, without};
+use crate::support;
+use crate::support::session::{allow, refusal, tool_call};
 
 const PRINTF: &str = "printf %s '{payload}' | sha256sum";
 

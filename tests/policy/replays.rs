@@ -6,7 +6,7 @@ use proofmark::finding::Verdict;
 use proofmark::verify::Outcome;
 use serde_json::json;
 
-use super::support;
+use crate::support;
 
 /// A finished replay with these calls, each a write or not.
 fn replayed(writes: &[bool], skipped: u32) -> Outcome {

@@ -6,8 +6,9 @@ use proofmark::trail::{Builder, Keep, Lineage, StepId};
 use proptest::prelude::*;
 use serde_json::json;
 
-use super::support::session::{Session, message};
-use super::{Inventory, STANDING, capture, played, said, support, without};
+use super::{Inventory, STANDING, capture, played, said, without};
+use crate::support;
+use crate::support::session::{Session, message};
 
 fn steps(bundle: &[u8], steps: &str) -> String {
     said(Check::Sequence, bundle, &format!("[[sequence]]\nsteps = [{}]", steps.replace('@', "tool = 'inventory/")))

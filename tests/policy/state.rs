@@ -5,8 +5,9 @@ use proofmark::finding::{Check, Verdict};
 use proofmark::json::Doc;
 use serde_json::json;
 
-use super::support::session::{Session, allow, bundle_of, denial, deny, message, refusal, tool_call};
-use super::{Inventory, STANDING, STATE, capture, captures, played, said, started, support, with_gap, without};
+use super::{Inventory, STANDING, STATE, capture, captures, played, said, started, with_gap, without};
+use crate::support;
+use crate::support::session::{Session, allow, bundle_of, denial, deny, message, refusal, tool_call};
 
 fn state(bundle: &[u8]) -> String {
     said(Check::State, bundle, STATE)

@@ -5,10 +5,11 @@ use proofmark::finding::Check;
 use proofmark::json::Digest;
 use serde_json::json;
 
-use super::support::captures::Capture;
-use super::support::home::Home;
-use super::support::session::message;
-use super::{Inventory, capture, played, said, started, support, without};
+use super::{Inventory, capture, played, said, started, without};
+use crate::support;
+use crate::support::captures::Capture;
+use crate::support::home::Home;
+use crate::support::session::message;
 
 fn judged(bundle: &[u8], value: &str, test: &str) -> String {
     said(Check::Values, bundle, &format!("[[values]]\nvalue = {value}\n{test}").replace('@', "tool = 'inventory/"))

@@ -9,8 +9,9 @@ use proofmark::policy::Policy;
 
 use serde_json::json;
 
-use super::support::session::{bundle_of, tool_call};
-use super::{Inventory, RECOMPUTE, STATE, captures, started, support, withhold, without};
+use super::{Inventory, RECOMPUTE, STATE, captures, started, withhold, without};
+use crate::support;
+use crate::support::session::{bundle_of, tool_call};
 
 const OTHERS: &str = r#"
 [[sequence]]

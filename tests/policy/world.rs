@@ -5,8 +5,9 @@ use proofmark::json::Digest;
 use proptest::prelude::*;
 use serde_json::json;
 
-use super::support::session::{Session, allow, message, tool_call};
-use super::{Inventory, RECOMPUTE, STATE, started, support};
+use super::{Inventory, RECOMPUTE, STATE, started};
+use crate::support;
+use crate::support::session::{Session, allow, message, tool_call};
 
 #[derive(Debug, Clone, Copy)]
 enum Act {

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
+use crate::receipts::{Edit, canonical_sha256, inside, list, remove, report, summary};
 use crate::support::home::Home;
 use crate::support::session::{SESSION, Session, message};
-use crate::{Edit, canonical_sha256, inside, list, remove, report, summary};
 
 const SCHEMA: &str = "c2fca746662edaa15b961da32d11c112232d4fc69a363d190dba89c574cd0d8b";
 const INACTIVE: &str = "fbe9093e0c4ecec7106e98259af91f4e12bcb282d173db77923f12b175cb77c0";

@@ -4,10 +4,10 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
+use crate::receipts::{Edit, list, report, sha256, summary};
 use crate::support::home::Home;
 use crate::support::http::Routes;
 use crate::support::session::{Session, message, tool_call};
-use crate::{Edit, list, report, sha256, summary};
 
 const SOURCE: &str = "const a = 1;\nexport const b = a - 1;\n";
 const REPAIRED: &str = "const a = 1;\nexport const b = a + 1;\n";

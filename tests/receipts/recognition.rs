@@ -5,10 +5,10 @@ use std::io::{self, Read};
 use proofmark::evidence::{self, Source};
 use serde_json::json;
 
+use crate::receipts::{forgecanary, need_to_know, report, summary};
 use crate::support::home::{Home, Ran};
 use crate::support::session::{Session, message};
 use crate::support::terms;
-use crate::{forgecanary, need_to_know, report, summary};
 
 fn session(approved: bool) -> Session {
     let mut session = Session::new();

@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
+use crate::receipts::{need_to_know, report, summary};
 use crate::support::home::{Home, Ran};
 use crate::support::shared;
-use crate::{need_to_know, report, summary};
 
 fn sample(name: &str) -> String {
     shared(&format!("samples/{name}")).display().to_string()

@@ -4,10 +4,10 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use crate::server::{BUNDLE, home, recording};
 use crate::support::captures::Capture;
 use crate::support::home::Ran;
 use crate::support::http::{Response, Stub};
-use crate::{BUNDLE, home, recording};
 
 #[test]
 fn each_credential_reaches_the_server_and_nothing_else() {

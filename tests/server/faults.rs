@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use serde_json::json;
 
+use crate::server::{BUNDLE, home, recording};
 use crate::support::captures::Capture;
 use crate::support::home::Ran;
 use crate::support::http::{Response, Routes, Stub};
 use crate::support::session::{SESSION, Session, message};
-use crate::{BUNDLE, home, recording};
 
 const EARLIER: &[u8] = b"an earlier bundle";
 

@@ -6,11 +6,11 @@ use proofmark::trust::{SigningKey, Trust};
 use proofmark::verify::{Outcome, Terms};
 use serde_json::json;
 
+use crate::server::{BUNDLE, home};
 use crate::support::captures::Capture;
 use crate::support::http::{Response, Routes, Stub};
 use crate::support::session::{Session, allow, bundle_of, message};
 use crate::support::{self, codes};
-use crate::{BUNDLE, home};
 
 fn against(routes: &Routes, bundle: &[u8], anchor: Anchor) -> Outcome {
     let server = routes.serve();

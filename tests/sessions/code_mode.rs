@@ -3,9 +3,9 @@
 use proofmark::bundle::EntryKind;
 use serde_json::{Value, json};
 
+use crate::sessions::{GET, PASS, SET, found, started};
 use crate::support::session::{Session, bundle_of};
 use crate::support::{codes, verify};
-use crate::{GET, PASS, SET, found, started};
 
 const DOUBT: [&str; 1] = ["exec-may-have-written"];
 

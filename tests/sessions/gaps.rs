@@ -3,9 +3,9 @@
 use proofmark::bundle::EntryKind;
 use serde_json::{Value, json};
 
+use crate::sessions::{GET, PASS, SET, found, started};
 use crate::support::session::{Session, bundle_of, message, tool_call};
 use crate::support::{codes, verify};
-use crate::{GET, PASS, SET, found, started};
 
 /// Turn 0 has created, call, request, done; turn 1 has created, response, done.
 fn approved() -> Session {

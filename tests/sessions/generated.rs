@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use proofmark::finding::Verdict;
 use rayon::prelude::*;
 
-use crate::simulator::play;
+use crate::sessions::simulator::play;
 use crate::support;
 
 #[test]

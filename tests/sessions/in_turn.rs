@@ -5,9 +5,9 @@ use jiff::SignedDuration;
 use proofmark::verify::Approval;
 use serde_json::{Value, json};
 
+use crate::sessions::{PASS, SET, found, started};
 use crate::support::session::{Session, allow, decision, denial, deny, message};
 use crate::support::verify;
-use crate::{PASS, SET, found, started};
 
 const ACCEPT: &str = "[approvals]\nstanding = \"accept\"";
 const REFUSE: &str = "[approvals]\nstanding = \"refuse\"";

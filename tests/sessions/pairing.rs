@@ -3,9 +3,9 @@
 use proofmark::verify::{Approval, WriteFate};
 use serde_json::{Value, json};
 
+use crate::sessions::{GET, NOTE, PASS, SET, found, started};
 use crate::support::session::{Session, allow, decision, denial, deny, message, refusal, tool_call};
 use crate::support::verify;
-use crate::{GET, NOTE, PASS, SET, found, started};
 
 const UNAPPROVED: [&str; 1] = ["write-without-approval"];
 

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
+use crate::sessions::{GET, PASS, SET, found, started};
 use crate::support::session::refusal;
-use crate::{GET, PASS, SET, found, started};
 
 fn ran_unasked(tool: &str, table: &str) -> Vec<&'static str> {
     found(started().ungated("1", tool, json!({}), "ok").done(), &format!("[tools]\n{table}"))

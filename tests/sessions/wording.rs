@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
+use crate::sessions::{SET, started};
 use crate::support::session::{Session, allow, bundle_of, denial, deny, message, refusal};
 use crate::support::verify;
-use crate::{SET, started};
 
 fn told(bundle: &[u8]) -> String {
     let outcome = verify(bundle, "");

@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
-use crate::driver::{Browser, ENTER, RIGHT};
-use crate::sessions::{self, MARKUP, STATE_POLICY};
+use crate::show::driver::{Browser, ENTER, RIGHT};
+use crate::show::sessions::{self, MARKUP, STATE_POLICY};
+use crate::show::{home_with, home_with_set, show};
 use crate::support::home::Home;
 use crate::support::http::{Response, Stub};
-use crate::{home_with, home_with_set, show};
 
 fn opened(bundle: &[u8]) -> (Home, Browser) {
     let (home, browser) = (home_with(bundle), Browser::start());

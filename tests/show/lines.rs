@@ -5,11 +5,11 @@ use std::process::Stdio;
 use proofmark::json::Doc;
 use serde_json::{Value, json};
 
-use crate::sessions::{self, CONTROLS};
+use crate::show::sessions::{self, CONTROLS};
+use crate::show::{home_with, redact, show};
 use crate::support::captures::Capture;
 use crate::support::home::{Home, Ran};
 use crate::support::session::{Session, message};
-use crate::{home_with, redact, show};
 
 fn lines(home: &Home, options: &[&str]) -> Vec<Value> {
     let ran = show(home, &[&["--format", "jsonl"], options].concat());

@@ -3,11 +3,11 @@
 use regex::Regex;
 use serde_json::json;
 
-use crate::sessions::{self, MARKUP, STATE_POLICY};
+use crate::show::sessions::{self, MARKUP, STATE_POLICY};
+use crate::show::{home_with, home_with_set, redact, show};
 use crate::support::captures::Capture;
 use crate::support::home::{Home, Ran};
 use crate::support::session::{Session, message};
-use crate::{home_with, home_with_set, redact, show};
 
 fn html(home: &Home) -> String {
     String::from_utf8(home.read("a.html")).unwrap()

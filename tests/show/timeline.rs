@@ -3,11 +3,12 @@
 use proofmark::bundle::EntryKind;
 use serde_json::{Value, json};
 
-use crate::sessions::{self, CONTROLS, STATE_POLICY};
+use crate::show::sessions::{self, CONTROLS, STATE_POLICY};
+use crate::show::{home_with, home_with_set, redact, show};
+use crate::support;
 use crate::support::captures::Capture;
 use crate::support::home::Ran;
 use crate::support::session::{Session, bundle_of, message};
-use crate::{home_with, home_with_set, redact, show, support};
 
 /// The turns and their rows, without the verdict around them.
 fn rows(ran: &Ran) -> Vec<&str> {

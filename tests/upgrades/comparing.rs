@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::fixture::{Mcp, User, begun, failure, faithfully, ignoring, setting, text};
 use crate::support::session::{SESSION, Session, refusal, tool_call};
+use crate::upgrades::fixture::{Mcp, User, begun, failure, faithfully, ignoring, setting, text};
 
 /// Two replays whose servers act alike and answer so.
 fn answered(old: Value, new: Value) -> User {

@@ -4,8 +4,8 @@ use proofmark::bundle::EntryKind;
 use proofmark::json::Digest;
 use serde_json::{Value, json};
 
-use crate::fixture::{Held, Mcp, User, begun, faithfully, ignoring, setting, text};
 use crate::support::session::bundle_of;
+use crate::upgrades::fixture::{Held, Mcp, User, begun, faithfully, ignoring, setting, text};
 
 /// A server that answers faithfully, and does something more after each call.
 fn also(meddle: fn(&mut Held)) -> Mcp {

@@ -3,9 +3,9 @@
 use proofmark::trust::Purpose;
 use serde_json::{Value, json};
 
-use crate::fixture::{Mcp, User, ignoring, text};
 use crate::support::KEY;
 use crate::support::home::Ran;
+use crate::upgrades::fixture::{Mcp, User, ignoring, text};
 
 const VERIFY: &str = "verify receipt.json";
 

@@ -3,11 +3,11 @@
 use proofmark::bundle::{Draft, EntryKind, Header, MadeBy, Writer};
 use serde_json::{Value, json};
 
-use crate::fixture::{Mcp, User, begun, events, faithfully, reply, setting, text};
 use crate::support::captures::{Capture, WRITES_DECLARED};
 use crate::support::home::Ran;
 use crate::support::session::tool_call;
 use crate::support::{self, KEY};
+use crate::upgrades::fixture::{Mcp, User, begun, events, faithfully, reply, setting, text};
 
 #[test]
 fn calls_go_in_order_with_a_reading_at_the_start_after_each_write_and_at_the_end() {

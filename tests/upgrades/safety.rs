@@ -4,10 +4,10 @@ use std::sync::mpsc;
 
 use serde_json::{Value, json};
 
-use crate::fixture::{Mcp, User, begun, events, faithfully, reply, text};
 use crate::support::home::Ran;
 use crate::support::http::Response;
 use crate::support::session::allow;
+use crate::upgrades::fixture::{Mcp, User, begun, events, faithfully, reply, text};
 
 #[test]
 fn denied_unapproved_undeclared_and_doubtful_writes_are_never_sent() {
@@ -142,7 +142,7 @@ fn signalled(signal: &'static str) -> (User, Mcp) {
         }
         faithfully(call, held)
     });
-    let user = User::with(&crate::fixture::setting(&[("bolt", 5), ("nut", 7), ("washer", 9)]));
+    let user = User::with(&crate::upgrades::fixture::setting(&[("bolt", 5), ("nut", 7), ("washer", 9)]));
     let mut replay = user.0.command(&["replay", "work.jsonl", "--to", &server.url(), "--yes", "-o", "out.jsonl"]);
     let mut child = replay.stderr(std::process::Stdio::null()).spawn().unwrap();
     tell_id.send(child.id()).unwrap();

@@ -4,9 +4,9 @@
 mod events;
 #[cfg(test)]
 mod published;
+mod records;
 mod replay;
 mod session;
-mod witness;
 
 use super::shape::Shape;
 use crate::json::Json;
@@ -82,9 +82,9 @@ impl EntryKind {
             Self::Tools => &session::TOOLS,
             Self::Turn => &events::TURN,
             Self::Event => events::of_type(&value.text("type").unwrap_or_default()),
-            Self::Probe => &witness::PROBE,
-            Self::Approval => &witness::APPROVAL,
-            Self::Notice => &witness::NOTICE,
+            Self::Probe => &records::PROBE,
+            Self::Approval => &records::APPROVAL,
+            Self::Notice => &records::NOTICE,
             Self::Call => &replay::CALL,
         }
     }

@@ -74,12 +74,12 @@ impl Args {
         };
         let bar = console::progress(format_args!("Recording {session}"), "{pos}/{len} turns");
         let mut readings = Ok(Vec::new());
-        let mut witness = |standing: &Standing<'_>| {
+        let mut own_entries = |standing: &Standing<'_>| {
             readings = standing.probe(probes);
             readings.iter().flatten().map(ProbeReading::draft).collect()
         };
         let recorded =
-            recorder.update(Update { session, path: &path, earlier }, &mut witness, &mut |done, total| {
+            recorder.update(Update { session, path: &path, earlier }, &mut own_entries, &mut |done, total| {
                 bar.set_length(total as u64);
                 bar.set_position(done as u64);
             })?;

@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 pub use waiting::{Waiting, WaitingCall};
 
-use super::recorder::{Earlier, Recorder, Standing, Update, Witness};
+use super::recorder::{Earlier, OwnEntries, Recorder, Standing, Update};
 use super::session::explain;
 use crate::bundle::{self, Draft, EntryKind};
-use crate::checks::witness::{Decision, Notice, Statement};
+use crate::checks::records::{Decision, Notice, Statement};
 use crate::error::{Error, Result};
 use crate::files;
 use crate::probe::{ProbeReading, Probes};
@@ -156,9 +156,9 @@ impl Deciding<'_> {
         })
     }
 
-    fn update(&self, earlier: Earlier, witness: Witness<'_>) -> Result<()> {
+    fn update(&self, earlier: Earlier, own_entries: OwnEntries<'_>) -> Result<()> {
         let update = Update { session: self.session, path: self.path, earlier };
-        self.recorder.update(update, witness, &mut |_, _| {})?;
+        self.recorder.update(update, own_entries, &mut |_, _| {})?;
         self.recorder.relist(self.path, self.session)
     }
 

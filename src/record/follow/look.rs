@@ -63,7 +63,7 @@ impl Looker<'_> {
             return Ok(());
         }
         let mut probe_failure = None;
-        let mut witness = |standing: &Standing<'_>| {
+        let mut own_entries = |standing: &Standing<'_>| {
             // A running turn is probed when it comes to rest.
             let probed = (standing.grew && standing.running().is_none()).then(|| standing.probe(self.probes));
             probe_failure = probed.clone().and_then(Result::err);
@@ -72,7 +72,7 @@ impl Looker<'_> {
             notices.chain(probed.iter().flatten().flatten().map(ProbeReading::draft)).collect()
         };
         let earlier = if slot.recheck { Earlier::Recheck } else { Earlier::Extend };
-        looked.recorded = self.recorder.update(Update { session, path, earlier }, &mut witness, &mut |_, _| {})?;
+        looked.recorded = self.recorder.update(Update { session, path, earlier }, &mut own_entries, &mut |_, _| {})?;
         looked.probe_failure = probe_failure;
         verify(looked)
     }

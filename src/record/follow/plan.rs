@@ -9,7 +9,7 @@ use std::ops::Bound;
 use jiff::Timestamp;
 
 use super::summary::Summary;
-use crate::checks::witness::Notice;
+use crate::checks::records::Notice;
 use crate::json::Digest;
 use crate::record::outline::{Subject, digest_of};
 use crate::trueforge::{Item, ListedSession, RequestError, Server};

@@ -6,7 +6,7 @@ use std::time::Duration;
 use foldhash::HashSet;
 
 use super::plan::Plan;
-use crate::checks::witness::{Notice, What};
+use crate::checks::records::{Notice, What};
 use crate::trueforge::Server;
 use crate::trueforge::stream::{Subscription, Unconfirmed};
 

@@ -3,8 +3,8 @@
 use super::asides::Asides;
 use super::row::{Kind, Row, WriteTag};
 use crate::bundle::{Content, EntryKind};
+use crate::checks::records::Notice;
 use crate::checks::replayed;
-use crate::checks::witness::Notice;
 use crate::json::{Doc, Json};
 use crate::trail::{Record, Time};
 

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
+use crate::receipts::{Edit, append, inside, list, remove, replace};
 use crate::support::session::{denial, tool_call};
-use crate::{Edit, append, inside, list, remove, replace};
 
 const CANARY: &str = "canary-customer@example.invalid";
 

@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 
 use super::PASS;
 use super::release::{PROMPT, bundle, bundle_of, release};
+use crate::receipts::{Edit, list, remove, replace, sha256};
 use crate::support::home::{Home, Ran};
 use crate::support::http::{Response, Routes, Stub};
 use crate::support::session::message;
-use crate::{Edit, list, remove, replace, sha256};
 
 const SESSION: &str = "/api/v1/sessions/01session";
 const TURNS: &str = "/api/v1/sessions/01session/turns?limit=25";

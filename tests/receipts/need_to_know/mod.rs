@@ -6,8 +6,8 @@ pub mod release;
 
 use serde_json::Value;
 
+use crate::receipts::{report, summary};
 use crate::support::home::{Home, Ran};
-use crate::{report, summary};
 
 const PASS: &str = "verify-receipt: PASS receipt=r-1 query=q-1\n";
 const OFFLINE: &str = "verify-receipt: offline mode — checking the bundle's embedded events; \
@@ -78,7 +78,7 @@ fn a_duplicate_key_is_refused() {
 fn a_receipt_id_cannot_add_a_line() {
     let mut bundle = release::bundle();
     bundle["receipt"]["receiptId"] = "r\n1".into();
-    crate::inside(&mut bundle["events"][20]["content"], |body| body["receipt"]["receiptId"] = "r\n1".into());
+    crate::receipts::inside(&mut bundle["events"][20]["content"], |body| body["receipt"]["receiptId"] = "r\n1".into());
     let ran = piped(bundle.to_string().replace("r-1", "r 1")).exits(0);
     assert_eq!(ran.stdout, "verify-receipt: PASS receipt=r\\n1 query=q-1\n");
 }
@@ -127,7 +127,7 @@ fn a_declared_group_size_does_not_excuse_a_small_or_repeated_group() {
 #[test]
 fn a_release_that_needed_no_question_passes() {
     let mut bundle = release::bundle();
-    crate::list(&mut bundle["events"]).drain(2..4);
+    crate::receipts::list(&mut bundle["events"]).drain(2..4);
     bundle["events"][3]["input"] = serde_json::json!([crate::support::session::message("For support leadership.")]);
     piped(bundle.to_string()).exits(0);
 }

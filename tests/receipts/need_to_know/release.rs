@@ -4,8 +4,8 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
+use crate::receipts::{canonical_sha256, remove};
 use crate::support::session::{SESSION, Session, allow, message};
-use crate::{canonical_sha256, remove};
 
 pub const PROMPT: &str = "Release only aggregates.";
 

@@ -1,5 +1,4 @@
 //! Following a server, probing state, signing decisions, and the doctor.
-#![cfg(test)]
 #![cfg(unix)]
 
 mod deciding;
@@ -13,6 +12,4 @@ mod signatures;
 mod site;
 mod stand_in;
 mod streams;
-#[path = "../support/mod.rs"]
-mod support;
 mod world;

@@ -1,5 +1,4 @@
 //! From recorded sessions to a public folder, and from there into other people's tools.
-#![cfg(test)]
 
 mod attestation;
 mod guard;
@@ -10,12 +9,11 @@ mod manuals;
 mod redaction;
 mod reports;
 mod sets;
-#[path = "../support/mod.rs"]
-mod support;
 
+use crate::support;
+use crate::support::home::{Home, Ran};
+use crate::support::session::{Session, message};
 use serde_json::{Value, json};
-use support::home::{Home, Ran};
-use support::session::{Session, message};
 
 /// A session with one approved write, whose result is `result`.
 fn approved(result: &str) -> Session {

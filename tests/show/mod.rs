@@ -1,8 +1,4 @@
 //! `proofmark show`: the timeline, the JSON Lines and the page.
-#![cfg(test)]
-
-#[path = "../support/mod.rs"]
-mod support;
 
 mod browser;
 mod driver;
@@ -11,7 +7,8 @@ mod page;
 mod sessions;
 mod timeline;
 
-use support::home::{Home, Ran};
+use crate::support;
+use crate::support::home::{Home, Ran};
 
 /// A home that holds `a.jsonl` and the public key that sealed it.
 fn home_with(bundle: &[u8]) -> Home {

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::site::{GATED, Site, spec, until};
-use crate::stand_in::{StandIn, parameter};
+use crate::recorder::site::{GATED, Site, spec, until};
+use crate::recorder::stand_in::{StandIn, parameter};
 use crate::support::home::Ran;
 use crate::support::http::Response;
 use crate::support::session::message;

@@ -6,10 +6,10 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use crate::site::Site;
+use crate::recorder::site::Site;
+use crate::recorder::world::{EVENT_STREAM, Inventory, World, call_for};
 use crate::support::http::{Request, Response, Stub};
 use crate::support::session::{denial, tool_call};
-use crate::world::{EVENT_STREAM, Inventory, World, call_for};
 
 #[derive(Clone)]
 pub struct Stored {

@@ -1,16 +1,13 @@
 //! `record` and `verify --live`, against loopback servers that behave and misbehave.
-#![cfg(test)]
 
 mod connecting;
 mod faults;
 mod live;
-#[path = "../support/mod.rs"]
-mod support;
 
 use std::process::Command;
 
-use support::captures::Capture;
-use support::home::Home;
+use crate::support::captures::Capture;
+use crate::support::home::Home;
 
 const BUNDLE: &str = "out/bundle.jsonl";
 

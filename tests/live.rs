@@ -8,11 +8,14 @@
 //! The restart command must return only once the server answers again.
 #![cfg(test)]
 
-mod flows;
-mod site;
-#[path = "../support/mod.rs"]
+mod recorder {
+    pub mod flows;
+    pub mod site;
+    pub mod world;
+}
 mod support;
-mod world;
+
+use recorder::{flows, site, world};
 
 fn variable(name: &str) -> String {
     std::env::var(name).unwrap_or_else(|_| panic!("this test needs {name}"))

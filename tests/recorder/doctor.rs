@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::site::{GATED, spec};
-use crate::stand_in::StandIn;
+use crate::recorder::site::{GATED, spec};
+use crate::recorder::stand_in::StandIn;
 use crate::support::home::Ran;
 use crate::support::http::Response;
 

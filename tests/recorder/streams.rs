@@ -5,12 +5,12 @@ use std::sync::{Arc, Mutex};
 use proofmark::trueforge::stream::Subscription;
 use serde_json::{Value, json};
 
-use crate::site::until;
-use crate::stand_in::{StandIn, parameter, stream};
+use crate::recorder::site::until;
+use crate::recorder::stand_in::{StandIn, parameter, stream};
+use crate::recorder::world::EVENT_STREAM;
 use crate::support::captures::Capture;
 use crate::support::http::{Response, Routes, Stub};
 use crate::support::session::message;
-use crate::world::EVENT_STREAM;
 
 /// Serves a captured stream in connections of `share` frames. After the first, each also repeats
 /// the frame at its cursor, and every other one skips a frame. Says whether the stored turn bears it out.

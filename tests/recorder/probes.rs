@@ -6,8 +6,8 @@ use proofmark::json::Digest;
 use proofmark::probe::{CONTENT_BYTES, ProbeReading, Probes};
 use serde_json::json;
 
-use crate::site::GATED;
-use crate::stand_in::StandIn;
+use crate::recorder::site::GATED;
+use crate::recorder::stand_in::StandIn;
 use crate::support::home::Home;
 use crate::support::http::{Response, Stub};
 

@@ -2,9 +2,9 @@
 
 use std::net::{TcpListener, TcpStream};
 
-use crate::flows;
-use crate::site::{Follower, Site, until};
-use crate::stand_in::StandIn;
+use crate::recorder::flows;
+use crate::recorder::site::{Follower, Site, until};
+use crate::recorder::stand_in::StandIn;
 use crate::support::http::Response;
 
 fn both_flows(server: &StandIn, site: &Site) {

@@ -1,19 +1,17 @@
 //! Saved logs, imported and then verified.
-#![cfg(test)]
 
 mod captures;
 mod command;
 mod damage;
 mod shapes;
-#[path = "../support/mod.rs"]
-mod support;
 mod wild;
 
+use crate::support;
+use crate::support::session::{self, Session};
 use proofmark::bundle::{self, EntryKind};
 use proofmark::trueforge::dump::{self, Imported};
 use proofmark::verify::Outcome;
 use serde_json::{Value, json};
-use support::session::{self, Session};
 
 const POLICY: &str = "[tools]\nread = ['inventory/get_stock']\nwrite = ['inventory/set_stock']";
 

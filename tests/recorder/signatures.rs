@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use proofmark::bundle::EntryKind;
-use proofmark::checks::witness::{Decision, Statement};
+use proofmark::checks::records::{Decision, Statement};
 use proofmark::json::Digest;
 use proofmark::policy::Policy;
 use proofmark::trust::SigningKey;

@@ -1,5 +1,4 @@
 //! Approval before write and completeness, on made-up sessions: the newer protocol, and whatever no capture shows.
-#![cfg(test)]
 
 mod code_mode;
 mod gaps;
@@ -7,12 +6,11 @@ mod generated;
 mod in_turn;
 mod pairing;
 mod simulator;
-#[path = "../support/mod.rs"]
-mod support;
 mod tool_lists;
 mod wording;
 
-use support::session::{Session, message};
+use crate::support;
+use crate::support::session::{Session, message};
 
 const SET: &str = "inventory/set_stock";
 const GET: &str = "inventory/get_stock";

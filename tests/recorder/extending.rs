@@ -3,8 +3,8 @@
 use proofmark::bundle::EntryKind;
 use serde_json::json;
 
-use crate::site::{GATED, Site};
-use crate::stand_in::StandIn;
+use crate::recorder::site::{GATED, Site};
+use crate::recorder::stand_in::StandIn;
 use crate::support;
 use crate::support::captures::{Capture, WRITES_DECLARED};
 use crate::support::home::Home;

@@ -5,9 +5,9 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use crate::flows::STATE_RULE;
-use crate::site::{GATED, Site};
-use crate::stand_in::StandIn;
+use crate::recorder::flows::STATE_RULE;
+use crate::recorder::site::{GATED, Site};
+use crate::recorder::stand_in::StandIn;
 use crate::support::captures::Capture;
 use crate::support::home::{Home, Ran};
 use crate::support::http::{Response, Routes, Stub};
@@ -175,7 +175,7 @@ fn only_calls_that_a_real_server_still_holds_are_offered() {
 fn a_call_that_changed_on_the_server_is_not_decided_from_the_old_copy() {
     let (server, site, session) = waiting("set bolt 1");
     site.run(&["record", &session]).exits(0);
-    let other = crate::world::call_for("set bolt 999").to_string();
+    let other = crate::recorder::world::call_for("set bolt 999").to_string();
     server.forge().latest(&session).1[1]["tool_calls"][0]["function"]["arguments"] = other.into();
     site.run(&["decide", &session, "--allow"]).exits(2).says("changed on the server");
     assert_eq!(server.asked("POST"), 0);

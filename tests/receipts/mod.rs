@@ -1,8 +1,4 @@
-#![cfg(test)]
 //! Other projects' receipts and saved logs, through `proofmark verify` and `verify-receipt`.
-
-#[path = "../support/mod.rs"]
-mod support;
 
 mod forgecanary;
 mod maintainer;
@@ -10,9 +6,9 @@ mod need_to_know;
 mod recognition;
 mod samples;
 
+use crate::support::home::Home;
 use proofmark::json::{self, Digest};
 use serde_json::Value;
-use support::home::Home;
 
 type Edit<T = Value> = fn(&mut T);
 

@@ -1,8 +1,4 @@
 //! The policy file and its rules.
-#![cfg(test)]
-
-#[path = "../support/mod.rs"]
-mod support;
 
 mod agent;
 mod commands;
@@ -18,11 +14,12 @@ mod values;
 mod withheld;
 mod world;
 
+use crate::support;
+use crate::support::captures::{Capture, RECOMPUTE, STATE};
+use crate::support::session::{Session, message};
 use proofmark::bundle::{self, Class, Entry};
 use proofmark::finding::{Check, Verdict};
 use serde_json::{Value, json};
-use support::captures::{Capture, RECOMPUTE, STATE};
-use support::session::{Session, message};
 
 /// A policy that accepts standing approvals, one that is silent, and one that refuses them.
 const STANDING: [&str; 3] = ["approvals.standing = 'accept'", "", "approvals.standing = 'refuse'"];

@@ -1,6 +1,6 @@
 //! The two flows that run alike on a real server and on the stand-in.
 
-use crate::site::{GATED, Site};
+use crate::recorder::site::{GATED, Site};
 
 pub const STATE_RULE: &str = "[[state]]\nhash = { probe = \"stock\" }\nchanged_by = [\"inventory/*\"]\n";
 

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use reqwest::Method;
 use serde_json::{Value, json};
 
+use crate::recorder::world::World;
 use crate::support::home::{Home, Ran};
-use crate::world::World;
 
 pub const GATED: [&str; 2] = ["@write", "@destructive"];
 
