@@ -34,6 +34,8 @@ pub mod files;
 #[doc(hidden)]
 pub mod finding;
 #[doc(hidden)]
+pub mod import;
+#[doc(hidden)]
 pub mod json;
 #[doc(hidden)]
 pub mod limits;

@@ -2,12 +2,12 @@
 #![no_main]
 
 use proofmark::finding::{Check, Verdict};
-use proofmark::trueforge::dump;
+use proofmark::import;
 use proofmark::verify;
 use proofmark_fuzz::{KEY, TERMS};
 
 libfuzzer_sys::fuzz_target!(|log: &[u8]| {
-    if let Ok((bundle, _)) = dump::import(log, None, &KEY, Vec::new()) {
+    if let Ok((bundle, _)) = import::import(log, None, &KEY, Vec::new()) {
         let outcome = verify::examine(&TERMS, "-", bundle.as_slice(), None, None, |_| Ok(())).outcome;
         assert_eq!(outcome.judgement.checks().get(&Check::Integrity), Some(&Verdict::Pass), "{outcome:?}");
     }

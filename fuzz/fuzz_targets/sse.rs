@@ -3,7 +3,7 @@
 
 use std::io::BufReader;
 
-use proofmark::trueforge::dump::sse::frames;
+use proofmark::import::sse::frames;
 
 libfuzzer_sys::fuzz_target!(|stream: &[u8]| {
     let read =

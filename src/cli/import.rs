@@ -9,8 +9,8 @@ use crate::bundle;
 use crate::error::{Context, Error, Result};
 use crate::files::{self, Existing, NewFile, Readers};
 use crate::finding::Verdict;
+use crate::import::{self, Imported};
 use crate::phrases::counted;
-use crate::trueforge::dump::{self, Imported};
 
 /// Turn a saved log of TrueForge events into a signed bundle
 ///
@@ -35,7 +35,7 @@ pub struct Args {
 }
 
 fn session_id(text: &str) -> Result<String, &'static str> {
-    dump::is_session_id(text).then(|| text.to_owned()).ok_or("an id looks like 01mbakcpnjhtfrxzcv42maacd5")
+    import::is_session_id(text).then(|| text.to_owned()).ok_or("an id looks like 01mbakcpnjhtfrxzcv42maacd5")
 }
 
 impl Args {
@@ -51,8 +51,8 @@ impl Args {
         let bar = console::progress(format_args!("Importing {name}"), "{bytes}");
         length.map_or_else(|| bar.unset_length(), |length| bar.set_length(length));
         let log = bar.wrap_read(start.as_slice().chain(log));
-        let (file, imported) =
-            dump::import(log, self.session.as_deref(), &key, file).map_err(|error| Error::from(error).within(&name))?;
+        let (file, imported) = import::import(log, self.session.as_deref(), &key, file)
+            .map_err(|error| Error::from(error).within(&name))?;
         file.commit()?;
         drop(bar);
         tell(&imported);

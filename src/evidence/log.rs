@@ -6,9 +6,9 @@ use super::Source;
 use crate::checks::origin::{SIGNER_UNTRUSTED, UNSIGNED};
 use crate::error::{Context, Error, Result};
 use crate::finding::{Finding, Judgement};
+use crate::import::{self, ImportError};
 use crate::limits;
 use crate::receipts::adopt;
-use crate::trueforge::dump::{self, ImportError};
 use crate::trust::SigningKey;
 use crate::verify::{self, Outcome, Terms};
 
@@ -41,7 +41,7 @@ pub fn verify(terms: &Terms, source: Source<'_>, log: impl Read + Send) -> Resul
 fn examine(terms: &Terms, source: Source<'_>, log: impl Read + Send) -> Result<Outcome, ImportError> {
     // Nobody trusts a key made for the occasion, so the origin is that of the log itself.
     let key = SigningKey::generate("")?;
-    let (spool, imported) = dump::import(log, None, &key, BufWriter::new(tempfile::spooled_tempfile(IN_MEMORY)))?;
+    let (spool, imported) = import::import(log, None, &key, BufWriter::new(tempfile::spooled_tempfile(IN_MEMORY)))?;
     let mut bundle = spool.into_inner().context("cannot write a temporary file")?;
     bundle.rewind().context("cannot read a temporary file")?;
     let mut outcome = verify::examine(terms, source.name, bundle, source.listed_by, None, |_| Ok(())).outcome;

@@ -1,9 +1,8 @@
-//! The one place that knows TrueForge's wire: the HTTP client, reading a session, and saved logs.
+//! The one place that knows TrueForge's wire: the HTTP client, and reading a session.
 
 mod answers;
 mod client;
 mod credentials;
-pub mod dump;
 mod listing;
 mod pages;
 mod session;

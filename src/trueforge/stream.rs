@@ -9,9 +9,9 @@ use reqwest::Method;
 use reqwest::header::ACCEPT;
 
 use super::client::{RequestError, Server};
-use super::dump::{Message, sse};
 use super::pages::each_page;
 use super::session::EVENTS_A_PAGE;
+use crate::import::{Message, sse};
 use crate::json::{Digest, Doc, Json};
 use crate::limits;
 

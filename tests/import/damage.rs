@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use proofmark::bundle;
 use proofmark::finding::Verdict;
-use proofmark::trueforge::dump::{self, ImportError};
+use proofmark::import::{self as importer, ImportError};
 use proptest::prelude::*;
 use proptest::sample::Index;
 use serde_json::json;
@@ -26,7 +26,7 @@ fn has_gap(log: impl AsRef<[u8]>, words: &str) {
 }
 
 fn refusal(log: impl Read + Send) -> ImportError {
-    dump::import(log, None, &KEY, io::sink()).unwrap_err()
+    importer::import(log, None, &KEY, io::sink()).unwrap_err()
 }
 
 #[test]
@@ -134,8 +134,8 @@ proptest! {
             piece.extend(byte);
             log.splice(at..log.len().min(at + removed), piece);
         }
-        prop_assert!(dump::sse::frames(log.as_slice()).count() <= log.len());
-        match dump::import(log.as_slice(), None, &KEY, Vec::new()) {
+        prop_assert!(importer::sse::frames(log.as_slice()).count() <= log.len());
+        match importer::import(log.as_slice(), None, &KEY, Vec::new()) {
             Ok((made, _)) => prop_assert!(bundle::read(made.as_slice(), |_| Ok(())).is_ok()),
             Err(error) => prop_assert!(matches!(error, ImportError::NoEvents(_)), "{error:?}"),
         }

@@ -9,7 +9,7 @@ mod wild;
 use crate::support;
 use crate::support::session::{self, Session};
 use proofmark::bundle::{self, EntryKind};
-use proofmark::trueforge::dump::{self, Imported};
+use proofmark::import::{self, Imported};
 use proofmark::verify::Outcome;
 use serde_json::{Value, json};
 
@@ -38,7 +38,7 @@ fn outcome(log: impl AsRef<[u8]>) -> Outcome {
 
 #[track_caller]
 fn import(log: impl AsRef<[u8]>) -> (Vec<u8>, Imported) {
-    dump::import(log.as_ref(), None, &support::KEY, Vec::new()).unwrap()
+    import::import(log.as_ref(), None, &support::KEY, Vec::new()).unwrap()
 }
 
 /// The JSON text of each entry of one kind.

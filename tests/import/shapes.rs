@@ -2,8 +2,8 @@
 
 use proofmark::bundle::EntryKind;
 use proofmark::finding::Verdict;
+use proofmark::import::sse;
 use proofmark::json::Digest;
-use proofmark::trueforge::dump::sse;
 use serde_json::{Value, json};
 
 use crate::import::{clean, entries, events, import, json_lines, outcome};

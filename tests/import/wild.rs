@@ -1,6 +1,6 @@
 //! Logs that other projects have published.
 
-use proofmark::trueforge::dump::{self, ImportError};
+use proofmark::import::{self as importer, ImportError};
 
 use crate::import::import;
 use crate::support::{KEY, codes, shared, verify};
@@ -49,7 +49,7 @@ fn each_log_gets_its_counts_and_its_verdict() {
 #[ignore = "needs ../shared"]
 fn summaries_are_refused() {
     for name in ["aryangorde8-bumpsmith/deny.json", "ElijahUmana-oncall-trueforge-hackathon/oncall-denial-proof.json"] {
-        let refusal = dump::import(read(name).as_slice(), None, &KEY, Vec::new());
+        let refusal = importer::import(read(name).as_slice(), None, &KEY, Vec::new());
         assert!(matches!(refusal, Err(ImportError::NoEvents(_))), "{name}");
     }
 }
