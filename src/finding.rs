@@ -212,6 +212,13 @@ impl Judgement {
         self.findings.push(finding);
     }
 
+    /// Takes in the checks, findings and notes of `other`.
+    pub(crate) fn merge(&mut self, other: Self) {
+        other.checks.into_keys().for_each(|check| self.ran(check, []));
+        other.findings.into_iter().for_each(|finding| self.add(finding));
+        self.notes.extend(other.notes);
+    }
+
     /// Adds something that the reader should know and that changes no verdict.
     pub(crate) fn note(&mut self, note: impl Display) {
         self.notes.push(note.to_string());

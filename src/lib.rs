@@ -38,6 +38,8 @@ pub mod import;
 #[doc(hidden)]
 pub mod json;
 #[doc(hidden)]
+pub mod judge;
+#[doc(hidden)]
 pub mod limits;
 #[doc(hidden)]
 pub mod policy;
@@ -73,10 +75,11 @@ use std::path::PathBuf;
 pub use error::{Error, Result};
 #[doc(inline)]
 pub use {
-    bundle::MadeBy,
+    bundle::{MadeBy, ReadError},
     checks::origin::{Anchor, Origin, Signer},
     finding::{Check, Code, Finding, Judgement, Verdict},
     json::Digest,
+    judge::{Grounds, Verified, verify_bundle},
     policy::Policy,
     record::{Recorded, record},
     report::{Format, Report, Tally},

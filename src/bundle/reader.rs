@@ -56,6 +56,7 @@ impl Intact {
     }
 }
 
+/// Why a bundle was not read to its end.
 #[derive(Debug)]
 pub enum ReadError {
     /// The bundle was altered.

@@ -11,6 +11,7 @@ mod leaks;
 mod naming;
 mod needs;
 pub mod origin;
+mod period;
 mod recompute;
 pub mod records;
 pub mod replayed;
@@ -24,6 +25,7 @@ mod watch;
 use case::Case;
 pub use catalog::Catalog;
 pub use needs::Needs;
+pub use period::{Period, Summary};
 pub use state::{Reading, StateReadings, Unread, states};
 pub use watch::{Seen, Watch};
 

@@ -4,7 +4,7 @@ use std::fmt;
 
 use jiff::Timestamp;
 
-use crate::finding::Finding;
+use crate::finding::{Check, Finding, Judgement};
 use crate::trust::{Distrust, PublicKey, Purpose, Trust};
 
 crate::finding::codes! {
@@ -79,6 +79,22 @@ impl Anchor {
             }
         })?;
         Ok(Signer { name: name.to_owned(), key })
+    }
+
+    /// Settles the origin check, given what signatures showed and whether the server agreed.
+    pub(crate) fn settle(
+        &self,
+        signed: Result<Origin, Box<Finding>>,
+        matches_server: bool,
+        judgement: &mut Judgement,
+    ) -> Option<Origin> {
+        let origin = signed.or_else(|finding| self.without_signature(matches_server).ok_or(finding));
+        match &origin {
+            Ok(Origin::Waived) => {}
+            Ok(_) => judgement.ran(Check::Origin, []),
+            Err(finding) => judgement.add(Finding::clone(finding)),
+        }
+        origin.ok()
     }
 
     /// What stands in where no trusted signature does.

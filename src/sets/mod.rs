@@ -6,12 +6,14 @@ mod folder;
 mod guard;
 mod list;
 mod nearby;
+mod period;
 mod seal;
 mod signed;
 mod verify;
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 pub use folder::{contents, is_bundle};
 pub use guard::{Leak, Remedy};
@@ -49,15 +51,16 @@ pub fn is_set(outcome: &Outcome) -> bool {
 pub fn verify_paths(terms: &Terms, paths: &[PathBuf]) -> Vec<Outcome> {
     let mut nearby = Nearby::default();
     let targets: Vec<_> = paths.iter().map(|path| Target::of(terms, path, &mut nearby)).collect();
-    match targets.as_slice() {
+    period::together(terms, |terms| match targets.as_slice() {
         // One file should not pay for a thread pool.
         [only] => only.verify(terms),
         _ => targets.par_iter().flat_map_iter(|target| target.verify(terms)).collect(),
-    }
+    })
 }
 
 enum Target<'a> {
-    Input,
+    /// It can be read only once, so it is judged alone.
+    Input(OnceLock<Outcome>),
     Folder(&'a Path),
     File(PathBuf, Listing),
 }
@@ -69,7 +72,7 @@ impl<'a> Target<'a> {
             Self::File(path, listing)
         };
         if path.as_os_str() == "-" {
-            Self::Input
+            Self::Input(OnceLock::new())
         } else if path.is_dir() {
             run_index(path).map_or(Self::Folder(path), file)
         } else if path.ends_with(LIST) && path.is_file() {
@@ -82,7 +85,10 @@ impl<'a> Target<'a> {
     fn verify(&self, terms: &Terms) -> Vec<Outcome> {
         match self {
             Self::Folder(path) => verify::folder(terms, path),
-            Self::Input => vec![verify_stream(terms, "-", std::io::stdin())],
+            Self::Input(judged) => {
+                let outcome = judged.get_or_init(|| verify_stream(terms, "-", std::io::stdin()));
+                vec![Outcome { summary: None, ..outcome.clone() }]
+            }
             Self::File(path, listing) => {
                 vec![
                     verify_file(terms, path, listing)

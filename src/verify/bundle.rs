@@ -1,18 +1,16 @@
-//! One pass over a bundle, and then every check.
+//! Verifying a bundle on the caller's terms: the core, with the live comparison between its two steps.
 
 use std::io::Read;
 
 use super::outcome::{BundleFacts, Outcome};
 use super::recorded::RecordedSession;
-use super::writes::Write;
 use super::{Terms, live};
-use crate::bundle::{self, Entry, Intact, MadeBy, ReadError};
-use crate::checks::origin::{Origin, Signer};
-use crate::checks::{self, Seen, Watch};
+use crate::bundle::{Entry, Intact, ReadError};
+use crate::checks::Watch;
+use crate::checks::origin::Signer;
 use crate::error::Result;
-use crate::finding::{Check, Verdict};
-use crate::trail::{Builder, Keep, Trail};
-use crate::trust::Purpose;
+use crate::judge::{Conclusion, Unjudged};
+use crate::trail::{Keep, Trail};
 
 /// A verdict, with what it was reached on.
 pub struct Examined {
@@ -34,20 +32,20 @@ pub fn examine(
     mut observe: impl FnMut(&Entry<'_>) -> Result<()> + Send,
 ) -> Examined {
     let mut outcome = Outcome::of(path, "proofmark-bundle");
-    let watch = Watch::new(&terms.policy);
-    let (mut builder, mut seen) = (Builder::new(keep.unwrap_or_else(|| watch.keep())), Seen::default());
+    let (grounds, watch) = (terms.grounds(), Watch::new(&terms.policy));
     let mut recorded = RecordedSession::default();
-    let read = bundle::read_with(
+    let read = Unjudged::read(
+        &watch,
+        keep,
         source,
-        |entry| (watch.inspect(entry), terms.live.is_some().then(|| entry.rebuild())),
-        |entry, (noticed, rebuilt)| {
-            seen.add(noticed);
+        |entry| terms.live.is_some().then(|| entry.rebuild()),
+        |entry, rebuilt| {
             rebuilt.into_iter().for_each(|value| recorded.add(entry, value));
-            builder.push(entry).and_then(|()| observe(entry))
+            observe(entry)
         },
     );
-    let intact = match read {
-        Ok(intact) => intact,
+    let unjudged = match read {
+        Ok(unjudged) => unjudged,
         Err(ReadError::Broken(finding)) => {
             outcome.judgement.add(*finding);
             outcome.judgement.note("Nothing in an altered bundle can be believed, so no other check was run.");
@@ -57,46 +55,18 @@ pub fn examine(
             return Examined { outcome: Outcome { error: Some(error), ..outcome }, intact: None };
         }
     };
-    let trail = builder.finish();
-    outcome.judgement.ran(Check::Integrity, []);
-    outcome.session.clone_from(&intact.header().session);
-    outcome.bundle = Some(BundleFacts::of(&intact, &trail));
-
-    let sealed = terms.anchor.signer(intact.signer(), Purpose::Seal, terms.now).map(Origin::Sealed);
-    let signed = sealed.or_else(|finding| listed_by.cloned().map(Origin::Listed).ok_or(finding));
-    let mut confirmed = None;
-    if let Some(server) = &terms.live {
-        let rests_on_server = signed.is_err() && terms.anchor.without_signature(true).is_some();
-        match live::compare(
-            server,
-            intact.header(),
-            &recorded,
-            rests_on_server.then_some(&watch),
-            &mut outcome.judgement,
-        ) {
-            Ok(from_server) => confirmed = from_server,
-            Err(error) => outcome.error = Some(error),
-        }
-    }
-    let matches_server = outcome.judgement.checks().get(&Check::Live) == Some(&Verdict::Pass);
-    terms.settle_origin(&mut outcome, signed, matches_server);
-
-    // Calling itself a replay must not spare a session its checks.
-    if intact.header().made_by == MadeBy::Replay && trail.turns.is_empty() && outcome.session.is_none() {
-        checks::replayed::check(&trail, &terms.policy, &mut outcome.judgement);
-    } else {
-        outcome.judgement.ran(Check::Completeness, checks::completeness::check(&trail));
-        if intact.header().made_by == MadeBy::Import && !matches_server {
-            outcome
-                .judgement
-                .note("This is a saved log, which cannot show that the session had no other branch or later turn.");
-        }
-        let (believed, seen) = match &mut confirmed {
-            Some((from_server, seen)) => (&*from_server, std::mem::take(seen)),
-            None => (&trail, seen),
-        };
-        checks::conduct(believed, &terms.policy, seen, terms.now, &mut outcome.judgement);
-        outcome.writes = Write::all(believed, &terms.policy);
-    }
+    let compared = terms.live.as_ref().map(|server| {
+        let rests_on_server =
+            unjudged.signed(grounds, listed_by).is_err() && terms.anchor.without_signature(true).is_some();
+        live::compare(server, unjudged.intact().header(), &recorded, rests_on_server.then_some(&watch))
+    });
+    let (server, error) = match compared.transpose() {
+        Ok(server) => (server, None),
+        Err(error) => (None, Some(error)),
+    };
+    let (intact, origin, conclusion) = unjudged.judge(grounds, listed_by, server).into_parts();
+    let Conclusion { trail, judgement, writes, summary } = conclusion;
+    let (session, bundle) = (intact.header().session.clone(), Some(BundleFacts::of(&intact, &trail)));
+    let outcome = Outcome { judgement, error, origin, session, bundle, writes, summary, ..outcome };
     Examined { outcome, intact: Some((intact, trail)) }
 }

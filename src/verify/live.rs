@@ -1,12 +1,12 @@
 //! The live check: the server holds the same turns and events as the bundle.
 
 use super::recorded::{Drift, DriftKind, RecordedSession};
-use crate::bundle::{Draft, Entry, EntryKind, Header, MadeBy};
-use crate::checks::{Seen, Watch};
+use crate::bundle::{Draft, EntryKind, Header, MadeBy};
+use crate::checks::Watch;
 use crate::error::{Error, Result};
 use crate::finding::{Check, Finding, Judgement};
 use crate::json::Doc;
-use crate::trail::{Builder, Trail};
+use crate::judge::{Intake, ServerCopy};
 use crate::trueforge::{Reading, RequestError, Server, Setting, until_settled};
 
 crate::finding::codes! {
@@ -30,17 +30,16 @@ crate::finding::codes! {
         "Record the session from the server, and verify that bundle.";
 }
 
-/// Refetches the session and adds the live check to `judgement`.
+/// Refetches the session and compares it with the recorded one.
 ///
-/// With `watch`, and if everything matches, it also returns the trail that the server's own data
-/// gives, numbered as in the bundle: all that counts when the origin rests on this check alone.
+/// With `watch`, and if everything matches, it also gives the server's own account of the session.
 pub fn compare(
     server: &Server,
     header: &Header,
     recorded: &RecordedSession,
     watch: Option<&Watch<'_>>,
-    judgement: &mut Judgement,
-) -> Result<Option<(Trail, Seen)>> {
+) -> Result<ServerCopy> {
+    let mut judgement = Judgement::default();
     let session = header
         .session
         .as_deref()
@@ -49,7 +48,7 @@ pub fn compare(
         Ok(read) => read,
         Err(failure) if failure.is_gone() => {
             judgement.add(Finding::new(&GONE, format_args!("{} has no session {session}", server.address())));
-            return Ok(None);
+            return Ok(ServerCopy { judgement, account: None });
         }
         Err(failure) => return Err(failure.error),
     };
@@ -73,38 +72,27 @@ pub fn compare(
     if matches {
         judgement.note(format_args!("All {events} events match those on {}.", server.address()));
     }
-    Ok(confirmed.filter(|_| matches).map(|confirmed| {
+    let account = confirmed.filter(|_| matches).map(Intake::finish);
+    if account.is_some() {
         judgement.note(
-            "The origin rests on the server alone, so the spec and tool lists were taken from it, not from the bundle.",
+            "The origin rests on the server alone, so each check had to hold on the server's spec and tool lists as well as the bundle's.",
         );
-        (confirmed.builder.finish(), confirmed.seen)
-    }))
-}
-
-/// The trail of the server's own data, as it is being built.
-struct Confirmed<'w> {
-    watch: &'w Watch<'w>,
-    builder: Builder<'w>,
-    seen: Seen,
-}
-
-impl Confirmed<'_> {
-    fn push(&mut self, seq: Option<u32>, draft: &Draft) -> Result<()> {
-        draft.as_entry(seq.unwrap_or_default(), |entry: &Entry<'_>| {
-            self.seen.add(self.watch.inspect(entry));
-            self.builder.push(entry)
-        })?
     }
+    Ok(ServerCopy { judgement, account })
+}
+
+/// Adds one of the server's values under the number that it has in the bundle.
+fn push(intake: &mut Intake<'_>, seq: Option<u32>, draft: &Draft) -> Result<()> {
+    draft.as_entry(seq.unwrap_or_default(), |entry| intake.push(entry))?
 }
 
 fn read<'w>(
     reading: &Reading<'_>,
     recorded: &RecordedSession,
     watch: Option<&'w Watch<'w>>,
-) -> Result<(Vec<Drift>, Option<Confirmed<'w>>), RequestError> {
+) -> Result<(Vec<Drift>, Option<Intake<'w>>), RequestError> {
     let mut drifts = recorded.compare_turns(&reading.turns);
-    let mut confirmed =
-        watch.map(|watch| Confirmed { watch, builder: Builder::new(watch.keep()), seen: Seen::default() });
+    let mut confirmed = watch.map(|watch| Intake::new(watch, None));
     let known: Vec<_> = reading.turns.iter().filter(|turn| recorded.turn_entry(&turn.id).is_some()).cloned().collect();
     let mut matches = foldhash::HashMap::<String, Vec<_>>::default();
     let used = reading.each_page(
@@ -116,11 +104,11 @@ fn read<'w>(
         |turn, first_page, page| {
             if let Some(confirmed) = confirmed.as_mut().filter(|_| first_page) {
                 let object = Doc::parse(&turn.json).map_err(Error::new)?;
-                confirmed.push(recorded.turn_entry(&turn.id), &Draft::new(EntryKind::Turn, object.root(), None))?;
+                push(confirmed, recorded.turn_entry(&turn.id), &Draft::new(EntryKind::Turn, object.root(), None))?;
             }
             for (matched, draft) in page {
                 if let Some((confirmed, draft)) = confirmed.as_mut().zip(draft) {
-                    confirmed.push(matched.entry, &draft)?;
+                    push(confirmed, matched.entry, &draft)?;
                 }
                 matches.entry(turn.id.clone()).or_default().push(matched);
             }
@@ -136,7 +124,7 @@ fn read<'w>(
         setting
             .items
             .iter()
-            .try_for_each(|item| confirmed.push(None, &Draft::new(item.kind, item.value.root(), Some(item.seen))))?;
+            .try_for_each(|item| push(confirmed, None, &Draft::new(item.kind, item.value.root(), Some(item.seen))))?;
     }
     Ok((drifts, confirmed))
 }

@@ -4,19 +4,21 @@ mod bundle;
 pub mod live;
 mod outcome;
 mod recorded;
-mod writes;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 pub use bundle::{Examined, examine};
 use jiff::Timestamp;
 pub use outcome::{BundleFacts, Outcome};
 pub use recorded::{Drift, DriftKind, RecordedSession};
-pub use writes::{Approval, Write, WriteFate};
 
+use crate::checks::Period;
 use crate::checks::origin::{Anchor, Origin};
-use crate::finding::{Check, Finding};
+use crate::finding::Finding;
 use crate::json::Digest;
+use crate::judge::Grounds;
+pub use crate::judge::{Approval, Write, WriteFate};
 use crate::policy::Policy;
 use crate::trueforge::Server;
 
@@ -36,6 +38,9 @@ pub struct Terms {
     /// What other projects' receipts are held to.
     #[doc(hidden)]
     pub receipts: ReceiptTerms,
+    /// The other sessions, where several are verified together.
+    #[doc(hidden)]
+    pub period: Option<Arc<Period>>,
 }
 
 /// The terms that only other projects' receipts need.
@@ -63,6 +68,7 @@ impl Terms {
             now: Timestamp::now(),
             digests: false,
             receipts: ReceiptTerms::default(),
+            period: None,
         }
     }
 
@@ -76,6 +82,11 @@ impl Terms {
         Self { live: Some(server), ..self }
     }
 
+    /// The share of these terms that the core needs.
+    pub(crate) fn grounds(&self) -> Grounds<'_> {
+        Grounds { period: self.period.as_deref(), ..Grounds::new(&self.anchor, &self.policy, self.now) }
+    }
+
     /// Settles the origin check, given what signatures showed and whether the server agreed.
     pub(crate) fn settle_origin(
         &self,
@@ -83,14 +94,6 @@ impl Terms {
         signed: Result<Origin, Box<Finding>>,
         matches_server: bool,
     ) {
-        match signed.or_else(|finding| self.anchor.without_signature(matches_server).ok_or(finding)) {
-            Ok(origin) => {
-                if origin != Origin::Waived {
-                    outcome.judgement.ran(Check::Origin, []);
-                }
-                outcome.origin = Some(origin);
-            }
-            Err(finding) => outcome.judgement.add(*finding),
-        }
+        outcome.origin = self.anchor.settle(signed, matches_server, &mut outcome.judgement);
     }
 }

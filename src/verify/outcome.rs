@@ -2,12 +2,13 @@
 
 use jiff::Timestamp;
 
-use super::writes::Write;
 use crate::bundle::{Intact, MadeBy};
+use crate::checks::Summary;
 use crate::checks::origin::Origin;
 use crate::error::Error;
 use crate::finding::{Judgement, Verdict};
 use crate::json::Digest;
+use crate::judge::Write;
 use crate::trail::Trail;
 use crate::trust::PublicKey;
 
@@ -35,6 +36,8 @@ pub struct Outcome {
     pub bundle: Option<BundleFacts>,
     /// Each call to a tool that is not known to be read-only.
     pub writes: Vec<Write>,
+    /// What judging it together with other sessions needs of it.
+    pub(crate) summary: Option<Summary>,
 }
 
 impl Outcome {

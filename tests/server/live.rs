@@ -119,6 +119,15 @@ fn on_a_match_alone_the_bundles_own_tool_list_counts_for_nothing() {
 }
 
 #[test]
+fn going_live_drops_nothing_that_the_bundle_shows() {
+    let real = Capture::load("05a");
+    let relabelled = real.edited(r#""readOnlyHint":false"#, r#""readOnlyHint":true"#);
+    assert_eq!(codes(&against(&relabelled.routes, &real.bundle(), Anchor::default())), ["write-without-approval"]);
+    let on_both = against(&real.routes, &real.bundle(), Anchor::default());
+    assert_eq!((on_both.judgement.findings().len(), on_both.writes.len()), (1, 1));
+}
+
+#[test]
 fn a_server_that_cannot_be_asked_is_an_error_and_hides_no_fail() {
     let home = home();
     let not_trueforge = Stub::start(|_| Response::Json(404, "<html>Not found</html>".to_owned()));

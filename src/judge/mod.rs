@@ -1,0 +1,135 @@
+//! The core's entry point: bytes, keys, a policy and the time go in, and a [`Verified`] comes out.
+//!
+//! Verifying has two steps. [`Unjudged::read`] checks the chain, the parts and the seal while it collects
+//! the session's [`Account`]. [`Unjudged::judge`] then settles the origin and runs every check.
+
+mod account;
+mod session;
+mod writes;
+
+use std::io::Read;
+
+pub use account::{Account, Intake};
+use jiff::Timestamp;
+pub use session::{Conclusion, ServerCopy, conclude};
+pub use writes::{Approval, Write, WriteFate};
+
+use crate::bundle::{self, Entry, Intact, ReadError};
+use crate::checks::origin::{Anchor, Origin, Signer};
+use crate::checks::{Period, Watch};
+use crate::error::Result;
+use crate::finding::{Check, Judgement, Verdict};
+use crate::policy::Policy;
+use crate::trail::{Keep, Trail};
+use crate::trust::Purpose;
+
+/// What a verdict is reached on, besides the evidence. All of it comes from the caller.
+#[derive(Clone, Copy)]
+pub struct Grounds<'a> {
+    /// Whose word counts for where evidence came from.
+    pub anchor: &'a Anchor,
+    /// What counts as a write, and the rules to check.
+    pub policy: &'a Policy,
+    /// The time at which keys must be valid.
+    pub now: Timestamp,
+    pub(crate) period: Option<&'a Period>,
+}
+
+impl<'a> Grounds<'a> {
+    /// The grounds for judging a session on its own.
+    pub fn new(anchor: &'a Anchor, policy: &'a Policy, now: Timestamp) -> Self {
+        Self { anchor, policy, now, period: None }
+    }
+}
+
+/// Verifies one bundle. `Err` says that it was altered, or could not be read.
+pub fn verify_bundle(grounds: Grounds<'_>, bundle: impl Read + Send) -> Result<Verified, ReadError> {
+    let unjudged = Unjudged::read(&Watch::new(grounds.policy), None, bundle, |_| (), |_, ()| Ok(()))?;
+    Ok(unjudged.judge(grounds, None, None))
+}
+
+/// A bundle whose chain, parts and seal are sound. Nothing is known yet of its origin or its conduct.
+pub struct Unjudged {
+    intact: Intact,
+    account: Account,
+}
+
+impl Unjudged {
+    /// Reads a bundle in one pass. Each entry is shown to `prepare` in parallel, and then to `observe` in order.
+    ///
+    /// `keep` is the content to leave in the trail, where the caller wants other than what the policy needs.
+    pub fn read<'w, T>(
+        watch: &'w Watch<'w>,
+        keep: Option<Keep<'w>>,
+        bundle: impl Read + Send,
+        prepare: impl Fn(&Entry<'_>) -> T + Sync,
+        mut observe: impl FnMut(&Entry<'_>, T) -> Result<()> + Send,
+    ) -> Result<Self, ReadError> {
+        let mut intake = Intake::new(watch, keep);
+        let intact = bundle::read_with(
+            bundle,
+            |entry| (watch.inspect(entry), prepare(entry)),
+            |entry, (noticed, prepared)| intake.push_inspected(entry, noticed).and_then(|()| observe(entry, prepared)),
+        )?;
+        Ok(Self { intact, account: intake.finish() })
+    }
+
+    pub fn intact(&self) -> &Intact {
+        &self.intact
+    }
+
+    /// The trusted signature that covers this bundle: its own seal, or else that of a list which names it.
+    pub fn signed(&self, grounds: Grounds<'_>, listed_by: Option<&Signer>) -> Result<Origin, Box<crate::Finding>> {
+        let sealed = grounds.anchor.signer(self.intact.signer(), Purpose::Seal, grounds.now).map(Origin::Sealed);
+        sealed.or_else(|finding| listed_by.cloned().map(Origin::Listed).ok_or(finding))
+    }
+
+    /// `listed_by` is the trusted signer of a `SHA256SUMS` that lists these very bytes.
+    pub fn judge(self, grounds: Grounds<'_>, listed_by: Option<&Signer>, server: Option<ServerCopy>) -> Verified {
+        let mut judgement = Judgement::default();
+        judgement.ran(Check::Integrity, []);
+        let matches_server = server.as_ref().is_some_and(ServerCopy::matches);
+        let origin = grounds.anchor.settle(self.signed(grounds, listed_by), matches_server, &mut judgement);
+        let conclusion = conclude(grounds, self.intact.header(), self.account, server, judgement);
+        Verified { intact: self.intact, origin, conclusion }
+    }
+}
+
+/// A bundle on which every check has run. Only verifying gives one; its verdict may still be a fail.
+pub struct Verified {
+    intact: Intact,
+    origin: Option<Origin>,
+    conclusion: Conclusion,
+}
+
+impl Verified {
+    /// The worst result of any check.
+    pub fn verdict(&self) -> Verdict {
+        self.judgement().verdict()
+    }
+
+    /// The checks that ran and what they found.
+    pub fn judgement(&self) -> &Judgement {
+        &self.conclusion.judgement
+    }
+
+    /// What the origin check rests on, unless that is unproven.
+    pub fn origin(&self) -> Option<&Origin> {
+        self.origin.as_ref()
+    }
+
+    /// Each call to a tool that is not known to be read-only.
+    pub fn writes(&self) -> &[Write] {
+        &self.conclusion.writes
+    }
+
+    #[doc(hidden)]
+    pub fn trail(&self) -> &Trail {
+        &self.conclusion.trail
+    }
+
+    #[doc(hidden)]
+    pub fn into_parts(self) -> (Intact, Option<Origin>, Conclusion) {
+        (self.intact, self.origin, self.conclusion)
+    }
+}

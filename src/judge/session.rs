@@ -1,0 +1,84 @@
+//! Running the checks on a session's account, and on the server's where the origin rests on that.
+
+use super::Grounds;
+use super::account::Account;
+use super::writes::Write;
+use crate::bundle::{Header, MadeBy};
+use crate::checks::{self, Summary};
+use crate::finding::{Check, Finding, Judgement, Verdict};
+use crate::trail::Trail;
+
+/// What comparing a session with the live server came to.
+pub struct ServerCopy {
+    /// The `live` check.
+    pub judgement: Judgement,
+    /// The server's own account, numbered as the evidence is. Given where no signature vouches for the evidence.
+    pub account: Option<Account>,
+}
+
+impl ServerCopy {
+    pub fn matches(&self) -> bool {
+        self.judgement.checks().get(&Check::Live) == Some(&Verdict::Pass)
+    }
+}
+
+/// What the checks made of one session.
+pub struct Conclusion {
+    pub trail: Trail,
+    pub judgement: Judgement,
+    pub writes: Vec<Write>,
+    /// What judging it together with other sessions needs of it, if anything does.
+    pub summary: Option<Summary>,
+}
+
+/// Runs every check after `integrity` and `origin`, whose results are in `judgement`.
+pub fn conclude(
+    grounds: Grounds<'_>,
+    header: &Header,
+    Account { trail, seen }: Account,
+    server: Option<ServerCopy>,
+    mut judgement: Judgement,
+) -> Conclusion {
+    let Grounds { policy, now, .. } = grounds;
+    let matches_server = server.as_ref().is_some_and(ServerCopy::matches);
+    let on_server = server.and_then(|server| {
+        judgement.merge(server.judgement);
+        server.account
+    });
+    // Calling itself a replay must not spare a session its checks.
+    if header.made_by == MadeBy::Replay && trail.turns.is_empty() && header.session.is_none() {
+        checks::replayed::check(&trail, policy, &mut judgement);
+        return Conclusion { trail, judgement, writes: Vec::new(), summary: None };
+    }
+    judgement.ran(Check::Completeness, checks::completeness::check(&trail));
+    if header.made_by == MadeBy::Import && !matches_server {
+        judgement.note("This is a saved log, which cannot show that the session had no other branch or later turn.");
+    }
+    let summary = Summary::of(&trail, policy);
+    checks::conduct(&trail, policy, seen, now, &mut judgement);
+    let mut writes = Write::all(&trail, policy);
+
+    // Nobody vouches for the spec, the tool lists or the probes in the evidence, so no pass may rest on
+    // them. Yet what they show is not dropped by going live: a pass needs both accounts.
+    if let Some(Account { trail: served, seen }) = on_server {
+        let mut second = Judgement::default();
+        checks::conduct(&served, policy, seen, now, &mut second);
+        add_new_findings(&mut judgement, &second);
+        let served_writes = Write::all(&served, policy);
+        let known: foldhash::HashSet<_> = writes.iter().map(|write| (write.entry, write.tool.clone())).collect();
+        writes.extend(served_writes.into_iter().filter(|write| !known.contains(&(write.entry, write.tool.clone()))));
+        writes.sort_by_key(|write| write.entry);
+    }
+    Conclusion { trail, judgement, writes, summary }
+}
+
+fn add_new_findings(judgement: &mut Judgement, second: &Judgement) {
+    // The server's spec and tool lists are no entries, and are given the number 0.
+    let identity = |finding: &Finding| {
+        let last = finding.entries.last().copied().filter(|_| finding.turn.is_some());
+        (finding.code.name, finding.message.clone(), finding.turn.clone(), last)
+    };
+    let known: foldhash::HashSet<_> = judgement.findings().iter().map(identity).collect();
+    let new = second.findings().iter().filter(|finding| !known.contains(&identity(finding)));
+    new.for_each(|finding| judgement.add(finding.clone()));
+}

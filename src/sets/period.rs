@@ -1,0 +1,40 @@
+//! Verifying sessions together, which takes a second reading where a rule looks across them.
+
+use std::sync::Arc;
+
+use super::{FORMAT, is_set};
+use crate::checks::Period;
+use crate::finding::{Check, Verdict};
+use crate::verify::{Outcome, Terms};
+
+/// What the report calls files that are in no one folder.
+const TOGETHER: &str = "(these files together)";
+
+/// `verify` reads and judges all the evidence.
+pub fn together(terms: &Terms, verify: impl Fn(&Terms) -> Vec<Outcome>) -> Vec<Outcome> {
+    let mut outcomes = verify(terms);
+    let believed = outcomes.iter_mut().filter(|outcome| is_believed(outcome));
+    let summaries: Vec<_> = believed.filter_map(|outcome| outcome.summary.take()).collect();
+    if summaries.len() < 2 {
+        return outcomes;
+    }
+    drop(outcomes);
+    let period = Arc::new(Period::new(summaries, &terms.policy));
+    let mut outcomes = verify(&Terms { period: Some(period.clone()), ..terms.clone() });
+    if period.judgement.checks().is_empty() {
+        return outcomes;
+    }
+    let is_one_set = outcomes.iter().position(is_set).is_some_and(|first| first + 1 == outcomes.len());
+    if !is_one_set {
+        outcomes.push(Outcome::of(TOGETHER, FORMAT));
+    }
+    if let Some(set) = outcomes.last_mut() {
+        set.judgement.merge(period.judgement.clone());
+    }
+    outcomes
+}
+
+/// Evidence that nobody vouches for may neither excuse nor accuse another session.
+fn is_believed(outcome: &Outcome) -> bool {
+    outcome.origin.is_some() && outcome.judgement.checks().get(&Check::Integrity) == Some(&Verdict::Pass)
+}
