@@ -8,6 +8,7 @@
 mod canonical;
 mod diff;
 mod digest;
+mod javascript;
 mod scalar;
 mod scan;
 mod view;
@@ -15,5 +16,6 @@ mod view;
 pub use canonical::{canonical, write_canonical, write_object, write_string};
 pub use diff::{Change, Difference, differences, each_difference};
 pub use digest::{Digest, Hashing};
+pub use javascript::{restringified, restringified_object};
 pub use scan::{Problem, SyntaxError, Tape};
 pub use view::{Doc, Json, Kind};

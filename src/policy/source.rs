@@ -12,8 +12,8 @@ use super::value::{Pointer, Value};
 use crate::bundle::Content;
 use crate::error::{Context, Error, Result};
 use crate::files;
-use crate::json::{Digest, Doc};
-use crate::trail::{Attempt, Record, Trail};
+use crate::json::Digest;
+use crate::trail::{Attempt, Body, Record, Trail};
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "Written")]
@@ -114,9 +114,7 @@ impl Source {
     pub fn values_of(&self, trail: &Trail, attempt: &Attempt) -> Content<Vec<Option<Value>>> {
         match self {
             Self::Result { at, .. } => trail.whole_result(attempt).and_then(|text| Some(at.values_in(text))),
-            Self::Argument { at, .. } => trail.with_input(attempt, |input| {
-                at.values_at(input).into_iter().map(|value| value.map(Value::dispatched)).collect()
-            }),
+            Self::Argument { at, .. } => trail.sent(attempt).and_then(|sent| Some(at.values_at(sent.arguments()))),
             _ => Content::Absent,
         }
     }
@@ -129,13 +127,10 @@ impl Source {
     /// What it names in a probe's entry; `None` if that is another probe.
     pub fn probed(&self, record: &Record) -> Option<Content<Value>> {
         let Self::Probe { name, at } = self else { return None };
-        let doc = Doc::parse(&record.value.json)
-            .ok()
-            .filter(|doc| doc.root().text("name").is_some_and(|own| own == *name))?;
-        let part = if at.is_some() { "/content" } else { "/sha256" };
-        Some(match doc.root().pointer(part) {
-            None if record.value.may_hide(part) => Content::Withheld,
-            found => Content::Present(()).and_then(|()| Value::only(at.clone().unwrap_or_default().values_at(found?))),
+        let Body::Probe(probe) = &record.body else { return None };
+        (probe.name == *name).then(|| match at {
+            Some(at) => probe.content.clone().and_then(|content| at.value_in_string(content)),
+            None => probe.sha256.clone().and_then(|digest| Some(Value::string(digest))),
         })
     }
 

@@ -55,6 +55,11 @@ impl Pointer {
     pub fn value_in(&self, text: &str) -> Option<Value> {
         Value::only(self.values_in(text))
     }
+
+    /// The same, for the text of a string: all of it is that string, even if it spells JSON.
+    pub(super) fn value_in_string(&self, text: String) -> Option<Value> {
+        if self.0.is_empty() { Some(Value::string(text)) } else { self.value_in(&text) }
+    }
 }
 
 /// How often in a row a pointer goes into a string. Each time takes a copy of all that is in it.
@@ -114,6 +119,10 @@ impl Value {
         Self::new(text.to_owned(), Form::Whole)
     }
 
+    pub(super) fn string(text: String) -> Self {
+        Self::new(text, Form::Text)
+    }
+
     pub fn of(value: Json<'_>) -> Self {
         match value.as_str().filter(|_| !value.is_lossy()) {
             Some(text) => Self::new(text.into_owned(), Form::Text),
@@ -125,15 +134,6 @@ impl Value {
         match value {
             serde_json::Value::String(text) => Self::new(text.clone(), Form::Text),
             other => Self::new(other.to_string(), Form::Json),
-        }
-    }
-
-    /// An argument as the tool received it: JavaScript keeps the last of two keys, and rounds numbers.
-    pub(super) fn dispatched(self) -> Self {
-        let changed = self.parsed().filter(|doc| doc.root().is_lossy() && !has_lone_surrogate(doc.root()));
-        match changed.and_then(|doc| json::canonical(&doc.root().to_value()).ok()) {
-            Some(text) => Self::new(text, self.form),
-            None => self,
         }
     }
 

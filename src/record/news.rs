@@ -263,7 +263,7 @@ impl News<'_> {
             DriftKind::LeftOut if self.held.outline.is_closed(&drift.turn) => (What::Inserted, None),
             DriftKind::LeftOut | DriftKind::Added => return None,
         };
-        Some(Notice { what, turn: Some(drift.turn), entries: drift.entry.into_iter().collect(), detail })
+        Some(Notice { what, turn: Some(drift.turn), entries: drift.entry.into_iter().collect(), detail, why: None })
     }
 }
 

@@ -163,7 +163,7 @@ fn objection(terms: &Terms, attempt: &Attempt, access: Access, accusation: Optio
 
 fn arguments(trail: &Trail, attempt: &Attempt) -> Result<Map<String, Value>> {
     let unusable = |why| Error::new(format_args!("the arguments of {} {why}, so nothing is sent", trail[attempt.tool]));
-    match trail.with_input(attempt, |input| (input.to_value(), input.is_lossy())) {
+    match trail.sent(attempt).and_then(|sent| Some((sent.arguments().to_value(), sent.arguments().is_lossy()))) {
         Content::Withheld => Err(unusable("are withheld").hint("replay the bundle as it was before redaction")),
         Content::Present((value, true)) if value.to_string().contains(char::REPLACEMENT_CHARACTER) => {
             Err(unusable("hold half of a UTF-16 pair, which cannot be sent as it was approved"))

@@ -12,11 +12,10 @@ use serde_json::{Map, Value, json};
 use super::mcp::{Answer, Connection, Endpoint};
 use super::plan::{Plan, Planned};
 use crate::bundle::{Draft, EntryKind, Header, MadeBy, Writer};
-use crate::checks::replayed::{FINISHED, STOPPED};
 use crate::error::{Context, Error, Result};
 use crate::json::Doc;
 use crate::probe::{ProbeReading, Probes};
-use crate::trail::{Hints, ToolName};
+use crate::trail::{Hints, Notice, ToolName, What};
 use crate::trust::SigningKey;
 
 /// A replay whose servers and probes have all answered, and that has sent no call yet.
@@ -82,8 +81,8 @@ impl<'a> Replay<'a> {
         let mut sent = Sent::default();
         sent.stopped = self.send(&mut writer, &mut sent, go_on).err();
         let end = match &sent.stopped {
-            Some(error) => json!({"what": STOPPED, "why": error.message}),
-            None => json!({"what": FINISHED}),
+            Some(error) => Notice { why: Some(error.message.clone()), ..Notice::of(What::ReplayStopped) },
+            None => Notice::of(What::ReplayFinished),
         };
         push(&mut writer, EntryKind::Notice, &end)?;
         Ok((writer.seal(key, Timestamp::now())?, sent))

@@ -151,7 +151,7 @@ impl<'k> Builder<'k> {
             }
             _ => {}
         }
-        self.trail.records.push(Record { entry: entry.seq, kind, seen: entry.seen, value: entry.rebuild() });
+        self.trail.records.push(Record::read(entry, kind));
     }
 
     fn turn(&mut self, entry: &Entry<'_>) {

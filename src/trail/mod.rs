@@ -10,6 +10,9 @@ mod contents;
 mod events;
 mod gap;
 mod lineage;
+mod notice;
+mod record;
+mod sent;
 mod setup;
 mod step;
 mod timeline;
@@ -24,11 +27,14 @@ pub use contents::{Exec, Exit};
 pub use events::really_called;
 pub use gap::{Gap, GapKind};
 pub use lineage::{Landmark, Landmarks, Lineage, Place};
+pub use notice::{Notice, What};
+pub use record::{Body, ProbeRecord, Record, ReplayedCall, SignedDecision, SourceRecord};
+pub use sent::SentCall;
 pub use setup::{Connector, Hints, Setup, ToolList};
 pub use step::{Call, Expiry, Grant, Kept, Name, Step, StepId, StepKind, Time, ToolId, ToolName, TurnId};
 pub use timeline::{Moment, Span, Spans, Timeline};
 
-use crate::bundle::{Content, EntryKind, Rebuilt};
+use crate::bundle::Content;
 
 /// The root thread. A subagent's has a UUID.
 pub const MAIN_THREAD: &str = "main";
@@ -107,15 +113,6 @@ impl Status {
             _ => Self::Open,
         }
     }
-}
-
-/// An entry kept whole.
-#[derive(Debug, Clone)]
-pub struct Record {
-    pub entry: u32,
-    pub kind: EntryKind,
-    pub seen: Option<jiff::Timestamp>,
-    pub value: Rebuilt,
 }
 
 impl Trail {

@@ -1,7 +1,6 @@
 //! A replay's bundle, verified alone.
 
 use proofmark::bundle::{Draft, EntryKind, Header, MadeBy, Writer};
-use proofmark::checks::replayed::FINISHED;
 use proofmark::finding::Verdict;
 use proofmark::verify::Outcome;
 use serde_json::json;
@@ -15,7 +14,9 @@ fn replayed(writes: &[bool], skipped: u32) -> Outcome {
     });
     let source = (EntryKind::Source, json!({"sha256": "ab", "skipped": skipped}));
     let mut writer = Writer::start(Vec::new(), &Header::new(MadeBy::Replay, None, None)).unwrap();
-    for (kind, value) in [source].into_iter().chain(calls).chain([(EntryKind::Notice, json!({"what": FINISHED}))]) {
+    for (kind, value) in
+        [source].into_iter().chain(calls).chain([(EntryKind::Notice, json!({"what": "replay-finished"}))])
+    {
         writer.push(&Draft::of(kind, &value, None).unwrap()).unwrap();
     }
     support::verify(&writer.seal(&support::KEY, jiff::Timestamp::now()).unwrap(), "")

@@ -6,7 +6,7 @@ use proofmark::bundle::EntryKind;
 use proofmark::checks::records::{Decision, Statement};
 use proofmark::json::Digest;
 use proofmark::policy::Policy;
-use proofmark::trust::SigningKey;
+use proofmark::trust::{Purpose, SigningKey};
 use serde_json::{Value, json};
 
 use crate::support::session::{SESSION, Session, allow, bundle_of, message};
@@ -209,4 +209,26 @@ fn a_missing_signature_is_explained() {
     for (bundle, words) in cases {
         assert!(why(&bundle).contains(words), "{}", why(&bundle));
     }
+}
+
+#[test]
+fn a_statement_from_a_later_release_is_unproven_and_may_be_the_last_word() {
+    let with = |member: &str, value: Value| {
+        let mut later = json!(statement());
+        later[member] = value;
+        let text = proofmark::json::canonical(&later).unwrap();
+        json!({"statement": later, "signature": ALICE.sign(Purpose::Approval, text.as_bytes()).unwrap()})
+    };
+    let unknown = "approver-statement-unknown";
+    for later in [with("expires", json!("2028")), with("version", json!(2)), with("decision", json!("allow-once"))] {
+        assert_eq!(codes(1, &[(1, later.clone())], ""), [unknown]);
+        let mut found = codes(1, &[(1, signed(statement())), (1, later.clone())], &policy("", ""));
+        found.sort_unstable();
+        assert_eq!(found, [MISSING[0], unknown]);
+        let mut forged = later;
+        forged["statement"]["call"] = json!("c2");
+        assert_eq!(codes(1, &[(1, forged)], ""), ["approver-signature-invalid"]);
+    }
+    assert_eq!(codes(1, &[(1, with("version", json!(1)))], &policy("", "")), [""; 0]);
+    assert_eq!(codes(1, &[(1, with("time", json!(5)))], ""), ["approver-signature-invalid"]);
 }

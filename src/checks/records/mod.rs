@@ -4,13 +4,13 @@ mod notices;
 mod signatures;
 mod statement;
 
-pub use notices::{Notice, What};
 pub use statement::{Decision, Signed, Statement};
 
 use super::Catalog;
 use crate::finding::Judgement;
 use crate::policy::Policy;
 use crate::trail::Trail;
+pub use crate::trail::{Notice, What};
 
 crate::finding::codes! {
     SIGNATURE_MISSING = "approver-signature-missing", Approvals, Unproven,
@@ -19,6 +19,9 @@ crate::finding::codes! {
     SIGNATURE_INVALID = "approver-signature-invalid", Approvals, Fail,
         "The signature on a decision does not match what it signs.",
         "Distrust whatever wrote this bundle, and ask the approver what they decided.";
+    STATEMENT_UNKNOWN = "approver-statement-unknown", Approvals, Unproven,
+        "A decision is soundly signed, but says something that this version does not know.",
+        "Upgrade Proofmark.";
     SIGNED_FOR_OTHER = "approver-signed-other", Approvals, Fail,
         "A signed decision names another session, call, tool, arguments or prior state than the evidence holds.",
         "Hold the release: what the approver was shown is not what was recorded.";

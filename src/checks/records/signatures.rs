@@ -5,16 +5,15 @@ use std::collections::VecDeque;
 use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 
-use super::statement::{Decision, Statement, arguments_digest, call_key};
-use super::{DENIAL_OVERRIDDEN, SIGNATURE_INVALID, SIGNATURE_MISSING, SIGNED_FOR_OTHER};
-use crate::bundle::EntryKind;
+use super::statement::{Decision, Statement, Unreadable, arguments_digest, call_key};
+use super::{DENIAL_OVERRIDDEN, SIGNATURE_INVALID, SIGNATURE_MISSING, SIGNED_FOR_OTHER, STATEMENT_UNKNOWN};
 use crate::checks::Catalog;
 use crate::checks::approvals::about;
 use crate::finding::{Finding, Judgement};
-use crate::json::{Digest, Doc};
+use crate::json::Digest;
 use crate::policy::Access;
 use crate::policy::approvers::Approvers;
-use crate::trail::{Attempt, Record, StepId, Trail};
+use crate::trail::{Attempt, Body, SignedDecision, StepId, Trail};
 use crate::trust::{self, PublicKey, Purpose, Trust};
 
 /// A sound signature that agrees with the evidence as far as that can be seen.
@@ -27,13 +26,13 @@ struct Signature {
 }
 
 pub fn check(trail: &Trail, approvers: &Approvers, catalog: &Catalog<'_>, now: Timestamp, judgement: &mut Judgement) {
-    let is_approval = |record: &&Record| record.kind == EntryKind::Approval;
-    if !trail.records.iter().any(|record| is_approval(&record)) && approvers.keys().is_none() {
+    if trail.signed_decisions().next().is_none() && approvers.keys().is_none() {
         return;
     }
-    let withheld = trail.records.iter().filter(is_approval).filter(|record| !record.value.withheld.is_empty());
-    let withheld: Vec<_> = withheld.map(|record| record.entry).collect();
-    let served = served(trail, sound_signatures(trail, judgement), &withheld);
+    let withheld = trail.signed_decisions().filter(|(_, signed)| signed.is_none());
+    let withheld: Vec<_> = withheld.map(|(record, _)| record.entry).collect();
+    let (sound, unread) = sound_signatures(trail, judgement);
+    let served = served(trail, sound, &unread);
     let Some(keys) = approvers.keys() else {
         if served.values().any(|signatures| !signatures.is_empty()) {
             judgement.note(
@@ -97,7 +96,7 @@ fn approved<'a>(
 fn why_missing(signatures: &[Signature], keys: &Trust, now: Timestamp, withheld: &[u32]) -> String {
     match signatures.last().map(|last| (last.key, keys.name_of(last.key, Purpose::Approval, now))) {
         Some((key, Err(why))) => format!("was allowed under the signature of {key}, which {why}"),
-        Some(_) => "was allowed under a signature, but its arguments, its prior state or a later signature is withheld"
+        Some(_) => "was allowed under a signature, but its arguments, its prior state or a later signature is withheld or unknown"
             .to_owned(),
         None if !withheld.is_empty() => {
             "needs an approver's signature, and those in the bundle are withheld".to_owned()
@@ -106,11 +105,11 @@ fn why_missing(signatures: &[Signature], keys: &Trust, now: Timestamp, withheld:
     }
 }
 
-/// Hands each signature to the decision that it serves. `withheld` has the entries of those that cannot be read.
+/// Hands each signature to the decision that it serves. `unread` has the entries of those that cannot be read.
 fn served(
     trail: &Trail,
     mut waiting: HashMap<StepId, VecDeque<Signature>>,
-    withheld: &[u32],
+    unread: &[u32],
 ) -> HashMap<StepId, Vec<Signature>> {
     let mut decisions: Vec<_> =
         trail.attempts.iter().filter_map(|attempt| Some((attempt.decision?, attempt.call))).collect();
@@ -121,7 +120,7 @@ fn served(
         let decided = trail[decision].entry;
         let earlier = queue.partition_point(|signature| signature.entry < decided);
         // Anyone can withhold a part, so one that is hidden may be the approver's last word.
-        let hidden = withheld[..withheld.partition_point(|entry| *entry < decided)].last();
+        let hidden = unread[..unread.partition_point(|entry| *entry < decided)].last();
         let doubted = |signature: Signature| Signature {
             unconfirmed: signature.unconfirmed || hidden > Some(&signature.entry),
             ..signature
@@ -132,7 +131,8 @@ fn served(
 }
 
 /// By call, in entry order. Reports those that are unsound or say something else than the evidence.
-fn sound_signatures(trail: &Trail, judgement: &mut Judgement) -> HashMap<StepId, VecDeque<Signature>> {
+/// Also gives the entries of those that are withheld, or of a later version.
+fn sound_signatures(trail: &Trail, judgement: &mut Judgement) -> (HashMap<StepId, VecDeque<Signature>>, Vec<u32>) {
     let calls: HashMap<_, _> = trail
         .attempts
         .iter()
@@ -142,21 +142,25 @@ fn sound_signatures(trail: &Trail, judgement: &mut Judgement) -> HashMap<StepId,
     let mut state = State::default();
     let mut used = HashSet::default();
     let mut signatures = HashMap::<_, VecDeque<_>>::default();
-    for record in trail.records.iter().filter(|record| matches!(record.kind, EntryKind::Probe | EntryKind::Approval)) {
-        let Ok(value) = Doc::parse(&record.value.json) else { continue };
-        let value = value.root();
-        if record.kind == EntryKind::Probe {
-            state.insert(value.text("name").unwrap_or_default().into(), value.text("sha256").map(String::from));
-            continue;
-        }
-        if !record.value.withheld.is_empty() {
-            continue;
-        }
-        let text = value.get("statement").map(|statement| statement.raw()).unwrap_or_default();
-        let (key, statement) = match open(text, &value.text("signature").unwrap_or_default()) {
+    let mut unread = Vec::new();
+    for record in &trail.records {
+        let signed = match &record.body {
+            Body::Probe(probe) => {
+                state.insert(probe.name.clone(), probe.sha256.clone().present());
+                continue;
+            }
+            Body::Decision(Some(signed)) => signed,
+            Body::Decision(None) => {
+                unread.push(record.entry);
+                continue;
+            }
+            _ => continue,
+        };
+        let (key, statement) = match open(signed) {
             Ok(opened) => opened,
-            Err(why) => {
-                judgement.add(Finding::new(&SIGNATURE_INVALID, why).at([record.entry]));
+            Err(finding) => {
+                unread.extend((finding.code == &STATEMENT_UNKNOWN).then_some(record.entry));
+                judgement.add(finding.at([record.entry]));
                 continue;
             }
         };
@@ -166,7 +170,7 @@ fn sound_signatures(trail: &Trail, judgement: &mut Judgement) -> HashMap<StepId,
             .and_then(|attempt| confirm(trail, attempt, &statement, &state).map(|confirmed| (attempt.call, confirmed)))
         {
             // A copy of a signature is the same signature.
-            Ok(_) if !used.insert((key, Digest::of(text))) => {}
+            Ok(_) if !used.insert((key, Digest::of(&signed.statement))) => {}
             Ok((call, confirmed)) => {
                 let signature = Signature { entry: record.entry, key, statement, unconfirmed: !confirmed };
                 signatures.entry(call).or_default().push_back(signature);
@@ -177,16 +181,24 @@ fn sound_signatures(trail: &Trail, judgement: &mut Judgement) -> HashMap<StepId,
             ),
         }
     }
-    signatures
+    (signatures, unread)
 }
 
 /// The latest digest from each probe; `None` where it is withheld.
 type State = HashMap<String, Option<String>>;
 
-fn open(statement: &str, signature: &str) -> Result<(PublicKey, Statement), String> {
-    let key = trust::signer_of(signature, Purpose::Approval, statement.as_bytes())
-        .map_err(|why| format!("the signature on a decision is bad: {why}"))?;
-    let statement = serde_json::from_str(statement).map_err(|why| format!("a signed decision is malformed: {why}"))?;
+fn open(signed: &SignedDecision) -> Result<(PublicKey, Statement), Box<Finding>> {
+    let key = trust::signer_of(&signed.signature, Purpose::Approval, signed.statement.as_bytes())
+        .map_err(|why| Finding::new(&SIGNATURE_INVALID, format_args!("the signature on a decision is bad: {why}")))?;
+    let statement = Statement::parse(&signed.statement).map_err(|why| match why {
+        Unreadable::Later(novelty) => Finding::new(
+            &STATEMENT_UNKNOWN,
+            format_args!("a decision that {key} signed {novelty}, and needs a later Proofmark"),
+        ),
+        Unreadable::Malformed(why) => {
+            Finding::new(&SIGNATURE_INVALID, format_args!("a signed decision is malformed: {why}"))
+        }
+    })?;
     Ok((key, statement))
 }
 

@@ -1,4 +1,7 @@
 //! What an approver signs: the RFC 8785 text of a [`Statement`], in the namespace `proofmark-approval`.
+//!
+//! This is version 1, which states no `version`. A later one may add members or decisions, and any of
+//! those may narrow what was allowed, so a statement that has one counts for nothing here.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +9,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
-use crate::json::{self, Digest};
+use crate::json::{self, Digest, Doc, Json};
 use crate::trail::{Attempt, StepKind, Trail};
 use crate::trust::{Purpose, SigningKey};
 
@@ -19,7 +22,6 @@ pub enum Decision {
 
 /// One decision on one call.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Statement {
     pub session: String,
     /// The turn in which the model made the call.
@@ -63,7 +65,36 @@ pub(super) fn arguments_digest(trail: &Trail, attempt: &Attempt) -> Option<Strin
         .then(|| Digest::of(arguments.present().unwrap_or_default()).to_string())
 }
 
+/// Why a signed text is not a [`Statement`].
+#[derive(Debug)]
+pub enum Unreadable {
+    /// A later release wrote it. This names the first thing in it that is new.
+    Later(String),
+    Malformed(String),
+}
+
+const MEMBERS: [&str; 10] =
+    ["arguments", "call", "decision", "message", "session", "state", "thread", "time", "tool", "turn"];
+
+fn novelty(statement: Json<'_>) -> Option<String> {
+    if let Some(version) = statement.get("version").filter(|version| version.raw() != "1") {
+        return Some(format!("is of version {}", version.raw()));
+    }
+    if let Some((name, _)) = statement.members().find(|(name, _)| name != "version" && !MEMBERS.contains(&&**name)) {
+        return Some(format!("has the member {name:?}"));
+    }
+    let decision = statement.text("decision").filter(|decision| !matches!(&**decision, "allow" | "deny"));
+    decision.map(|decision| format!("decides {decision:?}"))
+}
+
 impl Statement {
+    pub fn parse(text: &str) -> Result<Self, Unreadable> {
+        match Doc::parse(text).ok().and_then(|doc| novelty(doc.root())) {
+            Some(novelty) => Err(Unreadable::Later(novelty)),
+            None => serde_json::from_str(text).map_err(|why| Unreadable::Malformed(why.to_string())),
+        }
+    }
+
     /// `trail` must have kept the call's arguments.
     pub fn on(trail: &Trail, attempt: &Attempt, decision: Decision, time: Timestamp) -> Self {
         let [turn, thread, message, call] = call_key(trail, attempt).map(String::from);

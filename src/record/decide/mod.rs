@@ -11,7 +11,7 @@ pub use waiting::{Waiting, WaitingCall};
 use super::recorder::{Earlier, OwnEntries, Recorder, Standing, Update};
 use super::session::explain;
 use crate::bundle::{self, Draft, EntryKind};
-use crate::checks::records::{Decision, Notice, Statement};
+use crate::checks::records::{Decision, Statement};
 use crate::error::{Error, Result};
 use crate::files;
 use crate::probe::{ProbeReading, Probes};
@@ -172,8 +172,7 @@ impl Deciding<'_> {
 const CATCH_UP: &str = "bring the bundle up to date with `proofmark record --extend` and the same probes";
 
 fn was_rewritten(trail: &Trail, turn: &str) -> bool {
-    let notices = trail.records.iter().filter(|record| record.kind == EntryKind::Notice);
-    let mut notices = notices.filter_map(|record| serde_json::from_str::<Notice>(&record.value.json).ok());
+    let mut notices = trail.notices().filter_map(|(_, notice)| notice);
     notices.any(|notice| notice.what.is_rewrite() && notice.turn.as_deref() == Some(turn))
 }
 

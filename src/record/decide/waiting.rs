@@ -26,15 +26,11 @@ impl WaitingCall {
         let StepKind::Call(call) = step.kind else { return None };
         let text = trail.arguments(attempt).present().filter(|text| !text.is_empty()).unwrap_or("{}");
         let parsed = Doc::parse(text).ok();
-        let arguments = parsed.as_ref().map(|parsed| match call.wrapped {
-            true => parsed.root().get("input").map_or_else(|| serde_json::json!({}), |input| input.to_value()),
-            false => parsed.root().to_value(),
-        });
         Some(Self {
             thread: trail.name(step.thread).to_owned(),
             id: trail.name(call.id).to_owned(),
             tool: trail[attempt.tool].to_string(),
-            arguments,
+            arguments: trail.sent(attempt).present().map(|sent| sent.arguments().to_value()),
             written: parsed.is_none_or(|parsed| parsed.root().is_lossy()).then(|| text.to_owned()),
             attempt: *attempt,
         })

@@ -8,10 +8,10 @@ use crate::bundle::{Content, EntryKind};
 use crate::checks::origin::Origin;
 use crate::checks::{Catalog, replayed};
 use crate::finding::{Check, Verdict};
-use crate::json::{self, Doc, Json};
+use crate::json::{Doc, Json};
 use crate::policy::{Access, Policy, Source};
 use crate::replay::dispatched;
-use crate::trail::{Attempt, Record, Spans, Timeline, ToolName, Trail};
+use crate::trail::{Attempt, Body, ProbeRecord, Record, ReplayedCall, SentCall, Spans, Timeline, ToolName, Trail};
 
 #[derive(Default)]
 pub(super) struct Run {
@@ -95,12 +95,12 @@ impl Run {
     }
 
     fn replayed(trail: &Trail) -> Self {
-        let combined = replayed::values(trail, EntryKind::Source).count() > 1;
+        let combined = trail.sources().count() > 1;
         let mut run = Self { is_replay: true, partial: replayed::left_out(trail) > 0, combined, ..Self::default() };
-        for (record, value) in trail.records.iter().filter_map(|record| Some((record, replayed::value(record)?))) {
-            match record.kind {
-                EntryKind::Call => run.calls.push(Call::replayed(record, value.root())),
-                EntryKind::Probe => run.add_probe(record.entry, value.root(), run.calls.len()),
+        for record in &trail.records {
+            match &record.body {
+                Body::Call(call) => run.calls.push(Call::replayed(record.entry, call)),
+                Body::Probe(probe) => run.add_probe(record.entry, probe, run.calls.len()),
                 _ => {}
             }
         }
@@ -117,16 +117,16 @@ impl Run {
         let mut run = Self { calls: attempts.iter().map(call).collect(), ..Self::default() };
         // A reading taken while a call was under way belongs neither before it nor after it.
         for (record, span) in timeline.probes.iter().filter(|(_, span)| spans.around(*span).is_empty()) {
-            let Some(value) = replayed::value(record) else { continue };
-            run.add_probe(record.entry, value.root(), spans.ended_before(span.start));
+            let Body::Probe(probe) = &record.body else { continue };
+            run.add_probe(record.entry, probe, spans.ended_before(span.start));
         }
         run
     }
 
-    fn add_probe(&mut self, entry: u32, probe: Json<'_>, after: usize) {
-        let text = |key| probe.text(key).map(String::from);
-        let reading = Reading { entry, after, digest: text("sha256"), content: text("content") };
-        self.states.entry(Gauge::Probe(text("name").unwrap_or_default())).or_default().push(reading);
+    fn add_probe(&mut self, entry: u32, probe: &ProbeRecord, after: usize) {
+        let (digest, content) = (probe.sha256.clone().present(), probe.content.clone().present());
+        let readings = self.states.entry(Gauge::Probe(probe.name.clone())).or_default();
+        readings.push(Reading { entry, after, digest, content });
     }
 
     fn add_tool_readings(&mut self, policy: &Policy) {
@@ -149,7 +149,7 @@ impl Run {
     }
 
     fn add_listing(&mut self, record: &Record) {
-        let Some(value) = replayed::value(record) else { return };
+        let Ok(value) = Doc::parse(&record.value.json) else { return };
         let said = |pointer| value.root().pointer(pointer).and_then(Json::as_str);
         let server = said("/implementation/name")
             .zip(said("/implementation/version"))
@@ -163,17 +163,21 @@ impl Run {
 }
 
 impl Call {
-    fn replayed(record: &Record, call: Json<'_>) -> Self {
-        let reply = call.get("result").map(Reply::of_result).or_else(|| call.get("error").map(Reply::of_error));
-        let withheld = record.value.withheld.iter().any(|part| part == "/result" || part == "/error");
+    fn replayed(entry: u32, call: &ReplayedCall) -> Self {
+        let reply = match (&call.result, &call.error) {
+            (Content::Present(result), _) => Ok(Reply::of_result(result.root())),
+            (_, Content::Present(error)) => Ok(Reply::of_error(error.root())),
+            (Content::Absent, Content::Absent) => Err(UNANSWERED),
+            _ => Err(WITHHELD),
+        };
         Self {
-            entry: record.entry,
-            tool: replayed::tool_of(call),
-            arguments: call.get("arguments").and_then(as_sent),
-            reply: reply.ok_or(if withheld { WITHHELD } else { UNANSWERED }),
-            write: replayed::is_set(call, "/write"),
+            entry,
+            tool: call.tool.clone(),
+            arguments: call.sent.as_ref().map(SentCall::canonical_arguments),
+            reply,
+            write: call.write,
             concurrent: false,
-            succeeded_before: !replayed::is_set(call, "/from/failed"),
+            succeeded_before: !call.failed_in_source,
         }
     }
 
@@ -188,7 +192,7 @@ impl Call {
         Self {
             entry: trail[attempt.response.unwrap_or(attempt.call)].entry,
             tool: trail[attempt.tool].clone(),
-            arguments: trail.with_input(attempt, as_sent).present().flatten(),
+            arguments: trail.sent(attempt).present().map(|sent| sent.canonical_arguments()),
             reply,
             write,
             concurrent,
@@ -198,14 +202,6 @@ impl Call {
 
     pub fn failed(&self) -> bool {
         self.reply.as_ref().is_ok_and(|reply| reply.failed)
-    }
-}
-
-fn as_sent(arguments: Json<'_>) -> Option<String> {
-    if arguments.is_canonical() {
-        Some(arguments.raw().to_owned())
-    } else {
-        json::canonical(&arguments.to_value()).ok()
     }
 }
 

@@ -4,9 +4,8 @@ use foldhash::HashMap;
 
 use super::usage::Usage;
 use crate::bundle::{Content, Entry, EntryKind, Part};
-use crate::checks::replayed;
 use crate::json::Json;
-use crate::trail::{Status, ToolName};
+use crate::trail::{ReplayedCall, Status, ToolName};
 
 #[derive(Debug, Default)]
 pub struct Asides {
@@ -35,7 +34,7 @@ impl Asides {
                 self.turn_entries.push((entry.seq, text(body, "id")));
                 self.metrics(entry);
             }
-            (Some(EntryKind::Call), _) => drop(self.replayed.insert(entry.seq, replayed::tool_of(body))),
+            (Some(EntryKind::Call), _) => drop(self.replayed.insert(entry.seq, ReplayedCall::tool_in(body))),
             (_, "turn.done" | "turn.update") => {
                 self.metrics(entry);
                 self.state(entry);

@@ -3,10 +3,8 @@
 use super::asides::Asides;
 use super::row::{Kind, Row, WriteTag};
 use crate::bundle::{Content, EntryKind};
-use crate::checks::records::Notice;
-use crate::checks::replayed;
 use crate::json::{Doc, Json};
-use crate::trail::{Record, Time};
+use crate::trail::{Body, Record, Time, What};
 
 /// The value at `pointer`: a string's text, or else its JSON.
 pub(super) fn field(record: &Record, root: Json<'_>, pointer: &str) -> Content<String> {
@@ -32,15 +30,17 @@ pub(super) fn rows<'t>(record: &Record, asides: &'t Asides) -> Vec<Row<'t>> {
         }
         EntryKind::Notice => {
             let row = row.called(Kind::Notice, "Notice");
-            match (text("/what").as_str(), serde_json::from_str::<Notice>(&record.value.json)) {
-                (replayed::FINISHED, _) => row.noting("the replay finished"),
-                (replayed::STOPPED, _) => row.noting("the replay stopped early").saying(field("/why")),
-                (_, Ok(notice)) => row.noting(notice.describe()).saying(field("/detail")),
-                (unknown, Err(_)) => row.noting(unknown.to_owned()).saying(field("/detail")),
+            match &record.body {
+                Body::Notice(Some(notice)) if notice.what == What::ReplayStopped => {
+                    row.noting(notice.describe()).saying(field("/why"))
+                }
+                Body::Notice(Some(notice)) if notice.what == What::ReplayFinished => row.noting(notice.describe()),
+                Body::Notice(Some(notice)) => row.noting(notice.describe()).saying(field("/detail")),
+                _ => row.noting(text("/what")).saying(field("/detail")),
             }
         }
         EntryKind::Call => {
-            let write = replayed::is_set(doc.root(), "/write").then_some(WriteTag::Declared);
+            let write = matches!(&record.body, Body::Call(call) if call.write).then_some(WriteTag::Declared);
             let row = Row { tool: asides.replayed.get(&record.entry), write, ..row };
             let (label, answer) = match (field("/result"), field("/error")) {
                 (Content::Absent, Content::Absent) => ("No answer", Content::Absent),

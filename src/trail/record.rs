@@ -1,0 +1,195 @@
+//! The entries that are not TrueForge's events, each read once into a type of its own.
+
+use super::{Notice, SentCall, ToolName, Trail};
+use crate::bundle::{Content, Entry, EntryKind, Rebuilt};
+use crate::json::{Doc, Json};
+
+/// An entry kept whole.
+#[derive(Debug, Clone)]
+pub struct Record {
+    pub entry: u32,
+    pub kind: EntryKind,
+    pub seen: Option<jiff::Timestamp>,
+    /// For showing it, and for the server's own objects, which a policy reads by pointer.
+    pub value: Rebuilt,
+    pub body: Body,
+}
+
+/// What a record says.
+#[derive(Debug, Clone)]
+pub enum Body {
+    Probe(ProbeRecord),
+    /// `None` if any of it is withheld.
+    Decision(Option<SignedDecision>),
+    /// `None` if it is of a sort that this version does not know.
+    Notice(Option<Notice>),
+    Call(Box<ReplayedCall>),
+    Source(SourceRecord),
+    /// One of the server's objects: a session, an agent or a list of tools.
+    Other,
+}
+
+/// One reading of outside state.
+#[derive(Debug, Clone)]
+pub struct ProbeRecord {
+    pub name: String,
+    /// The digest of the exact bytes, as it is spelt.
+    pub sha256: Content<String>,
+    /// The same bytes, if they were short and UTF-8.
+    pub content: Content<String>,
+}
+
+/// A decision as it was signed. Neither half has been checked.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SignedDecision {
+    /// The exact text that the signature covers.
+    pub statement: String,
+    pub signature: String,
+}
+
+/// A call that `replay` sent. With neither a result nor an error, it got no answer.
+#[derive(Debug, Clone)]
+pub struct ReplayedCall {
+    pub tool: ToolName,
+    /// `None` if its arguments are withheld.
+    pub sent: Option<SentCall>,
+    pub result: Content<Doc<'static>>,
+    /// A JSON-RPC error.
+    pub error: Content<Doc<'static>>,
+    /// It was not known to be read-only.
+    pub write: bool,
+    /// The call that it repeats was answered with an error.
+    pub failed_in_source: bool,
+}
+
+/// A file that the bundle was imported or replayed from.
+#[derive(Debug, Clone)]
+pub struct SourceRecord {
+    pub sha256: Option<String>,
+    /// How many of its calls ran, or may have, and were not replayed.
+    pub skipped: u64,
+}
+
+impl Record {
+    pub(super) fn read(entry: &Entry<'_>, kind: EntryKind) -> Self {
+        let value = entry.rebuild();
+        Self { entry: entry.seq, kind, seen: entry.seen, body: Body::read(kind, &value), value }
+    }
+}
+
+impl Body {
+    fn read(kind: EntryKind, value: &Rebuilt) -> Self {
+        let read: fn(Members<'_>) -> Self = match kind {
+            EntryKind::Notice => return Self::Notice(serde_json::from_str(&value.json).ok()),
+            EntryKind::Approval => Self::decision,
+            EntryKind::Probe => Self::probe,
+            EntryKind::Call => Self::call,
+            EntryKind::Source => Self::source,
+            _ => return Self::Other,
+        };
+        // A part's exact text can be too deep to read as a whole. That hides it as withholding would.
+        match Doc::parse(&value.json) {
+            Ok(doc) => read(Members { root: doc.root(), withheld: &value.withheld }),
+            Err(_) => Doc::parse("{}")
+                .map_or(Self::Other, |nothing| read(Members { root: nothing.root(), withheld: &[String::new()] })),
+        }
+    }
+
+    fn decision(members: Members<'_>) -> Self {
+        Self::Decision(members.withheld.is_empty().then(|| SignedDecision::in_entry(members.root)))
+    }
+
+    fn probe(members: Members<'_>) -> Self {
+        let text = |key| members.get(key).and_then(|value| value.as_str().map(String::from));
+        let name = text("name").present().unwrap_or_default();
+        Self::Probe(ProbeRecord { name, sha256: text("sha256"), content: text("content") })
+    }
+
+    fn call(members: Members<'_>) -> Self {
+        let own = |key| members.get(key).and_then(|value| Doc::parse(value.raw().to_owned()).ok());
+        let is_set = |pointer| members.root.pointer(pointer).and_then(Json::as_bool) == Some(true);
+        let tool = ReplayedCall::tool_in(members.root);
+        Self::Call(Box::new(ReplayedCall {
+            sent: members
+                .root
+                .get("arguments")
+                .and_then(|arguments| SentCall::on_the_wire(tool.clone(), arguments.raw())),
+            tool,
+            result: own("result"),
+            error: own("error"),
+            write: is_set("/write"),
+            failed_in_source: is_set("/from/failed"),
+        }))
+    }
+
+    fn source(Members { root, .. }: Members<'_>) -> Self {
+        let skipped = root.get("skipped").and_then(Json::as_u64).unwrap_or_default();
+        Self::Source(SourceRecord { sha256: root.text("sha256").map(String::from), skipped })
+    }
+}
+
+/// An entry's value, whose members may be withheld.
+#[derive(Clone, Copy)]
+struct Members<'a> {
+    root: Json<'a>,
+    withheld: &'a [String],
+}
+
+impl<'a> Members<'a> {
+    /// A member that the skeleton's table names, so that it is never among the rest.
+    fn get(self, key: &str) -> Content<Json<'a>> {
+        let hides = |part: &String| part.is_empty() || part.strip_prefix('/') == Some(key);
+        match self.root.get(key) {
+            Some(value) => Content::Present(value),
+            None if self.withheld.iter().any(hides) => Content::Withheld,
+            None => Content::Absent,
+        }
+    }
+}
+
+impl SignedDecision {
+    /// From the value of an `approval` entry.
+    pub fn in_entry(value: Json<'_>) -> Self {
+        Self {
+            statement: value.get("statement").map(Json::raw).unwrap_or_default().to_owned(),
+            signature: value.text("signature").unwrap_or_default().into_owned(),
+        }
+    }
+}
+
+impl ReplayedCall {
+    /// The tool that a `call` entry names, which is in its skeleton.
+    pub fn tool_in(entry: Json<'_>) -> ToolName {
+        ToolName::on(&entry.text("server").unwrap_or_default(), &entry.text("tool").unwrap_or_default())
+    }
+}
+
+impl Trail {
+    fn bodies<'t, T>(&'t self, pick: impl Fn(&'t Body) -> Option<T>) -> impl Iterator<Item = (&'t Record, T)> {
+        self.records.iter().filter_map(move |record| Some((record, pick(&record.body)?)))
+    }
+
+    pub fn probes(&self) -> impl Iterator<Item = (&Record, &ProbeRecord)> {
+        self.bodies(|body| if let Body::Probe(probe) = body { Some(probe) } else { None })
+    }
+
+    /// With `None` for each that is withheld.
+    pub fn signed_decisions(&self) -> impl Iterator<Item = (&Record, Option<&SignedDecision>)> {
+        self.bodies(|body| if let Body::Decision(signed) = body { Some(signed.as_ref()) } else { None })
+    }
+
+    /// With `None` for each of an unknown sort.
+    pub fn notices(&self) -> impl Iterator<Item = (&Record, Option<&Notice>)> {
+        self.bodies(|body| if let Body::Notice(notice) = body { Some(notice.as_ref()) } else { None })
+    }
+
+    pub fn replayed_calls(&self) -> impl Iterator<Item = (&Record, &ReplayedCall)> {
+        self.bodies(|body| if let Body::Call(call) = body { Some(&**call) } else { None })
+    }
+
+    pub fn sources(&self) -> impl Iterator<Item = &SourceRecord> {
+        self.records
+            .iter()
+            .filter_map(|record| if let Body::Source(source) = &record.body { Some(source) } else { None })
+    }
+}
