@@ -5,6 +5,8 @@ use std::fmt::{self, Display};
 
 use serde::Serialize;
 
+use crate::acceptance::{Acceptance, Review, Status};
+
 /// What was concluded. The order is precedence: over several results, the greatest stands.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -81,6 +83,11 @@ pub enum Check {
 }
 
 impl Check {
+    /// Evidence that was altered, or that nobody vouches for, says nothing that could be weighed and accepted.
+    pub(crate) fn allows_acceptance(self) -> bool {
+        !matches!(self, Self::Integrity | Self::Origin)
+    }
+
     /// The check as reports spell it.
     pub fn name(self) -> &'static str {
         match self {
@@ -158,11 +165,22 @@ pub struct Finding {
     /// The tool concerned.
     pub tool: Option<String>,
     advice: Option<String>,
+    because_withheld: Option<bool>,
+    review: Review,
 }
 
 impl Finding {
     pub(crate) fn new(code: &'static Code, message: impl Display) -> Self {
-        Self { code, message: message.to_string(), entries: Vec::new(), turn: None, tool: None, advice: None }
+        Self {
+            code,
+            message: message.to_string(),
+            entries: Vec::new(),
+            turn: None,
+            tool: None,
+            advice: None,
+            because_withheld: None,
+            review: Review::NotYet,
+        }
     }
 
     pub(crate) fn at(mut self, entries: impl IntoIterator<Item = u32>) -> Self {
@@ -185,6 +203,34 @@ impl Finding {
         Self { advice: Some(advice.to_string()), ..self }
     }
 
+    /// Says whether this doubt may come from a withheld part. If so, nobody can accept it in redacted evidence.
+    pub(crate) fn because_withheld(self, may_be: bool) -> Self {
+        Self { because_withheld: Some(may_be), ..self }
+    }
+
+    /// `None` if its check did not say.
+    pub(crate) fn is_because_withheld(&self) -> Option<bool> {
+        self.because_withheld
+    }
+
+    pub(crate) fn review(&self) -> &Review {
+        &self.review
+    }
+
+    /// Who accepted it and why, if anyone did.
+    pub fn acceptance(&self) -> Option<&Acceptance> {
+        if let Review::Accepted(acceptance) = &self.review { Some(acceptance) } else { None }
+    }
+
+    /// The status of its code, unless it was accepted.
+    pub fn status(&self) -> Status {
+        match self.code.status {
+            _ if self.acceptance().is_some() => Status::Accepted,
+            Verdict::Fail => Status::Fail,
+            _ => Status::Unproven,
+        }
+    }
+
     /// What to do next.
     pub fn advice(&self) -> &str {
         self.advice.as_deref().unwrap_or(self.code.advice)
@@ -197,6 +243,8 @@ pub struct Judgement {
     checks: BTreeMap<Check, Verdict>,
     findings: Vec<Finding>,
     notes: Vec<String>,
+    /// Some of the evidence that it rests on has parts withheld.
+    redacted: bool,
 }
 
 impl Judgement {
@@ -217,6 +265,23 @@ impl Judgement {
         other.checks.into_keys().for_each(|check| self.ran(check, []));
         other.findings.into_iter().for_each(|finding| self.add(finding));
         self.notes.extend(other.notes);
+        self.redacted |= other.redacted;
+    }
+
+    /// Records whether some evidence that it rests on has parts withheld, which limits what can be accepted.
+    pub(crate) fn rests_on_redacted(&mut self, redacted: bool) {
+        self.redacted |= redacted;
+    }
+
+    pub(crate) fn is_redacted(&self) -> bool {
+        self.redacted
+    }
+
+    /// Asks `decide` about each finding that has not been reviewed yet.
+    pub(crate) fn review(&mut self, mut decide: impl FnMut(&Finding) -> Review) {
+        for finding in self.findings.iter_mut().filter(|finding| finding.review == Review::NotYet) {
+            finding.review = decide(finding);
+        }
     }
 
     /// Adds something that the reader should know and that changes no verdict.
@@ -224,12 +289,28 @@ impl Judgement {
         self.notes.push(note.to_string());
     }
 
-    /// The worst result of any check; unproven if none ran.
+    /// The worst of the findings that were not accepted; unproven if no check ran.
     pub fn verdict(&self) -> Verdict {
-        self.checks.values().copied().max().unwrap_or(Verdict::Unproven)
+        let standing = self.findings.iter().filter(|finding| finding.acceptance().is_none());
+        let otherwise = if self.checks.is_empty() { Verdict::Unproven } else { Verdict::Pass };
+        standing.map(|finding| finding.code.status).max().unwrap_or(otherwise)
     }
 
-    /// Each check that ran, with its result.
+    /// Each check that ran, as reports show it: accepted, if all that it found was accepted.
+    pub fn statuses(&self) -> BTreeMap<Check, Status> {
+        let mut statuses: BTreeMap<_, _> = self.checks.keys().map(|check| (*check, Status::Pass)).collect();
+        for finding in &self.findings {
+            statuses.entry(finding.code.check).and_modify(|status| *status = finding.status().max(*status));
+        }
+        statuses
+    }
+
+    /// The findings that were accepted.
+    pub fn accepted(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| finding.acceptance().is_some())
+    }
+
+    /// Each check that ran, with what the evidence shows. No acceptance changes this.
     pub fn checks(&self) -> &BTreeMap<Check, Verdict> {
         &self.checks
     }

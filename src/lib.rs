@@ -66,6 +66,7 @@ pub mod trust;
 #[doc(hidden)]
 pub mod verify;
 
+mod acceptance;
 mod error;
 mod phrases;
 
@@ -75,6 +76,7 @@ use std::path::PathBuf;
 pub use error::{Error, Result};
 #[doc(inline)]
 pub use {
+    acceptance::{Acceptance, Status},
     bundle::{MadeBy, ReadError},
     checks::origin::{Anchor, Origin, Signer},
     finding::{Check, Code, Finding, Judgement, Verdict},
@@ -82,7 +84,7 @@ pub use {
     judge::{Grounds, Verified, verify_bundle},
     policy::Policy,
     record::{Recorded, record},
-    report::{Format, Report, Tally},
+    report::{Format, Report, Tally, UnusedAcceptance},
     trueforge::{Credentials, Server},
     trust::{PublicKey, SigningKey, Trust},
     verify::{Approval, BundleFacts, Outcome, Terms, Write, WriteFate},
@@ -95,7 +97,7 @@ pub fn verify(terms: &Terms, name: &str, evidence: impl Read + Send) -> Outcome 
 
 /// Verifies files and sealed folders, as `proofmark verify` does.
 pub fn verify_paths(terms: &Terms, paths: &[PathBuf]) -> Report {
-    Report { results: sets::verify_paths(terms, paths), policy: terms.policy.digest() }
+    Report::new(terms, sets::verify_paths(terms, paths))
 }
 
 /// Every finding code that this version can give.

@@ -6,7 +6,7 @@ use jiff::SignedDuration;
 use super::catalog::Catalog;
 use crate::bundle::Reply;
 use crate::finding::{Code, Finding};
-use crate::policy::{Access, Policy, Standing};
+use crate::policy::{Access, Policy, Standing, quoted};
 use crate::trail::{Attempt, Cover, Doubt, Fate, Hints, StepKind, ToolName, Trail};
 
 crate::finding::codes! {
@@ -200,7 +200,7 @@ fn doubt_entry(trail: &Trail, attempt: &Attempt) -> Option<u32> {
 }
 
 fn declare(tool: &ToolName) -> String {
-    let name = toml::Value::from(tool.to_string());
+    let name = quoted(&tool.to_string());
     format!(
         "Say what it does in a policy file, and pass that with --policy: under [tools], either read = [{name}] or write = [{name}]."
     )

@@ -1,5 +1,6 @@
 //! The checks: pure functions from a trail and a policy to findings. No file, socket, clock or printing.
 
+pub mod accept;
 mod agent;
 pub mod approvals;
 mod case;

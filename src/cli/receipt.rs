@@ -11,11 +11,13 @@ use super::console;
 use super::server::ServerArgs;
 use super::verify::{ReportArgs, TermsArgs};
 use crate::error::Result;
-use crate::evidence::{self, Source};
+use crate::evidence;
 use crate::finding::{Check, Verdict};
 use crate::json::{Digest, Doc, Problem};
 use crate::receipts::need_to_know::{self, codes};
 use crate::receipts::{DAMAGED, NEED_TO_KNOW};
+use crate::report::terminal::Escaped;
+use crate::report::text::next_step;
 use crate::verify::{Outcome, ReceiptTerms, Terms};
 use crate::{bundle, files, limits, sets};
 
@@ -140,11 +142,12 @@ fn judge(terms: &Terms, path: &Path) -> io::Result<Judged> {
         Some(bytes) => files::read_limited(bytes.as_slice(), limits::FILE_BYTES)?,
         None => files::read_limited(File::open(path)?, limits::FILE_BYTES)?,
     };
-    let outcome = match Doc::parse(evidence::text_of(&bytes)?) {
+    let mut outcome = match Doc::parse(evidence::text_of(&bytes)?) {
         Ok(doc) => NEED_TO_KNOW.verify(terms, &name, None, None, doc.root()),
         Err(error) if error.problem == Problem::Grammar => return Ok(Judged::NotJson),
         Err(error) => NEED_TO_KNOW.damaged(&name, error),
     };
+    terms.accept(&mut outcome);
     Ok(Judged::NeedToKnow(Box::new(outcome)))
 }
 
@@ -154,8 +157,7 @@ fn verify_pipe(terms: &Terms, name: &str, mut pipe: impl Read + Send, kept: &mut
     if !bundle::recognise(kept) {
         pipe.by_ref().take(limits::FILE_BYTES as u64).read_to_end(kept)?;
     }
-    let outcome = evidence::verify(terms, Source { name, path: None, listed_by: None }, kept.as_slice().chain(pipe));
-    Ok(outcome.unwrap_or_else(|error| Outcome::unjudged(name, error)))
+    Ok(sets::verify_stream(terms, name, kept.as_slice().chain(pipe)))
 }
 
 /// Prints the one line that Need-to-Know's pipelines read, and gives the verdict whose exit code they expect.
@@ -163,12 +165,16 @@ fn print_line(terms: &Terms, outcome: &Outcome) -> Result<Verdict> {
     if terms.live.is_none() {
         console::tell(OFFLINE);
     }
+    for finding in outcome.judgement.accepted() {
+        console::tell(format_args!("{}: {}", finding.code.name, Escaped(next_step(finding))));
+    }
     if outcome.verdict() == Verdict::Pass {
         let ids: Vec<_> = outcome.ids.iter().map(|(kind, id)| format!("{kind}={id}")).collect();
         console::print_line(format_args!("verify-receipt: PASS {}", ids.join(" ")))?;
         return Ok(Verdict::Pass);
     }
-    let first = outcome.judgement.findings().iter().min_by_key(|finding| finding.code.check == Check::Origin);
+    let standing = outcome.judgement.findings().iter().filter(|finding| finding.acceptance().is_none());
+    let first = standing.min_by_key(|finding| finding.code.check == Check::Origin);
     let (verdict, code, detail) = match first {
         Some(finding) => {
             let lacks_only_origin = finding.code.check == Check::Origin && finding.code.status == Verdict::Unproven;

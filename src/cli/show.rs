@@ -79,7 +79,7 @@ impl Args {
             None => console::print(|out| {
                 terminal::write(&shown, &timeline, &rows, self.all, &mut *out)?;
                 if self.filter.is_empty() {
-                    report_of(&terms, vec![outcome.clone()]).write(report::Format::Text, out)
+                    Report::new(&terms, vec![outcome.clone()]).write(report::Format::Text, out)
                 } else {
                     terminal::write_standing(outcome, out)
                 }
@@ -97,8 +97,8 @@ impl Args {
         } else {
             match <[_; 1]>::try_from(sets::verify_paths(terms, std::slice::from_ref(&self.path))) {
                 Ok([only]) if !sets::is_set(&only) => Shown::from_outcome(only, lines)?,
-                Ok(set) => return Ok(Subject::Set(report_of(terms, set.into()))),
-                Err(set) => return Ok(Subject::Set(report_of(terms, set))),
+                Ok(set) => return Ok(Subject::Set(Report::new(terms, set.into()))),
+                Err(set) => return Ok(Subject::Set(Report::new(terms, set))),
             }
         };
         match &shown.outcome.error {
@@ -115,7 +115,7 @@ impl Args {
         }
         tell_standing(outcome);
         if self.format == Format::Text {
-            console::print(|out| report_of(terms, vec![outcome.clone()]).write(report::Format::Text, out))?;
+            console::print(|out| Report::new(terms, vec![outcome.clone()]).write(report::Format::Text, out))?;
         }
         Ok(outcome.verdict())
     }
@@ -189,10 +189,6 @@ impl Args {
         );
         html::command_line(words)
     }
-}
-
-fn report_of(terms: &Terms, results: Vec<Outcome>) -> Report {
-    Report { results, policy: terms.policy.digest() }
 }
 
 /// If standard error is closed, there is no one to tell.

@@ -111,7 +111,7 @@ impl ReportArgs {
 
     /// Prints the report on `results`, and gives its verdict.
     pub fn emit(&self, terms: &Terms, results: Vec<Outcome>) -> Result<Verdict> {
-        let report = Report { results, policy: terms.policy.digest() };
+        let report = Report::new(terms, results);
         let delivered = console::print(|out| report.write(self.format, out)).and_then(|()| self.attest(&report, terms));
         match delivered {
             // A fail outranks an error.

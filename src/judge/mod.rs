@@ -88,6 +88,7 @@ impl Unjudged {
     pub fn judge(self, grounds: Grounds<'_>, listed_by: Option<&Signer>, server: Option<ServerCopy>) -> Verified {
         let mut judgement = Judgement::default();
         judgement.ran(Check::Integrity, []);
+        judgement.rests_on_redacted(self.intact.withheld() > 0);
         let matches_server = server.as_ref().is_some_and(ServerCopy::matches);
         let origin = grounds.anchor.settle(self.signed(grounds, listed_by), matches_server, &mut judgement);
         let conclusion = conclude(grounds, self.intact.header(), self.account, server, judgement);

@@ -48,6 +48,7 @@ pub fn conclude(
     // Calling itself a replay must not spare a session its checks.
     if header.made_by == MadeBy::Replay && trail.turns.is_empty() && header.session.is_none() {
         checks::replayed::check(&trail, policy, &mut judgement);
+        checks::accept::apply(policy, None, now, &mut judgement);
         return Conclusion { trail, judgement, writes: Vec::new(), summary: None };
     }
     judgement.ran(Check::Completeness, checks::completeness::check(&trail));
@@ -60,7 +61,7 @@ pub fn conclude(
 
     // Nobody vouches for the spec, the tool lists or the probes in the evidence, so no pass may rest on
     // them. Yet what they show is not dropped by going live: a pass needs both accounts.
-    if let Some(Account { trail: served, seen }) = on_server {
+    let on_server_trail = on_server.map(|Account { trail: served, seen }| {
         let mut second = Judgement::default();
         checks::conduct(&served, policy, seen, now, &mut second);
         add_new_findings(&mut judgement, &second);
@@ -68,7 +69,10 @@ pub fn conclude(
         let known: foldhash::HashSet<_> = writes.iter().map(|write| (write.entry, write.tool.clone())).collect();
         writes.extend(served_writes.into_iter().filter(|write| !known.contains(&(write.entry, write.tool.clone()))));
         writes.sort_by_key(|write| write.entry);
-    }
+        served
+    });
+    // Where the server alone vouches, nothing vouches for the agent's name in the evidence.
+    checks::accept::apply(policy, Some(on_server_trail.as_ref().unwrap_or(&trail)), now, &mut judgement);
     Conclusion { trail, judgement, writes, summary }
 }
 

@@ -95,3 +95,9 @@ pub fn each<'de, D: Deserializer<'de>, T: Deserialize<'de>>(list: D) -> Result<V
 pub fn each_if_any<'de, D: Deserializer<'de>, T: Deserialize<'de>>(list: D) -> Result<Option<Vec<T>>, D::Error> {
     each(list).map(Some)
 }
+
+/// `text` as a policy file spells it, on one line.
+pub fn quoted(text: &str) -> String {
+    // TOML reads JSON's strings, and `toml` itself may choose single quotes or several lines.
+    serde_json::Value::from(text).to_string().replace('\u{7f}', "\\u007f")
+}

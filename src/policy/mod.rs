@@ -1,10 +1,12 @@
 //! The policy file: what counts as a write, and the rules that a session must meet.
 
+mod accept;
 mod agent;
 mod approvals;
 pub mod approvers;
 mod command;
 pub mod compare;
+mod dates;
 mod detector;
 mod draft;
 mod escapes;
@@ -22,11 +24,14 @@ mod values;
 
 use std::path::Path;
 
+pub use accept::Accept;
 pub use agent::{Agent, AgentKind, Expected};
 pub use approvals::{Approvals, Standing};
 pub use command::{Command, Invocation};
+pub use dates::DayOrTime;
 pub use detector::Detector;
 pub use draft::draft;
+pub use forms::quoted;
 pub use leaks::{Leak, Leaks, Scope};
 pub use pattern::ToolPattern;
 pub use recompute::{BeforeWrite, Recompute, Sandbox};
@@ -63,6 +68,7 @@ pub struct Policy {
     pub(crate) leaks: Vec<Leaks>,
     pub(crate) agent: Agent,
     pub(crate) compare: compare::Compare,
+    pub(crate) accept: Vec<Accept>,
     #[serde(skip)]
     digest: Option<Digest>,
 }

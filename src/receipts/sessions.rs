@@ -79,6 +79,7 @@ pub fn recorded(
         Ok(())
     });
     examined.outcome.error.map_or(Ok(()), |error| Err(error.within(&name)))?;
+    judgement.rests_on_redacted(examined.outcome.judgement.is_redacted());
     for finding in examined.outcome.judgement.findings() {
         if matches!(finding.code.check, Check::Integrity | Check::Origin) {
             judgement.add(Finding::new(finding.code, format_args!("{name}: {}", finding.message)));

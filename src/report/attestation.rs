@@ -1,7 +1,7 @@
 //! The verdict as a signed in-toto Statement (v1), in a DSSE envelope, in a Sigstore bundle (v0.3).
 //!
 //! The signature is plain Ed25519 over `DSSEv1 LEN(type) type LEN(statement) statement`. The statement
-//! holds paths, digests, verdicts and codes, and none of the evidence's content.
+//! holds paths, digests, verdicts, codes and acceptances, and none of the evidence's content.
 
 use std::collections::BTreeSet;
 
@@ -65,15 +65,23 @@ fn statement(report: &Report, terms: &Terms) -> Result<Value> {
 }
 
 fn result(outcome: &Outcome) -> Value {
-    json!({
+    let mut result = json!({
         "path": file_of(outcome),
         "sha256": outcome.sha256,
         "format": outcome.format,
         "verdict": outcome.verdict(),
         "origin": outcome.origin.as_ref().map(OriginBasis::of),
-        "checks": outcome.judgement.checks(),
+        "checks": outcome.judgement.statuses(),
         "codes": outcome.judgement.findings().iter().map(|finding| finding.code.name).collect::<BTreeSet<_>>(),
-    })
+    });
+    let accepted = outcome.judgement.accepted().map(
+        |finding| json!({"code": finding.code.name, "entries": finding.entries, "accepted": finding.acceptance()}),
+    );
+    let accepted: Vec<_> = accepted.collect();
+    if !accepted.is_empty() {
+        result["accepted"] = accepted.into();
+    }
+    result
 }
 
 /// A public key as cosign and OpenSSL read one.

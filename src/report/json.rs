@@ -6,11 +6,13 @@ use std::io::{self, Write as _};
 use serde::Serialize;
 
 use super::terminal::is_deceptive;
-use super::{Report, Tally};
+use super::{Report, Tally, UnusedAcceptance};
+use crate::acceptance::{Acceptance, Status};
 use crate::checks::origin::Origin;
 use crate::error::Error;
 use crate::finding::{Check, Finding, Verdict};
 use crate::json::Digest;
+use crate::policy::Accept;
 use crate::trust::PublicKey;
 use crate::verify::{BundleFacts, Outcome, Write};
 
@@ -20,6 +22,8 @@ struct Document<'a> {
     verdict: Verdict,
     tally: Tally,
     policy_sha256: Option<Digest>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    unused_acceptances: &'a [UnusedAcceptance],
     results: Vec<FileResult<'a>>,
 }
 
@@ -38,7 +42,7 @@ struct FileResult<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     bundle: Option<&'a BundleFacts>,
     origin: Option<OriginBasis<'a>>,
-    checks: &'a BTreeMap<Check, Verdict>,
+    checks: BTreeMap<Check, Status>,
     findings: Vec<FindingItem<'a>>,
     writes: &'a [Write],
     notes: &'a [String],
@@ -68,12 +72,16 @@ impl<'a> OriginBasis<'a> {
 struct FindingItem<'a> {
     code: &'a str,
     check: Check,
-    status: Verdict,
+    status: Status,
     message: &'a str,
     advice: &'a str,
     entries: &'a [u32],
     turn: Option<&'a str>,
     tool: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    accepted: Option<&'a Acceptance>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    accept_with: Option<String>,
 }
 
 pub(super) fn write(report: &Report, out: &mut impl io::Write) -> io::Result<()> {
@@ -83,6 +91,7 @@ pub(super) fn write(report: &Report, out: &mut impl io::Write) -> io::Result<()>
         verdict: report.verdict(),
         tally: report.tally(),
         policy_sha256: report.policy,
+        unused_acceptances: &report.unused_acceptances,
         results,
     };
     pretty(&document, out)
@@ -130,7 +139,7 @@ fn file_result(outcome: &Outcome) -> FileResult<'_> {
         ids: outcome.ids.iter().map(|(name, id)| (*name, id.as_str())).collect(),
         bundle: outcome.bundle.as_ref(),
         origin: outcome.origin.as_ref().map(OriginBasis::of),
-        checks: outcome.judgement.checks(),
+        checks: outcome.judgement.statuses(),
         findings: outcome.judgement.findings().iter().map(finding_item).collect(),
         writes: &outcome.writes,
         notes: outcome.judgement.notes(),
@@ -141,11 +150,13 @@ fn finding_item(finding: &Finding) -> FindingItem<'_> {
     FindingItem {
         code: finding.code.name,
         check: finding.code.check,
-        status: finding.code.status,
+        status: finding.status(),
         message: &finding.message,
         advice: finding.advice(),
         entries: &finding.entries,
         turn: finding.turn.as_deref(),
         tool: finding.tool.as_deref(),
+        accepted: finding.acceptance(),
+        accept_with: Accept::lines_for(finding).map(|lines| lines.join("\n") + "\n"),
     }
 }

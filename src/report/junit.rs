@@ -6,19 +6,21 @@ use std::io::{self, Write as _};
 
 use super::Report;
 use super::terminal::Escaped;
-use super::text::{place, summary};
+use super::text::{next_step, place, summary};
+use crate::acceptance::Status;
 use crate::checks::origin::Origin;
 use crate::finding::{Check, Verdict};
 use crate::verify::Outcome;
 
 struct Case {
     name: &'static str,
-    status: Status,
+    status: CaseResult,
 }
 
-enum Status {
+enum CaseResult {
     Passed,
     Waived,
+    Accepted(Vec<String>),
     /// Unproven is a failure too: a skipped test would show as green.
     Problem {
         element: &'static str,
@@ -35,15 +37,21 @@ pub(super) fn write(report: &Report, out: &mut impl io::Write) -> io::Result<()>
     let suites: Vec<_> = report.results.iter().map(cases).collect();
     writeln!(out, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
     writeln!(out, r#"<testsuites name="proofmark" {}>"#, Counts(&suites.iter().flatten().collect::<Vec<_>>()))?;
-    for (outcome, cases) in report.results.iter().zip(&suites) {
+    for (index, (outcome, cases)) in report.results.iter().zip(&suites).enumerate() {
         let path = Xml(&outcome.path);
         writeln!(out, r#"  <testsuite name="{path}" {}>"#, Counts(&cases.iter().collect::<Vec<_>>()))?;
         for case in cases {
             write!(out, r#"    <testcase classname="{path}" name="{}""#, case.name)?;
             match &case.status {
-                Status::Passed => writeln!(out, "/>")?,
-                Status::Waived => writeln!(out, r#"><skipped message="waived by --allow-unsigned"/></testcase>"#)?,
-                Status::Problem { element, verdict, lines } => {
+                CaseResult::Passed => writeln!(out, "/>")?,
+                CaseResult::Waived => writeln!(out, r#"><skipped message="waived by --allow-unsigned"/></testcase>"#)?,
+                CaseResult::Accepted(lines) => {
+                    let message = Xml(lines.first().map_or("", String::as_str));
+                    writeln!(out, ">\n      <skipped message=\"{message}\"/>\n      <system-out>")?;
+                    lines.iter().try_for_each(|line| writeln!(out, "{}", Xml(line)))?;
+                    writeln!(out, "      </system-out>\n    </testcase>")?;
+                }
+                CaseResult::Problem { element, verdict, lines } => {
                     let message = Xml(lines.first().map_or("", String::as_str));
                     writeln!(out, ">\n      <{element} type=\"{verdict}\" message=\"{message}\">")?;
                     lines.iter().try_for_each(|line| writeln!(out, "{}", Xml(line)))?;
@@ -53,6 +61,12 @@ pub(super) fn write(report: &Report, out: &mut impl io::Write) -> io::Result<()>
         }
         write!(out, "    <system-out>{}", Xml(&summary(outcome)))?;
         outcome.judgement.notes().iter().try_for_each(|note| write!(out, "\nNote: {}", Xml(note)))?;
+        if index + 1 == suites.len() {
+            report
+                .unused_acceptances
+                .iter()
+                .try_for_each(|unused| write!(out, "\nNote: {}", Xml(&unused.to_string())))?;
+        }
         writeln!(out, "</system-out>\n  </testsuite>")?;
     }
     writeln!(out, "</testsuites>")?;
@@ -60,13 +74,13 @@ pub(super) fn write(report: &Report, out: &mut impl io::Write) -> io::Result<()>
 }
 
 fn cases(outcome: &Outcome) -> Vec<Case> {
-    let checks = outcome.judgement.checks().iter();
-    let mut cases: Vec<_> = checks.map(|(&check, &verdict)| check_case(outcome, check, verdict)).collect();
+    let checks = outcome.judgement.statuses().into_iter();
+    let mut cases: Vec<_> = checks.map(|(check, status)| check_case(outcome, check, status)).collect();
     if outcome.origin == Some(Origin::Waived) {
-        cases.push(Case { name: Check::Origin.name(), status: Status::Waived });
+        cases.push(Case { name: Check::Origin.name(), status: CaseResult::Waived });
     }
     let mut whole = |element, verdict, lines| {
-        cases.push(Case { name: "verification", status: Status::Problem { element, verdict, lines } });
+        cases.push(Case { name: "verification", status: CaseResult::Problem { element, verdict, lines } });
     };
     if let Some(error) = &outcome.error {
         let hint = error.hint.iter().map(|hint| format!("Next: {hint}"));
@@ -77,15 +91,19 @@ fn cases(outcome: &Outcome) -> Vec<Case> {
     cases
 }
 
-fn check_case(outcome: &Outcome, check: Check, verdict: Verdict) -> Case {
+fn check_case(outcome: &Outcome, check: Check, status: Status) -> Case {
     let mut lines = Vec::new();
     for finding in super::worst_first(outcome).into_iter().filter(|finding| finding.code.check == check) {
-        lines.push(format!("{} {}: {}", finding.code.status, finding.code.name, finding.message));
+        lines.push(format!("{} {}: {}", finding.status(), finding.code.name, finding.message));
         lines.extend(place(finding).map(|place| format!("  Where: {place}")));
-        lines.push(format!("  Next: {}", finding.advice()));
+        lines.push(format!("  {}", next_step(finding)));
     }
-    let status =
-        if verdict == Verdict::Pass { Status::Passed } else { Status::Problem { element: "failure", verdict, lines } };
+    let status = match status {
+        Status::Pass => CaseResult::Passed,
+        Status::Accepted => CaseResult::Accepted(lines),
+        Status::Unproven => CaseResult::Problem { element: "failure", verdict: Verdict::Unproven, lines },
+        Status::Fail => CaseResult::Problem { element: "failure", verdict: Verdict::Fail, lines },
+    };
     Case { name: check.name(), status }
 }
 
@@ -94,7 +112,7 @@ impl Display for Counts<'_> {
         let count = |wanted| {
             self.0
                 .iter()
-                .filter(|case| matches!(case.status, Status::Problem { element, .. } if element == wanted))
+                .filter(|case| matches!(case.status, CaseResult::Problem { element, .. } if element == wanted))
                 .count()
         };
         write!(out, r#"tests="{}" failures="{}" errors="{}""#, self.0.len(), count("failure"), count("error"))

@@ -7,17 +7,19 @@ mod sarif;
 mod tally;
 pub mod terminal;
 pub(crate) mod text;
+mod unused;
 
 use std::cmp::Reverse;
 use std::io::{self, Write};
 use std::path::Path;
 
 pub use tally::Tally;
+pub use unused::UnusedAcceptance;
 
 use crate::finding::{Finding, Verdict};
 use crate::json::Digest;
 use crate::sets;
-use crate::verify::Outcome;
+use crate::verify::{Outcome, Terms};
 
 /// The results of one verification.
 #[derive(Debug, Clone, Default)]
@@ -27,6 +29,8 @@ pub struct Report {
     pub results: Vec<Outcome>,
     /// The digest of the policy file, if there was one.
     pub policy: Option<Digest>,
+    /// The acceptances that accepted nothing in any of the results.
+    pub unused_acceptances: Vec<UnusedAcceptance>,
 }
 
 /// A way to write a report.
@@ -44,6 +48,11 @@ pub enum Format {
 }
 
 impl Report {
+    /// The report on all that one run judged on `terms`.
+    pub fn new(terms: &Terms, results: Vec<Outcome>) -> Self {
+        Self { policy: terms.policy.digest(), unused_acceptances: unused::unused(terms, &results), results }
+    }
+
     /// The worst verdict of any result. With no results, nothing was proven.
     pub fn verdict(&self) -> Verdict {
         self.results.iter().map(Outcome::verdict).max().unwrap_or(Verdict::Unproven)
@@ -76,6 +85,6 @@ fn file_of(outcome: &Outcome) -> String {
 
 fn worst_first(outcome: &Outcome) -> Vec<&Finding> {
     let mut findings: Vec<_> = outcome.judgement.findings().iter().collect();
-    findings.sort_by_key(|finding| Reverse(finding.code.status));
+    findings.sort_by_key(|finding| Reverse(finding.status()));
     findings
 }

@@ -8,6 +8,7 @@ use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::terminal::Escaped;
+use super::text::next_step;
 use super::{Report, file_of};
 use crate::finding::{Code, Finding, Verdict};
 use crate::verify::Outcome;
@@ -36,12 +37,14 @@ pub(super) fn write(report: &Report, out: &mut impl io::Write) -> io::Result<()>
     let codes: BTreeMap<_, _> = findings(report).map(|(_, finding)| (finding.code.name, finding.code)).collect();
     let rules: Vec<_> = codes.into_values().map(rule).collect();
     let errors: Vec<_> = report.results.iter().filter_map(notification).collect();
+    let unused = report.unused_acceptances.iter().map(|unused| json!({"level": "note", "message": message(unused)}));
     let run = Run {
         tool: json!({"driver": {"name": "proofmark", "semanticVersion": env!("CARGO_PKG_VERSION"), "rules": rules}}),
         invocations: [json!({
             "executionSuccessful": errors.is_empty(),
             "exitCode": report.verdict().exit_code(),
             "toolExecutionNotifications": errors,
+            "toolConfigurationNotifications": unused.collect::<Vec<_>>(),
         })],
         properties: json!({"verdict": report.verdict(), "tally": report.tally(), "policy_sha256": report.policy}),
         results: report,
@@ -62,14 +65,19 @@ fn results<S: Serializer>(report: &&Report, serializer: S) -> Result<S::Ok, S::E
         // Only in a native bundle is an entry a line.
         let entries = if outcome.format == Some("proofmark-bundle") { finding.entries.as_slice() } else { &[] };
         let at = |entry: Option<&u32>| location(outcome, entry.map_or(1, |&entry| u64::from(entry) + 1));
-        json!({
+        let mut result = json!({
             "ruleId": finding.code.name,
-            "level": level(finding.code),
-            "message": message(format_args!("{}. {}", finding.message, finding.advice())),
+            "level": if finding.acceptance().is_some() { "note" } else { level(finding.code) },
+            "message": message(format_args!("{}. {}", finding.message, next_step(finding))),
             "locations": [at(entries.first())],
             "relatedLocations": entries.iter().skip(1).take(RELATED).map(Some).map(at).collect::<Vec<_>>(),
-            "properties": {"status": finding.code.status, "turn": finding.turn, "tool": finding.tool},
-        })
+            "properties": {"status": finding.status(), "turn": finding.turn, "tool": finding.tool},
+        });
+        if let Some(acceptance) = finding.acceptance() {
+            result["suppressions"] =
+                json!([{"kind": "external", "status": "accepted", "justification": acceptance.reason}]);
+        }
+        result
     }))
 }
 

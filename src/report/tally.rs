@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::finding::Verdict;
+use crate::phrases::counted;
 use crate::sets;
 use crate::verify::Outcome;
 
@@ -22,12 +23,20 @@ pub struct Tally {
     pub error: usize,
     /// Those that are unproven.
     pub unproven: usize,
+    /// The findings that were accepted, in these and in any set. This alone counts findings and not files.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub accepted: usize,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 impl Tally {
     /// Counts the pieces of evidence among `outcomes`.
     pub fn of(outcomes: &[Outcome]) -> Self {
-        let mut tally = Self::default();
+        let accepted = outcomes.iter().map(|outcome| outcome.judgement.accepted().count()).sum();
+        let mut tally = Self { accepted, ..Self::default() };
         for outcome in outcomes.iter().filter(|outcome| !sets::is_set(outcome)) {
             tally.total += 1;
             *match outcome.verdict() {
@@ -47,6 +56,10 @@ impl fmt::Display for Tally {
         [(self.fail, Verdict::Fail), (self.error, Verdict::Error), (self.unproven, Verdict::Unproven)]
             .into_iter()
             .filter(|(count, _)| *count > 0)
-            .try_for_each(|(count, verdict)| write!(out, ", {count} {verdict}"))
+            .try_for_each(|(count, verdict)| write!(out, ", {count} {verdict}"))?;
+        if self.accepted > 0 {
+            write!(out, "; {} accepted", counted(self.accepted, "finding"))?;
+        }
+        Ok(())
     }
 }

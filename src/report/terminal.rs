@@ -4,6 +4,7 @@ use std::fmt::{self, Display, Write};
 
 use anstyle::{AnsiColor, Style};
 
+use crate::acceptance::Status;
 use crate::finding::Verdict;
 
 pub const BOLD: Style = Style::new().bold();
@@ -16,6 +17,15 @@ pub fn style_of(verdict: Verdict) -> Style {
         Verdict::Error | Verdict::Fail => AnsiColor::Red,
     }
     .on_default()
+}
+
+pub fn style_of_status(status: Status) -> Style {
+    match status {
+        Status::Pass => style_of(Verdict::Pass),
+        Status::Accepted => AnsiColor::Cyan.on_default(),
+        Status::Unproven => style_of(Verdict::Unproven),
+        Status::Fail => style_of(Verdict::Fail),
+    }
 }
 
 /// Shows control characters, line breaks and invisible or reordering marks as escapes.

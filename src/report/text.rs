@@ -1,14 +1,16 @@
 //! The report that people read.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write as _};
 
 use super::Report;
-use super::terminal::{BOLD, DIM, Escaped, style_of};
+use super::terminal::{BOLD, DIM, Escaped, style_of, style_of_status};
+use crate::acceptance::Review;
 use crate::bundle::MadeBy;
 use crate::checks::origin::Origin;
 use crate::finding::{Check, Finding, Verdict};
 use crate::phrases::{counted, duration};
+use crate::policy::Accept;
 use crate::sets;
 use crate::verify::{Approval, Outcome, Write, WriteFate};
 
@@ -27,6 +29,7 @@ pub(super) fn write(report: &Report, out: &mut impl io::Write) -> io::Result<()>
         }
         write_outcome(outcome, out)?;
     }
+    write_acceptances(report, out)?;
     if let Some(digest) = report.policy {
         writeln!(out, "\n{DIM}Policy: sha256 {digest}{DIM:#}")?;
     }
@@ -36,15 +39,50 @@ pub(super) fn write(report: &Report, out: &mut impl io::Write) -> io::Result<()>
     out.flush()
 }
 
+/// Once for the whole run: the tables that would settle its doubts, and those that settled none.
+fn write_acceptances(report: &Report, out: &mut impl io::Write) -> io::Result<()> {
+    const TABLES_SHOWN: usize = 10;
+    let findings = report.results.iter().flat_map(|outcome| outcome.judgement.findings());
+    let mut kinds = BTreeSet::new();
+    let open = findings.filter(|finding| *finding.review() == Review::Open);
+    let firsts = open.filter(|finding| kinds.insert((finding.code.name, &finding.tool)));
+    let tables: Vec<_> = firsts.filter_map(Accept::lines_for).collect();
+    if !tables.is_empty() {
+        writeln!(
+            out,
+            "\nIf you can live with what is unproven, say why in a policy file, and pass that with --policy:"
+        )?;
+    }
+    for table in tables.iter().take(TABLES_SHOWN) {
+        writeln!(out)?;
+        table.iter().try_for_each(|line| writeln!(out, "  {}", Escaped(line)))?;
+    }
+    if tables.len() > TABLES_SHOWN {
+        writeln!(out, "\n  # And {} more, which --format json has under accept_with.", tables.len() - TABLES_SHOWN)?;
+    }
+    if !report.unused_acceptances.is_empty() {
+        writeln!(out)?;
+    }
+    report.unused_acceptances.iter().try_for_each(|unused| writeln!(out, "Note: {}", Escaped(unused)))
+}
+
 fn write_passes(passes: &[&Outcome], out: &mut impl io::Write) -> io::Result<()> {
     let (pass, mut notes) = (headline(Verdict::Pass), BTreeMap::<&str, usize>::new());
+    let mut accepted = BTreeMap::<_, usize>::new();
     for outcome in passes {
         write!(out, "{pass}  {BOLD}{}{BOLD:#}  {}", Escaped(&outcome.path), Escaped(summary(outcome)))?;
         let mut writes = BTreeMap::<_, usize>::new();
         outcome.writes.iter().for_each(|write| *writes.entry(approval_words(write.approval)).or_default() += 1);
         writes.iter().try_for_each(|(approval, count)| write!(out, "; {} {approval}", counted(*count, "write")))?;
+        write!(out, "{}", accepted_count(outcome).map(|count| format!("; {count}")).unwrap_or_default())?;
+        for finding in outcome.judgement.accepted() {
+            *accepted.entry((finding.code.name, next_step(finding))).or_default() += 1;
+        }
         writeln!(out, "{}", if outcome.origin == Some(Origin::Waived) { "; origin waived" } else { "" })?;
         outcome.judgement.notes().iter().for_each(|note| *notes.entry(note).or_default() += 1);
+    }
+    for ((code, acceptance), count) in accepted {
+        writeln!(out, "  {code} ({}): {}", counted(count, "finding"), Escaped(acceptance))?;
     }
     notes.iter().try_for_each(|(note, count)| writeln!(out, "  Note on {count} of these: {}", Escaped(note)))
 }
@@ -63,13 +101,19 @@ fn write_tally(report: &Report, out: &mut impl io::Write) -> io::Result<()> {
     writeln!(out)
 }
 
+fn accepted_count(outcome: &Outcome) -> Option<String> {
+    let count = outcome.judgement.accepted().count();
+    (count > 0).then(|| format!("{} accepted", counted(count, "finding")))
+}
+
 fn headline(verdict: Verdict) -> String {
     let style = style_of(verdict).bold();
     format!("{style}{}{style:#}", verdict.name().to_uppercase())
 }
 
 fn write_outcome(outcome: &Outcome, out: &mut impl io::Write) -> io::Result<()> {
-    writeln!(out, "{}  {BOLD}{}{BOLD:#}", headline(outcome.verdict()), Escaped(&outcome.path))?;
+    write!(out, "{}  {BOLD}{}{BOLD:#}", headline(outcome.verdict()), Escaped(&outcome.path))?;
+    writeln!(out, "{}", accepted_count(outcome).map(|count| format!("  ({count})")).unwrap_or_default())?;
     if outcome.format.is_some() {
         writeln!(out, "  {}", Escaped(summary(outcome)))?;
     }
@@ -119,9 +163,9 @@ fn write_checks(outcome: &Outcome, out: &mut impl io::Write) -> io::Result<()> {
     if !outcome.judgement.checks().is_empty() {
         writeln!(out)?;
     }
-    for (check, verdict) in outcome.judgement.checks() {
-        let style = style_of(*verdict);
-        write!(out, "  {check:<13} {style}{verdict}{style:#}")?;
+    for (check, status) in outcome.judgement.statuses() {
+        let style = style_of_status(status);
+        write!(out, "  {check:<13} {style}{status}{style:#}")?;
         match (check, &outcome.origin) {
             (Check::Origin, Some(Origin::Sealed(signer))) => writeln!(out, "  sealed by {}", Escaped(signer))?,
             (Check::Origin, Some(Origin::Listed(signer))) => {
@@ -167,16 +211,27 @@ pub(crate) fn fate_words(fate: WriteFate) -> &'static str {
 }
 
 fn write_finding(finding: &Finding, out: &mut impl io::Write) -> io::Result<()> {
-    let style = style_of(finding.code.status);
+    let style = style_of_status(finding.status());
     writeln!(
         out,
         "\n  {style}{}{style:#} {BOLD}{}{BOLD:#}: {}",
-        finding.code.status,
+        finding.status(),
         finding.code.name,
         Escaped(&finding.message)
     )?;
     place(finding).iter().try_for_each(|place| writeln!(out, "    Where: {}", Escaped(place)))?;
-    writeln!(out, "    Next: {}", Escaped(finding.advice()))
+    writeln!(out, "    {}", Escaped(next_step(finding)))
+}
+
+/// What to do about a finding, or why nothing need be done.
+pub(crate) fn next_step(finding: &Finding) -> String {
+    match finding.review() {
+        Review::Accepted(acceptance) => format!("Accepted {acceptance}"),
+        Review::MayBeWithheld => {
+            format!("Next: {} It may come from a withheld part, so it cannot be accepted here.", finding.advice())
+        }
+        Review::NotYet | Review::Open | Review::Barred => format!("Next: {}", finding.advice()),
+    }
 }
 
 /// The turn and the entries that a finding rests on.

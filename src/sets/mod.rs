@@ -51,11 +51,17 @@ pub fn is_set(outcome: &Outcome) -> bool {
 pub fn verify_paths(terms: &Terms, paths: &[PathBuf]) -> Vec<Outcome> {
     let mut nearby = Nearby::default();
     let targets: Vec<_> = paths.iter().map(|path| Target::of(terms, path, &mut nearby)).collect();
-    period::together(terms, |terms| match targets.as_slice() {
+    let mut outcomes = period::together(terms, |terms| match targets.as_slice() {
         // One file should not pay for a thread pool.
         [only] => only.verify(terms),
         _ => targets.par_iter().flat_map_iter(|target| target.verify(terms)).collect(),
-    })
+    });
+    let is_redacted = outcomes.iter().any(|outcome| outcome.judgement.is_redacted());
+    for outcome in &mut outcomes {
+        outcome.judgement.rests_on_redacted(is_redacted && is_set(outcome));
+        terms.accept(outcome);
+    }
+    outcomes
 }
 
 enum Target<'a> {
@@ -101,8 +107,10 @@ impl<'a> Target<'a> {
 
 /// Verifies evidence that is in no folder, and so in no set.
 pub fn verify_stream(terms: &Terms, name: &str, bytes: impl Read + Send) -> Outcome {
-    unlisted(terms, Source { name, path: None, listed_by: None }, bytes)
-        .unwrap_or_else(|error| Outcome::unjudged(name, error))
+    let mut outcome = unlisted(terms, Source { name, path: None, listed_by: None }, bytes)
+        .unwrap_or_else(|error| Outcome::unjudged(name, error));
+    terms.accept(&mut outcome);
+    outcome
 }
 
 /// The file that stands for a run directory. A folder that is sealed, or holds a bundle, is more than that.

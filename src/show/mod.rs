@@ -74,7 +74,7 @@ impl Shown {
     /// Failures first.
     fn findings(&self) -> Vec<&Finding> {
         let mut findings: Vec<_> = self.outcome.judgement.findings().iter().collect();
-        findings.sort_by_key(|finding| Reverse(finding.code.status));
+        findings.sort_by_key(|finding| Reverse(finding.status()));
         findings
     }
 

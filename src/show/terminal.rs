@@ -6,10 +6,11 @@ use anstyle::{AnsiColor, Style};
 
 use super::timeline::{Kind, Row, Timeline, TurnView, WriteTag};
 use super::{Shown, words};
+use crate::acceptance::Status;
 use crate::bundle::Content;
 use crate::finding::{Finding, Verdict};
 use crate::phrases::shortened;
-use crate::report::terminal::{BOLD, DIM, Escaped, style_of};
+use crate::report::terminal::{BOLD, DIM, Escaped, style_of, style_of_status};
 use crate::report::text::summary;
 use crate::verify::Outcome;
 
@@ -25,8 +26,8 @@ pub fn write_standing(outcome: &Outcome, out: &mut impl Write) -> io::Result<()>
         outcome.verdict().name().to_uppercase(),
         Escaped(&outcome.path)
     )?;
-    let unmet = outcome.judgement.checks().iter().filter(|(_, verdict)| **verdict != Verdict::Pass);
-    let unmet: Vec<_> = unmet.map(|(check, verdict)| format!("{check}: {verdict}")).collect();
+    let unmet = outcome.judgement.statuses().into_iter().filter(|(_, status)| *status != Status::Pass);
+    let unmet: Vec<_> = unmet.map(|(check, status)| format!("{check}: {status}")).collect();
     if !unmet.is_empty() {
         write!(out, "  ({})", unmet.join(", "))?;
     }
@@ -100,8 +101,8 @@ fn write_row(
     row.note.iter().try_for_each(|note| write!(out, " ({})", Escaped(note)))?;
     // Before the evidence's own text, which could otherwise imitate it.
     if let Some(finding) = finding {
-        let style = style_of(finding.code.status).bold();
-        write!(out, " {style}[{}: {}]{style:#}", finding.code.status, finding.code.name)?;
+        let style = style_of_status(finding.status()).bold();
+        write!(out, " {style}[{}: {}]{style:#}", finding.status(), finding.code.name)?;
     }
     match &row.text {
         Content::Present(text) => {

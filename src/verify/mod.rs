@@ -87,6 +87,11 @@ impl Terms {
         Grounds { period: self.period.as_deref(), ..Grounds::new(&self.anchor, &self.policy, self.now) }
     }
 
+    /// Holds against the acceptances whatever was found outside a session's own checks.
+    pub(crate) fn accept(&self, outcome: &mut Outcome) {
+        crate::checks::accept::apply(&self.policy, None, self.now, &mut outcome.judgement);
+    }
+
     /// Settles the origin check, given what signatures showed and whether the server agreed.
     pub(crate) fn settle_origin(
         &self,

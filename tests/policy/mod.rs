@@ -1,5 +1,6 @@
 //! The policy file and its rules.
 
+mod accept;
 mod agent;
 mod commands;
 mod examples;

@@ -3,6 +3,7 @@
 use askama::Template;
 
 use super::Frame;
+use super::plain;
 use crate::bundle::MadeBy;
 use crate::checks::origin::Origin;
 use crate::error::{Context, Result};
@@ -36,7 +37,9 @@ impl<'c> ComparisonPage<'c> {
 
     fn headline(&self) -> &'static str {
         let failed = |check| self.verdict_of(&check) == Verdict::Fail;
+        let has_accepted = self.comparison.outcomes.iter().any(|side| side.judgement.accepted().next().is_some());
         match self.comparison.verdict() {
+            Verdict::Pass if has_accepted => plain::ACCEPTED,
             Verdict::Pass => "The same tools, the same replies and the same outcome",
             _ if failed(Check::Outcome) && self.verdict_of(&Check::Protocol) == Verdict::Pass => {
                 "The replies are the same, but the outcome is not"
@@ -61,7 +64,7 @@ impl<'c> ComparisonPage<'c> {
             outcome.judgement.findings().iter().map(move |finding| (side, finding))
         };
         let mut findings: Vec<_> = self.sides().flat_map(of_side).collect();
-        findings.sort_by_key(|(_, finding)| std::cmp::Reverse(finding.code.status));
+        findings.sort_by_key(|(_, finding)| std::cmp::Reverse(finding.status()));
         findings
     }
 }

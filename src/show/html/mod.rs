@@ -96,7 +96,7 @@ pub fn write_index(terms: &Terms, report: &Report, command: String, out: &mut dy
 impl Member<'_> {
     /// What its line says while it is closed, which is also all that is printed of it.
     fn gist(&self) -> String {
-        let gravest = self.outcome.judgement.findings().iter().min_by_key(|finding| Reverse(finding.code.status));
+        let gravest = self.outcome.judgement.findings().iter().min_by_key(|finding| Reverse(finding.status()));
         let message =
             gravest.map(|finding| &finding.message).or(self.outcome.error.as_ref().map(|error| &error.message));
         message.map_or(plain::headline(self.outcome).to_owned(), |message| words::sentence(&shortened(message, 200)))

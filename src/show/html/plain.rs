@@ -1,9 +1,13 @@
 //! Verdicts and checks in words for a reader who does not program.
 
+use crate::acceptance::Status;
 use crate::checks::origin::Origin;
 use crate::finding::{Check, Verdict};
 use crate::sets;
 use crate::verify::{Approval, Outcome, WriteFate};
+
+/// The headline of a pass that no other would describe truly.
+pub const ACCEPTED: &str = "It passes because what was found has been accepted";
 
 /// The question that a check answers, and what it means when it fails.
 fn wording(check: Check) -> (&'static str, &'static str) {
@@ -45,10 +49,11 @@ pub fn questions(outcome: &Outcome) -> Vec<Question> {
         answer,
         basis: basis(outcome, check),
     };
-    let answered = outcome.judgement.checks().iter().map(|(&check, verdict)| match verdict {
-        Verdict::Pass => ask(check, "pass", "Yes"),
-        Verdict::Fail => ask(check, "fail", "No"),
-        Verdict::Unproven | Verdict::Error => ask(check, "unproven", "Unproven"),
+    let answered = outcome.judgement.statuses().into_iter().map(|(check, status)| match status {
+        Status::Pass => ask(check, "pass", "Yes"),
+        Status::Fail => ask(check, "fail", "No"),
+        Status::Accepted => ask(check, "accepted", "Accepted"),
+        Status::Unproven => ask(check, "unproven", "Unproven"),
     });
     let waived = (outcome.origin == Some(Origin::Waived)).then(|| ask(Check::Origin, "plain", "Not checked"));
     let mut questions: Vec<_> = answered.chain(waived).collect();
@@ -66,13 +71,18 @@ fn basis(outcome: &Outcome, check: Check) -> Option<String> {
 }
 
 pub fn headline(outcome: &Outcome) -> &'static str {
-    let checks = outcome.judgement.checks();
+    let checks = outcome.judgement.statuses();
+    let has_accepted = outcome.judgement.accepted().next().is_some();
     match outcome.verdict() {
         Verdict::Fail => {
-            checks.iter().find(|(_, verdict)| **verdict == Verdict::Fail).map_or("", |(check, _)| wording(*check).1)
+            checks.iter().find(|(_, status)| **status == Status::Fail).map_or("", |(check, _)| wording(*check).1)
         }
         Verdict::Error => "The check could not be completed",
         Verdict::Unproven => "Nothing is shown to be wrong, but proof is missing",
+        Verdict::Pass if outcome.origin == Some(Origin::Waived) && has_accepted => {
+            "What was found has been accepted, but anyone could have made this"
+        }
+        Verdict::Pass if has_accepted => ACCEPTED,
         Verdict::Pass if outcome.origin == Some(Origin::Waived) => "The checks hold, but anyone could have made this",
         Verdict::Pass if sets::is_set(outcome) => "The folder is as it was signed",
         Verdict::Pass if outcome.bundle.is_none() || !checks.contains_key(&Check::Approvals) => {

@@ -107,7 +107,7 @@ impl<'a> Section<'a> {
             row.write.map(|_| "write"),
             (is_key || row.is_sandbox() || row.kind == Kind::Turn).then_some("key"),
             self.timeline.and_then(|timeline| timeline.subagent(row)).map(|_| "sub"),
-            self.finding(row.finding).map(|(_, finding)| finding.code.status.name()),
+            self.finding(row.finding).map(|(_, finding)| finding.status().name()),
         ];
         classes.into_iter().flatten().collect::<Vec<_>>().join(" ")
     }
