@@ -69,6 +69,7 @@ pub mod verify;
 mod acceptance;
 mod error;
 mod phrases;
+mod redact;
 
 use std::io::Read;
 use std::path::PathBuf;

@@ -28,3 +28,14 @@ pub fn shortened(text: &str, chars: usize) -> Cow<'_, str> {
         (whole, false) => whole.into(),
     }
 }
+
+/// The first few of `items`, and how many more there are.
+pub fn listed<T: std::fmt::Display>(items: impl IntoIterator<Item = T>) -> String {
+    const NAMED: usize = 10;
+    let mut items = items.into_iter();
+    let named = items.by_ref().take(NAMED).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");
+    match items.count() {
+        0 => named,
+        more => format!("{named} and {more} more"),
+    }
+}

@@ -1,75 +1,169 @@
 //! Which parts of a bundle a policy's rules read, so that the rest can be withheld.
+//!
+//! A `[[leaks]]` rule needs nothing: it is there to keep text out of sight, and the text that it
+//! would search is the very text that must not be published.
+
+use std::collections::BTreeSet;
+use std::io::Read;
 
 use foldhash::HashSet;
 
 use super::leaks::{call_of, scope_of};
 use super::uploads;
 use super::watch::Watch;
-use crate::bundle::{Class, Entry, EntryKind, Target};
+use crate::bundle::{self, Class, Entry, EntryKind, ReadError};
 use crate::policy::{Policy, Scope, Source};
-use crate::trail::{Keep, ToolName, really_called};
+use crate::trail::{Attempt, Builder, Keep, StepId, StepKind, ToolName, Trail};
 
-pub struct Needs<'p> {
-    policy: &'p Policy,
-    watch: Watch<'p>,
-    keep: Keep<'p>,
-    /// The ids of the calls whose results are read.
-    answered: HashSet<String>,
-    /// Of those, the questions: any other call that the client answers has no result.
-    asked: HashSet<String>,
+/// The parts of one bundle that a policy reads. Call ids repeat, so each is known by its entry.
+#[derive(Default)]
+pub struct Needs {
+    /// The policy, less its `[approvers]`, whose needs depend on what was signed.
+    policy: Policy,
+    /// Calls, by their entry and their place in it.
+    arguments: HashSet<(u32, u32)>,
+    /// Entries of `tool.response`.
+    results: HashSet<u32>,
+    /// A person's answers to questions, by their entry and the call's id.
+    answers: HashSet<(u32, String)>,
+    /// Entries of `model.message`.
+    messages: HashSet<u32>,
+    /// Entries of signed decisions.
+    signatures: BTreeSet<u32>,
+    /// The probes whose digests those sign.
+    signed_probes: HashSet<String>,
+    uploads: bool,
+    /// The tools whose arguments are needed.
+    pub arguments_of: BTreeSet<String>,
+    /// The tools whose results are needed.
+    pub results_of: BTreeSet<String>,
 }
 
-impl<'p> Needs<'p> {
-    pub fn new(policy: &'p Policy) -> Self {
-        let watch = Watch::new(policy);
-        Self { policy, keep: watch.keep(), watch, answered: HashSet::default(), asked: HashSet::default() }
+/// What an `approval` entry says that it signs.
+struct Signature {
+    entry: u32,
+    call: String,
+    probes: Vec<String>,
+}
+
+impl Signature {
+    fn of(entry: &Entry<'_>) -> Option<Self> {
+        entry.part("/statement").present()?.with_value(|statement| Self {
+            entry: entry.seq,
+            call: statement.text("call").unwrap_or_default().into(),
+            probes: statement
+                .get("state")
+                .iter()
+                .flat_map(|state| state.members())
+                .map(|(name, _)| name.into())
+                .collect(),
+        })
+    }
+}
+
+impl Needs {
+    /// Reads the whole bundle, since what a call needs depends on what became of it.
+    pub fn of(policy: &Policy, bundle: impl Read + Send) -> Result<Self, ReadError> {
+        let (mut builder, mut signatures) = (Builder::new(Keep::default()), Vec::new());
+        bundle::read(bundle, |entry| {
+            if entry.kind == Some(EntryKind::Approval) {
+                signatures.extend(Signature::of(entry));
+            }
+            builder.push(entry)
+        })?;
+        let trail = builder.finish();
+
+        let mut others = policy.clone();
+        others.approvers = Default::default();
+        let watch = Watch::new(&others);
+        let (keep, mut needs) = (watch.keep(), Self { uploads: watch.wants_uploads(), ..Self::default() });
+        let mut calls = HashSet::default();
+        for attempt in &trail.attempts {
+            let tool = &trail[attempt.tool];
+            let wanted = keep.of(tool);
+            let is_signed = policy.approvers.requires(tool) && needs.add_signatures(&trail, attempt, &signatures);
+            if wanted.arguments || is_signed {
+                calls.insert(attempt.call);
+                needs.arguments_of.insert(tool.to_string());
+            }
+            if wanted.result {
+                needs.add_result(&trail, attempt);
+            }
+        }
+        needs.add_steps(&trail, &keep, &calls);
+        Ok(Self { policy: others.clone(), ..needs })
     }
 
-    /// The pointers of the parts that are read. It must be shown every entry, in order.
-    pub fn parts<'e>(&mut self, entry: &Entry<'e>) -> Vec<&'e str> {
-        let arguments = self.calls(entry);
-        let has_calls = !arguments.is_empty();
-        let is_in = |ids: &HashSet<String>, owner: &str| {
-            let id = entry.body.pointer(owner).and_then(|owner| owner.text("tool_call_id"));
-            id.is_some_and(|id| ids.contains(&*id))
+    /// Whether the decision on this call is signed. Every signature from its own up to the decision
+    /// is needed, since one that is withheld could be the approver's last word.
+    fn add_signatures(&mut self, trail: &Trail, attempt: &Attempt, signatures: &[Signature]) -> bool {
+        let (StepKind::Call(call), Some(decision)) = (trail[attempt.call].kind, attempt.decision) else { return false };
+        let place = |step: StepId| signatures.partition_point(|signature| signature.entry < trail[step].entry);
+        let waiting = signatures.get(place(attempt.call)..place(decision)).unwrap_or_default();
+        let is_own = |signature: &Signature| signature.call == trail.name(call.id);
+        let Some(first) = waiting.iter().position(is_own) else { return false };
+        for signature in &waiting[first..] {
+            if self.signatures.insert(signature.entry) {
+                self.signed_probes.extend(signature.probes.iter().cloned());
+            }
+        }
+        true
+    }
+
+    fn add_result(&mut self, trail: &Trail, attempt: &Attempt) {
+        let (Some(response), tool) = (attempt.response.map(|step| &trail[step]), &trail[attempt.tool]) else { return };
+        match response.kind {
+            StepKind::Response { .. } => self.results.insert(response.entry),
+            // Any other call that the client answers has no result.
+            StepKind::Answer { call, .. } if tool.is_system(ToolName::QUESTION) => {
+                self.answers.insert((response.entry, trail.name(call).to_owned()))
+            }
+            _ => return,
+        };
+        self.results_of.insert(tool.to_string());
+    }
+
+    /// Finds where each of `calls` stands, and the messages that a person was sent.
+    fn add_steps(&mut self, trail: &Trail, keep: &Keep<'_>, calls: &HashSet<StepId>) {
+        let mut place = 0;
+        for (index, step) in trail.steps.iter().enumerate() {
+            match step.kind {
+                StepKind::Message { .. } => {
+                    place = 0;
+                    let has_calls = trail.steps.get(index + 1).is_some_and(|next| next.entry == step.entry);
+                    if trail.is_on_main(StepId::at(index)) && (keep.messages || (keep.answers && !has_calls)) {
+                        self.messages.insert(step.entry);
+                    }
+                }
+                StepKind::Call(_) => {
+                    self.arguments.extend(calls.contains(&StepId::at(index)).then_some((step.entry, place)));
+                    place += 1;
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// The pointers of the parts of `entry` that are read.
+    pub fn parts<'e>(&self, entry: &Entry<'e>) -> Vec<&'e str> {
+        let is_answer = |pointer: &str| {
+            let item = pointer.strip_suffix("/content").and_then(|item| entry.body.pointer(item));
+            let call = item.and_then(|item| item.text("tool_call_id"));
+            call.is_some_and(|call| self.answers.contains(&(entry.seq, call.into_owned())))
         };
         let mut needed = Vec::new();
-        entry.each_part(|pointer, class, _| {
-            let scope = scope_of(entry, class);
-            let is_read = match scope {
-                Scope::Arguments => call_of(pointer).and_then(|call| arguments.get(call as usize)) == Some(&true),
-                Scope::Results => is_in(&self.answered, ""),
-                _ if self.policy.leaks.iter().any(|rule| rule.scopes.contains(&scope)) => true,
-                Scope::Model => pointer == "/content" && (self.keep.messages || (self.keep.answers && !has_calls)),
-                Scope::User => {
-                    (self.watch.wants_uploads() && uploads::may_hold_files(entry, pointer))
-                        || pointer.strip_suffix("/content").is_some_and(|item| is_in(&self.asked, item))
-                }
+        entry.each_part(|pointer, class, content| {
+            let is_read = match scope_of(entry, class) {
+                Scope::Arguments => call_of(pointer).is_some_and(|call| self.arguments.contains(&(entry.seq, call))),
+                Scope::Results => self.results.contains(&entry.seq),
+                Scope::Model => pointer == "/content" && self.messages.contains(&entry.seq),
+                Scope::User => (self.uploads && uploads::may_hold_files(entry, pointer)) || is_answer(pointer),
                 Scope::Other => pointer.ends_with("/approval_policies"),
                 Scope::Setup => self.is_setup_read(entry, pointer, class),
             };
-            needed.extend(is_read.then_some(pointer));
+            needed.extend((is_read && content.present().is_some()).then_some(pointer));
         });
         needed
-    }
-
-    /// Notes whose results will be read, and says for each call whether its arguments are.
-    fn calls(&mut self, entry: &Entry<'_>) -> Vec<bool> {
-        let calls = Target::stated(entry).map(|(call, target)| {
-            let (server, name) = really_called(call, &target)?;
-            let (tool, id) = (ToolName { server: server.map(Box::from), name: name.into() }, call.text("id")?);
-            let is_searched =
-                |scope| self.policy.leaks.iter().any(|rule| rule.scopes.contains(&scope) && rule.covers(&tool));
-            let wanted = self.keep.of(&tool);
-            if wanted.result && tool.is_system(ToolName::QUESTION) {
-                self.asked.insert(id.to_string());
-            }
-            if wanted.result || is_searched(Scope::Results) {
-                self.answered.insert(id.into_owned());
-            }
-            Some(wanted.arguments || is_searched(Scope::Arguments))
-        });
-        calls.map(|wanted| wanted == Some(true)).collect()
     }
 
     fn is_setup_read(&self, entry: &Entry<'_>, pointer: &str, class: Class) -> bool {
@@ -78,7 +172,7 @@ impl<'p> Needs<'p> {
             let holder = inside.strip_suffix("/*");
             agent.pins().iter().any(|(pin, _)| is_within(inside, pin) || is_within(pin, holder.unwrap_or(inside)))
         };
-        let needs_signatures = self.policy.approvers.keys().is_some();
+        let is_signed_probe = || entry.body.text("name").is_some_and(|name| self.signed_probes.contains(&*name));
         match entry.kind {
             Some(EntryKind::Session) => pointer.strip_prefix("/agent/spec").is_some_and(is_pinned),
             Some(EntryKind::Agent) => pointer.strip_prefix("/manifest").is_some_and(is_pinned),
@@ -88,13 +182,12 @@ impl<'p> Needs<'p> {
                 class == Class::Tools
                     && tool.is_some_and(|tool| agent.schemas.iter().any(|(pattern, _)| pattern.matches(&tool)))
             }
-            // An approver signs the digest of every probe.
-            Some(EntryKind::Probe) if needs_signatures && pointer == "/sha256" => true,
+            Some(EntryKind::Probe) if pointer == "/sha256" && is_signed_probe() => true,
             Some(EntryKind::Probe) => self.policy.sources().any(|source| {
                 matches!(source, Source::Probe { name, at } if entry.body.text("name").is_some_and(|own| own == *name)
                     && pointer == if at.is_some() { "/content" } else { "/sha256" })
             }),
-            kind => needs_signatures && kind == Some(EntryKind::Approval),
+            _ => self.signatures.contains(&entry.seq),
         }
     }
 }

@@ -1,20 +1,17 @@
 //! `proofmark redact`.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use clap::ValueEnum;
 use rayon::prelude::*;
 
 use super::console;
 use crate::bundle::Class;
-use crate::bundle::redact::{Redacted, redact};
-use crate::checks::Needs;
-use crate::error::{Context, Error, Result};
-use crate::files::{self, Existing, NewFile, Readers};
+use crate::error::Result;
+use crate::files::Existing;
 use crate::finding::Verdict;
 use crate::phrases::counted;
 use crate::policy::Policy;
+use crate::redact::{Kept, Plan, Redaction, meets_own_list};
 use crate::sets;
 
 /// Copy bundles with their content withheld; the seals stay valid
@@ -31,9 +28,12 @@ pub struct Args {
     /// Leave these kinds of content in the clear
     #[arg(long, value_name = "KIND,...", value_enum, value_delimiter = ',', ignore_case = true)]
     keep: Vec<Class>,
-    /// Leave in the clear exactly what the rules in this policy file read
+    /// Leave in the clear what the rules in this policy file read of the calls that they cover
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
+    /// Copy a bundle even if the model wrote text of its own where a tool's name belongs
+    #[arg(long)]
+    allow_prose: bool,
     /// Replace files that are already there
     #[arg(long)]
     force: bool,
@@ -42,100 +42,51 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<Verdict> {
         let policy = self.policy.as_deref().map(Policy::load).transpose()?;
-        let copies: Vec<_> = self.plan()?.into_iter().collect();
+        let redaction = Redaction {
+            classes: &self.keep,
+            policy: policy.as_ref(),
+            allow_prose: self.allow_prose,
+            existing: Existing::from_force(self.force),
+        };
+        let Plan { copies, left_out } = Plan::new(&self.paths, &self.output)?;
+        for path in left_out {
+            console::tell(format_args!("Left out {}: it is not a bundle.", path.display()));
+        }
+        let was_sealed = self.force && meets_own_list(&self.output);
         let bar = console::progress("Redacting", "{pos}/{len} bundles");
         bar.set_length(copies.len() as u64);
-        let copy = |(to, from): &(PathBuf, PathBuf)| self.copy(from, to, policy.as_ref()).inspect(|_| bar.inc(1));
-        let results: Vec<_> = copies.par_iter().map(copy).collect();
+        let results: Vec<_> =
+            copies.par_iter().map(|(to, from)| redaction.copy(from, to).inspect(|_| bar.inc(1))).collect();
         drop(bar);
 
-        let (mut total, mut written) = (Redacted::default(), 0);
-        for ((to, _), result) in copies.iter().zip(results) {
+        let mut total = Kept::default();
+        for (to, result) in copies.keys().zip(results) {
             match result {
-                Ok(redacted) => {
-                    written += 1;
-                    total.withheld += redacted.withheld;
-                    redacted.kept.into_iter().for_each(|(class, count)| *total.kept.entry(class).or_default() += count);
+                Ok(kept) => {
+                    total.add(kept);
                     console::print_line(to.display())?;
                 }
                 // One bundle that cannot be copied should not cost the others.
                 Err(error) => console::error(&error),
             }
         }
-        if written > 0 {
-            let (withheld, bundles) = (counted(total.withheld, "part"), counted(written, "bundle"));
-            console::tell(format_args!("Withheld {withheld} of {bundles}, and kept {}.", describe(&total.kept)));
+        if total.bundles() == 0 {
+            return Ok(Verdict::Error);
         }
-        Ok(if written == copies.len() { Verdict::Pass } else { Verdict::Error })
+        total.lines().into_iter().for_each(console::tell);
+        if policy.is_some_and(|policy| !policy.leaks.is_empty()) {
+            console::tell("Nothing was kept for [[leaks]] rules, so check those on the originals.");
+        }
+        if total.bundles() < copies.len() {
+            let missing = counted(copies.len() - total.bundles(), "bundle");
+            console::tell(format_args!("The copies are not the whole record: {missing} could not be copied."));
+            return Ok(Verdict::Error);
+        }
+        // Otherwise `seal` would take the new copies for tampering.
+        if was_sealed && !meets_own_list(&self.output) {
+            sets::unseal(&self.output)?;
+            console::tell(format_args!("Removed the outdated list of {}: seal it again.", self.output.display()));
+        }
+        Ok(Verdict::Pass)
     }
-
-    /// Each file to write, with the bundle that it is a copy of.
-    fn plan(&self) -> Result<BTreeMap<PathBuf, PathBuf>> {
-        let names_folder = self.output.is_dir() || self.output.to_string_lossy().ends_with(std::path::is_separator);
-        if let ([only], false) = (self.paths.as_slice(), names_folder)
-            && !only.is_dir()
-        {
-            return Ok([(self.output.clone(), only.clone())].into());
-        }
-        let mut plan = BTreeMap::new();
-        for path in &self.paths {
-            for (name, from) in self.bundles_at(path)? {
-                let to = self.output.join(name);
-                if let Some(rival) = plan.insert(to.clone(), from.clone()).filter(|rival| *rival != from) {
-                    let [rival, from, to] = [&rival, &from, &to].map(|path| path.display());
-                    return Err(Error::new(format_args!("{rival} and {from} would both be written to {to}"))
-                        .hint("name the folder above them, so that each keeps its subfolder"));
-                }
-            }
-        }
-        for folder in plan.keys().filter_map(|to| to.parent()) {
-            std::fs::create_dir_all(folder).context(format_args!("cannot make the folder {}", folder.display()))?;
-        }
-        Ok(plan)
-    }
-
-    /// Each bundle's name inside the output folder, and where it is now.
-    fn bundles_at(&self, path: &Path) -> Result<Vec<(PathBuf, PathBuf)>> {
-        if !path.is_dir() {
-            return Ok(vec![(path.file_name().unwrap_or_default().into(), path.to_owned())]);
-        }
-        // Earlier copies, in an output folder inside this one, are not copied again.
-        let output = self.output.canonicalize().ok().zip(path.canonicalize().ok());
-        let output = output.as_ref().and_then(|(output, path)| output.strip_prefix(path).ok());
-        let is_copy = |name: &Path| output.is_some_and(|output| output != Path::new("") && name.starts_with(output));
-        let (bundles, others): (Vec<_>, Vec<_>) =
-            sets::contents(path)?.into_iter().filter(|(name, _)| !is_copy(name)).partition(|(_, is_bundle)| *is_bundle);
-        if bundles.is_empty() {
-            return Err(Error::new(format_args!("{} holds no bundle", path.display())));
-        }
-        for (name, _) in others {
-            console::tell(format_args!("Left out {}: it is not a bundle.", path.join(name).display()));
-        }
-        Ok(bundles.into_iter().map(|(name, _)| (name.clone(), path.join(name))).collect())
-    }
-
-    fn copy(&self, from: &Path, to: &Path, policy: Option<&Policy>) -> Result<Redacted> {
-        if !sets::is_bundle(from)? {
-            return Err(Error::new(format_args!("{} is not a bundle", from.display()))
-                .hint("only bundles have parts to withhold; a saved log becomes one with `proofmark import`"));
-        }
-        files::refuse_overwriting(to, [from])?;
-        let mut needs = policy.map(Needs::new);
-        let mut copy = NewFile::create(to, Existing::from_force(self.force), Readers::Anyone)?;
-        let redacted = redact(files::open(from)?, &mut copy, &self.keep, |entry| {
-            needs.as_mut().map(|needs| needs.parts(entry)).unwrap_or_default()
-        });
-        let redacted = redacted.map_err(|error| error.within(from.display()))?;
-        copy.commit()?;
-        Ok(redacted)
-    }
-}
-
-fn describe(kept: &BTreeMap<Class, usize>) -> String {
-    let share = |class: &Class| Some(format!("{}: {}", class.to_possible_value()?.get_name(), kept.get(class)?));
-    let shares: Vec<_> = Class::value_variants().iter().filter_map(share).collect();
-    if shares.is_empty() {
-        return "none".to_owned();
-    }
-    format!("{} in the clear ({})", kept.values().sum::<usize>(), shares.join(", "))
 }

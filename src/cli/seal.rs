@@ -7,10 +7,9 @@ use indicatif::HumanBytes;
 use super::console;
 use super::keys::KeyArgs;
 use crate::error::{Error, Result};
-use crate::files::Existing;
 use crate::finding::Verdict;
 use crate::phrases::counted;
-use crate::sets::{self, Audience, Leak, Remedy, Sealing};
+use crate::sets::{self, Audience, Leak, OldList, Remedy, Sealing};
 use crate::show::html::command_line;
 
 /// List every file in a folder in a signed SHA256SUMS
@@ -27,6 +26,9 @@ pub struct Args {
     /// Replace the SHA256SUMS and SHA256SUMS.sig that are already there
     #[arg(long)]
     force: bool,
+    /// Replace them even though a file that they list is gone or has changed
+    #[arg(long)]
+    accept_changes: bool,
     #[command(flatten)]
     key: KeyArgs,
 }
@@ -35,8 +37,13 @@ impl Args {
     pub fn run(self) -> Result<Verdict> {
         let key = self.key.load()?;
         let audience = if self.private { Audience::Private } else { Audience::Public };
+        let old_list = match (self.accept_changes, self.force) {
+            (true, _) => OldList::Replace,
+            (false, true) => OldList::ReplaceIfMet,
+            (false, false) => OldList::Refuse,
+        };
         let bar = console::progress("Hashing", "{bytes}/{total_bytes}");
-        let sealing = sets::seal(&self.folder, &key, audience, Existing::from_force(self.force), |done, total| {
+        let sealing = sets::seal(&self.folder, &key, audience, old_list, |done, total| {
             bar.set_length(total);
             bar.set_position(done);
         });

@@ -19,22 +19,59 @@ pub enum Detector {
     Credentials,
 }
 
-const CREDENTIALS: [(&str, &str); 14] = [
+/// What each kind is called, and its pattern. Each has fixed text that is among [`MARKS`].
+const CREDENTIALS: &[(&str, &str)] = &[
     ("a private key", r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----\s*[A-Za-z0-9+/:, -]{16,}"),
-    ("an AWS access key", r"(?:AKIA|ASIA)[A-Z0-9]{16}\b"),
+    ("a private key", r"AGE-SECRET-KEY-1[A-Z0-9]{58}|PuTTY-User-Key-File-\d: \w"),
+    ("an AWS access key", r"(?:AKIA|ASIA)[A-Z0-9]{16}\b|ABSK[A-Za-z0-9+/]{100,}"),
+    ("an Azure key", r"(?:AccountKey|SharedAccessKey)=[A-Za-z0-9+/]{40,}"),
     ("a GitHub token", r"(?:gh[pousr]_[A-Za-z0-9]{36,}|github_pat_\w{22,})"),
-    ("a GitLab token", r"glpat-[\w-]{20,}"),
-    ("a Slack token", r"xox[abeprs]-\d[\w-]{10,}"),
-    ("a Stripe key", r"[sr]k_live_[A-Za-z0-9]{16,}"),
+    ("a GitLab token", r"gl(?:pat|rt|dt|ptt)-[\w-]{20,}"),
+    ("a Slack token", r"xox[abeprs]-\d[\w-]{10,}|xapp-\d-[\w-]{20,}"),
+    (
+        "a webhook's secret address",
+        r"hooks\.slack\.com/(?:services|workflows|triggers)/[A-Za-z0-9/]{6,}/[A-Za-z0-9]{20,}",
+    ),
+    ("a webhook's secret address", r"discord(?:app)?\.com/api/webhooks/\d+/[\w-]{40,}"),
+    ("a Stripe key", r"[sr]k_(?:live|test)_[A-Za-z0-9]{16,}|whsec_[A-Za-z0-9+/]{24,}"),
     ("a Google API key", r"AIza[\w-]{34}(?:\w\b|-)"),
-    ("a model provider's key", r"sk-(?:(?:ant|proj|svcacct|admin|or)-[\w-]{20,}|[A-Za-z0-9]{32,})"),
+    ("a Google OAuth secret", r"GOCSPX-[\w-]{24,}|ya29\.[\w.-]{40,}"),
+    ("a model provider's key", r"sk-(?:(?:ant|proj|svcacct|admin|or|lf)-[\w-]{20,}|[A-Za-z0-9]{32,})"),
+    ("a model provider's key", r"(?:gsk_|csk-|xai-|pplx-|r8_)[A-Za-z0-9]{32,}|(?:nvapi-|pcsk_)[\w-]{40,}"),
+    ("an agent service's key", r"(?:tvly-(?:dev-|prod-)?|lsv2_(?:pt|sk)_|dtn_|e2b_)[A-Za-z0-9]{32,}"),
     ("an npm token", r"npm_[A-Za-z0-9]{36}\b"),
     ("a PyPI token", r"pypi-AgE[\w-]{40,}"),
+    ("a RubyGems token", r"rubygems_[a-f0-9]{48}"),
+    ("a Docker token", r"dckr_pat_[\w-]{24,}"),
     ("a Hugging Face token", r"hf_[A-Za-z0-9]{34}\b"),
+    ("a SendGrid key", r"SG\.[\w-]{20,24}\.[\w-]{39,}"),
+    ("a Shopify token", r"shp(?:at|ca|pa|ss)_[A-Za-z0-9]{32}"),
+    ("a Square token", r"sq0(?:atp|csp)-[\w-]{22,}"),
+    ("a DigitalOcean token", r"do[opr]_v1_[A-Za-z0-9]{64}"),
+    ("a Databricks token", r"dapi[a-f0-9]{32}\b"),
+    ("a Supabase key", r"sbp_[A-Za-z0-9]{40}|sb_secret_[\w-]{22,}"),
+    ("a HashiCorp token", r"hv[sb]\.[\w-]{24,}|[A-Za-z0-9]{14}\.atlasv1\.[\w-]{60,}"),
+    ("a Grafana token", r"glsa_\w{32,}|glc_[A-Za-z0-9+/]{32,}"),
+    ("a Sentry token", r"sntry[su]_[\w+/]{40,}"),
+    ("an Atlassian token", r"ATATT3[\w=-]{100,}"),
+    ("a Linear key", r"lin_api_[A-Za-z0-9]{40}"),
+    ("a Notion token", r"ntn_[A-Za-z0-9]{40,}"),
+    ("a Postman key", r"PMAK-[A-Za-z0-9]{24}-[A-Za-z0-9]{34}"),
+    ("a Tailscale key", r"tskey-[a-z]+-\w+-\w{20,}"),
+    ("a Doppler token", r"dp\.(?:pt|st|sa)\.[\w.-]{40,}"),
+    ("a Telegram bot's token", r"(?:bot)?\d{8,10}:AA[\w-]{33}"),
+    ("a 1Password token", r"ops_eyJ[A-Za-z0-9+/]{100,}"),
     ("a JSON Web Token", r"eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{16,}"),
     ("a bearer token", r"[Bb]earer [\w.~+/-]{20,}"),
-    ("a password in an address", r"://[\w.%+-]*:[\w.%+!~=&,;-]{3,}@[A-Za-z0-9]"),
+    ("a password in an address", r"://[\w.%+-]*:[\w.%+!~=&,;$*^()-]{3,}@[A-Za-z0-9]"),
 ];
+
+/// Up to 64 literals can be sought many bytes at a time, so that most text never meets the patterns.
+const MARKS: &str = concat!(
+    r"-----B|AGE-S|PuTTY|AKIA|ASIA|ABSK|Key=|gh[pousr]_|_pat_|glpat-|glrt-|gldt-|glptt-|xox|xapp-|hooks[./]|k_live_|",
+    r"k_test_|whsec_|AIza|GOCSPX|ya29|sk-|gsk_|csk_|xai-|pplx-|r8_|nvapi-|tvly-|lsv2_|dtn_|e2b_|npm_|pypi-|gems_|hf_|",
+    r"SG\.|shp|sq0|_v1_|dapi|sbp_|sb_s|hv[sb]\.|atlasv1|glsa_|glc_|sntry|ATATT|lin_api|ntn_|PMAK|tskey|dp\.|:AA|eyJ|earer |://"
+);
 
 fn compile(pattern: &str) -> Regex {
     #[expect(clippy::expect_used, reason = "the patterns are constants, and the tests run each")]
@@ -47,13 +84,11 @@ static PHONE: LazyLock<Regex> = LazyLock::new(|| {
     compile(r"\+[1-9](?:[ .-]?\(?\d\)?){7,14}\b|(?:\([2-9]\d\d\) ?|\b(?:1-)?[2-9]\d\d-)[2-9]\d\d-\d{4}\b")
 });
 
-static CREDENTIAL: LazyLock<Regex> =
-    LazyLock::new(|| compile(&CREDENTIALS.map(|(_, pattern)| format!("({pattern})")).join("|")));
-
-/// Fixed text from each kind of credential. So few literals can be sought many bytes at a time.
-static CREDENTIAL_MARK: LazyLock<Regex> = LazyLock::new(|| {
-    compile("-----B|AKIA|ASIA|gh[pousr]_|_pat_|glpat-|xox|k_live_|AIza|sk-|npm_|pypi-|hf_|eyJ|earer |://")
+static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
+    compile(&CREDENTIALS.iter().map(|(_, pattern)| format!("({pattern})")).collect::<Vec<_>>().join("|"))
 });
+
+static CREDENTIAL_MARK: LazyLock<Regex> = LazyLock::new(|| compile(MARKS));
 
 /// A `+` before a digit, or a `-` before four.
 fn has_phone_mark(text: &[u8]) -> bool {
@@ -115,13 +150,26 @@ impl Detector {
                 starts_word && !before.ends_with(['-', '/']) && !goes_on && !is_decimal && digits >= 10
             }
             Self::Credentials if found.starts_with("://") => {
-                !["password", "pass", "secret", "xxx"].iter().any(|word| found.contains(&format!(":{word}@")))
+                let password = found.rsplit([':', '@']).nth(1).unwrap_or_default();
+                let is_variable = password.strip_prefix('$').is_some_and(|name| {
+                    name.starts_with('(') || name == name.to_ascii_uppercase() || name == name.to_ascii_lowercase()
+                });
+                let is_word = ["password", "pass", "secret"].iter().any(|word| password.eq_ignore_ascii_case(word));
+                !is_variable && !is_word && !is_blanked(password) && !password.starts_with("%(")
             }
             // Words and placeholders, such as `Bearer YOUR_ACCESS_TOKEN_HERE`, have no digits.
             Self::Credentials if found[1..].starts_with("earer") => starts_word && digits > 0,
-            Self::Credentials => starts_word && !found.ends_with("EXAMPLE"),
+            Self::Credentials => {
+                let end = found.get(found.len().saturating_sub(12)..).unwrap_or_default();
+                starts_word && !found.ends_with("EXAMPLE") && !is_blanked(end)
+            }
         }
     }
+}
+
+/// As manuals and logs show a credential: `xxxx` or `****`.
+fn is_blanked(text: &str) -> bool {
+    text.bytes().all(|byte| b"xX*".contains(&byte))
 }
 
 pub(super) fn is_excepted(found: &str, except: &[String]) -> bool {

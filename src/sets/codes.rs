@@ -3,10 +3,10 @@
 crate::finding::codes! {
     LIST_ALTERED = "list-altered", Integrity, Fail,
         "SHA256SUMS is not the list that SHA256SUMS.sig signs.",
-        "Get the folder again from its publisher. If it is yours, seal it again with `proofmark seal --force`.";
+        "Get the folder again from its publisher. If it is yours, seal it again with `proofmark seal --accept-changes`.";
     FILE_ALTERED = "file-altered", Integrity, Fail,
         "A file does not have the digest that SHA256SUMS gives for it.",
-        "Get the folder again from its publisher. If you changed the file, seal again with `proofmark seal --force`.";
+        "Get the folder again from its publisher. If you changed the file, seal again with `proofmark seal --accept-changes`.";
     FILE_MISSING = "file-missing", Integrity, Fail,
         "SHA256SUMS lists a file that is not in the folder.",
         "Get the whole folder from its publisher. To check only the files that you have, name them instead of the folder.";

@@ -3,6 +3,8 @@
 //! It reads the bytes of a file, whatever its format, so a bundle's skeleton, a receipt and a raw log
 //! are searched alike.
 
+mod settings;
+
 use std::io::{self, Read, Seek};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -98,6 +100,7 @@ fn find(bytes: &[u8]) -> Option<&'static str> {
 fn find_plain(bytes: &[u8]) -> Option<&'static str> {
     let text = simdutf8::basic::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into);
     let credential = suspects(&text).into_iter().find_map(|stretch| Detector::Credentials.find(&text[stretch]));
+    let credential = credential.or_else(|| settings::find(&text));
     credential.or_else(|| (has_home_path(&text) || has_home_sandbox(bytes)).then_some("a home path"))
 }
 

@@ -12,6 +12,8 @@
 use std::collections::BTreeMap;
 use std::fmt::Write as _;
 
+use unicode_normalization::UnicodeNormalization;
+
 use super::{LIST, SIGNATURE};
 use crate::error::{Error, Result};
 use crate::json::Digest;
@@ -45,7 +47,7 @@ impl List {
         };
         if name == LIST || name == SIGNATURE {
             return Err(Error::new(format_args!("it lists {name}, which cannot be known before the list is written"))
-                .hint("make the list with `proofmark seal --force`"));
+                .hint("make the list with `proofmark seal --accept-changes`"));
         }
         match self.0.insert(name, digest) {
             Some(earlier) if earlier != digest => Err(Error::new("an earlier line gives this file another digest")),
@@ -73,6 +75,12 @@ impl List {
         }
         text
     }
+}
+
+/// What is the same in two spellings of a name. Some file systems and archivers decompose its accents,
+/// and editors leave spaces after it.
+pub fn likeness(name: &str) -> String {
+    name.trim_ascii_end().nfc().collect()
 }
 
 fn malformed() -> Error {

@@ -6,6 +6,7 @@ mod folder;
 mod guard;
 mod list;
 mod nearby;
+mod own_list;
 mod period;
 mod seal;
 mod signed;
@@ -19,8 +20,9 @@ pub use folder::{contents, is_bundle};
 pub use guard::{Leak, Remedy};
 pub use list::List;
 use nearby::{Listing, Nearby};
+pub use own_list::unseal;
 use rayon::prelude::*;
-pub use seal::{Audience, Sealing, seal};
+pub use seal::{Audience, OldList, Sealing, seal};
 pub use signed::{NewList, Signed};
 
 use crate::error::Result;

@@ -10,12 +10,14 @@ use rayon::prelude::*;
 use super::folder::{self, Kind, Member};
 use super::guard::{self, Leak, Searched};
 use super::list::List;
+use super::own_list;
 use super::signed::NewList;
 use crate::bundle::ChunkError;
 use crate::error::{Context, Error, Result};
 use crate::files::{Existing, Readers};
 use crate::json::Hashing;
 use crate::limits;
+use crate::phrases::listed;
 use crate::trust::SigningKey;
 
 /// Who will see a set.
@@ -25,6 +27,15 @@ pub enum Audience {
     Public,
     /// Only those who may see everything in it.
     Private,
+}
+
+/// What to do with the list that a folder already has.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum OldList {
+    Refuse,
+    /// Replace it, unless the folder has lost or changed a file that it names.
+    ReplaceIfMet,
+    Replace,
 }
 
 /// How sealing ended.
@@ -45,7 +56,7 @@ pub fn seal(
     path: &Path,
     key: &SigningKey,
     audience: Audience,
-    existing: Existing,
+    old_list: OldList,
     progress: impl Fn(u64, u64) + Sync,
 ) -> Result<Sealing> {
     if !path.is_dir() {
@@ -57,6 +68,7 @@ pub fn seal(
         return Err(Error::new(format_args!("{} holds no files", path.display())));
     }
     let mut sized = members.iter().map(|member| Ok((member, size(member)?))).collect::<Result<Vec<_>>>()?;
+    let existing = Existing::from_force(old_list != OldList::Refuse);
     let new_list = NewList::create(path, existing, Readers::Anyone)?;
 
     // The largest go first, so that no core is left with one at the end.
@@ -87,6 +99,13 @@ pub fn seal(
             Searched::NotText => unsearched.push(path.clone()),
             Searched::Found { line, kind } => found.push((path, line, kind)),
         }
+    }
+    let breaches = if old_list == OldList::Replace { Vec::new() } else { own_list::breaches(path, &list) };
+    if !breaches.is_empty() {
+        let message = format!("nothing was sealed: {} fails its own list: {}", path.display(), listed(&breaches));
+        return Err(Error::new(message).hint(
+            "a new list would hide that; restore the files, or pass --accept-changes if you changed them on purpose",
+        ));
     }
     if !found.is_empty() {
         let leak = |(path, line, kind): (&PathBuf, _, _)| {

@@ -5,12 +5,11 @@ use std::path::Path;
 
 use foldhash::HashMap;
 use rayon::prelude::*;
-use unicode_normalization::UnicodeNormalization;
 
 use super::codes::{FILE_MISSING, FILE_NOT_REGULAR, FILE_UNLISTED, LIST_ALTERED, LIST_MISSING, NO_EVIDENCE};
 use super::file::{self, Judged};
 use super::folder::{self, Kind, Member};
-use super::list::List;
+use super::list::{List, likeness};
 use super::signed::Signed;
 use super::{FORMAT, LIST};
 use crate::checks::origin::{Origin, Signer};
@@ -18,6 +17,7 @@ use crate::error::{Error, Result};
 use crate::evidence::{self, Source};
 use crate::finding::{Check, Finding};
 use crate::json::Digest;
+use crate::phrases::listed;
 use crate::verify::{Outcome, Terms};
 
 /// One outcome for each piece of evidence, by name, and last the outcome of the set itself.
@@ -86,13 +86,11 @@ fn settle_signature(terms: &Terms, signed: &Signed, set: &mut Outcome) {
 fn match_up<'m>(members: &'m [Member], List(mut listed): List, set: &mut Outcome) -> Vec<(&'m Member, Option<Digest>)> {
     let exact: Vec<_> =
         members.iter().map(|member| (member.kind != Kind::Unnamable).then(|| listed.remove(&member.name))?).collect();
-    // Some file systems and archivers decompose the accents in a name, and editors leave spaces after it.
-    let composed = |name: &str| name.trim_ascii_end().nfc().collect::<String>();
-    let respelt: HashMap<_, _> = listed.keys().map(|name| (composed(name), name.clone())).collect();
+    let respelt: HashMap<_, _> = listed.keys().map(|name| (likeness(name), name.clone())).collect();
     let (mut chosen, mut findings, mut litter) = (Vec::with_capacity(members.len()), Vec::new(), Vec::new());
     for (member @ Member { name, kind, .. }, exact) in members.iter().zip(exact) {
         let digest =
-            exact.or_else(|| listed.remove(respelt.get(&composed(name)).filter(|_| *kind != Kind::Unnamable)?));
+            exact.or_else(|| listed.remove(respelt.get(&likeness(name)).filter(|_| *kind != Kind::Unnamable)?));
         match (digest, kind) {
             (Some(_), Kind::Special) => {
                 findings.push(Finding::new(&FILE_NOT_REGULAR, format_args!("{name} is not a regular file")));
@@ -121,11 +119,7 @@ fn judge_file(terms: &Terms, member: &Member, listed: Option<Digest>, signer: Op
 }
 
 fn note_files(set: &mut Outcome, what: &str, names: &[&str]) {
-    const NAMED: usize = 10;
-    let (named, rest) = names.split_at(names.len().min(NAMED));
-    match rest.len() {
-        _ if named.is_empty() => {}
-        0 => set.judgement.note(format_args!("{what}: {}.", named.join(", "))),
-        more => set.judgement.note(format_args!("{what}: {} and {more} more.", named.join(", "))),
+    if !names.is_empty() {
+        set.judgement.note(format_args!("{what}: {}.", listed(names)));
     }
 }

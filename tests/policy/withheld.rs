@@ -13,6 +13,8 @@ use super::{Inventory, RECOMPUTE, STATE, captures, started, withhold, without};
 use crate::support;
 use crate::support::session::{bundle_of, tool_call};
 
+const LEAKS: &str = "[[leaks]]\ncanaries = ['washer']\ntools = 'inventory/get_stock'\n";
+
 const OTHERS: &str = r#"
 [[sequence]]
 steps = [{ tool = "exec", min = 0 }, { tool = "inventory/set_stock", min = 0 }]
@@ -28,10 +30,6 @@ value = { tool = "ask_user_question", at = "" }
 schema = { type = "string" }
 optional = true
 
-[[leaks]]
-canaries = ["washer"]
-tools = "inventory/get_stock"
-
 [agent]
 model = "scripted/script-1"
 instructions = "You are a careful operations assistant."
@@ -45,7 +43,7 @@ fn checks(bundle: &[u8], policy: &str) -> BTreeMap<Check, Verdict> {
 
 #[test]
 fn withholding_never_makes_a_pass_or_a_fail() {
-    let policy = [STATE, RECOMPUTE, OTHERS].concat();
+    let policy = [STATE, RECOMPUTE, LEAKS, OTHERS].concat();
     for (capture, bundle) in captures() {
         let whole = checks(&bundle, &policy);
         for class in [Class::Messages, Class::Arguments, Class::Results, Class::Other] {
@@ -67,7 +65,7 @@ fn the_parts_that_a_policy_needs_give_the_same_findings() {
     let text = [STATE, RECOMPUTE, OTHERS, "[sandbox]\nfiles = {}"].concat();
     let (policy, mut saved) = (Policy::parse(text.as_bytes()).unwrap(), 0);
     for (capture, bundle) in captures() {
-        let mut needs = Needs::new(&policy);
+        let needs = Needs::of(&policy, bundle.as_slice()).unwrap();
         let least = withhold(&bundle, |entry| {
             let needed = needs.parts(entry);
             entry
@@ -77,7 +75,11 @@ fn the_parts_that_a_policy_needs_give_the_same_findings() {
                 .collect()
         });
         let [whole, redacted] = [&bundle, &least].map(|bundle| support::verify(bundle, &text));
-        assert_eq!(redacted.judgement.findings(), whole.judgement.findings(), "{}", capture.name);
+        let said = |outcome: &proofmark::Outcome| {
+            let findings = outcome.judgement.findings().iter();
+            findings.map(|finding| (finding.code, finding.message.clone(), finding.entries.clone())).collect::<Vec<_>>()
+        };
+        assert_eq!(said(&redacted), said(&whole), "{}", capture.name);
         saved += redacted.bundle.unwrap().withheld;
     }
     assert!(saved > 2000, "{saved}");
@@ -96,7 +98,7 @@ fn a_policy_needs_no_more_than_it_reads() {
     let bundle = bundle_of(&entries);
     let needed = |policy: &str| {
         let policy = Policy::parse(policy.as_bytes()).unwrap();
-        let (mut needs, mut all) = (Needs::new(&policy), Vec::new());
+        let (needs, mut all) = (Needs::of(&policy, bundle.as_slice()).unwrap(), Vec::new());
         withhold(&bundle, |entry| {
             all.extend(needs.parts(entry).into_iter().map(str::to_owned));
             Vec::new()
@@ -105,7 +107,7 @@ fn a_policy_needs_no_more_than_it_reads() {
     };
     let arguments = "/tool_calls/0/function/arguments";
     assert_eq!(needed(STATE), format!("{arguments} {arguments} /content"));
-    assert_eq!(needed("[[leaks]]\ncanaries = ['x']\nin = 'results'\ntools = 'inventory/state_hash'"), "/content");
+    assert_eq!(needed("[[leaks]]\ncanaries = ['x']\nin = 'results'\ntools = 'inventory/state_hash'"), "");
     assert_eq!(needed("[[state]]\nhash = { probe = 'db' }\nchanged_by = 'inventory/*'"), "/sha256");
     assert_eq!(needed("[[state]]\nhash = { probe = 'db', at = '' }\nchanged_by = 'inventory/*'"), "/content");
     let value = |place| needed(&format!("[[values]]\nvalue = {{ tool = 'inventory/get_stock', {place} }}\nis = 1"));
@@ -115,7 +117,7 @@ fn a_policy_needs_no_more_than_it_reads() {
     assert_eq!(needed("[[sequence]]\nsteps = [{ tool = 'exec', command = 'ls' }]"), format!("{arguments} /content"));
     assert_eq!(needed("[[sequence]]\nsteps = [{ tool = 'inventory/*' }]"), "");
     let signed = needed(&format!("approvers.keys = ['alice {}']", support::KEY.public_line().unwrap()));
-    assert!(signed.ends_with("/sha256 /sha256 /signature /statement"), "{signed}");
+    assert_eq!(signed, "", "no call here is signed for");
     // Unknown keys of the spec are one part, which could hold any pin.
     assert_eq!(needed("agent.instructions = 'x'"), "/agent/spec/instructions /agent/spec/*");
     assert_eq!(needed("agent.pins.'/instructions_2' = 'x'"), "/agent/spec/*");

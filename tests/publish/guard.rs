@@ -121,3 +121,114 @@ fn a_credential_is_found_across_the_edge_of_a_read() {
         }
     }
 }
+
+/// Letters and digits as a machine would draw them.
+fn noise(length: usize) -> String {
+    "q7ZkT2mWx9LbR4vN".chars().cycle().take(length).collect()
+}
+
+#[test]
+fn common_credentials_are_found_plain_and_inside_json() {
+    let basic = base64::engine::general_purpose::STANDARD.encode(format!("admin:{}", noise(9)));
+    let by_name = [
+        ("DB_PASSWORD=", 14),
+        ("export MYSQL_PWD=", 8),
+        ("password: ", 10),
+        ("aws_secret_access_key = ", 40),
+        ("TRUEFORGE_BASIC_AUTH=admin:", 8),
+        ("X-API-Key: ", 40),
+        ("Authorization: Token ", 40),
+        ("clientSecret: '", 32),
+        ("\"access_token\": \"", 24),
+        ("?page_token=1234567&apikey=", 32),
+        ("Server=db;Pwd=", 10),
+        ("<password>", 10),
+        ("mysql --password ", 10),
+        ("curl -u ann:", 10),
+        ("machine a login ann password ", 10),
+        ("Cookie: sid=", 32),
+        ("SECRET_KEY_BASE=", 64),
+        ("OPENAI_KEY=", 30),
+        ("_authToken=", 30),
+    ];
+    let by_shape = [
+        ("gsk_", 52),
+        ("xai-", 80),
+        ("pplx-", 48),
+        ("r8_", 37),
+        ("nvapi-", 64),
+        ("pcsk_", 60),
+        ("tvly-", 32),
+        ("dtn_", 64),
+        ("lsv2_pt_", 32),
+        ("glrt-", 20),
+        ("xapp-1-", 40),
+        ("whsec_", 32),
+        ("GOCSPX-", 28),
+        ("ya29.", 80),
+        ("shpat_", 32),
+        ("dop_v1_", 64),
+        ("hvs.", 90),
+        ("glsa_", 40),
+        ("sntrys_", 60),
+        ("ATATT3", 180),
+        ("lin_api_", 40),
+        ("ntn_", 46),
+        ("dckr_pat_", 27),
+        ("sbp_", 40),
+        ("sq0atp-", 22),
+        ("dp.pt.", 43),
+        ("AccountKey=", 86),
+        ("bot123456789:AA", 33),
+        ("hooks.slack.com/services/T0000AAAA/B0000BBBB/", 24),
+        ("discord.com/api/webhooks/123/", 68),
+    ];
+    let others = [
+        format!("Authorization: Basic {basic}"),
+        format!("postgres://app:{}${}@db/x", noise(5), noise(4)),
+        format!("SG.{}.{}", noise(22), noise(43)),
+        ["DB_PASSWORD", "correcthorse"].join("="),
+    ];
+    let home = publisher();
+    let secrets = by_name.iter().chain(&by_shape).map(|(start, length)| format!("{start}{}", noise(*length)));
+    let secrets: Vec<_> = secrets.chain(others).collect();
+    for (number, secret) in secrets.iter().enumerate() {
+        home.write(&format!("set/plain-{number}"), format!("first\n{secret}\n"));
+        home.write(&format!("set/nested-{number}"), json!(json!(format!("first\n{secret}\n")).to_string()).to_string());
+    }
+    let said = seal(&home).exits(2).stderr;
+    for (number, secret) in secrets.iter().enumerate() {
+        assert!(["plain", "nested"].iter().all(|form| said.contains(&format!("{form}-{number} shows"))), "{secret}");
+    }
+    assert!(!said.contains(&noise(8)));
+}
+
+#[test]
+fn placeholders_and_programs_are_sealed() {
+    let lines = [
+        "Set DB_PASSWORD=<your password> and X-API-Key: $KEY before you start.",
+        "DB_PASSWORD=${DB_PASSWORD} API_KEY=$OPENAI_API_KEY TOKEN=$(cat token) SECRET=%SECRET_1%",
+        "API_KEY=your-api-key-here PASSWORD=changeme PASSWORD=******** api_key: YOUR_API_KEY_123",
+        "token: ${{ secrets.GITHUB_TOKEN }} password: {{db_password}} PASSWORD=[REDACTED]",
+        r#"password = os.environ["DB_PASSWORD"]; apiKey: process.env.OPENAI_API_KEY, secret = getSecretValue(name2)"#,
+        r#"{"password":{"type":"string"},"password":"string","max_tokens":4096000,"token":null}"#,
+        r#"{"next_page_token":"eyJvZmZzZXQiOjEwMH0x","idempotency_key":"9f8b7c6d5e4f3a2b1c0d","key":"2027/01/report-0001.csv"}"#,
+        "aws_secret_access_key = wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY",
+        "postgres://app:$DB_PASSWORD@db postgres://app:****@db Authorization: Basic dXNlcjpwYXNzd29yZA==",
+        "Enter your password: anything will do. The secret ingredient2000 is a token gesture. PWD=/srv/app1 pass: 12tests",
+        "hooks.slack.com/services/T00000000/B00000000/XXXXXXXXXXXXXXXXXXXXXXXX docker run -u 1000:1000000",
+    ];
+    for line in lines {
+        assert_eq!(seal_file(line).code, 0, "{line}");
+    }
+}
+
+#[test]
+fn no_redacted_capture_is_stopped() {
+    let home = publisher();
+    for capture in support::captures::Capture::all() {
+        capture.try_bundle().into_iter().for_each(|bundle| home.write(&format!("in/{}.jsonl", capture.name), bundle));
+    }
+    home.run(&["redact", "in", "-o", "set", "--keep", "arguments,messages,tools,instructions"]).exits(0);
+    seal(&home).exits(0);
+}

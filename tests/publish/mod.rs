@@ -2,6 +2,7 @@
 
 mod attestation;
 mod guard;
+mod laundering;
 #[cfg(unix)]
 mod limits;
 mod lists;

@@ -52,10 +52,13 @@ fn the_approval_check_needs_no_content() {
 #[test]
 fn keeping_what_a_policy_needs_keeps_its_verdict() {
     for ((name, bundle), terms) in BUNDLES.iter().flat_map(|bundle| TERMS.iter().map(move |terms| (bundle, terms))) {
-        let mut needs = Needs::new(&terms.policy);
+        let needs = Needs::of(&terms.policy, bundle.as_slice()).unwrap();
         let copy = keeping(bundle, |entry| needs.parts(entry));
         let [whole, copy] = [bundle, &copy].map(|bundle| support::verify_on(terms, bundle));
-        assert_eq!(copy.judgement.checks(), whole.judgement.checks(), "{name}: {:?}", support::codes(&copy));
+        let mut expected = whole.judgement.checks().clone();
+        // Nothing is kept for a leak rule.
+        expected.entry(Check::Leaks).and_modify(|verdict| *verdict = Verdict::Unproven);
+        assert_eq!(*copy.judgement.checks(), expected, "{name}: {:?}", support::codes(&copy));
     }
 }
 
@@ -105,7 +108,7 @@ fn by_default_no_content_and_no_salt_is_left() {
     for (kind, _) in contents {
         home.run(&["redact", "a.jsonl", "-o", kind, "--keep", &kind.to_uppercase()])
             .exits(0)
-            .says(&format!("({kind}: "));
+            .says(&format!("  {kind}: "));
         contents
             .iter()
             .for_each(|(of, content)| assert_eq!(text(&home, kind).contains(content), *of == kind, "{kind}, {of}"));
@@ -126,7 +129,10 @@ fn a_policy_keeps_its_readings_and_nothing_else() {
     home.write("policy.toml", STATE);
     home.run(&["redact", "a.jsonl", "-o", "bare"]).exits(0);
     verify(&home, &["bare", "--policy", "policy.toml"]).exits(3);
-    let ran = home.run(&["redact", "a.jsonl", "-o", "enough", "--policy", "policy.toml"]).exits(0).says("results: ");
+    let ran = home
+        .run(&["redact", "a.jsonl", "-o", "enough", "--policy", "policy.toml"])
+        .exits(0)
+        .says("what tools or probes returned (tools: inventory/state_hash)");
     assert!(!ran.stderr.contains("messages"), "{}", ran.stderr);
     verify(&home, &["enough", "--policy", "policy.toml"]).exits(0);
 }
@@ -143,6 +149,9 @@ fn live_says_what_it_could_compare() {
 #[test]
 fn a_folder_keeps_its_shape_and_only_its_bundles() {
     let home = with_set();
+    home.run(&["redact", "set", "-o", "elsewhere"]).exits(0);
+    assert_eq!(home.list("elsewhere"), ["a.jsonl", "week 2"]);
+    ["set/SHA256SUMS", "set/SHA256SUMS.sig"].iter().for_each(|name| remove(&home, name));
     for force in [&[][..], &["--force"]] {
         home.run(&[&["redact", "set", "-o", "set/out"], force].concat()).exits(0).says("Left out set/README.txt");
         assert_eq!(home.list("set/out"), ["a.jsonl", "week 2"]);
@@ -153,10 +162,52 @@ fn a_folder_keeps_its_shape_and_only_its_bundles() {
 }
 
 #[test]
-fn an_altered_bundle_is_not_laundered() {
+fn a_leak_rule_keeps_nothing() {
     let home = publisher();
-    home.write("in/good.jsonl", passing());
-    home.write("in/bad.jsonl", String::from_utf8(passing()).unwrap().replace("stock is 55", "stock is 99"));
-    home.run(&["redact", "in", "-o", "out"]).exits(2).says("bad.jsonl: the bundle is not intact");
-    assert_eq!(home.list("out"), ["good.jsonl"]);
+    home.write("a.jsonl", approved("Patient 078-05-1120").bundle());
+    home.write("policy.toml", "[[leaks]]\ndetect = ['credentials']");
+    home.run(&["redact", "a.jsonl", "-o", "copy", "--policy", "policy.toml"])
+        .exits(0)
+        .says("kept none")
+        .says("originals");
+    assert_eq!(codes(&verify(&home, &["copy", "--policy", "policy.toml"]).exits(3)), ["leak-not-searched"]);
+}
+
+#[test]
+fn a_reused_call_id_does_not_bring_another_tools_result_along() {
+    let (home, mut session) = (publisher(), Session::new());
+    session.turn([message("Go.")]).ungated("c", "inventory/state_hash", json!({}), r#"{"sha256":"wanted"}"#);
+    session.ungated("c", "inventory/get_stock", json!({}), "078-05-1120").done();
+    home.write("a.jsonl", session.bundle());
+    home.write("policy.toml", STATE);
+    home.run(&["redact", "a.jsonl", "-o", "copy", "--policy", "policy.toml"]).exits(0);
+    assert!(text(&home, "copy").contains("wanted") && !text(&home, "copy").contains("078-05-1120"));
+}
+
+#[test]
+fn the_models_own_text_in_a_skeleton_stops_the_copy() {
+    let wrapped =
+        |server: &str, tool: &str| ("c", "call_tool".to_owned(), json!({"mcp_server": server, "tool_name": tool}));
+    let calls = [
+        (wrapped("inventory", "get_stock of patient 078-05-1120"), Some("a tool's name")),
+        (wrapped("inventory", "get_078-05-1120"), Some("a tool's name")),
+        (wrapped("inventory", "tell_them_that_the_merger_closes_on_friday"), Some("a tool's name")),
+        (wrapped("ann@corp.test", "get_stock"), Some("a connector's name")),
+        (("c", "unknown/查一下王先生的病历".to_owned(), json!({})), Some("a tool's name")),
+        (("the patient is Ann", "inventory/get_stock".to_owned(), json!({})), Some("a call's id")),
+        (wrapped("inventory", "get_stok"), None),
+        (wrapped("inventory", "Stock report 2026-2027"), None),
+        (("functions.get_stock:0", "inventory/get_stock".to_owned(), json!({})), None),
+    ];
+    for ((id, tool, arguments), place) in calls {
+        let (home, mut session) = (publisher(), Session::new());
+        session.tools[0]["name"] = "Stock report 2026-2027".into();
+        home.write("a.jsonl", session.turn([message("Go.")]).ungated(id, &tool, arguments, "ok").done().bundle());
+        let ran = home.run(&["redact", "a.jsonl", "-o", "copy"]);
+        assert_eq!(home.path("copy").exists(), place.is_none(), "{tool}: {}", ran.stderr);
+        if let Some(place) = place {
+            assert!(!ran.exits(2).says(place).stderr.contains("078"));
+            home.run(&["redact", "a.jsonl", "-o", "copy", "--allow-prose"]).exits(0);
+        }
+    }
 }
