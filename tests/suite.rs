@@ -16,3 +16,4 @@ mod sessions;
 mod show;
 mod support;
 mod upgrades;
+mod witness;

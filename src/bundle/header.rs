@@ -3,14 +3,31 @@
 use serde::{Deserialize, Serialize};
 
 use super::FORMAT;
+use crate::trust::Purpose;
 
 /// The command that made a bundle.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum MadeBy {
+    /// A session, recorded from a server.
     Record,
+    /// A session, read from a saved log.
     Import,
+    /// Recorded calls, sent again.
     Replay,
+    /// One segment of a witness's log.
+    Witness,
+    /// A command of some later release.
+    #[serde(other)]
+    Unknown,
+}
+
+impl MadeBy {
+    /// What a key must be trusted for, for its seal on such a bundle to count.
+    pub(crate) fn purpose(self) -> Purpose {
+        if self == Self::Witness { Purpose::Witness } else { Purpose::Seal }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,7 +38,7 @@ pub struct Header {
     pub recorder: String,
     /// `None` where the server or the log did not say.
     pub server_version: Option<String>,
-    /// `None` for a replay, and for a log that does not name its session.
+    /// `None` for a replay or a witness, and for a log that does not name its session.
     pub session: Option<String>,
 }
 

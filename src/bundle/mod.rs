@@ -22,6 +22,7 @@ mod seal;
 mod shape;
 mod shapes;
 mod walk;
+pub mod witness;
 mod writer;
 
 pub use chunks::{ChunkError, Turnstile, for_each_chunk};
@@ -32,7 +33,7 @@ pub use header::{Header, MadeBy};
 pub use reader::{Intact, ReadError, read, read_with, recognise};
 pub use seal::Seal;
 pub use shape::Class;
-pub use shapes::EntryKind;
+pub use shapes::{EntryKind, WitnessKind};
 pub use walk::Rebuilt;
 pub use writer::Writer;
 

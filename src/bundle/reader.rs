@@ -6,14 +6,14 @@ use super::FORMAT;
 use super::chunks::{ChunkError, for_each_chunk};
 use super::codes::{CHAIN_BROKEN, ENTRY_MALFORMED, SEAL_INVALID, SEAL_MISSING};
 use super::entry::{Entry, Fault, WRAPPING};
-use super::header::Header;
+use super::header::{Header, MadeBy};
 use super::seal::Seal;
 use super::shapes::EntryKind;
 use crate::error::{Error, Result};
 use crate::finding::Finding;
 use crate::json::{Digest, Json, Problem, Tape};
 use crate::limits;
-use crate::trust::PublicKey;
+use crate::trust::{PublicKey, Purpose};
 
 /// Proof that a whole bundle was read and found unaltered. Only reading gives one.
 /// It says who sealed the bundle, not whether to believe them.
@@ -205,6 +205,8 @@ fn scan_line<'a>(bytes: &'a [u8], tape: &mut Tape) -> Result<(&'a str, usize), S
 #[derive(Default)]
 struct Chain {
     header: Option<Header>,
+    /// `proofmark-` and the header's `made_by`, if that is unknown.
+    later_namespace: Option<String>,
     entries: u32,
     head: Option<Digest>,
     withheld: usize,
@@ -250,6 +252,9 @@ impl Chain {
                 Some(header.ok_or_else(|| {
                     self.refuse(Stop::Fault((&ENTRY_MALFORMED, "is not a header".to_owned()), format))
                 })?);
+            if self.header.as_ref().is_some_and(|header| header.made_by == MadeBy::Unknown) {
+                self.later_namespace = entry.body.text("made_by").map(|maker| format!("proofmark-{maker}"));
+            }
         }
         (self.entries, self.head) = (seq + 1, Some(entry.hash));
         self.withheld += withheld;
@@ -259,7 +264,8 @@ impl Chain {
     fn close(&mut self, line: Json<'_>) -> Result<(), ReadError> {
         self.expect_more()?;
         let invalid = |why: &str| ReadError::from(Finding::new(&SEAL_INVALID, why));
-        let (seal, signer) = Seal::open(line).map_err(|why| invalid(&why))?;
+        let purpose = self.header.as_ref().map_or(Purpose::Seal, |header| header.made_by.purpose());
+        let (seal, signer) = Seal::open(line, purpose, self.later_namespace.as_deref()).map_err(|why| invalid(&why))?;
         let (Some(header), Some(head), true) = (self.header.take(), self.head, seal.entries == self.entries) else {
             return Err(invalid(&format!(
                 "the seal covers {} entries, but {} stand before it",

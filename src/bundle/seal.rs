@@ -25,19 +25,23 @@ pub struct Seal {
 impl Seal {
     pub(super) const LINE_START: &str = r#"{"seal":"#;
 
-    pub(super) fn signed_line(&self, key: &SigningKey) -> Result<String> {
+    pub(super) fn signed_line(&self, key: &SigningKey, purpose: Purpose) -> Result<String> {
         let statement = json::canonical(self)?;
-        let signature = json::canonical(&key.sign(Purpose::Seal, statement.as_bytes())?)?;
+        let signature = json::canonical(&key.sign(purpose, statement.as_bytes())?)?;
         Ok(format!("{}{statement},\"signature\":{signature}}}\n", Self::LINE_START))
     }
 
     /// The seal on a canonical line and the key that signed it, or why there is none.
-    pub(super) fn open(line: Json<'_>) -> Result<(Self, PublicKey), String> {
+    ///
+    /// `later` is another namespace that it may be signed in, if a later release made the bundle.
+    pub(super) fn open(line: Json<'_>, purpose: Purpose, later: Option<&str>) -> Result<(Self, PublicKey), String> {
         let (Some(statement), Some(signature), 2) = (line.get("seal"), line.text("signature"), line.pairs().count())
         else {
             return Err("the seal is malformed".to_owned());
         };
-        let signer = trust::signer_of(&signature, Purpose::Seal, statement.raw().as_bytes())
+        let signed_in = |namespace| trust::signer_in(&signature, namespace, statement.raw().as_bytes());
+        let signer = signed_in(purpose.namespace())
+            .or_else(|why| later.map_or(Err(why), signed_in))
             .map_err(|why| format!("the seal's signature is bad: {why}"))?;
         if statement.get("time").and_then(time_of).is_none() {
             return Err("the seal has no time".to_owned());

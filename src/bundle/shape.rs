@@ -3,21 +3,14 @@
 use crate::json::{Json, Kind};
 
 /// What a part holds, for choosing which parts to withhold.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Class {
-    /// What people and the model said, with uploads and reasons
     Messages,
-    /// The arguments of tool calls
     Arguments,
-    /// What tools and probes returned
     Results,
-    /// The agent's instructions
     Instructions,
-    /// Tool descriptions and schemas
     Tools,
-    /// Paths on the server's host
     Paths,
-    /// All else, such as the model's name, token counts and unknown fields
     Other,
 }
 

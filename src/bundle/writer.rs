@@ -14,11 +14,13 @@ use super::shapes::EntryKind;
 use crate::error::{Context, Error, Result};
 use crate::json::{Digest, Tape};
 use crate::limits;
-use crate::trust::SigningKey;
+use crate::trust::{Purpose, SigningKey};
 
 /// Writes one bundle, front to back.
+#[derive(Clone)]
 pub struct Writer<W> {
     out: W,
+    purpose: Purpose,
     session: Option<String>,
     entries: u32,
     head: Option<Digest>,
@@ -27,7 +29,8 @@ pub struct Writer<W> {
 
 impl<W: Write> Writer<W> {
     pub fn start(out: W, header: &Header) -> Result<Self> {
-        let mut writer = Self { out, session: header.session.clone(), entries: 0, head: None, line: String::new() };
+        let (purpose, session) = (header.made_by.purpose(), header.session.clone());
+        let mut writer = Self { out, purpose, session, entries: 0, head: None, line: String::new() };
         writer.push(&Draft::of(EntryKind::Header, header, None)?)?;
         Ok(writer)
     }
@@ -37,6 +40,7 @@ impl<W: Write> Writer<W> {
         let seal = earlier.seal();
         Self {
             out,
+            purpose: earlier.header().made_by.purpose(),
             session: seal.session.clone(),
             entries: seal.entries,
             head: Some(earlier.head()),
@@ -68,12 +72,22 @@ impl<W: Write> Writer<W> {
         Ok(seq)
     }
 
+    /// The hash of the last entry.
+    pub fn head(&self) -> Option<Digest> {
+        self.head
+    }
+
+    /// What the entries are written to.
+    pub fn output(&mut self) -> &mut W {
+        &mut self.out
+    }
+
     /// Ends the bundle and gives back what it was written to.
     pub fn seal(mut self, key: &SigningKey, time: Timestamp) -> Result<W> {
         let head = self.head.map(|head| head.to_string()).unwrap_or_default();
         let time = time.round(jiff::Unit::Millisecond).unwrap_or(time);
         let seal = Seal { entries: self.entries, format: FORMAT, head, session: self.session, time };
-        self.out.write_all(seal.signed_line(key)?.as_bytes()).context(CANNOT_WRITE)?;
+        self.out.write_all(seal.signed_line(key, self.purpose)?.as_bytes()).context(CANNOT_WRITE)?;
         Ok(self.out)
     }
 }

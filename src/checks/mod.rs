@@ -8,6 +8,7 @@ mod catalog;
 mod code_mode;
 pub mod completeness;
 mod drift;
+pub mod later;
 mod leaks;
 mod naming;
 mod needs;
@@ -22,6 +23,7 @@ mod state;
 mod uploads;
 mod values;
 mod watch;
+pub mod witness_log;
 
 use case::Case;
 pub use catalog::Catalog;
@@ -56,5 +58,5 @@ pub fn codes() -> impl Iterator<Item = &'static Code> {
     let always =
         [origin::ALL, completeness::ALL, approvals::ALL, code_mode::ALL, naming::ALL, replayed::ALL, records::ALL];
     let by_rule = [state::ALL, recompute::ALL, sandbox::ALL, sequence::ALL, values::ALL, leaks::ALL, agent::ALL];
-    always.into_iter().chain(by_rule).flatten().copied()
+    always.into_iter().chain(by_rule).chain([later::ALL, witness_log::ALL]).flatten().copied()
 }

@@ -1,6 +1,7 @@
 //! The command line: parse, call the library, print, and turn the verdict into an exit code.
 
 mod canon;
+mod classes;
 mod compare;
 mod completions;
 mod console;

@@ -1,6 +1,6 @@
 //! The one road from entries to the checks, whether they come from a bundle, a server, a log or a receipt.
 
-use crate::bundle::Entry;
+use crate::bundle::{Entry, EntryKind};
 use crate::checks::{Seen, Watch};
 use crate::error::Result;
 use crate::trail::{Builder, Keep, Trail};
@@ -32,7 +32,10 @@ impl<'w> Intake<'w> {
     /// For a caller that has run [`Watch::inspect`] on other threads.
     pub(super) fn push_inspected(&mut self, entry: &Entry<'_>, noticed: Seen) -> Result<()> {
         self.seen.add(noticed);
-        self.builder.push(entry)
+        let mut entry = *entry;
+        // A witness's entries mean nothing in a session.
+        entry.kind = entry.kind.filter(|kind| !matches!(kind, EntryKind::Witness(_)));
+        self.builder.push(&entry)
     }
 
     pub fn finish(self) -> Account {

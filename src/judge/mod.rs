@@ -14,14 +14,14 @@ use jiff::Timestamp;
 pub use session::{Conclusion, ServerCopy, conclude};
 pub use writes::{Approval, Write, WriteFate};
 
+use crate::bundle::witness::{Segment, SegmentReader};
 use crate::bundle::{self, Entry, Intact, ReadError};
 use crate::checks::origin::{Anchor, Origin, Signer};
-use crate::checks::{Period, Watch};
+use crate::checks::{Period, Watch, witness_log};
 use crate::error::Result;
 use crate::finding::{Check, Judgement, Verdict};
 use crate::policy::Policy;
 use crate::trail::{Keep, Trail};
-use crate::trust::Purpose;
 
 /// What a verdict is reached on, besides the evidence. All of it comes from the caller.
 #[derive(Clone, Copy)]
@@ -52,6 +52,8 @@ pub fn verify_bundle(grounds: Grounds<'_>, bundle: impl Read + Send) -> Result<V
 pub struct Unjudged {
     intact: Intact,
     account: Account,
+    /// For a segment of a witness's log, whose account is empty.
+    segment: Option<SegmentReader>,
 }
 
 impl Unjudged {
@@ -65,13 +67,23 @@ impl Unjudged {
         prepare: impl Fn(&Entry<'_>) -> T + Sync,
         mut observe: impl FnMut(&Entry<'_>, T) -> Result<()> + Send,
     ) -> Result<Self, ReadError> {
-        let mut intake = Intake::new(watch, keep);
+        let (mut intake, mut segment) = (Intake::new(watch, keep), None);
         let intact = bundle::read_with(
             bundle,
             |entry| (watch.inspect(entry), prepare(entry)),
-            |entry, (noticed, prepared)| intake.push_inspected(entry, noticed).and_then(|()| observe(entry, prepared)),
+            |entry, (noticed, prepared)| {
+                match &mut segment {
+                    None if entry.seq == 0 => {
+                        segment = SegmentReader::after(entry);
+                        intake.push_inspected(entry, noticed)?;
+                    }
+                    None => intake.push_inspected(entry, noticed)?,
+                    Some(segment) => drop(segment.push(entry)),
+                }
+                observe(entry, prepared)
+            },
         )?;
-        Ok(Self { intact, account: intake.finish() })
+        Ok(Self { intact, account: intake.finish(), segment })
     }
 
     pub fn intact(&self) -> &Intact {
@@ -80,7 +92,8 @@ impl Unjudged {
 
     /// The trusted signature that covers this bundle: its own seal, or else that of a list which names it.
     pub fn signed(&self, grounds: Grounds<'_>, listed_by: Option<&Signer>) -> Result<Origin, Box<crate::Finding>> {
-        let sealed = grounds.anchor.signer(self.intact.signer(), Purpose::Seal, grounds.now).map(Origin::Sealed);
+        let purpose = self.intact.header().made_by.purpose();
+        let sealed = grounds.anchor.signer(self.intact.signer(), purpose, grounds.now).map(Origin::Sealed);
         sealed.or_else(|finding| listed_by.cloned().map(Origin::Listed).ok_or(finding))
     }
 
@@ -91,8 +104,13 @@ impl Unjudged {
         judgement.rests_on_redacted(self.intact.withheld() > 0);
         let matches_server = server.as_ref().is_some_and(ServerCopy::matches);
         let origin = grounds.anchor.settle(self.signed(grounds, listed_by), matches_server, &mut judgement);
-        let conclusion = conclude(grounds, self.intact.header(), self.account, server, judgement);
-        Verified { intact: self.intact, origin, conclusion }
+        let Some(segment) = self.segment.map(|reader| reader.finish(&self.intact)) else {
+            let conclusion = conclude(grounds, self.intact.header(), self.account, server, judgement);
+            return Verified { intact: self.intact, origin, conclusion, segment: None };
+        };
+        judgement.ran(Check::Completeness, segment.as_ref().err().map(|entry| witness_log::illegible(*entry)));
+        let conclusion = Conclusion::without_session(self.account.trail, judgement);
+        Verified { intact: self.intact, origin, conclusion, segment: segment.ok() }
     }
 }
 
@@ -101,6 +119,7 @@ pub struct Verified {
     intact: Intact,
     origin: Option<Origin>,
     conclusion: Conclusion,
+    segment: Option<Segment>,
 }
 
 impl Verified {
@@ -122,6 +141,12 @@ impl Verified {
     /// Each call to a tool that is not known to be read-only.
     pub fn writes(&self) -> &[Write] {
         &self.conclusion.writes
+    }
+
+    /// What it says of itself, if it is a segment of a witness's log.
+    #[doc(hidden)]
+    pub fn segment(&self) -> Option<&Segment> {
+        self.segment.as_ref()
     }
 
     #[doc(hidden)]

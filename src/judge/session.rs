@@ -31,6 +31,12 @@ pub struct Conclusion {
     pub summary: Option<Summary>,
 }
 
+impl Conclusion {
+    pub(super) fn without_session(trail: Trail, judgement: Judgement) -> Self {
+        Self { trail, judgement, writes: Vec::new(), summary: None }
+    }
+}
+
 /// Runs every check after `integrity` and `origin`, whose results are in `judgement`.
 pub fn conclude(
     grounds: Grounds<'_>,
@@ -45,11 +51,17 @@ pub fn conclude(
         judgement.merge(server.judgement);
         server.account
     });
+    if let Some(finding) = checks::later::check(header) {
+        judgement.add(finding);
+        if trail.turns.is_empty() {
+            return Conclusion::without_session(trail, judgement);
+        }
+    }
     // Calling itself a replay must not spare a session its checks.
     if header.made_by == MadeBy::Replay && trail.turns.is_empty() && header.session.is_none() {
         checks::replayed::check(&trail, policy, &mut judgement);
         checks::accept::apply(policy, None, now, &mut judgement);
-        return Conclusion { trail, judgement, writes: Vec::new(), summary: None };
+        return Conclusion::without_session(trail, judgement);
     }
     judgement.ran(Check::Completeness, checks::completeness::check(&trail));
     if header.made_by == MadeBy::Import && !matches_server {

@@ -148,6 +148,11 @@ pub(crate) fn summary(outcome: &Outcome) -> String {
     if let Some(bundle) = &outcome.bundle {
         match bundle.made_by {
             MadeBy::Replay => parts.push("a replay".to_owned()),
+            MadeBy::Witness => {
+                parts.push("a witness's log".to_owned());
+                let facts = outcome.segment.iter().map(|segment| (segment.opening.number, segment.counts.calls));
+                parts.extend(facts.map(|(number, calls)| format!("segment {number}, {}", counted(calls, "call"))));
+            }
             made_by => {
                 parts.extend([counted(bundle.turns, "turn"), counted(bundle.events, "event")]);
                 parts.extend((made_by == MadeBy::Import).then(|| "imported from a log".to_owned()));

@@ -1,17 +1,43 @@
 //! Verifying sessions together, which takes a second reading where a rule looks across them.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use super::{FORMAT, is_set};
-use crate::checks::Period;
+use crate::checks::{Period, witness_log};
+use crate::files;
 use crate::finding::{Check, Verdict};
 use crate::verify::{Outcome, Terms};
+
+/// The [`Outcome::format`] of a witness's log as a whole.
+const WITNESS_LOG: &str = "proofmark-witness-log";
 
 /// What the report calls files that are in no one folder.
 const TOGETHER: &str = "(these files together)";
 
 /// `verify` reads and judges all the evidence.
 pub fn together(terms: &Terms, verify: impl Fn(&Terms) -> Vec<Outcome>) -> Vec<Outcome> {
+    let mut outcomes = judge_sessions(terms, verify);
+    add_witness_logs(&mut outcomes);
+    outcomes
+}
+
+/// Adds an outcome for each witness's log, after that of its last segment.
+fn add_witness_logs(outcomes: &mut Vec<Outcome>) {
+    let believed = outcomes.iter().filter(|outcome| is_believed(outcome));
+    let chains =
+        witness_log::chains(believed.filter_map(|outcome| Some((&*outcome.path, outcome.segment.as_deref()?))));
+    for chain in chains {
+        let is_part = |outcome: &Outcome| outcome.segment.as_ref().is_some_and(|own| own.opening.log == chain.log);
+        if let Some(last) = outcomes.iter().rposition(is_part) {
+            let folder = files::folder_of(Path::new(&outcomes[last].path)).display().to_string();
+            let (ids, judgement) = (vec![("log", chain.log)], chain.judgement);
+            outcomes.insert(last + 1, Outcome { ids, judgement, ..Outcome::of(&folder, WITNESS_LOG) });
+        }
+    }
+}
+
+fn judge_sessions(terms: &Terms, verify: impl Fn(&Terms) -> Vec<Outcome>) -> Vec<Outcome> {
     let mut outcomes = verify(terms);
     let believed = outcomes.iter_mut().filter(|outcome| is_believed(outcome));
     let summaries: Vec<_> = believed.filter_map(|outcome| outcome.summary.take()).collect();

@@ -5,5 +5,5 @@ mod signature;
 mod signers;
 
 pub use key::{PublicKey, SigningKey};
-pub use signature::{Purpose, SignatureError, signer_of};
+pub use signature::{Purpose, SignatureError, signer_in, signer_of};
 pub use signers::{Distrust, Trust};

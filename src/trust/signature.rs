@@ -16,6 +16,8 @@ pub enum Purpose {
     Approval,
     /// The receipt of a comparison.
     Comparison,
+    /// The seal of a segment of a witness's log.
+    Witness,
 }
 
 impl Purpose {
@@ -26,6 +28,7 @@ impl Purpose {
             Self::File => "file",
             Self::Approval => "proofmark-approval",
             Self::Comparison => "proofmark-comparison",
+            Self::Witness => "proofmark-witness",
         }
     }
 }
@@ -37,7 +40,7 @@ pub enum SignatureError {
     #[error("it was made with an {0} key, and only Ed25519 is accepted")]
     OtherAlgorithm(String),
     #[error("it was made for the namespace {found}, not {wanted}")]
-    OtherPurpose { found: String, wanted: &'static str },
+    OtherPurpose { found: String, wanted: String },
     #[error("it does not match what it signs")]
     Invalid,
 }
@@ -46,6 +49,11 @@ pub enum SignatureError {
 ///
 /// `armoured` must be spelt exactly as `ssh-keygen` spells it: LF endings, the last one included.
 pub fn signer_of(armoured: &str, purpose: Purpose, message: &[u8]) -> Result<PublicKey, SignatureError> {
+    signer_in(armoured, purpose.namespace(), message)
+}
+
+/// As [`signer_of`], for a namespace that may be a later release's.
+pub fn signer_in(armoured: &str, wanted: &str, message: &[u8]) -> Result<PublicKey, SignatureError> {
     let parsed = SshSig::from_pem(armoured).map_err(|_| SignatureError::Malformed)?;
     let one_spelling = parsed.to_pem(LineEnding::LF).is_ok_and(|spelling| spelling == armoured);
     // The version and the reserved field lie outside the signed bytes, so each has one value.
@@ -55,9 +63,8 @@ pub fn signer_of(armoured: &str, purpose: Purpose, message: &[u8]) -> Result<Pub
     let key = PublicKey::of(parsed.public_key())
         .filter(|_| parsed.algorithm().is_ed25519())
         .ok_or_else(|| SignatureError::OtherAlgorithm(parsed.algorithm().to_string()))?;
-    let wanted = purpose.namespace();
     if parsed.namespace() != wanted {
-        return Err(SignatureError::OtherPurpose { found: parsed.namespace().to_owned(), wanted });
+        return Err(SignatureError::OtherPurpose { found: parsed.namespace().to_owned(), wanted: wanted.to_owned() });
     }
     let signed = SshSig::signed_data(wanted, parsed.hash_alg(), message).map_err(|_| SignatureError::Malformed)?;
     // `ssh-key` would accept weak keys and small-order points; `verify_strict` does not.

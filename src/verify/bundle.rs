@@ -5,7 +5,7 @@ use std::io::Read;
 use super::outcome::{BundleFacts, Outcome};
 use super::recorded::RecordedSession;
 use super::{Terms, live};
-use crate::bundle::{Entry, Intact, ReadError};
+use crate::bundle::{Entry, Intact, MadeBy, ReadError};
 use crate::checks::Watch;
 use crate::checks::origin::Signer;
 use crate::error::Result;
@@ -55,7 +55,9 @@ pub fn examine(
             return Examined { outcome: Outcome { error: Some(error), ..outcome }, intact: None };
         }
     };
-    let compared = terms.live.as_ref().map(|server| {
+    // The server holds nothing to compare a witness's log with.
+    let live = terms.live.as_ref().filter(|_| unjudged.intact().header().made_by != MadeBy::Witness);
+    let compared = live.map(|server| {
         let rests_on_server =
             unjudged.signed(grounds, listed_by).is_err() && terms.anchor.without_signature(true).is_some();
         live::compare(server, unjudged.intact().header(), &recorded, rests_on_server.then_some(&watch))
@@ -64,9 +66,11 @@ pub fn examine(
         Ok(server) => (server, None),
         Err(error) => (None, Some(error)),
     };
-    let (intact, origin, conclusion) = unjudged.judge(grounds, listed_by, server).into_parts();
+    let verified = unjudged.judge(grounds, listed_by, server);
+    let segment = verified.segment().cloned().map(Box::new);
+    let (intact, origin, conclusion) = verified.into_parts();
     let Conclusion { trail, judgement, writes, summary } = conclusion;
     let (session, bundle) = (intact.header().session.clone(), Some(BundleFacts::of(&intact, &trail)));
-    let outcome = Outcome { judgement, error, origin, session, bundle, writes, summary, ..outcome };
+    let outcome = Outcome { judgement, error, origin, session, bundle, writes, summary, segment, ..outcome };
     Examined { outcome, intact: Some((intact, trail)) }
 }

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use crate::bundle::witness::Segment;
 use crate::bundle::{Intact, MadeBy};
 use crate::checks::Summary;
 use crate::checks::origin::Origin;
@@ -38,6 +39,8 @@ pub struct Outcome {
     pub writes: Vec<Write>,
     /// What judging it together with other sessions needs of it.
     pub(crate) summary: Option<Summary>,
+    /// For an intact segment of a witness's log, all of which was understood.
+    pub(crate) segment: Option<Box<Segment>>,
 }
 
 impl Outcome {

@@ -53,6 +53,17 @@ fn add_part(line: &mut Value, pointer: &str, value: Value) {
 type Edit = fn(&mut Vec<Value>);
 
 #[test]
+fn a_later_release_may_make_bundles_in_new_ways() {
+    let by_oracle = |lines: &mut Vec<Value>| lines[0]["entry"]["body"]["made_by"] = json!("oracle");
+    let later = verify(&resealed(&Session::new().bundle(), by_oracle, |_| {}), "");
+    assert_eq!((later.verdict(), codes(&later)), (Verdict::Unproven, vec!["made-by-unknown"]));
+    assert_eq!(later.judgement.findings()[0].advice(), "Upgrade Proofmark.");
+    // A new name spares a session none of its checks, and a witness's seal has its own namespace.
+    assert_eq!(forged(by_oracle), ["made-by-unknown", "write-without-approval"]);
+    assert_eq!(forged(|lines| lines[0]["entry"]["body"]["made_by"] = json!("witness")), ["seal-invalid"]);
+}
+
+#[test]
 fn resealing_alone_changes_nothing() {
     assert_eq!(forged(|_| {}), ["write-without-approval"]);
 }

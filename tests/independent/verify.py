@@ -21,7 +21,6 @@ from pathlib import Path
 
 import rfc8785
 
-NAMESPACE = "proofmark-seal"
 P = 2**255 - 19
 ORDER = 2**252 + 27742317777372353535851937790883648493
 Y8 = 0x7A03AC9277FDC74EC6CC392CFA53202A0F67100D760B3CBA4FD84D3D706A17C7
@@ -129,7 +128,7 @@ def check_spelling(armoured):
     need(int.from_bytes(signed[32:], "little") < ORDER, "the scalar is not reduced")
 
 
-def check_signature(message, armoured, allowed):
+def check_signature(message, armoured, namespace, allowed):
     """Returns the trusted signer's name, or None for a stranger."""
     check_spelling(armoured)
     with tempfile.NamedTemporaryFile("w") as file:
@@ -139,9 +138,9 @@ def check_signature(message, armoured, allowed):
         def keygen(*args):
             return subprocess.run(["ssh-keygen", "-Y", *args, "-s", file.name], input=message, capture_output=True)
 
-        need(keygen("check-novalidate", "-n", NAMESPACE).returncode == 0, "the signature does not verify")
+        need(keygen("check-novalidate", "-n", namespace).returncode == 0, "the signature does not verify")
         for name in keygen("find-principals", "-f", allowed).stdout.decode().splitlines():
-            if keygen("verify", "-f", allowed, "-I", name, "-n", NAMESPACE).returncode == 0:
+            if keygen("verify", "-f", allowed, "-I", name, "-n", namespace).returncode == 0:
                 return name
     return None
 
@@ -171,7 +170,8 @@ def verify(data, allowed):
     need(isinstance(seal["time"], str), "the seal's time is not a string")
     for name, value in {"entries": len(lines), "format": 1, "head": head, "session": header.get("session")}.items():
         need(same(seal[name], value), f"the seal has the wrong {name}")
-    return check_signature(rfc8785.dumps(seal), last["signature"], allowed)
+    namespace = "proofmark-witness" if header.get("made_by") == "witness" else "proofmark-seal"
+    return check_signature(rfc8785.dumps(seal), last["signature"], namespace, allowed)
 
 
 def main(allowed, *paths):

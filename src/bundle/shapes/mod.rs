@@ -7,6 +7,9 @@ mod published;
 mod records;
 mod replay;
 mod session;
+mod witness;
+
+pub use witness::WitnessKind;
 
 use super::shape::Shape;
 use crate::json::Json;
@@ -35,10 +38,12 @@ pub enum EntryKind {
     Notice,
     /// A call that `replay` sent, with its result.
     Call,
+    /// An entry of a witness's log.
+    Witness(WitnessKind),
 }
 
 impl EntryKind {
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 17] = [
         Self::Event,
         Self::Turn,
         Self::Header,
@@ -50,6 +55,12 @@ impl EntryKind {
         Self::Approval,
         Self::Notice,
         Self::Call,
+        Self::Witness(WitnessKind::Segment),
+        Self::Witness(WitnessKind::Session),
+        Self::Witness(WitnessKind::Tools),
+        Self::Witness(WitnessKind::Call),
+        Self::Witness(WitnessKind::Result),
+        Self::Witness(WitnessKind::Stop),
     ];
 
     pub fn name(self) -> &'static str {
@@ -65,6 +76,7 @@ impl EntryKind {
             Self::Approval => "approval",
             Self::Notice => "notice",
             Self::Call => "call",
+            Self::Witness(kind) => kind.name(),
         }
     }
 
@@ -86,6 +98,7 @@ impl EntryKind {
             Self::Approval => &records::APPROVAL,
             Self::Notice => &records::NOTICE,
             Self::Call => &replay::CALL,
+            Self::Witness(kind) => kind.shape(),
         }
     }
 }

@@ -44,7 +44,7 @@ pub(super) const SESSION: Shape = Object(
 
 pub(super) const AGENT: Shape = Object(&[("id", Text), ("manifest", SPEC), ("name", Text)], Other);
 
-const TOOL: Shape = Object(
+pub(super) const TOOL: Shape = Object(
     &[("annotations", Object(&[("destructiveHint", Flag), ("readOnlyHint", Flag)], Tools)), ("name", Text)],
     Tools,
 );

@@ -94,6 +94,7 @@ fn kind_of(outcome: &Outcome) -> &'static str {
         Some(MadeBy::Replay) => "A replay",
         Some(MadeBy::Record) => "A recorded session",
         Some(MadeBy::Import) => "An imported session",
+        Some(MadeBy::Witness | MadeBy::Unknown) => "Neither a session nor a replay",
         None => "Not an intact bundle",
     }
 }

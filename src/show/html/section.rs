@@ -137,7 +137,7 @@ impl<'a> Section<'a> {
                 false,
                 known(timeline.trail.turns.iter().filter_map(|turn| turn.created).min().map(words::moment)),
             );
-            if bundle.made_by != MadeBy::Replay {
+            if !matches!(bundle.made_by, MadeBy::Replay | MadeBy::Witness) {
                 let size =
                     format!("{} and {}", words::several(bundle.turns, "turn"), words::several(bundle.events, "event"));
                 add("Length", false, Content::Present(size));
@@ -148,6 +148,8 @@ impl<'a> Section<'a> {
                 MadeBy::Record => "Recorded from the server",
                 MadeBy::Import => "Imported from a log",
                 MadeBy::Replay => "A replay of recorded calls",
+                MadeBy::Witness => "A segment of a witness’s log",
+                MadeBy::Unknown => "Made by a later release",
             };
             let version = bundle.server_version.iter().map(|version| format!(" (TrueForge {version})"));
             add("Source", false, Content::Present([source.to_owned()].into_iter().chain(version).collect()));

@@ -54,6 +54,8 @@ pub(super) fn rows<'t>(record: &Record, asides: &'t Asides) -> Vec<Row<'t>> {
         EntryKind::Source => row.noting("a file that this bundle was made from"),
         EntryKind::Session => row.noting("the session and its settings"),
         EntryKind::Agent => row.noting("the saved agent’s settings"),
-        EntryKind::Header | EntryKind::Turn | EntryKind::Event => row.noting(record.kind.name()),
+        EntryKind::Header | EntryKind::Turn | EntryKind::Event | EntryKind::Witness(_) => {
+            row.noting(record.kind.name())
+        }
     }]
 }

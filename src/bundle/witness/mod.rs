@@ -1,0 +1,22 @@
+//! A witness's log: a folder of bundles, called segments, each of which names the one before.
+//! `docs/format.md` is the specification.
+//!
+//! [`Logged::read`] gives the typed record in one entry. A [`SegmentReader`] gives what a whole segment says of
+//! itself, which is all that the chain of segments and the times that it covers rest on.
+
+mod memory;
+mod names;
+mod open;
+mod read;
+mod record;
+mod segment;
+mod write;
+
+pub use memory::MemoryLog;
+pub use names::{file_name, log_named_in, number_in, session_prefix};
+pub use open::{OpenSegment, first_opening, opening_after};
+pub use record::{
+    Allow, CallResult, Ending, Logged, McpSession, Opening, Position, Record, Refusal, Run, Served, StateReading, Stop,
+    ToolCall, ToolPage,
+};
+pub use segment::{Counts, Segment, SegmentReader};
