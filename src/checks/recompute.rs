@@ -39,6 +39,59 @@ enum Run {
     Printed(Digest),
 }
 
+/// The digest that the rule's `equals` names. `None` is a value that is no digest.
+type Wanted = Content<Option<Digest>>;
+
+/// How the recomputation after one write stands. The first row that applies decides.
+///
+/// | After the write | Class | Result |
+/// |---|---|---|
+/// | Some run printed the wanted digest | `Matched` | pass |
+/// | Some run, or its output, cannot be read | `RunHidden` | unproven |
+/// | There was a run, and the wanted digest cannot be read | `WantedHidden` | unproven |
+/// | The last run before the next write failed | `Failed` | fail |
+/// | That run printed no digest of its own | `Void` | fail |
+/// | There was a run, and another write came before the reading | `Overtaken` | unproven |
+/// | That run printed another digest | `Differs` | fail |
+/// | There was a run, and nothing to hold it against | `WantedNoDigest`, `NotRead` | unproven |
+/// | No run, the write gave a result, and the session is over | `NeverRun` | fail |
+/// | No run otherwise: there may be nothing to recompute, or time to | `NotRunYet` | unproven |
+enum Recomputation {
+    Matched,
+    RunHidden,
+    WantedHidden,
+    Failed(Option<i64>),
+    Void(&'static str),
+    Overtaken,
+    Differs { printed: Digest, wanted: Digest },
+    WantedNoDigest,
+    NotRead,
+    NeverRun,
+    NotRunYet,
+}
+
+impl Recomputation {
+    /// The code, and the end of a sentence about the write. `None` if all is well.
+    fn fault(self, equals: &Source) -> Option<(&'static Code, String)> {
+        Some(match self {
+            Self::Matched => return None,
+            Self::RunHidden => (&NOT_SHOWN, "a later command or its output is withheld, cut short or missing".into()),
+            Self::WantedHidden => (&NOT_SHOWN, format!("{equals} is withheld or cut short")),
+            Self::Failed(Some(code)) => (&FAILED, format!("the pinned command then exited {code}")),
+            Self::Failed(None) => (&FAILED, "the pinned command then did not start".into()),
+            Self::Void(why) => (&MISMATCH, format!("the pinned command then {why}")),
+            Self::Overtaken => (&NOT_SHOWN, format!("{equals} was not read before another write")),
+            Self::Differs { printed, wanted } => {
+                (&MISMATCH, format!("the pinned command then printed {printed:.12}, where {equals} is {wanted:.12}"))
+            }
+            Self::WantedNoDigest => (&NOT_SHOWN, format!("{equals} is not a SHA-256 digest")),
+            Self::NotRead => (&NOT_SHOWN, format!("no reading of {equals} follows it")),
+            Self::NeverRun => (&NOT_RUN, "the pinned command did not run for it afterwards".into()),
+            Self::NotRunYet => (&NOT_SHOWN, "the pinned command has not been seen to run after it".into()),
+        })
+    }
+}
+
 pub fn check(case: &Case<'_>, judgement: &mut Judgement) {
     for rule in &case.policy.recompute {
         if let Some(finding) = case.typo(&NOT_SHOWN, rule.patterns()) {
@@ -52,35 +105,40 @@ pub fn check(case: &Case<'_>, judgement: &mut Judgement) {
             judgement.note(format_args!("No call to {names} ran, so there was nothing to recompute."));
             continue;
         }
-        let judge = Judge::new(case, rule, &writes);
-        judgement.ran(Check::Recompute, writes.items.iter().filter_map(|&(span, write)| judge.write(span, write)));
+        let rule = RuleCheck::new(case, rule, &writes);
+        judgement.ran(Check::Recompute, writes.items.iter().filter_map(|&(span, write)| rule.finding(span, write)));
     }
 }
 
-struct Judge<'j, 't> {
+/// One rule over one session.
+struct RuleCheck<'j, 't> {
     case: &'j Case<'t>,
     rule: &'j Recompute,
     writes: &'j Spans<&'j Attempt>,
-    readings: Spans<(u32, Content<Option<Digest>>)>,
+    readings: Spans<(u32, Wanted)>,
     runs: Spans<(&'j Attempt, Run)>,
-    /// When the last run that printed each digest started; under `None`, the last hidden run.
-    latest: HashMap<Option<Digest>, Moment>,
+    /// When the last run that printed each digest started.
+    last_printed: HashMap<Digest, Moment>,
+    last_hidden: Option<Moment>,
     /// Every write that may have run, named or not.
     all_writes: OnceCell<Spans<()>>,
 }
 
-impl<'j, 't> Judge<'j, 't> {
+impl<'j, 't> RuleCheck<'j, 't> {
     fn new(case: &'j Case<'t>, rule: &'j Recompute, writes: &'j Spans<&'j Attempt>) -> Self {
         let runs: Spans<_> = (case.commands())
             .filter_map(|attempt| Some((case.timeline().span(attempt), (attempt, run(case, rule, attempt)?))))
             .collect();
-        let latest = runs.items.iter().filter_map(|(span, (_, run))| match run {
-            Run::Printed(digest) => Some((Some(*digest), span.start)),
-            Run::Hidden => Some((None, span.start)),
-            Run::Failed(_) | Run::Void(_) => None,
-        });
-        let (readings, latest) = (readings(case, &rule.equals), latest.collect());
-        Self { case, rule, writes, readings, runs, latest, all_writes: OnceCell::new() }
+        let (mut last_printed, mut last_hidden) = (HashMap::default(), None);
+        for (span, (_, run)) in &runs.items {
+            match run {
+                Run::Printed(digest) => drop(last_printed.insert(*digest, span.start)),
+                Run::Hidden => last_hidden = Some(span.start),
+                Run::Failed(_) | Run::Void(_) => {}
+            }
+        }
+        let readings = readings(case, &rule.equals);
+        Self { case, rule, writes, readings, runs, last_printed, last_hidden, all_writes: OnceCell::new() }
     }
 
     /// Whether another write began after this one and before the reading ended, and so may show in it.
@@ -93,49 +151,66 @@ impl<'j, 't> Judge<'j, 't> {
         all.started_after(write.end) < all.started_after(reading.end)
     }
 
-    fn write(&self, span: Span, write: &Attempt) -> Option<Finding> {
+    /// The digest that the write should lead to, with the span and the entry of the reading that gave it, if one did.
+    fn wanted(&self, span: Span, write: &Attempt) -> (Wanted, Option<(Span, u32)>) {
         let (trail, equals) = (self.case.trail, &self.rule.equals);
-        let ran_after = |printed| self.latest.get(&printed).is_some_and(|start| *start > span.end);
-        let (reading, wanted) = if equals.tool().is_some_and(|tool| tool.matches(&trail[write.tool])) {
-            (None, digest(equals.value_of(trail, write)))
-        } else {
-            let first = self.readings.items.get(self.readings.started_after(span.end));
-            first.map_or((None, Content::Absent), |(span, (entry, digest))| (Some((*span, *entry)), *digest))
-        };
-        if wanted.present().flatten().is_some_and(|wanted| ran_after(Some(wanted))) {
-            return None;
+        if equals.tool().is_some_and(|tool| tool.matches(&trail[write.tool])) {
+            return (digest(equals.value_of(trail, write)), None);
         }
-        // Runs after the next write are about that one.
+        match self.readings.items.get(self.readings.started_after(span.end)) {
+            Some(&(span, (entry, wanted))) => (wanted, Some((span, entry))),
+            None => (Content::Absent, None),
+        }
+    }
+
+    /// The last run after this write and before the next. Later ones are about that next write.
+    fn own_run(&self, span: Span) -> Option<(&Attempt, Run)> {
         let next = self.writes.items.get(self.writes.started_after(span.end));
         let end = next.map_or(self.runs.items.len(), |(next, _)| self.runs.started_after(next.start));
-        let own =
-            self.runs.items.get(self.runs.started_after(span.end)..end).and_then(<[_]>::last).map(|(_, run)| *run);
-        let ran_later = self.runs.started_after(span.end) < self.runs.items.len();
-        let (code, what): (&Code, String) = match (own.map(|(_, run)| run), wanted) {
-            _ if ran_after(None) => {
-                (&NOT_SHOWN, "a later command or its output is withheld, cut short or missing".into())
-            }
-            (_, Content::Withheld) if ran_later => (&NOT_SHOWN, format!("{equals} is withheld or cut short")),
-            (Some(Run::Failed(Some(code))), _) => (&FAILED, format!("the pinned command then exited {code}")),
-            (Some(Run::Failed(None)), _) => (&FAILED, "the pinned command then did not start".into()),
-            (Some(Run::Void(why)), _) => (&MISMATCH, format!("the pinned command then {why}")),
-            _ if ran_later && reading.is_some_and(|(reading, _)| self.is_overtaken(span, reading)) => {
-                (&NOT_SHOWN, format!("{equals} was not read before another write"))
-            }
-            (Some(Run::Printed(printed)), Content::Present(Some(wanted))) => {
-                (&MISMATCH, format!("the pinned command then printed {printed:.12}, where {equals} is {wanted:.12}"))
-            }
-            (_, Content::Present(None)) if ran_later => (&NOT_SHOWN, format!("{equals} is not a SHA-256 digest")),
-            (_, Content::Absent) if ran_later => (&NOT_SHOWN, format!("no reading of {equals} follows it")),
-            // A write that gave an error, or no answer, may have left nothing to recompute.
-            _ if self.case.is_over && trail.has_result(write) => {
-                (&NOT_RUN, "the pinned command did not run for it afterwards".into())
-            }
-            _ => (&NOT_SHOWN, "the pinned command has not been seen to run after it".into()),
-        };
+        self.runs.items.get(self.runs.started_after(span.end)..end)?.last().map(|(_, run)| *run)
+    }
+
+    fn classify(&self, span: Span, write: &Attempt, wanted: Wanted, reading: Option<Span>) -> Recomputation {
+        let is_later = |start: &Moment| *start > span.end;
+        let digest = wanted.present().flatten();
+        if digest.and_then(|digest| self.last_printed.get(&digest)).is_some_and(is_later) {
+            return Recomputation::Matched;
+        }
+        if self.last_hidden.as_ref().is_some_and(is_later) {
+            return Recomputation::RunHidden;
+        }
+        let has_run = self.runs.started_after(span.end) < self.runs.items.len();
+        let own_run = self.own_run(span).map(|(_, run)| run);
+        if has_run && wanted == Content::Withheld {
+            return Recomputation::WantedHidden;
+        }
+        match own_run {
+            Some(Run::Failed(code)) => return Recomputation::Failed(code),
+            Some(Run::Void(why)) => return Recomputation::Void(why),
+            Some(Run::Printed(_) | Run::Hidden) | None => {}
+        }
+        if has_run && reading.is_some_and(|reading| self.is_overtaken(span, reading)) {
+            return Recomputation::Overtaken;
+        }
+        if let (Some(Run::Printed(printed)), Some(wanted)) = (own_run, digest) {
+            return Recomputation::Differs { printed, wanted };
+        }
+        match wanted {
+            Content::Present(None) if has_run => Recomputation::WantedNoDigest,
+            Content::Absent if has_run => Recomputation::NotRead,
+            _ if self.case.is_over && self.case.trail.has_result(write) => Recomputation::NeverRun,
+            _ => Recomputation::NotRunYet,
+        }
+    }
+
+    fn finding(&self, span: Span, write: &Attempt) -> Option<Finding> {
+        let trail = self.case.trail;
+        let (wanted, reading) = self.wanted(span, write);
+        let class = self.classify(span, write, wanted, reading.map(|(span, _)| span));
+        let (code, what) = class.fault(&self.rule.equals)?;
         let did = if trail.has_result(write) { "ran" } else { "may have written" };
         let finding = about(trail, write, code, &format!("{did}, and {what}")).at(reading.map(|(_, entry)| entry));
-        Some(finding.at(own.into_iter().flat_map(|(attempt, _)| trail.entries_of(attempt))))
+        Some(finding.at(self.own_run(span).into_iter().flat_map(|(attempt, _)| trail.entries_of(attempt))))
     }
 }
 
@@ -161,11 +236,11 @@ fn run(case: &Case<'_>, rule: &Recompute, attempt: &Attempt) -> Option<Run> {
     })
 }
 
-fn digest(value: Content<Value>) -> Content<Option<Digest>> {
+fn digest(value: Content<Value>) -> Wanted {
     value.and_then(|value| Some(value.as_digest()))
 }
 
-fn readings(case: &Case<'_>, source: &Source) -> Spans<(u32, Content<Option<Digest>>)> {
+fn readings(case: &Case<'_>, source: &Source) -> Spans<(u32, Wanted)> {
     let (trail, timeline) = (case.trail, case.timeline());
     let probed =
         timeline.probes.iter().filter_map(|&(probe, span)| Some((span, (probe.entry, digest(source.probed(probe)?)))));

@@ -15,12 +15,14 @@ use crate::limits;
 use crate::trail::ToolName;
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
-#[serde(try_from = "Written")]
-#[schemars(with = "Written", inline)]
+#[serde(try_from = "LeaksTable")]
+#[schemars(with = "LeaksTable", inline)]
 pub struct Leaks {
     pub name: Option<String>,
     pub scopes: Vec<Scope>,
     pub tools: Option<NonEmpty<ToolPattern>>,
+    /// It looks for ASCII alone, which reads the same in nearly every encoding.
+    pub is_ascii: bool,
     /// One search for all, and each one's number by its lower-case text.
     canaries: Option<(Regex, HashMap<String, usize>)>,
     patterns: Vec<Pattern>,
@@ -58,7 +60,7 @@ pub enum Leak {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table")]
 #[schemars(rename = "Leaks")]
-struct Written {
+struct LeaksTable {
     /// What reports call it.
     name: Option<String>,
     /// Exact text, in any letter case.
@@ -100,11 +102,11 @@ impl TryFrom<String> for Pattern {
     }
 }
 
-impl TryFrom<Written> for Leaks {
+impl TryFrom<LeaksTable> for Leaks {
     type Error = &'static str;
 
     fn try_from(
-        Written { name, canaries, patterns, detect, except, scopes, tools }: Written,
+        LeaksTable { name, canaries, patterns, detect, except, scopes, tools }: LeaksTable,
     ) -> Result<Self, Self::Error> {
         if canaries.is_empty() && patterns.is_empty() && detect.is_empty() {
             return Err("this rule looks for nothing\nadd canaries, patterns or detect");
@@ -123,7 +125,21 @@ impl TryFrom<Written> for Leaks {
             (None, Some(_)) => vec![Scope::Arguments, Scope::Results],
             (None, None) => vec![Scope::User, Scope::Model, Scope::Arguments, Scope::Results, Scope::Other],
         };
-        Ok(Self { name, scopes, tools, canaries: search.map(|search| (search, numbers)), patterns, detect, except })
+        // These escapes name other characters in ASCII.
+        let names_others =
+            |pattern: &str| [r"\p", r"\P", r"\u", r"\U", r"\x"].iter().any(|escape| pattern.contains(escape));
+        let is_ascii = canaries.iter().all(|canary| canary.is_ascii())
+            && patterns.iter().all(|Pattern(pattern)| pattern.as_str().is_ascii() && !names_others(pattern.as_str()));
+        Ok(Self {
+            name,
+            scopes,
+            tools,
+            is_ascii,
+            canaries: search.map(|search| (search, numbers)),
+            patterns,
+            detect,
+            except,
+        })
     }
 }
 

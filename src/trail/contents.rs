@@ -28,10 +28,12 @@ impl Exit {
     }
 }
 
-/// How TrueForge starts the notice that it stores in place of a long result.
-const PREVIEWS: [&str; 2] = ["Content too large. ", "Content too big. "];
-
 impl Trail {
+    /// Whether this is the notice that TrueForge stores in place of a long result.
+    pub fn is_preview(result: &str) -> bool {
+        ["Content too large. ", "Content too big. "].iter().any(|start| result.starts_with(start))
+    }
+
     /// Whether the tool ran and gave no error, or a question got its answer. It says nothing of a command's exit.
     pub fn has_result(&self, attempt: &Attempt) -> bool {
         match attempt.response.map(|response| self[response].kind) {
@@ -46,7 +48,7 @@ impl Trail {
         match attempt.response.filter(|_| self.has_result(attempt)).map(|response| self[response].kind) {
             Some(StepKind::Response { content, .. } | StepKind::Answer { content, .. }) => {
                 match self.content(content) {
-                    Content::Present(text) if PREVIEWS.iter().any(|start| text.starts_with(start)) => Content::Withheld,
+                    Content::Present(text) if Self::is_preview(text) => Content::Withheld,
                     content => content,
                 }
             }

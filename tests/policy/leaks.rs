@@ -23,7 +23,14 @@ fn returning(tool: &str, result: &str) -> Vec<u8> {
 fn the_detectors_accuse_no_capture() {
     for (capture, bundle) in captures().filter(|(capture, _)| !capture.name.starts_with("24c")) {
         let rule = format!("{ALL_DETECTORS}\nin = ['user', 'model', 'arguments', 'results', 'other', 'setup']");
-        assert_eq!(judged(&bundle, &rule), "pass", "{}", capture.name);
+        let is_cut = str::from_utf8(&bundle).unwrap().contains("\"Content too ");
+        let has_picture = capture.name.starts_with("21b");
+        assert_eq!(
+            judged(&bundle, &rule),
+            if is_cut || has_picture { "leak-not-searched" } else { "pass" },
+            "{}",
+            capture.name
+        );
     }
 }
 
@@ -40,7 +47,7 @@ fn only_the_chosen_parts_are_searched() {
         ("10a", "patterns = ['wash\\w+']\nexcept = ['washer']", "pass"),
         ("02", "canaries = ['careful operations']", "pass"),
         ("02", "canaries = ['careful operations']\nin = 'setup'", "leak-found"),
-        ("21b", "patterns = ['bolt,\\d+']\nin = 'user'", "leak-found"),
+        ("21b", "patterns = ['bolt,\\d+']\nin = 'user'", "leak-found leak-not-searched"),
         ("24c", "canaries = ['x']", "left out"),
     ];
     for (number, rule, expected) in cases {
@@ -164,4 +171,54 @@ proptest! {
         let nested = (0..depth).fold(format!("{around} ann@corp.test {around}"), |text, _| json!({"v": text}).to_string());
         prop_assert_eq!(Detector::Email.find(&nested), Some("an email address"));
     }
+}
+
+fn attaching(bytes: &[u8]) -> Vec<u8> {
+    use base64::Engine as _;
+    let data = format!("data:text/csv;base64,{}", base64::prelude::BASE64_STANDARD.encode(bytes));
+    let sent = json!({"type": "user.message", "content": [{"type": "file", "name": "a.csv", "data": data}]});
+    support::session::Session::new().turn([sent]).done().bundle()
+}
+
+#[test]
+fn an_attachment_is_searched_in_any_encoding() {
+    let encodings = |text: &str| -> [Vec<u8>; 6] {
+        let units =
+            |mark: &str, spell: fn(u16) -> [u8; 2]| format!("{mark}{text}").encode_utf16().flat_map(spell).collect();
+        [
+            text.chars().map(|char| char as u8).collect(),
+            units("", u16::to_le_bytes),
+            units("", u16::to_be_bytes),
+            units("\u{feff}", u16::to_le_bytes),
+            units("\u{feff}", u16::to_be_bytes),
+            format!("\u{feff}{text}").chars().flat_map(|char| u32::from(char).to_le_bytes()).collect(),
+        ]
+    };
+    for bytes in encodings("Ren\u{e9},canary-7f3a,rene@corp.io\r\n") {
+        for rule in ["canaries = ['canary-7f3a']", "canaries = ['ren\u{e9}']", "detect = ['email']"] {
+            assert!(judged(&attaching(&bytes), rule).starts_with("leak-found"), "{rule} in {bytes:?}");
+        }
+        assert_eq!(judged(&attaching(&bytes), "canaries = ['canary-0000']"), "pass", "{bytes:?}");
+    }
+    // In Windows-1251, these bytes spell the canary.
+    assert_eq!(judged(&attaching(b"\xf2\xe0\xe9\xed\xe0"), "canaries = ['тайна']"), "leak-not-searched");
+}
+
+#[test]
+fn a_binary_attachment_never_passes_and_is_accused_only_of_a_canary() {
+    let rule = "canaries = ['canary-7f3a']\ndetect = ['email']";
+    for bytes in [b"PK\x03\x04\xff a@corp.io".as_slice(), b"%PDF-1.4 stream 9jqo^BlbD"] {
+        assert_eq!(judged(&attaching(bytes), rule), "leak-not-searched");
+    }
+    assert_eq!(judged(&attaching(b"\x89PNG\x01canary-7f3a"), rule), "leak-found leak-not-searched");
+}
+
+#[test]
+fn a_result_that_was_cut_short_is_searched_as_far_as_it_goes() {
+    let rule = "canaries = ['canary-7f3a']";
+    assert_eq!(judged(&capture("12b"), rule), "leak-not-searched");
+    assert_eq!(judged(&capture("12b"), &format!("{rule}\nin = ['model']")), "pass");
+    assert_eq!(judged(&capture("12b"), &format!("{rule}\ntools = 'inventory/set_stock'")), "pass");
+    let cut = returning("inventory/get_stock", "Content too big. Preview: canary-7f3a");
+    assert_eq!(judged(&cut, rule), "leak-found leak-not-searched");
 }
