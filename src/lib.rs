@@ -28,6 +28,8 @@ pub mod checks;
 #[doc(hidden)]
 pub mod cli;
 #[doc(hidden)]
+pub mod compare;
+#[doc(hidden)]
 pub mod evidence;
 #[doc(hidden)]
 pub mod files;
@@ -104,5 +106,5 @@ pub fn verify_paths(terms: &Terms, paths: &[PathBuf]) -> Report {
 /// Every finding code that this version can give.
 pub fn codes() -> impl Iterator<Item = &'static Code> {
     let own = bundle::codes::ALL.iter().chain(verify::live::ALL).copied();
-    own.chain(checks::codes()).chain(receipts::codes()).chain(sets::codes()).chain(replay::codes())
+    own.chain(checks::codes()).chain(receipts::codes()).chain(sets::codes()).chain(compare::codes())
 }

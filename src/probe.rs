@@ -190,16 +190,21 @@ fn fetch(client: &Client, url: &Url, timeout: Duration) -> Result<State> {
     state_of(response).map_err(|error| Error::new(format_args!("cannot read its reply: {}", causes(&error))))
 }
 
-fn run(command: &str, timeout: Duration) -> Result<State> {
-    let (shell, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("sh", "-c") };
-    let mut shell = Command::new(shell);
+/// One of the operator's commands, without Proofmark's credentials in its environment.
+pub(crate) fn shell(command: &str) -> Command {
+    let (program, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("sh", "-c") };
+    let mut shell = Command::new(program);
     let is_secret = |name: &OsStr| SECRET_PREFIXES.iter().any(|prefix| name.as_encoded_bytes().starts_with(prefix));
     for (name, _) in std::env::vars_os().filter(|(name, _)| is_secret(name)) {
         shell.env_remove(name);
     }
+    shell.args([flag, command]);
+    shell
+}
+
+fn run(command: &str, timeout: Duration) -> Result<State> {
     let deadline = Instant::now() + timeout;
-    let mut child =
-        shell.args([flag, command]).stdin(Stdio::null()).stdout(Stdio::piped()).spawn().context("cannot start it")?;
+    let mut child = shell(command).stdin(Stdio::null()).stdout(Stdio::piped()).spawn().context("cannot start it")?;
     let output = child.stdout.take();
     let state = within(timeout, move || state_of(output.ok_or(io::ErrorKind::BrokenPipe)?));
     // Its output can end before it does.

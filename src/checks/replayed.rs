@@ -14,7 +14,8 @@ crate::finding::codes! {
         "Verify the replay's sources under this policy, and judge the replay itself with `proofmark compare`.";
 }
 
-pub fn check(trail: &Trail, policy: &Policy, judgement: &mut Judgement) {
+/// In a comparison, the rules about sessions are for the other bundle, or for neither.
+pub fn check(trail: &Trail, policy: &Policy, comparing: bool, judgement: &mut Judgement) {
     let gaps = completeness::check(trail).into_iter().filter(|finding| finding.code != &completeness::NO_TURNS);
     judgement.ran(Check::Completeness, gaps.chain(unfinished(trail)));
     let signed = policy.approvers.keys().map(|_| Check::Approvals);
@@ -22,7 +23,11 @@ pub fn check(trail: &Trail, policy: &Policy, judgement: &mut Judgement) {
     if !unchecked.is_empty() {
         let message =
             format!("the policy's rules for {} were not checked, as a replay holds no session", unchecked.join(", "));
-        judgement.add(Finding::new(&RULES_NOT_CHECKED, message));
+        if comparing {
+            judgement.note(format_args!("Here {message}."));
+        } else {
+            judgement.add(Finding::new(&RULES_NOT_CHECKED, message));
+        }
     }
     let (mut calls, mut writes) = (0, 0);
     for (record, call) in trail.replayed_calls() {

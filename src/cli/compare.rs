@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 
 use super::console;
 use super::verify::{ReportArgs, TermsArgs};
+use crate::compare::{Comparison, Side, receipt};
 use crate::error::{Context, Result};
 use crate::files::{self, Existing, NewFile, Readers};
 use crate::finding::Verdict;
-use crate::replay::compare::{Comparison, Side};
-use crate::replay::receipt;
 use crate::show::html::ComparisonPage;
 use crate::show::html::command_line;
 

@@ -1,6 +1,6 @@
 //! `proofmark replay`.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 use std::sync::atomic::Ordering;
@@ -15,13 +15,10 @@ use crate::files::{self, Existing};
 use crate::finding::Verdict;
 use crate::phrases::counted;
 use crate::policy::Policy;
-use crate::replay::{Endpoint, Journal, Plan, Planned, Replay};
+use crate::replay::{Endpoint, Journal, Plan, Planned, Replay, route};
 use crate::report::terminal::Escaped;
 use crate::trust::Trust;
 use crate::verify::Terms;
-
-const TOKEN_VARIABLE: &str = "PROOFMARK_MCP_TOKEN";
-const HEADER_VARIABLE: &str = "PROOFMARK_MCP_HEADER";
 
 /// Send the approved calls in bundles to an MCP server again, and record what it does
 #[derive(clap::Args)]
@@ -29,10 +26,10 @@ pub struct Args {
     /// The bundles whose calls to send, in this order
     #[arg(value_name = "BUNDLE", required = true)]
     bundles: Vec<PathBuf>,
-    /// The Streamable HTTP MCP server; for several connectors, repeat it as CONNECTOR=URL
+    /// The MCP server, as a URL or as command:COMMAND; for several connectors, repeat it as CONNECTOR=SERVER
     ///
     /// Credentials come from PROOFMARK_MCP_TOKEN (a bearer token) and PROOFMARK_MCP_HEADER (Name: value). With several servers, each has variables of its own, such as PROOFMARK_MCP_TOKEN_INVENTORY. TrueForge's credentials are never sent.
-    #[arg(long, value_name = "[CONNECTOR=]URL", required_unless_present = "dry_run")]
+    #[arg(long, value_name = "[CONNECTOR=]SERVER", required_unless_present = "dry_run")]
     to: Vec<String>,
     /// Leave out this connector's calls; may be repeated
     #[arg(long, value_name = "CONNECTOR")]
@@ -54,7 +51,7 @@ pub struct Args {
     /// Trust the keys in this allowed_signers file or list of public keys [default: this machine's key]
     #[arg(long, value_name = "FILE")]
     trust: Option<PathBuf>,
-    /// Verify the bundles under this policy file, which says what reads and what writes
+    /// Verify the bundles under this policy file, which says what reads, what writes, and which values a server generates
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
     #[command(flatten)]
@@ -67,7 +64,11 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<Verdict> {
         let (plan, probes) = (self.plan()?, self.probes.load()?);
-        let endpoints = if self.to.is_empty() { BTreeMap::new() } else { endpoints(&self.to, &plan.connectors())? };
+        let endpoints = if self.to.is_empty() {
+            BTreeMap::new()
+        } else {
+            route(&self.to, &plan.connectors(), |variable| std::env::var(variable).ok())?
+        };
         let Some(path) = self.output.as_deref().filter(|_| !self.dry_run) else {
             return console::print(|out| list(out, plan.calls().iter())).map(|()| Verdict::Pass);
         };
@@ -89,6 +90,7 @@ impl Args {
         })?;
         journal.commit()?;
         drop(bar);
+        sent.warnings().for_each(|warning| console::tell(format_args!("warning: {warning}")));
         if let Some(error) = sent.stopped {
             console::tell(format_args!("What was sent is sealed in {}, marked as unfinished.", path.display()));
             return Err(error.within("the replay stopped"));
@@ -104,7 +106,8 @@ impl Args {
     fn plan(&self) -> Result<Plan> {
         let trust = self.trust.as_deref().map_or_else(keys::own_trust, Trust::load)?;
         let policy = self.policy.as_deref().map(Policy::load).transpose()?.unwrap_or_default();
-        let (terms, mut plan) = (Terms { policy, ..Terms::new(Anchor::Given(trust)) }, Plan::default());
+        let terms = Terms { policy, ..Terms::new(Anchor::Given(trust)) };
+        let mut plan = Plan::under(&terms.policy);
         for path in &self.bundles {
             plan.add(&terms, &path.to_string_lossy(), files::open(path)?, &self.skip)?;
         }
@@ -129,6 +132,9 @@ impl Args {
         let mut out = anstream::stderr();
         list(&mut out, writes()).context("cannot show the writes")?;
         endpoints.iter().for_each(|(name, endpoint)| console::tell(format_args!("{name} is {}", endpoint.address())));
+        if plan.carries_values() {
+            console::tell("Generated values in these will be replaced by the ones that the server gives.");
+        }
         if !io::stdin().is_terminal() {
             return Err(Error::new("there is no terminal to ask on, so nothing is sent")
                 .hint("pass --yes to send these writes"));
@@ -147,50 +153,8 @@ impl Args {
 fn list<'p>(out: &mut impl Write, calls: impl Iterator<Item = &'p Planned>) -> io::Result<()> {
     let mut out = io::BufWriter::new(out);
     for call in calls {
-        let (access, arguments) = (if call.write { "write" } else { "read" }, serde_json::to_string(&call.arguments)?);
-        writeln!(out, "{access:<5}  {} {}", Escaped(&call.tool), Escaped(arguments))?;
+        let (access, arguments) = (if call.write { "write" } else { "read" }, call.sent.arguments().raw());
+        writeln!(out, "{access:<5}  {} {}", Escaped(&call.sent.tool), Escaped(arguments))?;
     }
     out.flush()
-}
-
-/// A server for each connector, and for no other.
-fn endpoints<'p>(targets: &[String], connectors: &BTreeSet<&'p str>) -> Result<BTreeMap<&'p str, Endpoint>> {
-    let mismatch = |what: String| {
-        let names = connectors.iter().copied().collect::<Vec<_>>().join(", ");
-        Error::new(what)
-            .hint(format_args!("the calls go to {names}: give --to CONNECTOR=URL or --skip CONNECTOR for each"))
-    };
-    let (mut endpoints, mut suffixes) = (BTreeMap::new(), BTreeSet::new());
-    for target in targets {
-        let named =
-            target.split_once('=').filter(|(name, _)| !name.contains([':', '/'])).map(|(name, url)| (name.trim(), url));
-        let connector = match named {
-            Some((name, _)) => connectors.get(name).ok_or_else(|| mismatch(format!("no call goes to {name}")))?,
-            None => (connectors.first().filter(|_| connectors.len() == 1))
-                .ok_or_else(|| mismatch("--to does not say which connector it is for".to_owned()))?,
-        };
-        // Only a name that the operator typed picks a variable, and a shared secret never goes to two servers.
-        let suffix =
-            named.map(|(name, _)| name.to_uppercase().replace(|char: char| !char.is_ascii_alphanumeric(), "_"));
-        let own = |variable| suffix.as_ref().and_then(|suffix| from_env(&format!("{variable}_{suffix}")));
-        if !suffixes.insert(suffix.clone()) && own(TOKEN_VARIABLE).or(own(HEADER_VARIABLE)).is_some() {
-            return Err(Error::new(format_args!(
-                "{connector} would get the credentials of a connector with a like name"
-            )));
-        }
-        let secret = |variable| own(variable).or_else(|| from_env(variable).filter(|_| targets.len() == 1));
-        let (token, header) = (secret(TOKEN_VARIABLE), secret(HEADER_VARIABLE));
-        let endpoint = Endpoint::new(named.map_or(target, |(_, url)| url), token.as_deref(), header.as_deref())?;
-        if endpoints.insert(*connector, endpoint).is_some() {
-            return Err(mismatch(format!("{connector} has two servers")));
-        }
-    }
-    match connectors.iter().find(|connector| !endpoints.contains_key(*connector)) {
-        Some(connector) => Err(mismatch(format!("{connector} has no server"))),
-        None => Ok(endpoints),
-    }
-}
-
-fn from_env(variable: &str) -> Option<String> {
-    std::env::var(variable).ok().filter(|value| !value.trim().is_empty())
 }

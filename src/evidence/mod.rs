@@ -10,7 +10,7 @@ use crate::error::{Context, Error};
 use crate::json::{Doc, Problem};
 use crate::receipts::{self, Format};
 use crate::verify::{self, Outcome, Terms};
-use crate::{bundle, files, limits, replay};
+use crate::{bundle, compare, files, limits};
 
 /// How much of a file is read to tell what it is. A longer one that shows no mark in this much is turned down.
 const HEAD_BYTES: usize = limits::MIB;
@@ -101,8 +101,8 @@ pub fn text_of(bytes: &[u8]) -> io::Result<String> {
 fn receipt(terms: &Terms, source: Source<'_>, text: &str, length: usize) -> Option<Outcome> {
     let Source { name, path, listed_by } = source;
     let error = match Doc::parse(text) {
-        Ok(doc) if replay::receipt::recognise(doc.root()) => {
-            return Some(replay::receipt::verify(terms, name, path, listed_by, doc.root()));
+        Ok(doc) if compare::receipt::recognise(doc.root()) => {
+            return Some(compare::receipt::verify(terms, name, path, listed_by, doc.root()));
         }
         Ok(doc) => return Some(Format::of(doc.root())?.verify(terms, name, path, listed_by, doc.root())),
         Err(error) => error,

@@ -26,6 +26,8 @@ pub struct Frame {
     pub data: String,
     /// Before 0.185 a counter from 1 in each turn; after it, the event's id.
     pub id: Option<String>,
+    /// The milliseconds to wait before connecting again.
+    pub retry: Option<u64>,
 }
 
 /// The frames of a live stream, each as soon as it is whole. One that the stream cuts off is dropped.
@@ -48,7 +50,10 @@ fn next_frame(stream: &mut impl BufRead) -> io::Result<Option<Frame>> {
             Some(Field::Data(data)) => frame.data.extend([data, "\n"]),
             Some(Field::Id(id)) => frame.id = Some(id.to_owned()),
             None if line.is_empty() && frame.data.pop().is_some() => return Ok(Some(frame)),
-            Some(Field::Aside) | None => {}
+            Some(Field::Aside) => {
+                frame.retry = line.strip_prefix("retry:").and_then(|millis| millis.trim().parse().ok()).or(frame.retry);
+            }
+            None => {}
         }
     }
 }

@@ -33,12 +33,14 @@ pub struct Grounds<'a> {
     /// The time at which keys must be valid.
     pub now: Timestamp,
     pub(crate) period: Option<&'a Period>,
+    /// The evidence is one side of a comparison.
+    pub(crate) comparing: bool,
 }
 
 impl<'a> Grounds<'a> {
     /// The grounds for judging a session on its own.
     pub fn new(anchor: &'a Anchor, policy: &'a Policy, now: Timestamp) -> Self {
-        Self { anchor, policy, now, period: None }
+        Self { anchor, policy, now, period: None, comparing: false }
     }
 }
 

@@ -59,7 +59,7 @@ pub fn conclude(
     }
     // Calling itself a replay must not spare a session its checks.
     if header.made_by == MadeBy::Replay && trail.turns.is_empty() && header.session.is_none() {
-        checks::replayed::check(&trail, policy, &mut judgement);
+        checks::replayed::check(&trail, policy, grounds.comparing, &mut judgement);
         checks::accept::apply(policy, None, now, &mut judgement);
         return Conclusion::without_session(trail, judgement);
     }

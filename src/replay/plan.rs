@@ -4,17 +4,17 @@ use std::collections::BTreeSet;
 use std::io::Read;
 
 use foldhash::HashMap;
-use serde_json::{Map, Value};
 
-use super::dispatched;
 use crate::bundle::{Content, MadeBy};
 use crate::checks::Catalog;
 use crate::checks::origin::Origin;
+use crate::compare::dispatched;
 use crate::error::{Error, Result};
 use crate::finding::{Check, Finding, Verdict};
-use crate::json::Digest;
-use crate::policy::{Access, Standing};
-use crate::trail::{Attempt, Cover, Fate, Timeline, ToolName, Trail};
+use crate::json::{Digest, Kind};
+use crate::policy::compare::Generated;
+use crate::policy::{Access, Policy, Standing};
+use crate::trail::{Attempt, Cover, Fate, SentCall, Timeline, Trail};
 use crate::verify::{Examined, Outcome, Terms};
 
 /// The calls to send, in order. Only verified bundles can add to it.
@@ -22,6 +22,7 @@ use crate::verify::{Examined, Outcome, Terms};
 pub struct Plan {
     pub(super) sources: Vec<Source>,
     calls: Vec<Planned>,
+    pub(super) generated: Vec<Generated>,
     /// Every connector that the sources called, whether or not its calls are sent.
     seen: BTreeSet<Box<str>>,
     /// What the operator should know before sending: calls that are left out, and why.
@@ -36,13 +37,15 @@ pub(super) struct Source {
     session: Option<String>,
     /// The calls that ran, or may have, and are not sent.
     skipped: usize,
+    /// It has the result of every call that is sent, so a value that came from one can be told.
+    traced: bool,
 }
 
 #[derive(Debug)]
 pub struct Planned {
-    pub tool: ToolName,
-    /// As JavaScript read them, which is how TrueForge sent them.
-    pub arguments: Map<String, Value>,
+    pub sent: SentCall,
+    /// What it gave in the source, unless that was an error or is not there in full.
+    pub(super) result: Option<String>,
     /// It is not known to be read-only.
     pub write: bool,
     /// Only the source's annotations say that it may be sent without an approval.
@@ -55,9 +58,18 @@ pub struct Planned {
 }
 
 impl Plan {
+    pub fn under(policy: &Policy) -> Self {
+        Self { generated: policy.compare.generated.clone(), ..Self::default() }
+    }
+
+    /// Whether any call gives a value that the policy declares as generated.
+    pub fn carries_values(&self) -> bool {
+        self.calls.iter().any(|call| self.generated.iter().any(|rule| rule.tool.matches(&call.sent.tool)))
+    }
+
     /// Verifies a bundle and adds its calls, but for those to the connectors in `skip`.
     pub fn add(&mut self, terms: &Terms, name: &str, bundle: impl Read + Send, skip: &[String]) -> Result<()> {
-        let Examined { outcome, intact } = dispatched::examine(terms, name, bundle, None);
+        let Examined { outcome, intact } = dispatched::examine(terms, false, name, bundle, None);
         let (intact, trail) = match (&outcome.error, intact, &outcome.origin) {
             (Some(error), ..) => Err(error.clone()),
             (_, None, _) => Err(refusal(&outcome, Check::Integrity)),
@@ -83,7 +95,7 @@ impl Plan {
 
         self.seen.extend(trail.tools.iter().filter_map(|tool| tool.server.clone()));
         let (catalog, accused) = (Catalog::new(&trail, &terms.policy), Accusations::of(&outcome));
-        let mut skipped = 0;
+        let (mut skipped, mut traced) = (0, true);
         for (attempt, _) in dispatched::attempts(&trail, &Timeline::new(&trail)) {
             let (tool, entry) = (&trail[attempt.tool], trail[attempt.call].entry);
             if skip.iter().any(|server| tool.server.as_deref() == Some(server)) {
@@ -96,12 +108,14 @@ impl Plan {
                 self.warnings.push(format!("not sending {tool} ({name}, entry {entry}): {why}"));
                 continue;
             }
-            let arguments =
-                arguments(&trail, attempt).map_err(|error| error.within(format_args!("{name}, entry {entry}")))?;
+            let result = trail.whole_result(attempt);
+            traced &= result != Content::Withheld;
+            let sent =
+                sendable(&trail, attempt).map_err(|error| error.within(format_args!("{name}, entry {entry}")))?;
             let write = access != Access::Read;
             self.calls.push(Planned {
-                tool: tool.clone(),
-                arguments,
+                sent,
+                result: result.present().map(String::from),
                 write,
                 rests_on_annotations: !write && !attempt.allowed && terms.policy.tools.access(tool).is_none(),
                 source: self.sources.len(),
@@ -109,7 +123,7 @@ impl Plan {
                 failed: dispatched::failed(&trail, attempt),
             });
         }
-        self.sources.push(Source { sha256: outcome.sha256, head, session, skipped });
+        self.sources.push(Source { sha256: outcome.sha256, head, session, skipped, traced });
         Ok(())
     }
 
@@ -130,7 +144,7 @@ impl Plan {
 
 impl Planned {
     pub(super) fn connector(&self) -> &str {
-        self.tool.server.as_deref().unwrap_or_default()
+        self.sent.tool.server.as_deref().unwrap_or_default()
     }
 }
 
@@ -161,14 +175,11 @@ fn objection(terms: &Terms, attempt: &Attempt, access: Access, accusation: Optio
     Some(why.to_owned())
 }
 
-fn arguments(trail: &Trail, attempt: &Attempt) -> Result<Map<String, Value>> {
+fn sendable(trail: &Trail, attempt: &Attempt) -> Result<SentCall> {
     let unusable = |why| Error::new(format_args!("the arguments of {} {why}, so nothing is sent", trail[attempt.tool]));
-    match trail.sent(attempt).and_then(|sent| Some((sent.arguments().to_value(), sent.arguments().is_lossy()))) {
+    match trail.sent(attempt) {
         Content::Withheld => Err(unusable("are withheld").hint("replay the bundle as it was before redaction")),
-        Content::Present((value, true)) if value.to_string().contains(char::REPLACEMENT_CHARACTER) => {
-            Err(unusable("hold half of a UTF-16 pair, which cannot be sent as it was approved"))
-        }
-        Content::Present((Value::Object(arguments), _)) => Ok(arguments),
+        Content::Present(sent) if sent.arguments().kind() == Kind::Object => Ok(sent),
         Content::Present(_) | Content::Absent => Err(unusable("are not a JSON object")),
     }
 }
@@ -179,7 +190,13 @@ struct Accusations<'o>(HashMap<u32, Vec<&'o Finding>>);
 impl<'o> Accusations<'o> {
     fn of(outcome: &'o Outcome) -> Self {
         let mut by_entry = HashMap::<_, Vec<_>>::default();
-        for finding in outcome.judgement.findings() {
+        // Accepting that a write was wrong is no reason to make it again.
+        for finding in outcome
+            .judgement
+            .findings()
+            .iter()
+            .filter(|finding| finding.acceptance().is_none() || finding.code.status == Verdict::Fail)
+        {
             finding.entries.iter().for_each(|entry| by_entry.entry(*entry).or_default().push(finding));
         }
         Self(by_entry)

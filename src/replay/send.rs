@@ -7,13 +7,15 @@ use std::time::Duration;
 use foldhash::HashSet;
 use jiff::Timestamp;
 use serde::Serialize;
-use serde_json::{Map, Value, json};
+use serde_json::json;
 
+use super::carry::{Carried, Carrier};
 use super::mcp::{Answer, Connection, Endpoint};
 use super::plan::{Plan, Planned};
 use crate::bundle::{Draft, EntryKind, Header, MadeBy, Writer};
+use crate::compare::stale::{self, Stale};
 use crate::error::{Context, Error, Result};
-use crate::json::Doc;
+use crate::json::{self, Doc, Json};
 use crate::probe::{ProbeReading, Probes};
 use crate::trail::{Hints, Notice, ToolName, What};
 use crate::trust::SigningKey;
@@ -28,7 +30,7 @@ pub struct Replay<'a> {
 
 struct Listed {
     connection: Connection,
-    tools: Value,
+    tools: Doc<'static>,
 }
 
 /// What a replay came to. Its bundle is sealed either way.
@@ -39,17 +41,18 @@ pub struct Sent {
     pub errors: usize,
     /// Why it stopped before its end.
     pub stopped: Option<Error>,
+    /// By the rule that would carry it forward, the first stale value, and the call that was sent with it.
+    stale: BTreeMap<String, (usize, Stale)>,
 }
 
-#[derive(Serialize)]
-struct CallEntry<'a> {
-    server: &'a str,
-    tool: &'a str,
-    write: bool,
-    from: Value,
-    arguments: &'a Map<String, Value>,
-    #[serde(flatten)]
-    answer: Option<&'a Answer>,
+impl Sent {
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        self.stale.iter().map(|(rule, (call, Stale { value, tool, .. }))| {
+            format!(
+                "call {call} was sent with {value:.80}, which {tool} gave in the source and not here. If the server makes it up, replay with this in a --policy: [compare] generated = [{rule}]"
+            )
+        })
+    }
 }
 
 impl<'a> Replay<'a> {
@@ -63,20 +66,19 @@ impl<'a> Replay<'a> {
         let mut servers = BTreeMap::new();
         for (&name, endpoint) in endpoints {
             let listed = Connection::open(endpoint, timeout)
-                .and_then(|connection| Ok(Listed { tools: connection.tools()?, connection }))
+                .and_then(|mut connection| Ok(Listed { tools: connection.tools()?, connection }))
                 .map_err(|error| {
-                    let hint = "give the server's whole Streamable HTTP address, which often ends in /mcp; --help says how to sign in";
-                    let hint = error.hint.clone().unwrap_or_else(|| hint.to_owned());
+                    let hint = error.hint.clone().unwrap_or_else(|| endpoint.advice().to_owned());
                     error.within(format_args!("cannot talk MCP to {}", endpoint.address())).hint(hint)
                 })?;
-            refuse_new_writes(plan, name, &listed.tools)?;
+            refuse_new_writes(plan, name, listed.tools.root())?;
             servers.insert(name, listed);
         }
         Ok(Self { plan, probes, servers, first_readings: probes.read()? })
     }
 
     /// Sends the calls. `go_on` is told how many are done before each one, and can stop the replay.
-    pub fn run<W: Write>(self, out: W, key: &SigningKey, go_on: impl FnMut(usize) -> bool) -> Result<(W, Sent)> {
+    pub fn run<W: Write>(mut self, out: W, key: &SigningKey, go_on: impl FnMut(usize) -> bool) -> Result<(W, Sent)> {
         let mut writer = Writer::start(out, &Header::new(MadeBy::Replay, None, None))?;
         let mut sent = Sent::default();
         sent.stopped = self.send(&mut writer, &mut sent, go_on).err();
@@ -89,34 +91,40 @@ impl<'a> Replay<'a> {
     }
 
     fn send(
-        &self,
+        &mut self,
         writer: &mut Writer<impl Write>,
         sent: &mut Sent,
         mut go_on: impl FnMut(usize) -> bool,
     ) -> Result<()> {
         let sources = self.plan.sources.iter().map(|source| push(writer, EntryKind::Source, source));
         let sources = sources.collect::<Result<Vec<_>>>()?;
-        self.servers.iter().try_for_each(|(name, listed)| listed.record(writer, name, &listed.tools))?;
+        self.servers.iter().try_for_each(|(name, listed)| listed.record(writer, name))?;
         record_readings(writer, &self.first_readings)?;
         let total = self.plan.calls().len();
+        let mut carrier = Carrier::new(&self.plan.generated);
         for call in self.plan.calls() {
             if !go_on(sent.calls) {
                 return Err(Error::new(format_args!("it was interrupted after call {} of {total}", sent.calls)));
             }
-            let server = self.servers.get(call.connector());
-            let server = server.ok_or_else(|| Error::new(format_args!("{} has no server", call.tool)))?;
+            let this_call = format!("call {} of {total}, {},", sent.calls + 1, call.sent.tool);
+            let server = self.servers.get_mut(call.connector());
+            let server = server.ok_or_else(|| Error::new(format_args!("{this_call} has no server")))?;
+            let carried =
+                carrier.carry(call).map_err(|error| error.within(format_args!("{this_call} was not sent")))?;
             sent.calls += 1;
-            let answer = server.connection.call(&call.tool.name, call.arguments.clone());
-            let recorded = record_call(writer, call, sources[call.source], answer.as_ref().ok());
-            let this_call = format_args!("call {} of {total}, {},", sent.calls, call.tool);
-            if let Err(error) = recorded {
+            let answer = server.connection.call(&call.sent.tool.name, &carried.arguments);
+            if let Err(error) = record_call(writer, call, &carried, sources[call.source], answer.as_ref().ok()) {
                 // A reply that no bundle can hold must not hide that the call was sent.
-                record_call(writer, call, sources[call.source], None)?;
+                record_call(writer, call, &carried, sources[call.source], None)?;
                 return Err(error.within(format_args!("{this_call} got an answer that cannot be recorded")));
             }
-            match answer.map_err(|error| error.within(format_args!("{this_call} got no answer and may have run")))? {
-                Answer::Result(result) if result["isError"] != true => {}
-                Answer::Result(_) | Answer::Error(_) => sent.errors += 1,
+            let answer =
+                answer.map_err(|error| error.within(format_args!("{this_call} got no answer and may have run")))?;
+            let result = answer.success();
+            sent.errors += usize::from(result.is_none());
+            carrier.learn(call, result.as_deref());
+            if let Some(stale) = carried.stale {
+                sent.stale.entry(stale::rule_for(&stale)).or_insert((sent.calls, stale));
             }
             // The last reading shows what any supposed read changed.
             if call.write || sent.calls == total {
@@ -129,13 +137,14 @@ impl<'a> Replay<'a> {
                 )?;
             }
         }
-        for (name, listed) in &self.servers {
+        for (name, listed) in &mut self.servers {
             let tools = listed
                 .connection
                 .tools()
                 .map_err(|error| error.within(format_args!("cannot list {name}'s tools again")))?;
-            if tools != listed.tools {
-                listed.record(writer, name, &tools)?;
+            if !json::differences(tools.root(), listed.tools.root()).is_empty() {
+                listed.tools = tools;
+                listed.record(writer, name)?;
             }
         }
         Ok(())
@@ -143,37 +152,57 @@ impl<'a> Replay<'a> {
 }
 
 impl Listed {
-    fn record(&self, writer: &mut Writer<impl Write>, name: &str, tools: &Value) -> Result<()> {
-        let entry = json!({"server": name, "implementation": self.connection.implementation(), "tools": tools});
-        push(writer, EntryKind::Tools, &entry).map(drop)
+    fn record(&self, writer: &mut Writer<impl Write>, name: &str) -> Result<()> {
+        let about = json!({"server": name, "implementation": self.connection.implementation});
+        push_with(writer, EntryKind::Tools, &about, [("tools", self.tools.root().raw())]).map(drop)
     }
 }
 
 /// A call that needed no approval as a read must not go to a server that says it writes.
-fn refuse_new_writes(plan: &Plan, connector: &str, tools: &Value) -> Result<()> {
-    let tools = Doc::parse(tools.to_string()).context(format_args!("cannot read {connector}'s tools"))?;
-    let writes = tools.root().items().filter(|tool| Hints::read(*tool).writes() == Some(true));
+fn refuse_new_writes(plan: &Plan, connector: &str, tools: Json<'_>) -> Result<()> {
+    let writes = tools.items().filter(|tool| Hints::read(*tool).writes() == Some(true));
     let writes: HashSet<_> = writes.filter_map(|tool| Some(ToolName::on(connector, &tool.text("name")?))).collect();
-    match plan.calls().iter().find(|call| call.rests_on_annotations && writes.contains(&call.tool)) {
+    match plan.calls().iter().find(|call| call.rests_on_annotations && writes.contains(&call.sent.tool)) {
         Some(call) => Err(Error::new(format_args!(
             "{} ran unapproved as a read, and this server says that it writes, so nothing is sent",
-            call.tool
+            call.sent.tool
         ))
         .hint("if it is safe to send, list it under read in the [tools] table of a --policy")),
         None => Ok(()),
     }
 }
 
-fn record_call(writer: &mut Writer<impl Write>, call: &Planned, source: u32, answer: Option<&Answer>) -> Result<u32> {
-    let entry = CallEntry {
-        server: call.connector(),
-        tool: &call.tool.name,
-        write: call.write,
-        from: json!({"source": source, "entry": call.entry, "failed": call.failed}),
-        arguments: &call.arguments,
-        answer,
-    };
-    push(writer, EntryKind::Call, &entry)
+fn record_call(
+    writer: &mut Writer<impl Write>,
+    call: &Planned,
+    carried: &Carried,
+    source: u32,
+    answer: Option<&Answer>,
+) -> Result<u32> {
+    let from = json!({"source": source, "entry": call.entry, "failed": call.failed});
+    let mut about = json!({"server": call.connector(), "tool": call.sent.tool.name, "write": call.write, "from": from});
+    if let Some(stale) = &carried.stale {
+        about["stale"] = json!(stale);
+    }
+    let answer = answer.map(|answer| match answer {
+        Answer::Result(result) => ("result", result.root().raw()),
+        Answer::Error(error) => ("error", error.root().raw()),
+    });
+    push_with(writer, EntryKind::Call, &about, [("arguments", &*carried.arguments)].into_iter().chain(answer))
+}
+
+/// Adds members to the object `about` from their JSON text, which `serde_json` could change.
+fn push_with<'t>(
+    writer: &mut Writer<impl Write>,
+    kind: EntryKind,
+    about: &serde_json::Value,
+    exact: impl IntoIterator<Item = (&'t str, &'t str)>,
+) -> Result<u32> {
+    let mut text = about.to_string();
+    text.pop();
+    exact.into_iter().for_each(|(name, value)| text.extend([",\"", name, "\":", value]));
+    let entry = Doc::parse(text + "}").context("cannot write an entry")?;
+    writer.push(&Draft::new(kind, entry.root(), Some(Timestamp::now())))
 }
 
 fn record_readings(writer: &mut Writer<impl Write>, readings: &[ProbeReading]) -> Result<()> {

@@ -60,6 +60,8 @@ pub struct ReplayedCall {
     pub write: bool,
     /// The call that it repeats was answered with an error.
     pub failed_in_source: bool,
+    /// The JSON of its mark, if it was sent with a value that only its source's server had given.
+    pub stale: Content<String>,
 }
 
 /// A file that the bundle was imported or replayed from.
@@ -68,6 +70,8 @@ pub struct SourceRecord {
     pub sha256: Option<String>,
     /// How many of its calls ran, or may have, and were not replayed.
     pub skipped: u64,
+    /// The replay had all of its results, and so marked each stale value.
+    pub traced: bool,
 }
 
 impl Record {
@@ -117,6 +121,11 @@ impl Body {
             tool,
             result: own("result"),
             error: own("error"),
+            stale: match members.root.get("stale") {
+                Some(stale) => Content::Present(stale.raw().to_owned()),
+                None if members.withheld.iter().any(|part| part == "/*") => Content::Withheld,
+                None => Content::Absent,
+            },
             write: is_set("/write"),
             failed_in_source: is_set("/from/failed"),
         }))
@@ -124,7 +133,8 @@ impl Body {
 
     fn source(Members { root, .. }: Members<'_>) -> Self {
         let skipped = root.get("skipped").and_then(Json::as_u64).unwrap_or_default();
-        Self::Source(SourceRecord { sha256: root.text("sha256").map(String::from), skipped })
+        let traced = root.get("traced").and_then(Json::as_bool) == Some(true);
+        Self::Source(SourceRecord { sha256: root.text("sha256").map(String::from), skipped, traced })
     }
 }
 

@@ -9,7 +9,7 @@ use crate::bundle::{Entry, Intact, MadeBy, ReadError};
 use crate::checks::Watch;
 use crate::checks::origin::Signer;
 use crate::error::Result;
-use crate::judge::{Conclusion, Unjudged};
+use crate::judge::{Conclusion, Grounds, Unjudged};
 use crate::trail::{Keep, Trail};
 
 /// A verdict, with what it was reached on.
@@ -29,10 +29,36 @@ pub fn examine(
     source: impl Read + Send,
     listed_by: Option<&Signer>,
     keep: Option<Keep<'_>>,
+    observe: impl FnMut(&Entry<'_>) -> Result<()> + Send,
+) -> Examined {
+    examine_on(terms, terms.grounds(), path, source, listed_by, keep, observe)
+}
+
+impl Examined {
+    /// [`examine`], keeping all content. `comparing` says that the bundle is one side of a comparison.
+    pub(crate) fn whole(
+        terms: &Terms,
+        comparing: bool,
+        path: &str,
+        source: impl Read + Send,
+        listed_by: Option<&Signer>,
+    ) -> Self {
+        let grounds = Grounds { comparing, ..terms.grounds() };
+        examine_on(terms, grounds, path, source, listed_by, Some(Keep::everything()), |_| Ok(()))
+    }
+}
+
+fn examine_on(
+    terms: &Terms,
+    grounds: Grounds<'_>,
+    path: &str,
+    source: impl Read + Send,
+    listed_by: Option<&Signer>,
+    keep: Option<Keep<'_>>,
     mut observe: impl FnMut(&Entry<'_>) -> Result<()> + Send,
 ) -> Examined {
     let mut outcome = Outcome::of(path, "proofmark-bundle");
-    let (grounds, watch) = (terms.grounds(), Watch::new(&terms.policy));
+    let watch = Watch::new(&terms.policy);
     let mut recorded = RecordedSession::default();
     let read = Unjudged::read(
         &watch,
@@ -55,8 +81,10 @@ pub fn examine(
             return Examined { outcome: Outcome { error: Some(error), ..outcome }, intact: None };
         }
     };
-    // The server holds nothing to compare a witness's log with.
-    let live = terms.live.as_ref().filter(|_| unjudged.intact().header().made_by != MadeBy::Witness);
+    // The server holds nothing to compare a witness's log or a replay with. In a comparison, it is for the other run.
+    let header = unjudged.intact().header();
+    let is_compared_replay = grounds.comparing && header.made_by == MadeBy::Replay && header.session.is_none();
+    let live = terms.live.as_ref().filter(|_| header.made_by != MadeBy::Witness && !is_compared_replay);
     let compared = live.map(|server| {
         let rests_on_server =
             unjudged.signed(grounds, listed_by).is_err() && terms.anchor.without_signature(true).is_some();

@@ -2,7 +2,9 @@
 
 mod comparing;
 mod fixture;
+mod generated;
 mod outcomes;
 mod receipts;
 mod replaying;
 mod safety;
+mod transports;

@@ -99,7 +99,7 @@ fn the_policy_is_the_caller_s() {
 fn a_newer_format_is_not_judged_and_a_broken_bundle_gets_no_receipt() {
     let user = issued([1, 1], "");
     edit(&user, true, |statement| statement["format"] = 2.into());
-    user.run(VERIFY).exits(2).says("upgrade Proofmark");
+    user.run(VERIFY).exits(3).says("Upgrade Proofmark");
     user.0.write("new.jsonl", user.text("new.jsonl").replace("nut", "NUT"));
     user.run("compare old.jsonl new.jsonl --receipt other.json").exits(1).says("No receipt");
     assert!(!user.0.path("other.json").exists());

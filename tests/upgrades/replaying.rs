@@ -63,17 +63,20 @@ fn no_captured_session_yields_a_call_that_its_server_did_not_run() {
         // One session was deleted before it could be recorded.
         let Ok(bundle) = capture.try_bundle() else { continue };
         let mut plan = proofmark::replay::Plan::default();
-        if let Err(error) = plan.add(&terms, &capture.name, bundle.as_slice(), &[]) {
-            assert!(error.message.contains("UTF-16"), "{error}");
-        }
+        plan.add(&terms, &capture.name, bundle.as_slice(), &[]).unwrap();
         let approved = crate::support::verify_on(&terms, &bundle).writes;
         let approved = approved.iter().filter(|write| write.approval == proofmark::verify::Approval::Approved).count();
         let planned = plan.calls().iter().filter(|call| call.write).count();
         assert!(planned <= approved, "{}", capture.name);
         for call in plan.calls() {
-            let name = format!("\"{}\"", call.tool.name);
-            let planned = plan.calls().iter().filter(|other| other.tool == call.tool).count();
-            assert!(planned <= capture.truth().matches(&name).count(), "{} would send {}", capture.name, call.tool);
+            let name = format!("\"{}\"", call.sent.tool.name);
+            let planned = plan.calls().iter().filter(|other| other.sent.tool == call.sent.tool).count();
+            assert!(
+                planned <= capture.truth().matches(&name).count(),
+                "{} would send {}",
+                capture.name,
+                call.sent.tool
+            );
         }
         writes += planned;
     }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::support::home::Ran;
 use crate::support::http::Response;
 use crate::support::session::allow;
-use crate::upgrades::fixture::{Mcp, User, begun, events, faithfully, reply, text};
+use crate::upgrades::fixture::{Mcp, User, begun, events, faithfully, reply};
 
 #[test]
 fn denied_unapproved_undeclared_and_doubtful_writes_are_never_sent() {
@@ -88,7 +88,7 @@ fn a_read_is_not_sent_to_a_server_on_which_it_writes() {
 #[test]
 fn however_a_call_breaks_it_is_sent_once_and_the_replay_is_kept_as_unfinished() {
     type Answer = fn(&Value) -> Response;
-    let breaks: [(&str, Answer); 10] = [
+    let breaks: [(&str, Answer); 9] = [
         ("a lost session", |_| Response::Json(404, String::new())),
         ("an overloaded server", |_| {
             Response::bytes("HTTP/1.1 503 Busy\r\nretry-after: 0\r\ncontent-length: 0\r\n\r\n")
@@ -98,7 +98,6 @@ fn however_a_call_breaks_it_is_sent_once_and_the_replay_is_kept_as_unfinished() 
         ("a cut stream", |_| events("")),
         ("a cut stream that could be resumed", |_| events("id: 1\nretry: 10\ndata:\n\n")),
         ("no JSON", |_| Response::Json(200, "<html>".to_owned())),
-        ("a lone surrogate", |request| Response::Json(200, reply(request, text("HALF")).replace("HALF", r"\ud800"))),
         ("no answer", |_| Response::Json(202, String::new())),
         ("a wish for more input", |request| {
             Response::Json(

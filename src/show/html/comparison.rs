@@ -6,9 +6,9 @@ use super::Frame;
 use super::plain;
 use crate::bundle::MadeBy;
 use crate::checks::origin::Origin;
+use crate::compare::{Comparison, LISTED, Row, SIDES, Section};
 use crate::error::{Context, Result};
 use crate::finding::{Check, Finding, Verdict};
-use crate::replay::compare::{Comparison, LISTED, Row, SIDES, Section};
 use crate::verify::Outcome;
 
 /// The differing rows of a section that are open from the start.

@@ -2,9 +2,10 @@
 
 use std::cell::Cell;
 
+use super::generated::Counterparts;
 use crate::json::{self, Doc, Json, Kind};
 use crate::phrases::shortened;
-use crate::policy::compare::{Ignore, Subject};
+use crate::policy::compare::{Facet, Ignore, Subject};
 
 /// The characters of a value that are shown.
 const SHOWN: usize = 160;
@@ -26,12 +27,14 @@ pub struct Field {
 
 pub(super) struct Differ<'p> {
     rules: &'p [Ignore],
+    /// `None` where both texts are of one run.
+    counterparts: Option<&'p Counterparts>,
     ignored: Cell<usize>,
 }
 
 impl<'p> Differ<'p> {
-    pub fn new(rules: &'p [Ignore]) -> Self {
-        Self { rules, ignored: Cell::new(0) }
+    pub fn new(rules: &'p [Ignore], counterparts: Option<&'p Counterparts>) -> Self {
+        Self { rules, counterparts: counterparts.filter(|counterparts| counterparts.count > 0), ignored: Cell::new(0) }
     }
 
     /// How many differences [`Differ::fields`] has passed over.
@@ -40,11 +43,19 @@ impl<'p> Differ<'p> {
     }
 
     pub fn has_rules_for(&self, subject: Subject<'_>) -> bool {
-        self.rules.iter().any(|rule| rule.applies_to(subject))
+        self.counterparts.is_some() || self.rules.iter().any(|rule| rule.applies_to(subject))
+    }
+
+    pub fn counterparts(&self) -> Option<&Counterparts> {
+        self.counterparts
     }
 
     /// Compares two texts as JSON where both are, and else as they stand. `place` is where they lie in `subject`.
     pub fn fields(&self, subject: Subject<'_>, place: &str, texts: [Option<&str>; 2]) -> Vec<Field> {
+        let counterparts = self.counterparts.filter(|_| !matches!(subject, Subject::Tool(Facet::Definition, _)));
+        let translated =
+            counterparts.zip(texts[1]).map(|(counterparts, theirs)| counterparts.translate(theirs, texts[0]));
+        let texts = [texts[0], translated.as_deref().or(texts[1])];
         let mut search = Search::default();
         if texts[0] != texts[1] {
             search.rules.extend(self.rules.iter().filter(|rule| rule.applies_to(subject)));
@@ -58,7 +69,12 @@ impl<'p> Differ<'p> {
 
     /// The same rules, for a look that should add nothing to [`Differ::ignored`].
     pub fn uncounted(&self) -> Self {
-        Self::new(self.rules)
+        Self::new(self.rules, self.counterparts)
+    }
+
+    /// The same, for two texts of one run.
+    pub fn within_one_run(&self) -> Self {
+        Self::new(self.rules, None)
     }
 }
 

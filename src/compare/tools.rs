@@ -6,7 +6,7 @@ use super::fields::{Differ, describe};
 use super::run::{Listing, Run};
 use super::{SIDES, Section};
 use crate::finding::{Check, Finding};
-use crate::json::{self, Json};
+use crate::json::{self, Json, Kind};
 use crate::phrases::shortened;
 use crate::policy::compare::{Facet, Subject};
 use crate::trail::ToolName;
@@ -23,6 +23,9 @@ crate::finding::codes! {
 /// What reaches the model or the approval gate. TrueForge adds members of its own, and MCP clients drop others.
 const DEFINING: [&str; 6] = ["annotations", "description", "inputSchema", "name", "outputSchema", "title"];
 
+/// The annotations that TrueForge's MCP client keeps.
+const ANNOTATIONS: [&str; 5] = ["destructiveHint", "idempotentHint", "openWorldHint", "readOnlyHint", "title"];
+
 /// The characters of a definition that a row shows.
 const SHOWN: usize = 1200;
 
@@ -37,7 +40,7 @@ pub(super) fn compare(runs: [&Run; 2], differ: &Differ<'_>) -> Section {
         let versions = runs.map(|run| run.tools.get(*connector).map_or(&[][..], Vec::as_slice));
         for index in 0..versions[0].len().max(versions[1].len()).max(1) {
             let listings = versions.map(|versions| versions.get(index).or(versions.last()));
-            compare_listings(&mut section, connector, index, listings, differ);
+            compare_listings(&mut section, connector, index, listings, is_mixed, differ);
         }
     }
     if section.rows.is_empty() && section.findings.is_empty() {
@@ -51,10 +54,11 @@ fn compare_listings(
     connector: &str,
     version: usize,
     listings: [Option<&Listing>; 2],
+    is_mixed: bool,
     differ: &Differ<'_>,
 ) {
     let entry = listings[1].map(|listing| listing.entry);
-    let lists = match listings.map(|listing| Some(definitions(listing?.parsed()?.root()))) {
+    let lists = match listings.map(|listing| Some(definitions(listing?.parsed()?.root(), is_mixed))) {
         [Some(first), Some(second)] => [first, second],
         [first, _] => {
             let message =
@@ -81,14 +85,23 @@ fn compare_listings(
     }
 }
 
-/// By name, and by how often that name was listed before.
-fn definitions(listing: Json<'_>) -> BTreeMap<(String, usize), String> {
+/// By name, and by how often that name was listed before. `is_mixed` says that one run is a recording.
+fn definitions(listing: Json<'_>, is_mixed: bool) -> BTreeMap<(String, usize), String> {
     let (mut definitions, mut seen) = (BTreeMap::new(), BTreeMap::<_, usize>::new());
     for tool in listing.list("tools") {
         let (name, mut definition) = (tool.text("name").unwrap_or_default(), String::new());
         let defining =
             |(key, value): &(Json<'_>, Json<'_>)| !value.is_null() && DEFINING.iter().any(|name| key.is(name));
         json::write_object(&mut definition, tool.pairs().filter(defining));
+        if let Some(annotations) = tool.get("annotations").filter(|own| is_mixed && own.kind() == Kind::Object) {
+            let (mut all, mut known) = (String::from(r#"{"annotations":"#), String::from(r#"{"annotations":"#));
+            json::write_canonical(&mut all, annotations);
+            json::write_object(
+                &mut known,
+                annotations.pairs().filter(|(key, _)| ANNOTATIONS.iter().any(|name| key.is(name))),
+            );
+            definition = definition.replacen(&all, &known, 1);
+        }
         let count = seen.entry(name.clone()).or_default();
         definitions.insert((name.into_owned(), *count), definition);
         *count += 1;

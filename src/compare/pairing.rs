@@ -1,5 +1,6 @@
 //! Finding each call's counterpart by what it asked for, never by its position alone.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 
 use foldhash::HashMap;
@@ -10,7 +11,7 @@ use crate::policy::compare::{Facet, Subject};
 
 /// How far a call's counterpart is looked for, once ignored arguments keep the two from being equal.
 /// Only calls that ran at the same time change places.
-const LOOKAHEAD: usize = 32;
+pub(super) const LOOKAHEAD: usize = 32;
 
 /// A call's place in each run; one of them at least.
 pub(super) type Pair = [Option<usize>; 2];
@@ -19,11 +20,20 @@ pub(super) type Pair = [Option<usize>; 2];
 pub(super) fn pair(runs: [&Run; 2], differ: &Differ<'_>) -> Vec<Pair> {
     let [baseline, candidate] = runs.map(|run| &run.calls);
     let mut equal = HashMap::<_, VecDeque<_>>::default();
-    for (index, call) in candidate.iter().enumerate().filter(|(_, call)| call.arguments.is_some()) {
-        equal.entry((&call.tool, &call.arguments)).or_default().push_back(index);
+    // Where a counter stands at another number, equal arguments are no sign of the same call.
+    if differ.counterparts().is_none_or(|counterparts| !counterparts.has_short()) {
+        for (index, call) in candidate.iter().enumerate() {
+            let Some(arguments) = call.arguments.as_deref() else { continue };
+            let translated = differ.counterparts().map(|counterparts| counterparts.translate(arguments, None));
+            equal
+                .entry((&call.tool, translated.map_or(Cow::Borrowed(arguments), Cow::Owned)))
+                .or_default()
+                .push_back(index);
+        }
     }
-    let mut partners: Vec<_> =
-        baseline.iter().map(|call| equal.get_mut(&(&call.tool, &call.arguments))?.pop_front()).collect();
+    let mut partners: Vec<_> = (baseline.iter())
+        .map(|call| equal.get_mut(&(&call.tool, Cow::Borrowed(call.arguments.as_deref()?)))?.pop_front())
+        .collect();
 
     let mut same_tool = HashMap::<_, VecDeque<_>>::default();
     unpaired(&partners, candidate.len())

@@ -1,21 +1,28 @@
 //! Comparing two runs of the same work, recorded or replayed: their tools, their calls, and the state they left.
 
+pub(crate) mod dispatched;
 mod fields;
+mod generated;
+pub(crate) mod ids;
+pub(crate) mod leaves;
 mod outcome;
 mod pairing;
 mod protocol;
+pub mod receipt;
 mod reply;
 mod run;
+pub(crate) mod stale;
 mod tools;
 
 use std::io::Read;
 
 use self::fields::{Differ, Field};
+use self::generated::Counterparts;
+pub(crate) use self::reply::Reply;
 use self::run::Run;
-use super::dispatched;
 use crate::bundle::MadeBy;
 use crate::checks::origin::Signer;
-use crate::checks::replayed::RULES_NOT_CHECKED;
+use crate::error::Error;
 use crate::finding::{Check, Code, Finding, Judgement, Verdict};
 use crate::phrases::counted;
 use crate::verify::{Examined, Outcome, Terms};
@@ -37,8 +44,9 @@ pub const SIDES: [&str; 2] = ["baseline", "candidate"];
 /// The differing places that one row lists.
 pub const LISTED: usize = 50;
 
-pub(super) fn codes() -> impl Iterator<Item = &'static Code> {
-    [ALL, tools::ALL, protocol::ALL, outcome::ALL].into_iter().flatten().copied()
+/// Every code that a comparison can give.
+pub fn codes() -> impl Iterator<Item = &'static Code> {
+    [ALL, tools::ALL, protocol::ALL, outcome::ALL, receipt::ALL].into_iter().flatten().copied()
 }
 
 /// One of the two bundles, verified on its own.
@@ -47,7 +55,7 @@ pub struct Side(Examined);
 impl Side {
     /// `listed_by` is the trusted signer of a `SHA256SUMS` that covers these very bytes.
     pub fn examine(terms: &Terms, name: &str, bundle: impl Read + Send, listed_by: Option<&Signer>) -> Self {
-        Self(dispatched::examine(terms, name, bundle, listed_by))
+        Self(dispatched::examine(terms, true, name, bundle, listed_by))
     }
 
     pub fn outcome(&self) -> &Outcome {
@@ -59,30 +67,6 @@ impl Side {
         let Outcome { bundle, session, .. } = self.outcome();
         session.is_none() && bundle.as_ref().is_some_and(|bundle| bundle.made_by == MadeBy::Replay && bundle.turns == 0)
     }
-
-    /// A replay has no session, so rules about sessions, and `--live`, are for the other bundle.
-    fn excuse_replay(&mut self, other_is_replay: bool) {
-        if !self.is_replay() {
-            return;
-        }
-        let outcome = &mut self.0.outcome;
-        let mut kept = Judgement::default();
-        merge(&mut kept, &outcome.judgement, |finding| (finding.code != &RULES_NOT_CHECKED).then(|| finding.clone()));
-        outcome.judgement.notes().iter().for_each(|note| kept.note(note));
-        let excused = outcome.judgement.findings().iter().filter(|finding| finding.code == &RULES_NOT_CHECKED);
-        excused.for_each(|finding| kept.note(format_args!("Here {}.", finding.message)));
-        outcome.judgement = kept;
-        // The bundle was read to its end, so the only error left is that it names no session to fetch.
-        if !other_is_replay && outcome.sha256.is_some() {
-            outcome.error = None;
-        }
-    }
-}
-
-/// Adds the checks that ran in `from`, with what `keep` makes of each finding.
-pub(super) fn merge(into: &mut Judgement, from: &Judgement, keep: impl FnMut(&Finding) -> Option<Finding>) {
-    from.checks().keys().for_each(|check| into.ran(*check, []));
-    from.findings().iter().filter_map(keep).for_each(|finding| into.add(finding));
 }
 
 /// Two verified bundles, and how they differ.
@@ -126,38 +110,55 @@ impl Section {
 
 impl Comparison {
     /// Compares a baseline with a candidate, in that order.
-    pub fn of(terms: &Terms, mut sides: [Side; 2]) -> Self {
-        let replays = sides.each_ref().map(Side::is_replay);
-        sides[0].excuse_replay(replays[1]);
-        sides[1].excuse_replay(replays[0]);
-        let runs = sides.each_ref().map(|side| Run::of(side, &terms.policy));
+    pub fn of(terms: &Terms, sides: [Side; 2]) -> Self {
+        let (mut comparison, own) = Self::apart(terms, sides);
+        comparison.outcomes[1].judgement.merge(own);
+        terms.accept(&mut comparison.outcomes[1]);
+        comparison
+    }
+
+    /// The same, with the [`CHECKS`] not yet added to the candidate's.
+    fn apart(terms: &Terms, sides: [Side; 2]) -> (Self, Judgement) {
+        let (policy, mut own) = (&terms.policy, Judgement::default());
+        let mut runs = sides.each_ref().map(|side| Run::of(side, policy));
         let servers = runs.each_ref().map(|run| run.as_ref().map(|run| run.servers.join(", ")).unwrap_or_default());
-        let differ = Differ::new(&terms.policy.compare.ignore);
-        let sections = match &runs {
-            [Some(baseline), Some(candidate)] => sections([baseline, candidate], &differ),
-            _ => Vec::new(),
-        };
+        let (mut sections, mut caveats) = (Vec::new(), Vec::from_iter(note_on(&servers)));
+        if let [Some(baseline), Some(candidate)] = &mut runs {
+            let counterparts = Counterparts::of([baseline, candidate], &policy.compare.generated);
+            baseline.add_tool_readings(policy, str::to_owned);
+            candidate.add_tool_readings(policy, |arguments| counterparts.translate(arguments, None));
+            let differ = Differ::new(&policy.compare.ignore, Some(&counterparts));
+            sections = compare([baseline, candidate], &differ);
+            if differ.ignored() > 0 {
+                caveats.push(format!("The policy ignores {}.", counted(differ.ignored(), "difference")));
+            }
+            if counterparts.count > 0 {
+                let values = counted(counterparts.count, "generated value");
+                caveats.push(format!("Differences are given in the baseline's names for {values}."));
+            }
+        }
+        let nothing_live = terms.live.is_some() && sides.iter().all(Side::is_replay);
         let [baseline, mut candidate] = sides.map(|side| side.0.outcome);
-        let judgement = &mut candidate.judgement;
+        candidate.judgement.rests_on_redacted(baseline.judgement.is_redacted());
+        if nothing_live {
+            let error = Error::new("both bundles are replays, which name no session to fetch").hint("leave out --live");
+            candidate.error.get_or_insert(error);
+        }
         if baseline.verdict() != Verdict::Pass && candidate.bundle.is_some() {
             let message = format!("the verdict on {} is {}", baseline.path, baseline.verdict());
-            judgement.add(Finding::new(&BASELINE_UNVERIFIED, message));
+            candidate.judgement.add(Finding::new(&BASELINE_UNVERIFIED, message));
         }
         let heads = [&baseline.bundle, &candidate.bundle].map(|bundle| bundle.as_ref().map(|bundle| bundle.head));
-        if !sections.is_empty()
-            && (heads[0] == heads[1] || (baseline.session.is_some() && baseline.session == candidate.session))
-        {
-            judgement.add(Finding::new(&SAME_RUN, format_args!("{} holds this very run", baseline.path)));
+        let same_session = baseline.session.is_some() && baseline.session == candidate.session;
+        if !sections.is_empty() && (heads[0] == heads[1] || same_session) {
+            own.add(Finding::new(&SAME_RUN, format_args!("{} holds this very run", baseline.path)));
         }
-        let ignored =
-            (differ.ignored() > 0).then(|| format!("The policy ignores {}.", counted(differ.ignored(), "difference")));
-        let caveats: Vec<_> = note_on(&servers).into_iter().chain(ignored).collect();
         for section in &sections {
-            judgement.ran(section.check, section.findings.iter().cloned());
-            section.notes.iter().for_each(|note| judgement.note(note));
+            own.ran(section.check, section.findings.iter().cloned());
+            section.notes.iter().for_each(|note| own.note(note));
         }
-        caveats.iter().for_each(|note| judgement.note(note));
-        Self { outcomes: [baseline, candidate], servers, caveats, sections }
+        caveats.iter().for_each(|note| own.note(note));
+        (Self { outcomes: [baseline, candidate], servers, caveats, sections }, own)
     }
 
     /// The worse of the two results.
@@ -166,7 +167,7 @@ impl Comparison {
     }
 }
 
-fn sections(runs: [&Run; 2], differ: &Differ<'_>) -> Vec<Section> {
+fn compare(runs: [&Run; 2], differ: &Differ<'_>) -> Vec<Section> {
     let pairs = pairing::pair(runs, differ);
     vec![tools::compare(runs, differ), protocol::compare(runs, &pairs, differ), outcome::compare(runs, &pairs, differ)]
 }

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use super::Side;
 use super::reply::Reply;
+use super::stale::Stale;
+use super::{Side, dispatched};
 use crate::bundle::{Content, EntryKind};
 use crate::checks::origin::Origin;
 use crate::checks::{Catalog, replayed};
 use crate::finding::{Check, Verdict};
 use crate::json::{Doc, Json};
 use crate::policy::{Access, Policy, Source};
-use crate::replay::dispatched;
 use crate::trail::{Attempt, Body, ProbeRecord, Record, ReplayedCall, SentCall, Spans, Timeline, ToolName, Trail};
 
 #[derive(Default)]
@@ -20,13 +20,15 @@ pub(super) struct Run {
     pub partial: bool,
     /// It replays several sessions.
     pub combined: bool,
+    /// It is a replay that did not see all of its sources' results, and so may have left a stale value unmarked.
+    pub untraced: bool,
     pub calls: Vec<Call>,
     /// Each version of each connector's tools.
     pub tools: BTreeMap<String, Vec<Listing>>,
     /// The name and version that each server gave.
     pub servers: Vec<String>,
     /// The readings of each state, in order.
-    pub states: BTreeMap<Gauge, Vec<Reading>>,
+    pub states: BTreeMap<StateSource, Vec<Reading>>,
 }
 
 pub(super) struct Call {
@@ -41,6 +43,7 @@ pub(super) struct Call {
     pub concurrent: bool,
     /// It repeats a call that had succeeded.
     pub succeeded_before: bool,
+    pub stale: Content<Stale>,
 }
 
 pub(super) struct Listing {
@@ -51,7 +54,7 @@ pub(super) struct Listing {
 
 /// What state is read with.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Gauge {
+pub(super) enum StateSource {
     Probe(String),
     /// A `[[state]]` rule's tool. With other arguments it may read something else.
     Tool {
@@ -90,13 +93,14 @@ impl Run {
             run.tools.clear();
             run.states.clear();
         }
-        run.add_tool_readings(policy);
         Some(run)
     }
 
     fn replayed(trail: &Trail) -> Self {
         let combined = trail.sources().count() > 1;
-        let mut run = Self { is_replay: true, partial: replayed::left_out(trail) > 0, combined, ..Self::default() };
+        let untraced = trail.sources().any(|source| !source.traced);
+        let mut run =
+            Self { is_replay: true, partial: replayed::left_out(trail) > 0, combined, untraced, ..Self::default() };
         for record in &trail.records {
             match &record.body {
                 Body::Call(call) => run.calls.push(Call::replayed(record.entry, call)),
@@ -125,22 +129,25 @@ impl Run {
 
     fn add_probe(&mut self, entry: u32, probe: &ProbeRecord, after: usize) {
         let (digest, content) = (probe.sha256.clone().present(), probe.content.clone().present());
-        let readings = self.states.entry(Gauge::Probe(probe.name.clone())).or_default();
+        let readings = self.states.entry(StateSource::Probe(probe.name.clone())).or_default();
         readings.push(Reading { entry, after, digest, content });
     }
 
-    fn add_tool_readings(&mut self, policy: &Policy) {
+    /// `rename` puts a call's arguments in the baseline's names.
+    pub fn add_tool_readings(&mut self, policy: &Policy, rename: impl Fn(&str) -> String) {
         for state in &policy.state {
             let Source::Result { tool, at } = &state.hash else { continue };
             for (index, call) in
                 self.calls.iter().enumerate().filter(|(_, call)| tool.matches(&call.tool) && !call.concurrent)
             {
-                let value =
-                    call.reply.as_ref().ok().filter(|reply| !reply.failed).and_then(|reply| at.value_in(&reply.stored));
+                let value = call.success().and_then(|result| at.value_in(result));
                 let content = value.filter(|value| !value.is_blank()).and_then(|value| value.text().map(String::from));
-                let gauge =
-                    Gauge::Tool { tool: call.tool.clone(), arguments: call.arguments.clone(), at: at.to_string() };
-                let readings = self.states.entry(gauge).or_default();
+                let source = StateSource::Tool {
+                    tool: call.tool.clone(),
+                    arguments: call.arguments.as_deref().map(&rename),
+                    at: at.to_string(),
+                };
+                let readings = self.states.entry(source).or_default();
                 if readings.last().is_none_or(|last| last.after <= index) {
                     readings.push(Reading { entry: call.entry, after: index + 1, digest: None, content });
                 }
@@ -178,6 +185,7 @@ impl Call {
             write: call.write,
             concurrent: false,
             succeeded_before: !call.failed_in_source,
+            stale: call.stale.clone().and_then(|mark| Some(serde_json::from_str(&mark).unwrap_or_default())),
         }
     }
 
@@ -197,7 +205,13 @@ impl Call {
             write,
             concurrent,
             succeeded_before: false,
+            stale: Content::Absent,
         }
+    }
+
+    /// Its result, unless that is an error or is not there.
+    pub fn success(&self) -> Option<&str> {
+        self.reply.as_ref().ok().filter(|reply| !reply.failed).map(|reply| reply.stored.as_str())
     }
 
     pub fn failed(&self) -> bool {

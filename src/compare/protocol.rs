@@ -4,7 +4,7 @@ use super::fields::{Differ, Field, describe};
 use super::pairing::{self, Pair};
 use super::reply::Reply;
 use super::run::{Call, Run};
-use super::{SIDES, Section};
+use super::{SIDES, Section, stale};
 use crate::finding::{Check, Code, Finding, Verdict};
 use crate::phrases::{counted, shortened};
 use crate::policy::compare::{Facet, Subject};
@@ -15,16 +15,19 @@ crate::finding::codes! {
         "Compare two runs of the same work, such as two replays of the same bundles.";
     ARGUMENTS_DIFFER = "arguments-differ", Protocol, Fail,
         "A call has other arguments than its counterpart.",
-        "If the value is generated anew each time, add { tool, arg } to ignore in the policy's [compare] table.";
+        "If the value is generated anew each time, declare it under generated, or add { tool, arg } to ignore, in the policy's [compare] table.";
     RESULT_DIFFERS = "result-differs", Protocol, Fail,
         "The same call got another result.",
-        "Hold the release. If the value is generated anew each time, add { tool, at } to ignore in the policy's [compare] table.";
+        "Hold the release. If the value is generated anew each time, add { tool, at } to the policy's [compare] table: under generated if later calls use it, and else under ignore.";
     ORDER_DIFFERS = "call-order-differs", Protocol, Fail,
         "A call comes before a write in one run, and after it in the other.",
         "Compare two runs of the same work, and give `proofmark replay` its bundles in the same order each time.";
     NOT_COMPARABLE = "call-not-comparable", Protocol, Unproven,
         "A call's arguments or result are withheld, cut short or missing, or one run covers only some of the work.",
         "Replay the same bundles to their end against both servers, and compare the two replays, unredacted.";
+    STALE_VALUE = "stale-value-sent", Protocol, Unproven,
+        "A replayed call named something that only its source's server had made, so it may have missed its target.",
+        "Declare the value under generated in the policy's [compare] table. Then replay the unredacted bundles against both servers with that --policy, and compare the replays unredacted.";
     NOT_EXERCISED = "calls-not-exercised", Protocol, Unproven,
         "The runs agree only in that a call failed, or neither has a call that succeeded.",
         "Read the errors. Give both servers the credentials and the starting state that the calls need, and replay again.";
@@ -38,6 +41,7 @@ pub(super) fn compare(runs: [&Run; 2], pairs: &[Pair], differ: &Differ<'_>) -> S
     let writes = pairing::shared_writes(runs, pairs);
     let diverged = pairing::divergence(runs, pairs);
     let (mut any_succeeded, mut any_moved) = (false, false);
+    let mut watch = stale::Watch::new(runs);
     for (index, &pair) in pairs.iter().enumerate() {
         let calls = pairing::calls(runs, pair);
         let Some(call) = calls[0].or(calls[1]) else { continue };
@@ -67,7 +71,9 @@ pub(super) fn compare(runs: [&Run; 2], pairs: &[Pair], differ: &Differ<'_>) -> S
         let finding = |(code, what): Fault| {
             Finding::new(code, format_args!("{title}, {what}")).about(&call.tool).at(calls[1].map(|call| call.entry))
         };
-        let findings = faults.into_iter().map(finding).collect();
+        let stale = calls[0].zip(calls[1]).and_then(|calls| watch.inspect(calls.into()));
+        let stale = stale.map(|(what, advice)| advice.into_iter().fold(finding((&STALE_VALUE, what)), Finding::advise));
+        let findings = faults.into_iter().map(finding).chain(stale).collect();
         section.add(title, calls.map(|call| call.map(shown)), fields, findings);
     }
     if !any_succeeded && section.findings.is_empty() {

@@ -7,11 +7,17 @@ use crate::bundle::{self, Reply};
 use crate::checks::origin::Signer;
 use crate::error::{Context, Error};
 use crate::json::Hashing;
-use crate::trail::{Attempt, Keep, Span, StepKind, Timeline, Trail};
-use crate::verify::{self, Examined, Outcome, Terms};
+use crate::trail::{Attempt, Span, StepKind, Timeline, Trail};
+use crate::verify::{Examined, Outcome, Terms};
 
 /// Verifies a bundle, keeping all content, and notes the digest of the very bytes that were judged.
-pub fn examine(terms: &Terms, name: &str, source: impl Read + Send, listed_by: Option<&Signer>) -> Examined {
+pub fn examine(
+    terms: &Terms,
+    comparing: bool,
+    name: &str,
+    source: impl Read + Send,
+    listed_by: Option<&Signer>,
+) -> Examined {
     let (mut hashing, mut start) = (Hashing::new(source), Vec::new());
     let refusal = match hashing.by_ref().take(64).read_to_end(&mut start).context("cannot read it") {
         Ok(_) if bundle::recognise(&start) => None,
@@ -23,7 +29,7 @@ pub fn examine(terms: &Terms, name: &str, source: impl Read + Send, listed_by: O
         return Examined { outcome: Outcome::unjudged(name, error), intact: None };
     }
     let whole = start.as_slice().chain(&mut hashing);
-    let mut examined = verify::examine(terms, name, whole, listed_by, Some(Keep::everything()), |_| Ok(()));
+    let mut examined = Examined::whole(terms, comparing, name, whole, listed_by);
     match hashing.finish().context("cannot read it") {
         Ok(digest) => examined.outcome.sha256 = Some(digest),
         Err(error) => examined.outcome.error = Some(error),

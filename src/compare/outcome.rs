@@ -7,7 +7,7 @@ use foldhash::HashSet;
 
 use super::fields::{Differ, Field, describe};
 use super::pairing::{self, Pair};
-use super::run::{Gauge, Reading, Run};
+use super::run::{Reading, Run, StateSource};
 use super::{LISTED, Row, SIDES, Section};
 use crate::finding::{Check, Finding, Verdict};
 use crate::phrases::{counted, shortened};
@@ -16,7 +16,7 @@ use crate::policy::compare::{Facet, Subject};
 crate::finding::codes! {
     STATE_DIFFERS = "state-differs", Outcome, Fail,
         "After the same calls, the two runs show different state.",
-        "Hold the release. If the value is generated anew each time, add { probe, at } to ignore in the policy's [compare] table.";
+        "Hold the release. If the value is generated anew each time, declare it under generated, or add { probe, at } to ignore, in the policy's [compare] table.";
     START_DIFFERS = "start-state-differs", Outcome, Fail,
         "The two runs showed different state before their first write.",
         "Give both servers the same starting state, and replay again.";
@@ -109,10 +109,10 @@ impl<'r> Course<'r> {
 pub(super) fn compare(runs: [&Run; 2], pairs: &[Pair], differ: &Differ<'_>) -> Section {
     let (mut section, course) = (Section::new(Check::Outcome), Course::new(runs, pairs));
     let (mut observed, mut moved) = (false, false);
-    for gauge in runs.iter().flat_map(|run| run.states.keys()).collect::<BTreeSet<_>>() {
-        let readings = runs.map(|run| run.states.get(gauge).map_or(&[][..], Vec::as_slice));
+    for source in runs.iter().flat_map(|run| run.states.keys()).collect::<BTreeSet<_>>() {
+        let readings = runs.map(|run| run.states.get(source).map_or(&[][..], Vec::as_slice));
         if let Some(side) = readings.iter().position(|readings| readings.is_empty()) {
-            let what = format!("the {} has no reading of {gauge}", SIDES[side]);
+            let what = format!("the {} has no reading of {source}", SIDES[side]);
             if runs.iter().all(|run| run.is_replay) {
                 section.findings.push(Finding::new(&NOT_COMPARABLE, what));
             } else {
@@ -121,14 +121,14 @@ pub(super) fn compare(runs: [&Run; 2], pairs: &[Pair], differ: &Differ<'_>) -> S
             continue;
         }
         let meetings = course.meetings(readings);
-        follow(&mut section, &course, gauge, &meetings, differ);
+        follow(&mut section, &course, source, &meetings, differ);
         if meetings.last().is_some_and(|(point, _)| *point == course.last_point()) {
             observed = true;
             moved = moved
                 || readings
                     .iter()
                     .flat_map(|readings| readings.windows(2))
-                    .any(|two| gauge.shows_change([&two[0], &two[1]], differ));
+                    .any(|two| source.shows_change([&two[0], &two[1]], differ));
         }
     }
     if !observed {
@@ -152,15 +152,15 @@ pub(super) fn compare(runs: [&Run; 2], pairs: &[Pair], differ: &Differ<'_>) -> S
 fn follow(
     section: &mut Section,
     course: &Course<'_>,
-    gauge: &Gauge,
+    source: &StateSource,
     meetings: &[(Point, [&Reading; 2])],
     differ: &Differ<'_>,
 ) {
     let (mut standing, mut told_unknown) = (HashSet::default(), false);
     for (index, (point, readings)) in meetings.iter().enumerate() {
-        let title = format!("{gauge} {}", course.moment(readings[1]));
+        let title = format!("{source} {}", course.moment(readings[1]));
         let finding = |code, what: &str| Finding::new(code, format_args!("{title}: {what}")).at([readings[1].entry]);
-        let (verdict, fields) = match gauge.fields(*readings, differ) {
+        let (verdict, fields) = match source.fields(*readings, differ) {
             Ok(fields) => {
                 let places = fields.iter().map(|field| field.place.clone()).collect();
                 let verdict = if fields.is_empty() { Verdict::Pass } else { Verdict::Fail };
@@ -184,7 +184,7 @@ fn follow(
     }
 }
 
-impl Gauge {
+impl StateSource {
     /// Whose ignore rules apply, and where in that the state lies.
     fn subject(&self) -> (Subject<'_>, &str) {
         match self {
@@ -210,11 +210,11 @@ impl Gauge {
     }
 
     fn shows_change(&self, readings: [&Reading; 2], differ: &Differ<'_>) -> bool {
-        self.fields(readings, &differ.uncounted()).is_ok_and(|fields| !fields.is_empty())
+        self.fields(readings, &differ.within_one_run()).is_ok_and(|fields| !fields.is_empty())
     }
 }
 
-impl fmt::Display for Gauge {
+impl fmt::Display for StateSource {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Probe(name) => write!(out, "probe {name}"),

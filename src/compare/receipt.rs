@@ -14,12 +14,12 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::compare::{self, CHECKS, Comparison, Side};
+use super::{CHECKS, Comparison, Side};
 use crate::checks::origin::{Origin, Signer};
 use crate::error::{Context, Error, Result};
 use crate::files;
 use crate::finding::{Check, Finding, Judgement, Verdict};
-use crate::json::{self, Hashing, Json};
+use crate::json::{self, Change, Doc, Hashing, Json};
 use crate::trust::{self, PublicKey, Purpose, SigningKey};
 use crate::verify::{Outcome, Terms};
 
@@ -27,6 +27,9 @@ crate::finding::codes! {
     INVALID = "comparison-altered", Integrity, Fail,
         "A comparison's receipt is malformed, or its signature is bad.",
         "Get the receipt again from its publisher; this copy was altered or damaged.";
+    LATER = "comparison-unknown", Integrity, Unproven,
+        "A comparison's receipt is in a later format, or says something that this version does not know.",
+        "Upgrade Proofmark.";
     BUNDLE_REPLACED = "comparison-bundle-replaced", Integrity, Fail,
         "The file that a comparison's receipt names is not the bundle that was compared.",
         "Get the bundle again from the receipt's publisher; this copy was altered, or written over by another run.";
@@ -44,7 +47,6 @@ crate::finding::codes! {
 const FORMAT: u64 = 1;
 
 #[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
 struct Statement {
     baseline: Named,
     candidate: Named,
@@ -59,7 +61,6 @@ struct Statement {
 
 /// A bundle, as a receipt names it.
 #[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
 struct Named {
     bytes: u64,
     /// Its name then, with no folder. Only ever matched against the names beside the receipt.
@@ -104,104 +105,104 @@ pub fn recognise(root: Json<'_>) -> bool {
 /// Checks the receipt's signature, and compares its bundles again on the caller's terms.
 pub fn verify(terms: &Terms, name: &str, path: Option<&Path>, listed_by: Option<&Signer>, root: Json<'_>) -> Outcome {
     let mut outcome = Outcome::of(name, "proofmark-comparison");
-    if let Some(newer) = root.pointer("/comparison/format").and_then(Json::as_u64).filter(|format| *format > FORMAT) {
-        let error = Error::new(format_args!("it is in format {newer}, which this version cannot read"));
-        return Outcome { error: Some(error.hint("upgrade Proofmark")), ..outcome };
-    }
     let (statement, key) = match open(root) {
         Ok(opened) => opened,
-        Err(why) => {
-            outcome.judgement.add(Finding::new(&INVALID, why));
+        Err(finding) => {
+            outcome.judgement.add(*finding);
             return outcome;
         }
     };
     outcome.judgement.ran(Check::Integrity, []);
     let signed = terms.anchor.signer(key, Purpose::Comparison, terms.now).map(Origin::Sealed);
-    terms.settle_origin(
-        &mut outcome,
-        signed.or_else(|finding| listed_by.cloned().map(Origin::Listed).ok_or(finding)),
-        false,
-    );
+    let signed = signed.or_else(|finding| listed_by.cloned().map(Origin::Listed).ok_or(finding));
 
     let beside = path.map(files_beside).unwrap_or_default();
-    match [&statement.baseline, &statement.candidate].map(|named| named.find(terms, &beside, listed_by)) {
-        [Ok(baseline), Ok(candidate)] => {
-            judge(terms, &statement, Comparison::of(terms, [baseline, candidate]), &mut outcome)
-        }
+    let sides = [&statement.baseline, &statement.candidate].map(|named| named.find(terms, &beside, listed_by));
+    // The receipt's origin is no better than that of the bundles which its verdict comes from.
+    if sides.iter().flatten().any(|side| side.outcome().origin == Some(Origin::Waived)) {
+        outcome.origin = Some(Origin::Waived);
+    } else {
+        terms.settle_origin(&mut outcome, signed, false);
+    }
+    match sides {
+        [Ok(baseline), Ok(candidate)] => judge(terms, &statement, [baseline, candidate], &mut outcome),
         sides => sides.into_iter().filter_map(Result::err).for_each(|finding| outcome.judgement.add(*finding)),
     }
+    terms.accept(&mut outcome);
     outcome
 }
 
-fn open(root: Json<'_>) -> Result<(Statement, PublicKey), String> {
+fn open(root: Json<'_>) -> Result<(Statement, PublicKey), Box<Finding>> {
+    if let Some(newer) = root.pointer("/comparison/format").and_then(Json::as_u64).filter(|format| *format > FORMAT) {
+        return Err(
+            Finding::new(&LATER, format_args!("it is in format {newer}, which this version cannot read")).into()
+        );
+    }
     let (Some(stated), Some(signature), 2, false) =
         (root.get("comparison"), root.text("signature"), root.pairs().count(), root.is_lossy())
     else {
-        return Err("the receipt is malformed".to_owned());
+        return Err(Finding::new(&INVALID, "the receipt is malformed").into());
     };
     let mut signed = String::new();
     json::write_canonical(&mut signed, stated);
     let key = trust::signer_of(&signature, Purpose::Comparison, signed.as_bytes())
-        .map_err(|why| format!("the receipt's signature is bad: {why}"))?;
-    Ok((serde_json::from_str(&signed).map_err(|why| format!("the receipt is malformed: {why}"))?, key))
+        .map_err(|why| Finding::new(&INVALID, format_args!("the receipt's signature is bad: {why}")))?;
+    let statement: Statement = serde_json::from_str(&signed)
+        .map_err(|why| Finding::new(&INVALID, format_args!("the receipt is malformed: {why}")))?;
+    // Whatever is lost in reading it and writing it again is new.
+    let known = Doc::parse(serde_json::json!(statement).to_string());
+    let differences = known.map(|known| json::differences(known.root(), stated)).unwrap_or_default();
+    match differences.into_iter().find(|difference| difference.change == Change::Added) {
+        Some(new) => Err(Finding::new(&LATER, format_args!("it has the unknown member {}", new.pointer)).into()),
+        None => Ok((statement, key)),
+    }
 }
 
-/// Folds the two bundles' results into the receipt's.
-fn judge(terms: &Terms, statement: &Statement, comparison: Comparison, outcome: &mut Outcome) {
-    let (found, policy) = (own_checks(&comparison.outcomes[1].judgement), policy_of(terms));
+/// Compares the two bundles, and adds their results to the receipt's.
+fn judge(terms: &Terms, statement: &Statement, sides: [Side; 2], outcome: &mut Outcome) {
+    let (Comparison { outcomes, .. }, own) = Comparison::apart(terms, sides);
+    let (found, policy) = (own_checks(&own), policy_of(terms));
     // What the publisher's policy ignores is no accusation, and what it forbids is not to be waved through.
     let agree = found.values().all(|verdict| verdict == Verdict::Pass.name());
     let depends_on_policy = match agree {
         true => statement.verdict != Verdict::Pass.name(),
         false => found != statement.checks && statement.verdict != Verdict::Fail.name(),
     };
-    let redacted = comparison
-        .outcomes
-        .iter()
-        .zip([&statement.baseline, &statement.candidate])
-        .any(|(side, named)| !named.is_exactly(side));
-    let held_back = policy.is_none() && statement.policy.is_some() && depends_on_policy;
-    let mut merged = std::mem::take(&mut outcome.judgement);
-    for side in comparison.outcomes {
-        compare::merge(&mut merged, &side.judgement, |finding| {
-            let mut finding = finding.clone();
-            finding.message = format!("in {}, {}", side.path, finding.message);
-            Some(finding)
-        });
-        side.judgement.notes().iter().for_each(|note| merged.note(format_args!("{}: {note}", side.path)));
-        if side.origin == Some(Origin::Waived) {
-            outcome.origin = side.origin;
-        }
+    let redacted =
+        outcomes.iter().zip([&statement.baseline, &statement.candidate]).any(|(side, named)| !named.is_exactly(side));
+    let candidate = outcomes[1].path.clone();
+    for side in outcomes {
+        quote(outcome, &side.path, &side.judgement);
         outcome.error = outcome.error.take().or(side.error.map(|error| error.within(&side.path)));
         outcome.writes.extend(side.writes);
     }
-    let waived = outcome.origin == Some(Origin::Waived);
-    outcome.judgement =
-        without(&merged, |check| (held_back && CHECKS.contains(&check)) || (waived && check == Check::Origin));
-    let judgement = &mut outcome.judgement;
     let stated_policy =
         statement.policy.as_ref().map_or("no policy".to_owned(), |digest| format!("the policy with sha256 {digest}"));
-    if held_back {
-        judgement.add(Finding::new(&POLICY_MISSING, format_args!("the receipt was issued under {stated_policy}")));
-    } else if policy != statement.policy {
-        judgement
+    if policy.is_none() && statement.policy.is_some() && depends_on_policy {
+        let finding = Finding::new(&POLICY_MISSING, format_args!("the receipt was issued under {stated_policy}"));
+        return outcome.judgement.add(finding);
+    }
+    quote(outcome, &candidate, &own);
+    if policy != statement.policy {
+        outcome
+            .judgement
             .note(format_args!("The receipt was issued under {stated_policy}; this verdict is on your own terms."));
     } else if found != statement.checks && !redacted {
         let stated: Vec<_> = statement.checks.iter().map(|(check, verdict)| format!("{check} {verdict}")).collect();
-        judgement.add(Finding::new(&DISAGREES, format_args!("the receipt says {}", stated.join(", "))));
+        outcome.judgement.add(Finding::new(&DISAGREES, format_args!("the receipt says {}", stated.join(", "))));
     }
 }
 
-fn without(judgement: &Judgement, dropped: impl Fn(Check) -> bool) -> Judgement {
-    let mut kept = Judgement::default();
-    judgement.checks().keys().filter(|check| !dropped(**check)).for_each(|check| kept.ran(*check, []));
-    judgement
-        .findings()
-        .iter()
-        .filter(|finding| !dropped(finding.code.check))
-        .for_each(|finding| kept.add(finding.clone()));
-    judgement.notes().iter().for_each(|note| kept.note(note));
-    kept
+/// Adds what was found in the bundle at `path`, saying so. The receipt's own `origin` check speaks for a pass of that.
+fn quote(outcome: &mut Outcome, path: &str, from: &Judgement) {
+    let into = &mut outcome.judgement;
+    into.rests_on_redacted(from.is_redacted());
+    from.checks().keys().filter(|check| **check != Check::Origin).for_each(|check| into.ran(*check, []));
+    for mut finding in from.findings().iter().cloned() {
+        finding.message = format!("in {path}, {}", finding.message);
+        into.add(finding);
+    }
+    from.notes().iter().for_each(|note| into.note(format_args!("{path}: {note}")));
 }
 
 /// The files in the receipt's own folder, with their sizes.

@@ -3,7 +3,7 @@
 use crate::json::{self, Doc, Json, Kind};
 
 #[derive(Debug, Clone, Default)]
-pub(super) struct Reply {
+pub struct Reply {
     /// The one text that TrueForge stores for a result, and shows the model.
     pub stored: String,
     pub failed: bool,
@@ -14,7 +14,7 @@ pub(super) struct Reply {
 }
 
 #[derive(Debug, Clone, Default)]
-pub(super) struct Dropped {
+pub struct Dropped {
     /// The text that came beside structured content.
     pub text: Option<String>,
     /// As JSON: blocks that are not text, or whatever came beside an error.
