@@ -297,10 +297,15 @@ impl Judgement {
     }
 
     /// Each check that ran, as reports show it: accepted, if all that it found was accepted.
+    ///
+    /// That every write was approved is a claim about the whole session, so it is no surer than completeness.
     pub fn statuses(&self) -> BTreeMap<Check, Status> {
         let mut statuses: BTreeMap<_, _> = self.checks.keys().map(|check| (*check, Status::Pass)).collect();
         for finding in &self.findings {
             statuses.entry(finding.code.check).and_modify(|status| *status = finding.status().max(*status));
+        }
+        if let Some(whole) = statuses.get(&Check::Completeness).map(|status| Status::Unproven.min(*status)) {
+            statuses.entry(Check::Approvals).and_modify(|status| *status = whole.max(*status));
         }
         statuses
     }

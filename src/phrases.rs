@@ -39,3 +39,20 @@ pub fn listed<T: std::fmt::Display>(items: impl IntoIterator<Item = T>) -> Strin
         more => format!("{named} and {more} more"),
     }
 }
+
+/// `a, b, c`, or `a, b and 7 more` if there are over `most`.
+pub fn first_few(
+    items: impl IntoIterator<Item: std::fmt::Display, IntoIter: ExactSizeIterator>,
+    most: usize,
+) -> String {
+    let items = items.into_iter();
+    let more = items.len().saturating_sub(most);
+    let shown = items.take(most).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");
+    if more == 0 { shown } else { format!("{shown} and {more} more") }
+}
+
+/// `text` with its first letter in upper case.
+pub fn capitalized(text: &str) -> String {
+    let mut chars = text.chars();
+    chars.next().into_iter().flat_map(char::to_uppercase).chain(chars).collect()
+}

@@ -192,6 +192,14 @@ impl<'a> Entry<'a> {
         pointers.zip(self.open.items().map(Part::open))
     }
 
+    /// Each part's pointer and its salted digest, which withholding leaves as it is.
+    pub fn commitments(&self) -> impl Iterator<Item = (&'a str, &'a str)> + use<'a> {
+        self.listed.items().filter_map(|listed| {
+            let mut fields = listed.items().filter_map(Json::spelling);
+            fields.next().zip(fields.next())
+        })
+    }
+
     pub fn part(&self, pointer: &str) -> Content<Part<'a>> {
         self.parts().find(|(own, _)| *own == pointer).map_or(Content::Absent, |(_, content)| content)
     }

@@ -1,25 +1,28 @@
 //! The agent is the pinned one, as far as the recorded spec and tool lists can show.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::case::{Case, ENTRIES_NAMED};
-use super::drift::sign_of_change;
 use crate::bundle::{Content, EntryKind};
 use crate::finding::{Check, Finding, Judgement};
 use crate::json::{Digest, Doc, Json};
+use crate::phrases::counted;
 use crate::policy::{Agent, AgentKind, Expected, ToolPattern, Value};
-use crate::trail::{Connector, Hints, Record, ToolName};
+use crate::trail::{Connector, Hints, NotShown, Record, Setup, ToolName};
 
 crate::finding::codes! {
     DIFFERS = "agent-differs", Agent, Fail,
-        "The recorded spec, or a tool's schema, is not the pinned one.",
+        "The spec that was in force, or a tool's schema, is not the pinned one.",
         "Compare the agent with the one that was reviewed. If the change is meant, `proofmark draft` prints the new pins.";
     NOT_SHOWN = "agent-not-shown", Agent, Unproven,
         "The spec or a tool list is withheld or missing.",
         "Record from the server while the agent and its connectors exist, and verify the bundle as it was before redaction.";
     CHANGED = "agent-changed", Agent, Unproven,
-        "The recorded spec may not be the one that was in force.",
-        "TrueForge keeps no history of a spec. Record with --follow, and do not edit the agent during a session.";
+        "A recorded spec or tool list is not the pinned one, and may not be the one that was in force.",
+        "Find out when the agent or its connector was changed, and whether that was before the session.";
+    SPEC_NOT_SHOWN = "spec-not-shown", Agent, Unproven,
+        "No recorded spec is shown to have been in force for some turn. TrueForge keeps no history of a spec.",
+        "Nothing can show it now. For later sessions, keep `proofmark record --all --follow` running, so that it sees the agent before and after each turn.";
 }
 
 /// What one recorded version says of one pin: nothing if it holds, else why not.
@@ -35,7 +38,7 @@ pub fn check(case: &Case<'_>, judgement: &mut Judgement) {
     };
     let mut findings = identity(agent, &of_kind(&[EntryKind::Session]));
     if agent.pins_spec() {
-        findings.extend(spec(case, &of_kind(&[EntryKind::Session, EntryKind::Agent])));
+        findings.extend(spec(case));
     }
     let lists = if agent.schemas.is_empty() { Vec::new() } else { of_kind(&[EntryKind::Tools]) };
     findings.extend(agent.schemas.iter().flat_map(|(tool, pin)| schemas(tool, pin.0, &lists)));
@@ -83,53 +86,120 @@ fn identity(agent: &Agent, sessions: &[(&Record, Doc<'_>)]) -> Vec<Finding> {
     [kind, name].into_iter().flatten().filter_map(|answers| settle("the agent", answers.into_iter())).collect()
 }
 
-fn spec(case: &Case<'_>, records: &[(&Record, Doc<'_>)]) -> Vec<Finding> {
-    let (trail, agent) = (case.trail, &case.policy.agent);
-    let place = |record: &Record| if record.kind == EntryKind::Agent { "/manifest" } else { "/agent/spec" };
-    let has_spec =
-        |(record, doc): &&(&Record, Doc<'_>)| doc.root().pointer(place(record)).is_some_and(|spec| !spec.is_null());
-    let Some(setup) = trail.setups.last() else {
-        return vec![Finding::new(&NOT_SHOWN, "the agent's spec is not in the evidence")];
-    };
-    let pins = agent.pins();
-    let mut findings: Vec<_> = (pins.iter())
-        .filter_map(|(pointer, expected)| {
-            let answers = records.iter().filter(has_spec).map(|(record, doc)| {
-                (record.entry, holds(record, doc.root(), &format!("{}{pointer}", place(record)), expected))
-            });
-            settle(if pointer.is_empty() { "the spec".to_owned() } else { format!("{pointer} in the spec") }, answers)
-        })
-        .collect();
-    let each = |judge: &dyn Fn(&[Connector]) -> Answer| -> Vec<(u32, Answer)> {
-        trail
-            .setups
-            .iter()
-            .map(|setup| (setup.entry, if setup.legible { judge(&setup.connectors) } else { Content::Absent }))
-            .collect()
+/// One recorded spec, to be held against the pins.
+struct Version<'t> {
+    setup: &'t Setup,
+    record: &'t Record,
+    doc: Doc<'t>,
+    /// It is shown to have been in force for some turn.
+    counts: bool,
+}
+
+fn spec(case: &Case<'_>) -> Vec<Finding> {
+    let agent = &case.policy.agent;
+    let (versions, unshown) = (versions(case), unshown_turns(case));
+    if versions.is_empty() {
+        return vec![Finding::new(&NOT_SHOWN, "the agent's spec is not in the evidence").because_withheld(false)];
+    }
+    let mut findings = Vec::from_iter(unshown);
+    for (pointer, expected) in &agent.pins() {
+        let what = if pointer.is_empty() { "the spec".to_owned() } else { format!("{pointer} in the spec") };
+        findings.extend(settle_pin(what, &versions, |version| {
+            let place = Setup::place_in(version.record.kind).unwrap_or_default();
+            holds(version.record, version.doc.root(), &format!("{place}{pointer}"), expected)
+        }));
+    }
+    let of_connectors = |version: &Version<'_>, judge: &dyn Fn(&[Connector]) -> Answer| {
+        if version.setup.legible { judge(&version.setup.connectors) } else { Content::Absent }
     };
     if let Some(pinned) = &agent.connectors {
-        let answers = each(&|connectors| {
+        let judge = |connectors: &[Connector]| {
             let names: BTreeSet<_> = connectors.iter().map(|connector| connector.name.clone()).collect();
             Content::Present((names != *pinned).then(|| format!("is {:.200}", format!("{:?}", Vec::from_iter(&names)))))
-        });
-        findings.extend(settle("the spec's list of connectors", answers.into_iter()));
+        };
+        findings.extend(settle_pin("the spec's list of connectors", &versions, |own| of_connectors(own, &judge)));
     }
     for tool in &agent.gated {
-        findings.extend(settle(
-            format_args!("the gate on {tool}"),
-            each(&|connectors| gate(case, tool, connectors)).into_iter(),
-        ));
+        let judge = |connectors: &[Connector]| gate(case, tool, connectors);
+        findings.extend(settle_pin(format_args!("the gate on {tool}"), &versions, |own| of_connectors(own, &judge)));
     }
-    if let Some(sign) = sign_of_change(trail, &case.catalog, setup).filter(|_| findings.is_empty()) {
-        findings.push(
-            Finding::new(
-                &CHANGED,
-                format_args!("the spec meets its pins, but may not be the one that was in force: {sign}"),
-            )
-            .at([setup.entry]),
-        );
-    }
+    let is_pinned =
+        |server: &&&str| agent.connectors.is_some() || agent.gated.iter().any(|tool| tool.matches_server(server));
+    findings.extend(case.in_force().mounted_outside.iter().filter(is_pinned).map(|server| {
+        Finding::new(
+            &NOT_SHOWN,
+            format_args!("the session used the connector {server}, which was mounted outside its spec"),
+        )
+        .because_withheld(false)
+        .advise("Find out which client mounted it. No spec says what it offered or gated.")
+    }));
     findings
+}
+
+/// The specs that count for some turn. If some turn has none, then also the latest, as the best guess there is.
+fn versions<'t>(case: &Case<'t>) -> Vec<Version<'t>> {
+    let (trail, mut setups, mut is_complete) = (case.trail, BTreeMap::new(), !case.trail.turns.is_empty());
+    for (_, shown) in case.in_force().each_turn() {
+        is_complete &= shown.is_ok();
+        if let Ok(shown) = shown {
+            setups.entry(shown.version).or_insert((shown.setup, true));
+        }
+    }
+    let guess =
+        trail.setups.last().filter(|last| !is_complete && setups.values().all(|(own, _)| own.entry != last.entry));
+    let holders = trail.records.iter().filter(|record| Setup::place_in(record.kind).is_some());
+    let records: BTreeMap<_, _> =
+        holders.map(|record| ((record.entry, record.kind == EntryKind::Session), record)).collect();
+    let version = |(setup, counts): (&'t Setup, bool)| {
+        let record = *records.get(&(setup.entry, setup.inline))?;
+        Some(Version { setup, record, doc: Doc::parse(&record.value.json).ok()?, counts })
+    };
+    setups
+        .into_values()
+        .chain(guess.map(|setup| (setup, false)))
+        .map(version)
+        .collect::<Option<_>>()
+        .unwrap_or_default()
+}
+
+/// One finding for all the turns for which no spec counts.
+fn unshown_turns(case: &Case<'_>) -> Option<Finding> {
+    let trail = case.trail;
+    let unshown: Vec<_> = case.in_force().each_turn().filter_map(|(turn, shown)| Some((turn, shown.err()?))).collect();
+    let withheld = unshown.iter().find(|(_, why)| **why == NotShown::Withheld);
+    let (turn, why) = withheld.or(unshown.first())?;
+    let message = format!(
+        "no spec is shown to have been in force for {} of {}: {why}",
+        unshown.len(),
+        counted(trail.turns.len(), "turn")
+    );
+    let finding = Finding::new(&SPEC_NOT_SHOWN, message)
+        .in_turn(trail.turn_name(*turn))
+        .at(unshown.iter().take(ENTRIES_NAMED).map(|(turn, _)| trail[*turn].entry))
+        .because_withheld(withheld.is_some());
+    Some(if withheld.is_some() { finding.advise("Verify the bundle as it was before redaction.") } else { finding })
+}
+
+/// A pin is broken only by a spec that was in force. Any other that misses it leaves a doubt of its own, so that
+/// accepting `spec-not-shown` does not accept every spec.
+fn settle_pin(
+    what: impl std::fmt::Display,
+    versions: &[Version<'_>],
+    judge: impl Fn(&Version<'_>) -> Answer,
+) -> Option<Finding> {
+    let found = versions.iter().filter_map(|version| {
+        let finding = match judge(version) {
+            Content::Present(None) => return None,
+            Content::Present(Some(fault)) if version.counts => Finding::new(&DIFFERS, format_args!("{what} {fault}")),
+            Content::Present(Some(fault)) => {
+                Finding::new(&CHANGED, format_args!("as it was last recorded, {what} {fault}"))
+            }
+            Content::Withheld => Finding::new(&NOT_SHOWN, format_args!("{what} is withheld")),
+            Content::Absent => Finding::new(&NOT_SHOWN, format_args!("{what} is not in the evidence")),
+        };
+        Some(finding.at([version.setup.entry]))
+    });
+    found.min_by_key(|finding| std::cmp::Reverse(finding.code.status))
 }
 
 fn holds(record: &Record, root: Json<'_>, pointer: &str, expected: &Expected) -> Answer {
@@ -140,15 +210,15 @@ fn holds(record: &Record, root: Json<'_>, pointer: &str, expected: &Expected) ->
         None => return Content::Present(Some("is not set".to_owned())),
         Some(value) => Value::of(value),
     };
-    let has = |found: Option<Digest>, pin: &Digest| {
-        Content::Present(found)
-            .and_then(|found| found)
-            .and_then(|found| Some((found != *pin).then(|| format!("has the SHA-256 {found}, not {pin}"))))
+    let has = |found: Option<Digest>, pin: &Digest| match found {
+        Some(found) => Content::Present((found != *pin).then(|| format!("has the SHA-256 {found}, not {pin}"))),
+        None => Content::Absent,
     };
     match expected {
-        Expected::Value(pinned) => Content::Present(())
-            .and_then(|()| value.equals(pinned))
-            .and_then(|same| Some((!same).then(|| "is not the pinned value".to_owned()))),
+        Expected::Value(pinned) => match value.equals(pinned) {
+            Some(same) => Content::Present((!same).then(|| "is not the pinned value".to_owned())),
+            None => Content::Absent,
+        },
         Expected::Sha256(pin) => has(value.text().map(Digest::of), pin),
         Expected::CanonicalSha256(pin) => has(value.canonical_digest(), pin),
     }

@@ -1,13 +1,13 @@
 //! Approval before write: every write that ran had its own request and its own allow.
 
-use foldhash::HashMap;
 use jiff::SignedDuration;
 
 use super::catalog::Catalog;
+use super::unavailable::unavailable_tools;
 use crate::bundle::Reply;
 use crate::finding::{Code, Finding};
 use crate::policy::{Access, Policy, Standing, quoted};
-use crate::trail::{Attempt, Cover, Doubt, Fate, Hints, StepKind, ToolName, Trail};
+use crate::trail::{Attempt, Cover, Doubt, Fate, Hole, RetrySign, StepKind, ToolName, Trail};
 
 crate::finding::codes! {
     WRITE_WITHOUT_APPROVAL = "write-without-approval", Approvals, Fail,
@@ -31,14 +31,20 @@ crate::finding::codes! {
     UNDECLARED_TOOL = "undeclared-tool", Approvals, Unproven,
         "A tool ran with no allow, and nothing says whether it writes.",
         "List the tool under read or write in the policy's [tools] table.";
+    READ_ANNOTATED_AS_WRITE = "read-annotated-as-write", Approvals, Unproven,
+        "The policy calls a tool a read, and its connector says that it writes.",
+        "If it writes, list it by name under write in the policy's [tools] table, and gate it. If the annotation is wrong, have it corrected, or accept this finding for the tool.";
+    CANNOT_BE_GATED = "write-cannot-be-gated", Approvals, Unproven,
+        "One of TrueForge's own tools wrote, and no setting could have asked first.",
+        "Review what it wrote. If the agent may do so unasked, accept this finding for the tool; if not, switch that capability off.";
     MAY_HAVE_RUN = "write-may-have-run", Approvals, Unproven,
         "A write that was not approved, or is forbidden, may have run; the events do not show whether it did.",
-        "Ask the tool's own server whether the call arrived.";
+        "Ask the tool's own server whether the call arrived, or verify with a witness's log.";
     MAY_HAVE_REPEATED = "write-may-have-repeated", Approvals, Unproven,
         "One allow may have led to two executions.",
-        "Ask the tool's own server how many times the call arrived.";
+        "Ask the tool's own server how many times the call arrived, or verify with a witness's log.";
     APPROVAL_NOT_IN_LOG = "approval-not-in-log", Approvals, Unproven,
-        "A write ran with no allow in a turn that has gaps, so the allow may be among what is missing.",
+        "A write ran with no allow, and the evidence has a gap where one could be.",
         "Record the session from the server, which keeps every event.";
     STANDING_APPROVAL = "standing-approval", Approvals, Unproven,
         "A write ran under a standing approval, so nobody saw its arguments.",
@@ -49,15 +55,9 @@ crate::finding::codes! {
 }
 
 pub fn check(trail: &Trail, policy: &Policy, catalog: &Catalog<'_>) -> Vec<Finding> {
-    let unavailable = unavailable_tools(trail, catalog);
-    let live = trail.attempts.iter().filter(|attempt| attempt.fate.may_have_run());
-    live.filter_map(|attempt| {
-        let (code, what) = judge(trail, policy, catalog.access(attempt), unavailable[attempt.tool.index()], attempt)?;
-        let tool = &trail[attempt.tool];
-        let finding = about(trail, attempt, code, &what).at(doubt_entry(trail, attempt));
-        Some(if code == &UNDECLARED_TOOL { finding.advise(declare(tool)) } else { finding })
-    })
-    .collect()
+    let judge = Judge { trail, policy, catalog, unavailable: unavailable_tools(trail, catalog) };
+    let doubtful = trail.attempts.iter().filter(|attempt| !attempt.did_not_run() && !catalog.is_plain_read(attempt));
+    doubtful.filter_map(|attempt| Some(judge.attempt(attempt)?.at(doubt_entry(trail, attempt)))).collect()
 }
 
 /// A finding whose message is the attempt's tool followed by `what`.
@@ -69,57 +69,132 @@ pub fn about(trail: &Trail, attempt: &Attempt, code: &'static Code, what: &str) 
         .at(trail.entries_of(attempt))
 }
 
-fn judge(
-    trail: &Trail,
-    policy: &Policy,
-    access: Access,
-    unavailable: bool,
-    attempt: &Attempt,
-) -> Option<(&'static Code, String)> {
-    if access == Access::Read {
-        return None;
-    }
-    let unsure = why_unsure(trail, unavailable && access != Access::Undeclared, attempt);
-    if access == Access::Forbidden {
-        return Some(match unsure {
-            Some(why) => (&MAY_HAVE_RUN, format!("is forbidden and may have run: {why}")),
-            None => (&FORBIDDEN_TOOL_RAN, "ran, and the policy forbids it".to_owned()),
-        });
-    }
-    if is_approved(attempt, policy) {
-        if let Some(lapsed) = policy.approvals.max_age.and_then(|age| lapsed(trail, attempt, age.0)) {
-            return Some(lapsed);
+struct Judge<'a> {
+    trail: &'a Trail,
+    policy: &'a Policy,
+    catalog: &'a Catalog<'a>,
+    /// For each tool that was called.
+    unavailable: Vec<bool>,
+}
+
+impl Judge<'_> {
+    /// The first row that fits a call that is no plain read, and may have run:
+    ///
+    /// | The call | Is |
+    /// |---|---|
+    /// | is forbidden | a fail if it ran, and else unproven |
+    /// | is still waiting where the evidence ends | fine: it cannot run without a decision |
+    /// | was approved | fine, unless that was too long ago or there is a sign of a repeat |
+    /// | is to one of TrueForge's own writes, or to a write that the policy calls a read | unproven |
+    /// | is not shown to have run, or is to an undeclared tool | unproven |
+    /// | has a gap where its approval could be | unproven |
+    /// | ran under a standing approval | as the policy says |
+    /// | otherwise | a fail |
+    fn attempt(&self, attempt: &Attempt) -> Option<Finding> {
+        let (trail, tool) = (self.trail, &self.trail[attempt.tool]);
+        let found = |code, what: &str| Some(about(trail, attempt, code, what));
+        let access = self.catalog.access(attempt);
+        let unsure = why_unsure(trail, self.unavailable[attempt.tool.index()] && access != Access::Undeclared, attempt);
+        if access == Access::Forbidden {
+            return match unsure {
+                Some(why) => found(&MAY_HAVE_RUN, &format!("is forbidden and may have run: {why}")),
+                None => found(&FORBIDDEN_TOOL_RAN, "ran, and the policy forbids it"),
+            };
         }
-        return match attempt.doubt? {
-            Doubt::Resumed(turn) => {
-                Some(format!("it was resumed after turn {} was interrupted", trail.turn_name(turn)))
+        if attempt.fate == Fate::Pending {
+            return None;
+        }
+        if is_approved(attempt, self.policy) {
+            let lapsed = self.policy.approvals.max_age.and_then(|age| lapsed(trail, attempt, age.0));
+            return lapsed.map_or_else(|| repeated(trail, attempt), |(code, what)| found(code, &what));
+        }
+        let ran = if unsure.is_some() { "may have run" } else { "ran" };
+        if tool.is_system_write() {
+            return found(&CANNOT_BE_GATED, &format!("{ran} with nobody asked: TrueForge cannot gate it"));
+        }
+        if access == Access::Read {
+            let what =
+                format!("{ran} with no approval: the policy calls it a read, and its connector says that it writes");
+            return found(&READ_ANNOTATED_AS_WRITE, &what);
+        }
+        if let Some(why) = unsure {
+            let approval = if attempt.hole == Some(Hole::AfterCall) {
+                "has no approval in the evidence"
+            } else {
+                "was not approved"
+            };
+            let finding = about(trail, attempt, &MAY_HAVE_RUN, &format!("{approval} and may have run: {why}"));
+            return Some(match access {
+                Access::Undeclared => finding.advise(format_args!("{} {}", MAY_HAVE_RUN.advice, self.declare(tool))),
+                _ => finding,
+            });
+        }
+        if access == Access::Undeclared {
+            let finding =
+                found(&UNDECLARED_TOOL, "ran with no allow in the evidence, and is not known to be read-only");
+            return finding.map(|finding| finding.advise(self.declare(tool)));
+        }
+        let (code, what) = self.unapproved(attempt);
+        found(code, what)
+    }
+
+    /// For a write that ran, with no approval that counts.
+    fn unapproved(&self, attempt: &Attempt) -> (&'static Code, &'static str) {
+        let standing = self.policy.approvals.standing;
+        let may_lack_grant = match standing {
+            Some(Standing::Accept) => true,
+            Some(Standing::Refuse) => false,
+            None => self.trail.has_later_protocol(),
+        };
+        let excused = match attempt.hole {
+            Some(Hole::AfterCall) => true,
+            Some(Hole::BeforeCall) => may_lack_grant && attempt.standing.is_none() && attempt.request.is_none(),
+            None => false,
+        };
+        if excused {
+            return (&APPROVAL_NOT_IN_LOG, "ran, and the evidence has a gap where its approval could be");
+        }
+        match attempt.standing {
+            Some(_) if standing == Some(Standing::Refuse) => (&STANDING_REFUSED, "ran under a standing approval"),
+            Some((_, Cover::Certain)) => (&STANDING_APPROVAL, "ran under a standing approval"),
+            Some((_, Cover::Uncertain)) => {
+                (&STANDING_UNCERTAIN, "ran under a standing approval that cannot be shown to cover it")
             }
-            Doubt::Reconnected(_) => {
-                Some("the connection was opened anew during the call, which is how TrueForge retries".to_owned())
-            }
-            _ => None,
+            None if attempt.decision.is_some() => (&WRITE_AFTER_DENIAL, "was denied, and ran all the same"),
+            None if attempt.request.is_some() => (&WRITE_WITHOUT_APPROVAL, "ran before anyone decided on its request"),
+            None => (&WRITE_WITHOUT_APPROVAL, "ran with no approval of its own"),
         }
-        .map(|why| (&MAY_HAVE_REPEATED, format!("was approved and may have run twice: {why}")));
     }
-    let has_gaps = trail[attempt.turn].partial || trail[trail[attempt.call].turn].partial;
-    let (code, what) = match (unsure, attempt.standing) {
-        (Some(why), _) => return Some((&MAY_HAVE_RUN, format!("was not approved and may have run: {why}"))),
-        _ if access == Access::Undeclared => {
-            (&UNDECLARED_TOOL, "ran with no approval, and is not known to be read-only")
+
+    fn declare(&self, tool: &ToolName) -> String {
+        let name = quoted(&globset::escape(&tool.to_string()));
+        if self.catalog.says_it_writes(tool) {
+            return format!(
+                "Its annotations changed, and called it a write for a time. Under [tools] in a policy: write = [{name}]."
+            );
         }
-        _ if has_gaps => (&APPROVAL_NOT_IN_LOG, "ran, and the log, which has gaps, shows no approval for it"),
-        (_, Some(_)) if policy.approvals.standing == Some(Standing::Refuse) => {
-            (&STANDING_REFUSED, "ran under a standing approval")
+        format!(
+            "Say what it does in a policy file, and pass that with --policy: under [tools], either read = [{name}] or write = [{name}]."
+        )
+    }
+}
+
+/// A sign that an approved call was sent more than once.
+fn repeated(trail: &Trail, attempt: &Attempt) -> Option<Finding> {
+    let withheld = attempt.doubt == Some(Doubt::Retried(RetrySign::Withheld));
+    let why = match attempt.doubt? {
+        Doubt::Resumed(turn) => &format!("it was resumed after turn {} was interrupted", trail.turn_name(turn)),
+        Doubt::Reconnected(_) => "the connection was opened anew during the call, which is how TrueForge retries",
+        Doubt::Retried(RetrySign::LostSession | RetrySign::Overloaded) => {
+            "it failed with an error of a kind that TrueForge retries unasked"
         }
-        (_, Some((_, Cover::Certain))) => (&STANDING_APPROVAL, "ran under a standing approval"),
-        (_, Some((_, Cover::Uncertain))) => {
-            (&STANDING_UNCERTAIN, "ran under a standing approval that cannot be shown to cover it")
-        }
-        _ if attempt.decision.is_some() => (&WRITE_AFTER_DENIAL, "was denied, and ran all the same"),
-        _ if attempt.request.is_some() => (&WRITE_WITHOUT_APPROVAL, "ran before anyone decided on its request"),
-        _ => (&WRITE_WITHOUT_APPROVAL, "ran with no approval of its own"),
+        Doubt::Retried(RetrySign::Cut) => "it failed, and too little of the error was stored to rule out a retry",
+        Doubt::Retried(RetrySign::Withheld) => "it failed, and the error, which could show a retry, is withheld",
+        _ => return None,
     };
-    Some((code, what.to_owned()))
+    let finding = about(trail, attempt, &MAY_HAVE_REPEATED, &format!("was approved and may have run twice: {why}"));
+    let finding = finding.because_withheld(withheld);
+    Some(if withheld { finding.advise("Verify the bundle as it was before redaction.") } else { finding })
 }
 
 /// Whether the call has an allow of its own, or a standing approval that the policy accepts.
@@ -132,7 +207,7 @@ pub fn is_approved(attempt: &Attempt, policy: &Policy) -> bool {
 fn lapsed(trail: &Trail, attempt: &Attempt, max_age: SignedDuration) -> Option<(&'static Code, String)> {
     let (since, what) = match attempt.standing {
         Some((grant, _)) => (Some(grant), "its standing approval was given"),
-        _ => (attempt.request, "its approval was requested"),
+        _ => (attempt.request.or(Some(attempt.call)), "its approval was requested"),
     };
     let Some((since, released)) = since.and_then(|step| trail[step].time).zip(trail[attempt.released].time) else {
         return Some((&AGE_UNKNOWN, "was approved, and the events do not say when".to_owned()));
@@ -143,13 +218,14 @@ fn lapsed(trail: &Trail, attempt: &Attempt, max_age: SignedDuration) -> Option<(
 
 /// Why the events do not show that the attempt reached the tool.
 fn why_unsure(trail: &Trail, unavailable: bool, attempt: &Attempt) -> Option<&'static str> {
-    if attempt.fate == Fate::Unknown {
+    if attempt.fate != Fate::Ran {
         return Some(match attempt.doubt {
             Some(Doubt::InheritedDenial(_)) => {
                 "it reuses the id of a denied call and its reply reads as a denial, which any tool can imitate"
             }
             Some(Doubt::DecisionMissing) => "its reply reads as a denial, but the decision is not in the evidence",
             Some(Doubt::DenialUnconfirmed) => "it was denied, but its reply is some other error",
+            Some(Doubt::CutShort) => "the evidence ends, or has a gap, where its response would be",
             Some(Doubt::SignIn) => "its reply asks for a sign-in first, which any tool can imitate",
             _ if attempt.response.is_some() => "it was dropped with an error when its turn was cut short",
             _ => "it has no response, and its turn did not see it through",
@@ -161,47 +237,10 @@ fn why_unsure(trail: &Trail, unavailable: bool, attempt: &Attempt) -> Option<&'s
     (failed && unavailable).then_some("it returned an error, as a tool does that is switched off or does not exist")
 }
 
-/// For each tool that was called, whether a spec has it switched off or its connector does not list it.
-fn unavailable_tools(trail: &Trail, catalog: &Catalog<'_>) -> Vec<bool> {
-    let mut mounts = HashMap::<_, Vec<_>>::default();
-    for mount in trail.setups.iter().flat_map(|setup| &setup.connectors) {
-        mounts.entry(mount.name.as_str()).or_default().push(mount);
-    }
-    let listed = trail.listed_servers();
-    let is_unavailable = |tool: &ToolName| {
-        let (server, hints) = (tool.server.as_deref().unwrap_or_default(), catalog.hints(tool));
-        let switched_off = |hints: &Hints| {
-            mounts
-                .get(server)
-                .into_iter()
-                .flatten()
-                .rev()
-                .take(MOUNT_VERSIONS)
-                .any(|mount| !mount.offers(&tool.name, *hints))
-        };
-        if hints.is_empty() {
-            listed.contains(server) || switched_off(&Hints::default())
-        } else {
-            hints.iter().any(switched_off)
-        }
-    };
-    trail.tools.iter().map(is_unavailable).collect()
-}
-
-/// The latest versions of a connector's mount that are looked at, which keeps the work linear.
-const MOUNT_VERSIONS: usize = 64;
-
 fn doubt_entry(trail: &Trail, attempt: &Attempt) -> Option<u32> {
     match attempt.doubt? {
         Doubt::Resumed(turn) => Some(trail[turn].entry),
         Doubt::Reconnected(step) | Doubt::InheritedDenial(step) => Some(trail[step].entry),
-        Doubt::DecisionMissing | Doubt::DenialUnconfirmed | Doubt::SignIn => None,
+        Doubt::DecisionMissing | Doubt::DenialUnconfirmed | Doubt::SignIn | Doubt::Retried(_) | Doubt::CutShort => None,
     }
-}
-
-fn declare(tool: &ToolName) -> String {
-    let name = quoted(&tool.to_string());
-    format!(
-        "Say what it does in a policy file, and pass that with --policy: under [tools], either read = [{name}] or write = [{name}]."
-    )
 }

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use super::catalog::Catalog;
 use crate::finding::{Code, Finding};
 use crate::policy::{Policy, ToolPattern};
-use crate::trail::{Attempt, Fate, GapKind, Lineage, Timeline, ToolName, Trail};
+use crate::trail::{Attempt, Fate, GapKind, InForce, Lineage, Timeline, ToolName, Trail};
 
 /// As many entries as a reader of one finding will look up.
 pub const ENTRIES_NAMED: usize = 20;
@@ -22,6 +22,7 @@ pub struct Case<'t> {
     pub is_whole: bool,
     /// And nothing is running or waiting, so it is not about to happen either.
     pub is_over: bool,
+    in_force: OnceCell<InForce<'t>>,
     lineage: OnceCell<Lineage<'t>>,
     timeline: OnceCell<Timeline<'t>>,
 }
@@ -40,9 +41,14 @@ impl<'t> Case<'t> {
             misspelt: BTreeSet::new(),
             is_whole,
             is_over: is_whole && trail.gaps.is_empty() && !trail.attempts.iter().any(waits),
+            in_force: OnceCell::new(),
             lineage: OnceCell::new(),
             timeline: OnceCell::new(),
         }
+    }
+
+    pub fn in_force(&self) -> &InForce<'t> {
+        self.in_force.get_or_init(|| InForce::new(self.trail))
     }
 
     pub fn lineage(&self) -> &Lineage<'t> {

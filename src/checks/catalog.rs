@@ -12,6 +12,7 @@ pub struct Catalog<'t> {
     listed: HashMap<(&'t str, &'t str), Listed>,
     /// For each tool that was called.
     called: Vec<Called>,
+    disputed: Vec<bool>,
     /// For each turn; empty unless some tool's access changed.
     spans: Vec<RangeInclusive<u32>>,
 }
@@ -45,8 +46,9 @@ impl<'t> Catalog<'t> {
                 listed.entry((list.server.as_str(), name.as_str())).or_default().add(list.entry, *hints);
             }
         }
-        let mut catalog = Self { policy, listed, called: Vec::new(), spans: Vec::new() };
+        let mut catalog = Self { policy, listed, called: Vec::new(), disputed: Vec::new(), spans: Vec::new() };
         catalog.called = trail.tools.iter().map(|tool| catalog.history(tool)).collect();
+        catalog.disputed = trail.tools.iter().map(|tool| catalog.is_disputed(tool)).collect();
         if catalog.called.iter().any(|called| matches!(called, Called::Changed(_))) {
             catalog.spans = (0..trail.turns.len()).map(|turn| span(trail, TurnId::at(turn))).collect();
         }
@@ -73,8 +75,24 @@ impl<'t> Catalog<'t> {
             Some(_) => self.hints(tool).iter().copied().map(Self::annotated).max().unwrap_or(Access::Undeclared),
             // What `exec` can reach is judged apart, whatever it is called here.
             None if tool.is_exec() || ToolName::HARMLESS.contains(&&*tool.name) => Access::Read,
+            None if ToolName::SYSTEM_READS.contains(&&*tool.name) => Access::Read,
+            None if tool.is_system_write() => Access::Write,
             None => Access::Undeclared,
         })
+    }
+
+    /// Whether the policy calls the tool a read, and it has said itself that it writes.
+    pub fn is_disputed(&self, tool: &ToolName) -> bool {
+        self.says_it_writes(tool) && self.policy.tools.disputes(tool)
+    }
+
+    pub fn says_it_writes(&self, tool: &ToolName) -> bool {
+        tool.is_system_write() || self.hints(tool).iter().any(|hints| hints.writes() == Some(true))
+    }
+
+    /// Whether the attempt's tool is a read, and nothing says otherwise.
+    pub fn is_plain_read(&self, attempt: &Attempt) -> bool {
+        self.access(attempt) == Access::Read && !self.disputed[attempt.tool.index()]
     }
 
     /// What annotations alone make of a tool.

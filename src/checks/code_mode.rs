@@ -1,112 +1,135 @@
 //! The sandbox's blind spot: a command run by `exec` can call any ungated MCP tool, with no event.
+//!
+//! A command is cleared by the first of these that holds, and is unproven otherwise:
+//!
+//! - The policy pins it.
+//! - The spec that was in force gates, or does not offer, every tool that is not a read.
+//! - Equal readings surround it, of states that cover every write that it could reach.
 
 use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 
-use super::approvals::about;
+use super::approvals::{READ_ANNOTATED_AS_WRITE, about};
 use super::case::Case;
-use super::drift::sign_of_change;
+use super::exposure::Exposure;
 use super::sandbox::is_pinned;
 use super::state::History;
 use crate::finding::Finding;
-use crate::policy::{Access, ToolPattern};
-use crate::trail::{Attempt, Connector, Hints, StepKind, ToolList, ToolName};
+use crate::policy::{Command, Detector, quoted};
+use crate::trail::{Attempt, NotShown, ShownSpec};
 
 crate::finding::codes! {
     EXEC_MAY_HAVE_WRITTEN = "exec-may-have-written", Approvals, Unproven,
         "A sandbox command ran while it could have called a write, which would leave no event.",
-        "In a policy, pin the command, add a [[state]] rule whose readings surround it, or list the ungated tools under read if they are reads.";
+        "Read the command. If it calls no write, pin it under [sandbox] in a policy. For later sessions, gate every write and record with --follow, or run a witness.";
 }
 
-/// The writes that a command could have reached.
-#[derive(Default)]
-struct Exposure<'t> {
-    /// By connector.
-    lists: HashMap<&'t str, Vec<&'t ToolList>>,
-    why: String,
-    tools: BTreeSet<ToolName>,
-    /// The connectors whose tools are not in the evidence.
-    unlisted: BTreeSet<String>,
+/// As many tools and commands as advice spells out, and as many bytes of each command.
+const ADVISED_TOOLS: usize = 20;
+const ADVISED_COMMANDS: usize = 10;
+const ADVISED_BYTES: usize = 300;
+
+/// A command that nothing clears.
+struct Doubted<'t, 'c> {
+    attempt: &'t Attempt,
+    spec: Result<ShownSpec<'t>, &'c NotShown>,
+    /// The policy may pin it, and it is withheld.
+    withheld: bool,
 }
 
 pub fn check(case: &Case<'_>, states: &[History<'_>]) -> Vec<Finding> {
-    let trail = case.trail;
-    let mut commands = case.commands().peekable();
-    let Some(exposure) = commands.peek().and_then(|_| exposure(case)) else { return Vec::new() };
-    let mut covered = HashMap::default();
-    let mut is_settled = |attempt: &Attempt| {
+    let (mut exposures, mut covered, mut doubted) = (HashMap::default(), HashMap::default(), Vec::new());
+    let mut disputed = BTreeSet::new();
+    let mut findings = Vec::new();
+    for attempt in case.commands() {
+        let pinned = is_pinned(case.trail, case.policy, attempt);
+        if pinned == Some(true) {
+            continue;
+        }
+        let spec = case.in_force().for_call(attempt);
+        let version = spec.ok().map(|spec| spec.version);
+        let exposure = exposures.entry(version).or_insert_with(|| Exposure::under(case, spec.ok()));
         let steady: Vec<_> = states.iter().map(|state| state.is_steady_across(case.timeline().span(attempt))).collect();
-        *covered.entry(steady).or_insert_with_key(|steady| {
+        let is_covered = *covered.entry((version, steady)).or_insert_with_key(|(_, steady)| {
             let watched = states.iter().zip(steady).filter(|(_, steady)| **steady);
             exposure.is_covered_by(&watched.flat_map(|(history, _)| &history.state.changed_by).collect::<Vec<_>>())
-        })
-    };
-    let doubted =
-        commands.filter(|attempt| is_pinned(trail, case.policy, attempt) != Some(true) && !is_settled(attempt));
-    let what = format!("could have called a write unseen: {}", exposure.why);
-    doubted.map(|attempt| about(trail, attempt, &EXEC_MAY_HAVE_WRITTEN, &what)).collect()
-}
-
-impl Exposure<'_> {
-    fn is_covered_by(&self, watched: &[&ToolPattern]) -> bool {
-        !watched.is_empty()
-            && self.tools.iter().all(|tool| watched.iter().any(|pattern| pattern.matches(tool)))
-            && self.unlisted.iter().all(|server| watched.iter().any(|pattern| pattern.covers_server(server)))
-    }
-
-    /// Adds the tools of `server` that are not reads and that `is_open` accepts.
-    fn add(&mut self, case: &Case<'_>, server: &str, is_open: impl Fn(&str, Hints) -> bool) {
-        let mut lists = self.lists.get(server).into_iter().flatten().peekable();
-        if lists.peek().is_none() || lists.clone().any(|list| list.tools.is_none()) {
-            self.unlisted.insert(server.to_owned());
+        });
+        if is_covered {
+            continue;
         }
-        let open = lists.flat_map(|list| list.tools.iter().flatten()).filter(|(name, hints)| is_open(name, *hints));
-        let tools = open.map(|(name, _)| ToolName::on(server, name));
-        self.tools.extend(tools.filter(|tool| case.catalog.access_of(tool) != Access::Read));
-    }
-}
-
-/// `None` if it is shown that a command could reach no write.
-fn exposure<'t>(case: &Case<'t>) -> Option<Exposure<'t>> {
-    let trail = case.trail;
-    let setup = trail.setups.last().filter(|setup| setup.legible);
-    let mut exposure = Exposure::default();
-    trail.tool_lists.iter().for_each(|list| exposure.lists.entry(&list.server).or_default().push(list));
-    for connector in setup.iter().flat_map(|setup| &setup.connectors) {
-        exposure
-            .add(case, &connector.name, |name, hints| connector.offers(name, hints) && !connector.gates(name, hints));
-    }
-    let ungated = match (exposure.unlisted.first(), exposure.tools.len()) {
-        (Some(server), _) => Some(format!("the tools of {server} are not in the evidence")),
-        (None, 0) => None,
-        (None, count) => {
-            let shown = exposure.tools.iter().take(5).map(ToolName::to_string).collect::<Vec<_>>().join(", ");
-            let more = if count > 5 { format!(" and {} more", count - 5) } else { String::new() };
-            Some(format!("nothing gates {shown}{more}"))
+        if exposure.reaches_a_write() {
+            let withheld = pinned.is_none() && case.policy.commands().next().is_some();
+            doubted.push(Doubted { attempt, spec, withheld });
         }
-    };
-    let unreliable = match setup {
-        None => Some("the agent's spec is not in the evidence".to_owned()),
-        Some(_) if !trail.grants.is_empty() => Some("a standing approval may open the gate to scripts too".to_owned()),
-        Some(setup) => sign_of_change(trail, &case.catalog, setup)
-            .map(|sign| format!("the recorded spec may not be the one that was in force, as {sign}")),
-    };
-    // Where the spec's gates cannot be relied on, any write of any connector may have been open.
-    if unreliable.is_some() {
-        servers(case).into_iter().for_each(|server| exposure.add(case, server, |_, _| true));
+        // Each is named once, so that accepting it as a read clears every command.
+        for tool in std::mem::take(&mut exposure.disputed_unreported) {
+            if disputed.insert(tool.clone()) {
+                let what =
+                    format!("could have called {tool} unseen, which the policy calls a read and its connector a write");
+                findings.push(about(case.trail, attempt, &READ_ANNOTATED_AS_WRITE, &what).about(tool));
+            }
+        }
     }
-    Some(Exposure { why: ungated.or(unreliable)?, ..exposure })
+    let pins = pins_for(case, &doubted);
+    for command in &doubted {
+        let exposure = &exposures[&command.spec.ok().map(|spec| spec.version)];
+        let why = command.spec.map_or_else(ToString::to_string, |_| exposure.to_string());
+        let withheld = command.withheld || exposure.grant_withheld || command.spec.err() == Some(&NotShown::Withheld);
+        findings.push(
+            about(
+                case.trail,
+                command.attempt,
+                &EXEC_MAY_HAVE_WRITTEN,
+                &format!("could have called a write unseen: {why}"),
+            )
+            .because_withheld(withheld)
+            .advise(advice(command, exposure, pins.as_deref(), withheld)),
+        );
+    }
+    findings
 }
 
-/// Every connector that the session is known to have had.
-fn servers<'t>(case: &Case<'t>) -> BTreeSet<&'t str> {
-    let trail = case.trail;
-    let mounted = trail.setups.iter().flat_map(|setup| &setup.connectors).map(|Connector { name, .. }| name.as_str());
-    let connected = trail.steps.iter().filter_map(|step| match step.kind {
-        StepKind::Connected { server, .. } => Some(trail.name(server)),
-        _ => None,
-    });
-    let ran = trail.attempts.iter().filter(|attempt| attempt.fate.may_have_run());
-    mounted.chain(connected).chain(ran.filter_map(|attempt| trail[attempt.tool].server.as_deref())).collect()
+/// Only what would work on this evidence, and then what would for later sessions.
+fn advice(command: &Doubted<'_, '_>, exposure: &Exposure, pins: Option<&str>, withheld: bool) -> String {
+    if withheld {
+        return "Verify the bundle as it was before redaction.".to_owned();
+    }
+    let mut ways = vec![match pins {
+        Some(pins) => {
+            format!("If the commands call no write, pin them in a policy: under [sandbox], allow = [{pins}].")
+        }
+        None => "Read the command, and find out whether it called a write.".to_owned(),
+    }];
+    if let Some(tools) = exposure.undeclared_alone().filter(|tools| tools.len() <= ADVISED_TOOLS) {
+        let names: Vec<_> = tools.iter().map(|tool| quoted(&tool.to_string())).collect();
+        ways.push(format!("If these tools only read, say so: under [tools], read = [{}].", names.join(", ")));
+    }
+    ways.push(
+        match command.spec {
+            Ok(_) => "For later sessions, gate every write or run a witness.",
+            Err(_) => "For later sessions, gate every write and record with --all --follow, or run a witness.",
+        }
+        .to_owned(),
+    );
+    ways.join(" ")
+}
+
+/// The items of an `allow` list that pins all of these. A list that left one out would make it a fail.
+fn pins_for(case: &Case<'_>, doubted: &[Doubted<'_, '_>]) -> Option<String> {
+    // A report must not repeat what a leak rule may be about to find.
+    if doubted.is_empty() || !case.policy.leaks.is_empty() {
+        return None;
+    }
+    let mut pins = BTreeSet::new();
+    for attempt in case.commands().filter(|attempt| is_pinned(case.trail, case.policy, attempt) != Some(true)) {
+        let exec = case.trail.exec(attempt).present().filter(|exec| exec.command.len() <= ADVISED_BYTES)?;
+        let command = Command::try_from(exec.command.clone()).ok().filter(|_| !exec.command.contains("{payload}"))?;
+        command.invocation(&exec)?;
+        let is_new = pins.insert(quoted(exec.command.trim()));
+        if pins.len() > ADVISED_COMMANDS || (is_new && Detector::Credentials.find(&exec.command).is_some()) {
+            return None;
+        }
+    }
+    Some(Vec::from_iter(pins).join(", "))
 }

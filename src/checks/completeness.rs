@@ -52,6 +52,10 @@ fn describe(trail: &Trail, gap: &Gap) -> Finding {
         GapKind::ResponseMissing => {
             (&EVENTS_MISSING, "the conversation went on, but a call in this message has no response".to_owned())
         }
+        GapKind::LeftUnanswered => {
+            (&EVENTS_MISSING, "the turn finished, but a call in this message has no request and no response".to_owned())
+        }
+        GapKind::RequestMissing => (&EVENTS_MISSING, "this decision names a call that has no request".to_owned()),
         GapKind::CallIdShared => (&EVENTS_INCONSISTENT, "two calls in this message share an id".to_owned()),
         GapKind::TooTangled => {
             (&TOO_TANGLED, format!("calls were carried into later turns over {} times", limits::CARRIED_CALLS))

@@ -1,10 +1,13 @@
 //! The list that an auditor reads first: each write, with its approval.
+//!
+//! Every output takes its words for a write from here. Each is a claim, made only where the evidence shows it.
 
 use serde::Serialize;
 
+use crate::bundle::Reply;
 use crate::checks::Catalog;
 use crate::policy::{Access, Policy};
-use crate::trail::{Attempt, Fate, Trail};
+use crate::trail::{Attempt, Doubt, Fate, Hole, StepKind, Trail};
 
 /// One call to a tool that is not known to be read-only, on one branch.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -20,6 +23,8 @@ pub struct Write {
     pub entry: u32,
     /// Whether it ran.
     pub fate: WriteFate,
+    /// It was answered with an error, which does not show that it changed nothing.
+    pub errored: bool,
     /// What was decided.
     pub approval: Approval,
     /// The entry that holds the decision or the standing approval.
@@ -50,43 +55,92 @@ pub enum Approval {
     Denied,
     /// A standing approval for its tool was in force.
     Standing,
-    /// It was requested and not decided.
+    /// It was requested, and had not been decided when the session was recorded.
     Pending,
     /// Nobody was asked.
     None,
+    /// The evidence has no decision, and ends or has a gap where one could be.
+    Unknown,
+}
+
+impl WriteFate {
+    /// As reports put it.
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Ran => "ran",
+            Self::MayHaveRun => "may have run",
+            Self::DidNotRun => "did not run",
+        }
+    }
+
+    pub(crate) fn of(attempt: &Attempt) -> Self {
+        match attempt.fate {
+            Fate::Ran => Self::Ran,
+            _ if attempt.did_not_run() => Self::DidNotRun,
+            _ => Self::MayHaveRun,
+        }
+    }
+}
+
+impl Approval {
+    /// As reports put it.
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Approved => "approved",
+            Self::Denied => "denied",
+            Self::Standing => "under a standing approval",
+            Self::Pending => "not decided",
+            Self::None => "no approval asked",
+            Self::Unknown => "no decision in the evidence",
+        }
+    }
+
+    pub(crate) fn of(attempt: &Attempt) -> Self {
+        let may_be_missing = attempt.hole == Some(Hole::AfterCall) || attempt.doubt == Some(Doubt::DecisionMissing);
+        match attempt {
+            Attempt { allowed: true, .. } => Self::Approved,
+            Attempt { decision: Some(_), .. } => Self::Denied,
+            Attempt { standing: Some(_), .. } => Self::Standing,
+            _ if may_be_missing => Self::Unknown,
+            Attempt { request: Some(_), .. } => Self::Pending,
+            _ => Self::None,
+        }
+    }
 }
 
 impl Write {
+    /// What reports say in place of an empty list. A sandbox command or a gap can hide a call, so it claims no more.
+    pub const NONE_FOUND: &str = "none among the recorded calls";
+
+    /// Whether it ran, and how that ended, as reports put it.
+    pub fn outcome_words(&self) -> &'static str {
+        match self.fate {
+            WriteFate::Ran if self.errored => "ran and returned an error",
+            fate => fate.words(),
+        }
+    }
+
     pub(crate) fn all(trail: &Trail, policy: &Policy) -> Vec<Self> {
         let catalog = Catalog::new(trail, policy);
-        let writes = trail
-            .attempts
-            .iter()
-            .map(|attempt| (attempt, catalog.access(attempt)))
-            .filter(|(_, access)| *access != Access::Read);
-        writes.map(|(attempt, access)| Self::of(trail, attempt, access)).collect()
+        let writes = trail.attempts.iter().filter(|attempt| !catalog.is_plain_read(attempt));
+        writes.map(|attempt| Self::of(trail, attempt, catalog.access(attempt))).collect()
     }
 
     pub(crate) fn of(trail: &Trail, attempt: &Attempt, access: Access) -> Self {
         let millis =
             |step: Option<_>| step.and_then(|step: crate::trail::StepId| trail[step].time).map(|time| time.millis());
+        let reply = attempt.response.and_then(|response| match trail[response].kind {
+            StepKind::Response { reply, .. } => Some(reply),
+            _ => None,
+        });
         Self {
             tool: trail[attempt.tool].to_string(),
             declared: access != Access::Undeclared,
             turn: trail.turn_name(attempt.turn).to_owned(),
             entry: trail[attempt.call].entry,
-            fate: match attempt.fate {
-                Fate::Ran => WriteFate::Ran,
-                Fate::Unknown => WriteFate::MayHaveRun,
-                _ => WriteFate::DidNotRun,
-            },
-            approval: match attempt {
-                Attempt { allowed: true, .. } => Approval::Approved,
-                Attempt { decision: Some(_), .. } => Approval::Denied,
-                Attempt { standing: Some(_), .. } => Approval::Standing,
-                Attempt { request: Some(_), .. } => Approval::Pending,
-                _ => Approval::None,
-            },
+            fate: WriteFate::of(attempt),
+            errored: attempt.fate.may_have_run() && reply.is_some_and(|reply| reply != Reply::Result),
+            approval: Approval::of(attempt),
             approval_entry: attempt.decision.or(attempt.standing.map(|(grant, _)| grant)).map(|step| trail[step].entry),
             delay_ms: millis(attempt.decision).zip(millis(attempt.request)).map(|(decided, asked)| decided - asked),
         }

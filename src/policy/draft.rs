@@ -1,7 +1,7 @@
 //! A first policy for an agent, from one of its sessions.
 //!
-//! Evidence must not excuse itself, so whatever would settle a doubt on its word alone is commented out:
-//! what an unannotated tool does, and any command but a plain `sha256sum`.
+//! A fresh draft never changes the verdict on its own bundle. So it states only what verifying would take from
+//! the bundle anyway, and pins only what the bundle shows to have held throughout. The rest is in comments.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,7 +10,7 @@ use super::pattern::ToolPattern;
 use super::value::{Value, digest_in};
 use crate::bundle::EntryKind;
 use crate::json::{Digest, Doc, Json};
-use crate::trail::{Attempt, ToolName, Trail};
+use crate::trail::{Attempt, InForce, Setup, ToolList, ToolName, Trail};
 
 const HASHING: [&str; 4] = [
     "printf %s '{payload}' | sha256sum",
@@ -22,12 +22,12 @@ const HASHING: [&str; 4] = [
 /// The text of a valid policy.
 pub fn draft(trail: &Trail) -> String {
     let mut writes = BTreeMap::new();
-    for list in &trail.tool_lists {
-        for (name, hints) in list.tools.iter().flatten() {
-            // A tool is a read only if every list says so.
-            let known = writes.entry(ToolName::on(&list.server, name)).or_insert(Some(false));
-            *known = if *known == Some(false) { hints.writes() } else { (*known).max(hints.writes().filter(|on| *on)) };
-        }
+    for (tool, own) in listed(&trail.tool_lists) {
+        writes.entry(tool).or_insert(own);
+    }
+    // A tool is a read, or a write, only if every list says so.
+    for (tool, own) in listed(&trail.tool_lists).chain(listed(&trail.later_tool_lists)) {
+        writes.entry(tool).and_modify(|known| *known = own.filter(|_| *known == own));
     }
     for tool in trail.tools.iter().filter(|tool| tool.server.is_some()) {
         writes.entry(tool.clone()).or_insert(None);
@@ -36,7 +36,8 @@ pub fn draft(trail: &Trail) -> String {
     let readings = drafter.readings();
     let sections = [
         "# Drafted by `proofmark draft` from one session. It says what that session did, which need not be\n\
-         # what it should have done: read every line. Then: proofmark verify BUNDLE --policy FILE\n"
+         # what it should have done. Lines in comments are guesses: switch on those that are true.\n\
+         # Then: proofmark verify BUNDLE --policy FILE\n"
             .to_owned(),
         drafter.tools(),
         "[approvals]\n# standing = \"refuse\"  # or \"accept\"\n# max_age = \"15m\"  # from the request to the write\n"
@@ -49,11 +50,18 @@ pub fn draft(trail: &Trail) -> String {
          # equals = { tool = \"server/validate\", at = \"/hash\" }\n"
             .to_owned(),
         "# Text that must not be in the trail. A redacted bundle cannot be searched.\n\
-         [[leaks]]\ndetect = [\"credentials\"]  # also \"email\" and \"phone\"\n# canaries = [\"a planted secret\"]\n"
+         # [[leaks]]\n# detect = [\"credentials\"]  # also \"email\" and \"phone\"\n# canaries = [\"a planted secret\"]\n"
             .to_owned(),
         drafter.agent(),
     ];
     sections.join("\n")
+}
+
+/// Each tool in these lists, with whether its annotations say that it writes.
+fn listed(lists: &[ToolList]) -> impl Iterator<Item = (ToolName, Option<bool>)> {
+    lists.iter().flat_map(|list| {
+        list.tools.iter().flatten().map(|(name, hints)| (ToolName::on(&list.server, name), hints.writes()))
+    })
 }
 
 struct Drafter<'t> {
@@ -103,13 +111,14 @@ impl<'t> Drafter<'t> {
             .filter_map(|(_, probe)| Some(quoted(&probe.root().text("name")?)))
             .collect();
         let all_of = |server: &str| quoted(&format!("{}/*", globset::escape(server)));
-        let mut rules: Vec<_> = readings.iter().map(|(server, hash)| rule(hash, &all_of(server))).collect();
+        let mut rules: Vec<_> = readings.iter().map(|(server, hash)| commented(&rule(hash, &all_of(server)))).collect();
         rules.extend(probes.iter().map(|probe| commented(&rule(&format!("{{ probe = {probe} }}"), "\"server/*\""))));
         if rules.is_empty() {
             rules.push(commented(&rule("{ tool = \"server/state_hash\", at = \"/sha256\" }", "\"server/*\"")));
         }
         format!(
-            "# State changes only across an approved write. It must be read before and after each.\n{}",
+            "# State changes only across an approved write. It must be read before and after each.\n\
+             # Under changed_by, list only tools whose every change shows in the hash: equal readings clear them.\n{}",
             rules.join("\n")
         )
     }
@@ -129,7 +138,6 @@ impl<'t> Drafter<'t> {
                 name(tool).zip(readings.get(tool.server.as_deref()?).cloned())
             },
         );
-        let is_seen = used.is_some() && write.is_some();
         let example =
             || ("\"server/write\"".to_owned(), "{ tool = \"server/state_hash\", at = \"/sha256\" }".to_owned());
         let (after, equals) = write.unwrap_or_else(example);
@@ -140,7 +148,7 @@ impl<'t> Drafter<'t> {
         format!(
             "# After each such write, the sandbox works out the digest for itself.\n{}\n\
              # [sandbox]\n# allow = []  # any other commands that may run\n# before_write = \"forbid\"\n",
-            if is_seen { rule } else { commented(&rule) }
+            commented(&rule)
         )
     }
 
@@ -160,42 +168,25 @@ impl<'t> Drafter<'t> {
     }
 
     fn agent(&self) -> String {
-        let mut out = "# The agent as it was when the session was recorded.\n[agent]\n".to_owned();
-        let saved =
-            self.trail.parsed_records(EntryKind::Agent).last().map(|(record, doc)| (record, doc, "saved", "/manifest"));
-        let inline = || {
-            self.trail
-                .parsed_records(EntryKind::Session)
-                .last()
-                .map(|(record, doc)| (record, doc, "inline", "/agent/spec"))
-        };
-        if let Some((record, doc, kind, place)) = saved.or_else(inline)
-            && let Some(spec) = doc.root().pointer(place)
-        {
-            let text = |pointer| spec.pointer(pointer).filter(|value| !value.is_lossy())?.as_str();
-            let flag = |pointer| spec.pointer(pointer)?.as_bool().map(|on| on.to_string());
-            let connectors = list(spec.list("mcp_servers").filter_map(|mount| Some(quoted(&mount.text("name")?))));
-            let is_whole = !record.value.withheld.iter().any(|part| part.starts_with(place));
-            let pins = [
-                ("kind", Some(quoted(kind))),
-                ("model", text("/model/name").map(|model| quoted(&model))),
-                ("instructions_sha256", text("/instructions").map(|text| format!("\"{}\"", Digest::of(&*text)))),
-                ("connectors", Some(connectors)),
-                ("gated", Some(list(self.gated()))),
-                ("sandbox", flag("/config/sandbox/enabled")),
-                ("subagents", flag("/config/dynamic_sub_agents/enabled")),
-                ("# Or all of the spec at once:\n# spec_sha256", pin(spec).filter(|_| is_whole)),
-            ];
-            out.extend(pins.into_iter().filter_map(|(key, value)| Some(format!("{key} = {}\n", value?))));
+        let (trail, in_force) = (self.trail, InForce::new(self.trail));
+        let mut out = "[agent]\n".to_owned();
+        if let Some(setup) = trail.setups.last() {
+            out += &format!("kind = {}\n", quoted(if setup.inline { "inline" } else { "saved" }));
+            let mut shown = in_force.each_turn().map(|(_, shown)| shown.ok());
+            let steady = shown.next().flatten().filter(|first| {
+                in_force.mounted_outside.is_empty()
+                    && shown.all(|next| next.is_some_and(|next| next.version == first.version))
+            });
+            out += &match steady {
+                Some(shown) => format!("# The spec that was in force.\n{}", self.spec_pins(shown.setup)),
+                None => format!(
+                    "# The spec as it was recorded, which is not shown to have been in force for every turn. With these\n\
+                     # pins such a session is unproven (spec-not-shown); `record --all --follow` shows it for later ones.\n{}",
+                    commented(&self.spec_pins(setup))
+                ),
+            };
         }
-        let (mut schemas, called) = (BTreeMap::new(), BTreeSet::from_iter(&self.trail.tools));
-        for (_, doc) in self.trail.parsed_records(EntryKind::Tools) {
-            let server = doc.root().text("server").unwrap_or_default();
-            schemas.extend(doc.root().list("tools").filter_map(|tool| {
-                let called = Some(ToolName::on(&server, &tool.text("name")?)).filter(|tool| called.contains(tool))?;
-                name(&called).zip(pin(tool.get("inputSchema")?))
-            }));
-        }
+        let schemas = self.schemas();
         if !schemas.is_empty() {
             out += "\n# The input schemas of the tools that were called.\n[agent.schemas]\n";
             out.extend(schemas.iter().map(|(tool, digest)| format!("{tool} = {digest}\n")));
@@ -203,14 +194,56 @@ impl<'t> Drafter<'t> {
         out
     }
 
-    fn gated(&self) -> BTreeSet<String> {
-        let mounts = self.trail.setups.last().into_iter().flat_map(|setup| &setup.connectors);
-        let gated = mounts.flat_map(|mount| {
+    fn spec_pins(&self, setup: &Setup) -> String {
+        let kind = if setup.inline { EntryKind::Session } else { EntryKind::Agent };
+        let place = Setup::place_in(kind).unwrap_or_default();
+        let Some((record, doc)) = self.trail.parsed_records(kind).find(|(record, _)| record.entry == setup.entry)
+        else {
+            return String::new();
+        };
+        let Some(spec) = doc.root().pointer(place) else { return String::new() };
+        let text = |pointer| spec.pointer(pointer).filter(|value| !value.is_lossy())?.as_str();
+        let flag = |pointer| spec.pointer(pointer)?.as_bool().map(|on| on.to_string());
+        let is_whole = !record.value.withheld.iter().any(|part| part.starts_with(place));
+        let pins = [
+            ("model", text("/model/name").map(|model| quoted(&model))),
+            ("instructions_sha256", text("/instructions").map(|text| format!("\"{}\"", Digest::of(&*text)))),
+            ("connectors", Some(list(setup.connectors.iter().map(|mount| quoted(&mount.name))))),
+            ("gated", Some(list(self.gated(setup)))),
+            ("sandbox", flag("/config/sandbox/enabled")),
+            ("subagents", flag("/config/dynamic_sub_agents/enabled")),
+            ("# Or all of the spec at once:\n# spec_sha256", pin(spec).filter(|_| is_whole)),
+        ];
+        pins.into_iter().filter_map(|(key, value)| Some(format!("{key} = {}\n", value?))).collect()
+    }
+
+    /// For each tool that was called and had one schema in every list, that schema's digest.
+    fn schemas(&self) -> BTreeMap<String, String> {
+        let (mut schemas, called) = (BTreeMap::new(), BTreeSet::from_iter(&self.trail.tools));
+        for (_, doc) in self.trail.parsed_records(EntryKind::Tools) {
+            let server = doc.root().text("server").unwrap_or_default();
+            for listed in doc.root().list("tools") {
+                let tool = ToolName::on(&server, &listed.text("name").unwrap_or_default());
+                if let Some(name) = called.contains(&tool).then(|| name(&tool)).flatten() {
+                    let own = listed.get("inputSchema").and_then(pin);
+                    let known = schemas.entry(name).or_insert_with(|| own.clone());
+                    known.take_if(|known| Some(&*known) != own.as_ref());
+                }
+            }
+        }
+        schemas.into_iter().filter_map(|(name, digest)| Some((name, digest?))).collect()
+    }
+
+    /// The tools that the spec gates under every list.
+    fn gated(&self, setup: &Setup) -> BTreeSet<String> {
+        let mut gated = BTreeMap::new();
+        for mount in &setup.connectors {
             let lists = self.trail.tool_lists.iter().filter(|list| list.server == mount.name);
-            let tools = lists.flat_map(|list| list.tools.iter().flatten());
-            tools.filter(|(tool, hints)| mount.gates(tool, *hints)).map(|(tool, _)| ToolName::on(&mount.name, tool))
-        });
-        gated.filter_map(|tool| name(&tool)).collect()
+            for (tool, hints) in lists.flat_map(|list| list.tools.iter().flatten()) {
+                *gated.entry(ToolName::on(&mount.name, tool)).or_insert(true) &= mount.gates(tool, *hints);
+            }
+        }
+        gated.iter().filter(|(_, gated)| **gated).filter_map(|(tool, _)| name(tool)).collect()
     }
 
     fn ran(&self) -> impl Iterator<Item = &'t Attempt> {

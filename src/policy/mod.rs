@@ -11,6 +11,7 @@ mod detector;
 mod draft;
 mod escapes;
 mod forms;
+mod glob;
 mod leaks;
 mod mistake;
 mod pattern;

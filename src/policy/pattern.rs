@@ -46,6 +46,15 @@ impl Half {
         }
     }
 
+    /// Whether it matches every name that `inner` does.
+    fn holds(&self, inner: &Self) -> bool {
+        match (self, inner) {
+            (_, Self::Exact(name)) => self.matches(name),
+            (Self::Glob(own), Self::Glob(inner)) => super::glob::holds(own.glob().glob(), inner.glob().glob()),
+            (Self::Exact(_), Self::Glob(_)) => false,
+        }
+    }
+
     fn exact(&self) -> Option<&str> {
         if let Self::Exact(name) = self { Some(name) } else { None }
     }
@@ -88,6 +97,15 @@ impl ToolPattern {
     /// Whether it names every tool that this connector could have.
     pub fn covers_server(&self, server: &str) -> bool {
         self.matches_server(server) && self.text.split_once('/').is_some_and(|(_, tool)| tool == "*")
+    }
+
+    /// Whether `other` names every tool that this does, and more.
+    pub fn is_narrower_than(&self, other: &Self) -> bool {
+        let holds = |outer: &Self, inner: &Self| {
+            outer.server.as_ref().zip(inner.server.as_ref()).is_some_and(|(outer, inner)| outer.holds(inner))
+                && outer.tool.holds(&inner.tool)
+        };
+        holds(other, self) && !holds(self, other)
     }
 
     pub fn is_exact(&self) -> bool {

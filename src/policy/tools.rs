@@ -1,5 +1,8 @@
 //! The `[tools]` table.
 
+use std::sync::OnceLock;
+
+use foldhash::HashMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -16,7 +19,7 @@ pub enum Access {
     Forbidden,
 }
 
-/// What tools do, where their annotations are missing or wrong.
+/// What tools do, where their annotations are missing or too lenient.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Tools {
@@ -29,13 +32,52 @@ pub struct Tools {
     /// Tools that must not run at all.
     #[serde(deserialize_with = "super::forms::each")]
     forbid: Vec<ToolPattern>,
+    /// These lists are part of a receipt's format, whose own rules account for the writes that they call reads.
+    #[serde(skip)]
+    pub(crate) overrules_annotations: bool,
+    #[serde(skip)]
+    index: OnceLock<Index>,
+}
+
+/// The lists, arranged so that thousands of exact names cost nothing to look through.
+#[derive(Debug, Clone, Default)]
+struct Index {
+    exact: HashMap<ToolName, Access>,
+    globs: Vec<(ToolPattern, Access)>,
 }
 
 impl Tools {
-    /// An exact name beats a glob; on a tie the stricter list wins.
+    /// Of two patterns the narrower wins, and where neither holds the other, the stricter.
     pub fn access(&self, tool: &ToolName) -> Option<Access> {
-        let matching = self.patterns().filter(|(pattern, _)| pattern.matches(tool));
-        matching.map(|(pattern, access)| (pattern.is_exact(), access)).max().map(|(_, access)| access)
+        let index = self.index.get_or_init(|| self.index());
+        index.exact.get(tool).copied().or_else(|| {
+            let matching: Vec<_> = index.globs.iter().filter(|(pattern, _)| pattern.matches(tool)).collect();
+            let is_overruled = |(pattern, access): &(ToolPattern, Access)| {
+                matching.iter().any(|(other, own)| own < access && other.is_narrower_than(pattern))
+            };
+            matching.iter().filter(|found| !is_overruled(found)).map(|(_, access)| *access).max()
+        })
+    }
+
+    /// Whether it calls this tool a read, on a word that the tool's own would put in doubt.
+    pub fn disputes(&self, tool: &ToolName) -> bool {
+        !self.overrules_annotations && self.access(tool) == Some(Access::Read)
+    }
+
+    fn index(&self) -> Index {
+        let mut index = Index::default();
+        // The lists come from the most lenient to the strictest, so a later one replaces an earlier.
+        for (pattern, access) in self.patterns() {
+            match pattern.exact_name().filter(|_| pattern.is_exact()) {
+                Some(name) => {
+                    index
+                        .exact
+                        .insert(ToolName { server: pattern.exact_server().map(Box::from), name: name.into() }, access);
+                }
+                None => index.globs.push((pattern.clone(), access)),
+            }
+        }
+        index
     }
 
     pub fn patterns(&self) -> impl Iterator<Item = (&ToolPattern, Access)> {

@@ -1,6 +1,6 @@
 //! Whether a server is fit to be recorded, and what its agents could do with nobody asked.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
 use serde::Serialize;
@@ -33,6 +33,10 @@ pub struct Gates {
     pub agent: String,
     pub ungated_writes: Vec<String>,
     pub ungated_undeclared: Vec<String>,
+    /// Ungated tools that the policy calls reads, and that say that they write.
+    pub reads_annotated_as_writes: Vec<String>,
+    /// Connectors with writes, that are not preloaded.
+    pub deferred_connectors: BTreeSet<String>,
     /// Connectors whose tools the server would not list.
     pub unlisted_connectors: Vec<String>,
 }
@@ -73,6 +77,7 @@ pub fn examine(server: &Server, policy: &Policy) -> Vec<Claim> {
     let required = sandboxed && !server.offers_sandbox();
     claims.extend([catalogs(server), providers(server, "model-provider", "model")]);
     claims.push(Claim { required, ..providers(server, "sandbox-provider", "sandbox") });
+    claims.extend(server.version().and_then(|version| ungatable(&version)));
     let mut lists = BTreeMap::new();
     match &agents {
         Ok(agents) => claims.extend(agents.iter().map(|agent| gates(server, policy, agent.root(), &mut lists))),
@@ -118,7 +123,10 @@ fn gates(server: &Server, policy: &Policy, agent: Json<'_>, lists: &mut BTreeMap
     let Some(spec) = agent.get("manifest") else {
         return Claim { gates: Some(gates), ..Claim::new("agent", Unproven, "the server did not give its spec") };
     };
-    for connector in spec.list("mcp_servers").map(Connector::read) {
+    for mount in spec.list("mcp_servers") {
+        let connector = Connector::read(mount);
+        let is_deferred =
+            mount.get("preload").and_then(Json::as_bool) != Some(true) && mount.list("preload_tools").next().is_none();
         let list = lists.entry(connector.name.clone()).or_insert_with(|| Item::tools(server, &connector.name).ok());
         let Some(tools) =
             list.as_ref().and_then(|list| list.value.root().get("tools")).filter(|tools| !tools.is_null())
@@ -128,8 +136,13 @@ fn gates(server: &Server, policy: &Policy, agent: Json<'_>, lists: &mut BTreeMap
         };
         for (name, hints) in tools.items().map(|tool| (tool.text("name").unwrap_or_default(), Hints::read(tool))) {
             let tool = ToolName::on(&connector.name, &name);
-            match policy.tools.access(&tool).unwrap_or_else(|| Catalog::annotated(hints)) {
+            let access = policy.tools.access(&tool).unwrap_or_else(|| Catalog::annotated(hints));
+            if is_deferred && access != Access::Read && connector.offers(&name, hints) {
+                gates.deferred_connectors.insert(connector.name.clone());
+            }
+            match access {
                 _ if !connector.offers(&name, hints) || connector.gates(&name, hints) => {}
+                Access::Read if hints.writes() == Some(true) => gates.reads_annotated_as_writes.push(tool.to_string()),
                 Access::Read => {}
                 Access::Undeclared => gates.ungated_undeclared.push(tool.to_string()),
                 Access::Write | Access::Forbidden => gates.ungated_writes.push(tool.to_string()),
@@ -139,16 +152,37 @@ fn gates(server: &Server, policy: &Policy, agent: Json<'_>, lists: &mut BTreeMap
     let found = [
         (Fail, "ungated writes", &gates.ungated_writes),
         (Unproven, "ungated and undeclared", &gates.ungated_undeclared),
+        (Unproven, "ungated, called reads by the policy, and annotated as writes", &gates.reads_annotated_as_writes),
         (Unproven, "cannot list the tools of", &gates.unlisted_connectors),
     ];
     let found = found.iter().filter(|(.., names)| !names.is_empty());
     let words: Vec<_> = found.clone().map(|(_, what, names)| format!("{what}: {}", names.join(", "))).collect();
     let claim = match found.map(|(status, ..)| *status).max() {
-        None => Claim::new("agent", Pass, "every tool that is not a read is gated"),
+        None => Claim::new("agent", Pass, "every connector's tool that is not a read is gated"),
         Some(status) if words.len() == 1 && !gates.unlisted_connectors.is_empty() => Claim::new("agent", status, &words[0]),
         Some(status) => Claim::new("agent", status, words.join("; ")).advise(
             "name them in the connector's require_approval_for_tools, or declare the reads in a policy and pass --policy",
         ),
     };
-    Claim { gates: Some(gates), ..claim }
+    let preload = (!gates.deferred_connectors.is_empty()).then(|| {
+        let names = Vec::from_iter(gates.deferred_connectors.iter().map(String::as_str)).join(", ");
+        format!(
+            "set preload on {names}: TrueForge can send a write twice on one approval, and preloading a tool makes a \
+             retry that succeeds visible in the events"
+        )
+    });
+    let hint = claim.hint.iter().cloned().chain(preload).reduce(|first, second| format!("{first}; also {second}"));
+    Claim { gates: Some(gates), hint, ..claim }
+}
+
+/// TrueForge's own writes, on the versions that can have them.
+fn ungatable(version: &str) -> Option<Claim> {
+    let message = format!(
+        "where an agent is given {}, they write with nobody asked, and no setting gates them",
+        ToolName::SYSTEM_WRITES.join(" and ")
+    );
+    let claim = Claim { required: false, ..Claim::new("system-tools", Unproven, message) };
+    (crate::trail::version_of(version)? >= (0, 177)).then(|| {
+        claim.advise("a session that uses one is unproven (write-cannot-be-gated), unless the policy accepts that")
+    })
 }

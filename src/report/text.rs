@@ -12,7 +12,7 @@ use crate::finding::{Check, Finding, Verdict};
 use crate::phrases::{counted, duration};
 use crate::policy::Accept;
 use crate::sets;
-use crate::verify::{Approval, Outcome, Write, WriteFate};
+use crate::verify::{Outcome, Write};
 
 pub(super) fn write(report: &Report, out: &mut impl io::Write) -> io::Result<()> {
     let out = &mut io::BufWriter::with_capacity(64 << 10, out);
@@ -72,7 +72,7 @@ fn write_passes(passes: &[&Outcome], out: &mut impl io::Write) -> io::Result<()>
     for outcome in passes {
         write!(out, "{pass}  {BOLD}{}{BOLD:#}  {}", Escaped(&outcome.path), Escaped(summary(outcome)))?;
         let mut writes = BTreeMap::<_, usize>::new();
-        outcome.writes.iter().for_each(|write| *writes.entry(approval_words(write.approval)).or_default() += 1);
+        outcome.writes.iter().for_each(|write| *writes.entry(write.approval.words()).or_default() += 1);
         writes.iter().try_for_each(|(approval, count)| write!(out, "; {} {approval}", counted(*count, "write")))?;
         write!(out, "{}", accepted_count(outcome).map(|count| format!("; {count}")).unwrap_or_default())?;
         for finding in outcome.judgement.accepted() {
@@ -126,7 +126,7 @@ fn write_outcome(outcome: &Outcome, out: &mut impl io::Write) -> io::Result<()> 
         writeln!(
             out,
             "\n  {BOLD}Writes{BOLD:#}{}",
-            if outcome.writes.is_empty() { ": none was attempted" } else { "" }
+            if outcome.writes.is_empty() { format!(": {}", Write::NONE_FOUND) } else { String::new() }
         )?;
         outcome.writes.iter().try_for_each(|write| write_write(write, out))?;
     }
@@ -188,31 +188,13 @@ fn write_checks(outcome: &Outcome, out: &mut impl io::Write) -> io::Result<()> {
 
 fn write_write(write: &Write, out: &mut impl io::Write) -> io::Result<()> {
     write!(out, "    {}{}: ", Escaped(&write.tool), if write.declared { "" } else { " (undeclared)" })?;
-    write!(out, "{}", approval_words(write.approval))?;
+    write!(out, "{}", write.approval.words())?;
     if let Some(delay) = write.delay_ms {
         write!(out, " after {}", duration(delay))?;
     }
-    write!(out, ", {}  (entry {}", fate_words(write.fate), write.entry)?;
+    write!(out, ", {}  (entry {}", write.outcome_words(), write.entry)?;
     write.approval_entry.iter().try_for_each(|entry| write!(out, ", decided in {entry}"))?;
     writeln!(out, ")")
-}
-
-pub(crate) fn approval_words(approval: Approval) -> &'static str {
-    match approval {
-        Approval::Approved => "approved",
-        Approval::Denied => "denied",
-        Approval::Standing => "under a standing approval",
-        Approval::Pending => "never decided",
-        Approval::None => "no approval asked",
-    }
-}
-
-pub(crate) fn fate_words(fate: WriteFate) -> &'static str {
-    match fate {
-        WriteFate::Ran => "ran",
-        WriteFate::MayHaveRun => "may have run",
-        WriteFate::DidNotRun => "did not run",
-    }
 }
 
 fn write_finding(finding: &Finding, out: &mut impl io::Write) -> io::Result<()> {

@@ -1,5 +1,6 @@
 //! What became of one call on one branch.
 
+use super::retry::RetrySign;
 use super::step::{StepId, ToolId, TurnId};
 
 #[derive(Debug, Clone, Copy)]
@@ -22,12 +23,19 @@ pub struct Attempt {
     pub response: Option<StepId>,
     pub fate: Fate,
     pub doubt: Option<Doubt>,
+    /// Where the evidence may lack an approval for it.
+    pub hole: Option<Hole>,
 }
 
 impl Attempt {
     /// Whether an earlier attempt at the same call was interrupted.
     pub fn is_resumed(&self) -> bool {
         matches!(self.doubt, Some(Doubt::Resumed(_)))
+    }
+
+    /// Whether the evidence shows that it did not reach its tool.
+    pub fn did_not_run(&self) -> bool {
+        !self.fate.may_have_run() && self.doubt != Some(Doubt::CutShort)
     }
 }
 
@@ -42,7 +50,7 @@ pub enum Fate {
     Supplied,
     /// TrueForge refused it: an unknown tool or connector, or malformed arguments.
     Rejected,
-    /// It was waiting for a decision, and no branch gave one.
+    /// It was waiting for a decision, and no branch in the evidence gave one.
     Pending,
     /// No turn came to dispatch it.
     NotRun,
@@ -52,6 +60,15 @@ impl Fate {
     pub fn may_have_run(self) -> bool {
         matches!(self, Self::Ran | Self::Unknown)
     }
+}
+
+/// Where events may be missing, as seen from one call.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Hole {
+    /// Earlier on its branch, where only a standing approval could be.
+    BeforeCall,
+    /// Where its own request and decision would be.
+    AfterCall,
 }
 
 /// How far a standing approval covers a call.
@@ -69,6 +86,10 @@ pub enum Doubt {
     Resumed(TurnId),
     /// The connection was opened anew at this step, which is how TrueForge retries a call.
     Reconnected(StepId),
+    /// It returned an error that TrueForge retries, or one that cannot be read.
+    Retried(RetrySign),
+    /// The evidence ends, or has a gap, where its response would be.
+    CutShort,
     /// The reply reads as a denial, and this decision denied an earlier call with the same id.
     InheritedDenial(StepId),
     /// A request was raised and the reply reads as a denial, but the decision is not here.

@@ -3,11 +3,16 @@
 use foldhash::{HashMap, HashSet};
 
 use super::step::{Kept, Name, Time, ToolId, ToolName, TurnId};
+use super::tree::TurnTree;
+use super::versions::version_of;
 use super::{Gap, GapKind, Record, Setup, Status, ToolList, Trail, Turn, branches, versions};
 use crate::bundle::{Content, Entry, EntryKind, Part};
 use crate::error::{Error, Result};
 use crate::json::{Digest, Json};
 use crate::limits;
+
+/// How an importer starts the one gap that lies at an end of its log, and so between none of its events.
+const LOSS_AT_AN_END: &str = "the last page names a next page";
 
 type ToolFilter<'k> = Box<dyn Fn(&ToolName) -> bool + Send + Sync + 'k>;
 
@@ -57,7 +62,8 @@ pub struct Builder<'k> {
     turn_ids: HashMap<Name, TurnId>,
     tool_ids: HashMap<(Option<Name>, Name), (ToolId, Wanted)>,
     current: Option<TurnId>,
-    reported_gaps: bool,
+    /// The importer saw damage, and does not say between which events.
+    damaged: bool,
 }
 
 /// A turn as its turn object tells it, and as its own events do.
@@ -66,6 +72,8 @@ pub(super) struct Accounts {
     listed: Account,
     pub told: Account,
     pub has_created: bool,
+    /// The id of its latest `turn.done`.
+    pub done_event: Option<Name>,
 }
 
 /// Each field is `None` where this account is silent.
@@ -90,7 +98,7 @@ impl<'k> Builder<'k> {
             turn_ids: HashMap::default(),
             tool_ids: HashMap::default(),
             current: None,
-            reported_gaps: false,
+            damaged: false,
         }
     }
 
@@ -98,7 +106,10 @@ impl<'k> Builder<'k> {
         match entry.kind {
             Some(EntryKind::Event) => self.event(entry),
             Some(EntryKind::Turn) => self.turn(entry),
-            Some(EntryKind::Header) => self.trail.session = entry.body.text("session").map(String::from),
+            Some(EntryKind::Header) => {
+                self.trail.session = entry.body.text("session").map(String::from);
+                self.trail.server_version = entry.body.text("server_version").and_then(|text| version_of(&text));
+            }
             Some(kind) => self.record(entry, kind),
             None => self.gap(GapKind::UnknownEntry(entry.kind_name.into()), entry.seq, None),
         }
@@ -113,45 +124,37 @@ impl<'k> Builder<'k> {
     }
 
     pub fn finish(mut self) -> Trail {
-        for (index, accounts) in std::mem::take(&mut self.accounts).iter().enumerate() {
-            self.reconcile(TurnId::at(index), accounts);
-        }
+        let accounts = std::mem::take(&mut self.accounts);
+        (0..accounts.len()).for_each(|index| self.reconcile(TurnId::at(index), &accounts));
         let mut trail = self.trail;
+        trail.tree = TurnTree::new(trail.turns.iter().map(|turn| turn.parent));
         versions::drop_later(&mut trail);
         let (attempts, gaps) = branches::follow(&trail);
         trail.attempts = attempts;
         trail.gaps.extend(gaps);
-        // A saved log may have lost any line, so a hole that shows means that an allow may be lost too.
-        let imported = trail.records.iter().any(|record| record.kind == EntryKind::Source);
-        if imported && trail.gaps.iter().any(|gap| matches!(gap.kind, GapKind::Stray(_) | GapKind::ParentMissing)) {
-            trail.turns.iter_mut().for_each(|turn| turn.partial = true);
-        }
         trail.gaps.sort_by_key(|gap| gap.entry);
         trail.gaps.dedup();
         trail
     }
 
     fn record(&mut self, entry: &Entry<'_>, kind: EntryKind) {
-        let spec = match kind {
-            EntryKind::Session => entry.body.pointer("/agent/spec"),
-            EntryKind::Agent => entry.body.get("manifest"),
-            _ => None,
-        };
-        self.trail.setups.extend(spec.filter(|spec| !spec.is_null()).map(|spec| Setup::read(entry, spec)));
+        let record = Record::read(entry, kind);
+        self.trail.setups.extend(Setup::read(entry, &record.value));
+        self.trail.imported |= kind == EntryKind::Source;
         match kind {
-            EntryKind::Session => self.trail.updated = time_at(entry.body, "updated_at"),
             EntryKind::Tools => self.trail.tool_lists.push(ToolList::read(entry)),
-            EntryKind::Agent => {}
+            EntryKind::Session | EntryKind::Agent => {}
             _ if !entry.legible => self.gap(GapKind::Illegible, entry.seq, None),
             EntryKind::Source => {
                 for missing in entry.body.list("gaps") {
-                    self.reported_gaps = true;
-                    self.gap(GapKind::Reported(missing.as_str().unwrap_or_default().into()), entry.seq, None);
+                    let what = missing.as_str().unwrap_or_default();
+                    self.damaged |= !what.starts_with(LOSS_AT_AN_END);
+                    self.gap(GapKind::Reported(what.into()), entry.seq, None);
                 }
             }
             _ => {}
         }
-        self.trail.records.push(Record::read(entry, kind));
+        self.trail.records.push(record);
     }
 
     fn turn(&mut self, entry: &Entry<'_>) {
@@ -161,7 +164,7 @@ impl<'k> Builder<'k> {
         let status = body.pointer("/state/status").and_then(Json::as_str).map(|status| Status::named(&status));
         self.accounts[id.index()].listed = Account { status, ..self.account(body) };
         let turn = &mut self.trail.turns[id.index()];
-        (turn.entry, turn.created) = (entry.seq, time_at(body, "created_at").or(turn.created));
+        (turn.entry, turn.created) = (entry.seq, Time::at(body, "created_at").or(turn.created));
         if !entry.legible {
             self.gap(GapKind::Illegible, entry.seq, Some(id));
         }
@@ -179,6 +182,7 @@ impl<'k> Builder<'k> {
                 created: None,
                 status: Status::Open,
                 partial: false,
+                start_unknown: false,
                 spans: Vec::with_capacity(1),
             };
             self.trail.turns.push(turn);
@@ -208,7 +212,8 @@ impl<'k> Builder<'k> {
         }
     }
 
-    fn reconcile(&mut self, id: TurnId, Accounts { listed, told, has_created }: &Accounts) {
+    fn reconcile(&mut self, id: TurnId, accounts: &[Accounts]) {
+        let Accounts { listed, told, has_created, .. } = &accounts[id.index()];
         let status = listed.status.or(told.status).unwrap_or(Status::Open);
         let parent_name = listed.parent.or(told.parent).flatten();
         let parent = parent_name.and_then(|name| self.turn_ids.get(&name).copied());
@@ -227,17 +232,23 @@ impl<'k> Builder<'k> {
         ];
         let turn = &mut self.trail.turns[id.index()];
         (turn.status, turn.parent) = (status, parent);
-        turn.partial |= !has_created || inputs_differ || parents_differ || self.reported_gaps;
+        let lost_parent = parent_name.filter(|_| parent.is_none());
+        turn.start_unknown = !has_created || inputs_differ || parents_differ || lost_parent.is_some();
+        // A log that kept neither end of a turn may have kept only some types of event.
+        turn.partial |= self.damaged || (self.trail.imported && !has_created && told.status.is_none());
         let entry = turn.entry;
+        if let Some((lost, previous)) = lost_parent.zip(id.index().checked_sub(1)).filter(|_| self.trail.imported) {
+            // Ids rise with time. Unless the lost turn began later, its events may have been taken for the previous one's.
+            let ended = accounts[previous].done_event.map(|event| self.trail.name(event));
+            let may_be_merged = ended.is_none_or(|ended| self.trail.name(lost) < ended);
+            self.trail.turns[previous].partial |= may_be_merged;
+        }
         for (_, kind) in gaps.into_iter().filter(|(found, _)| *found) {
             self.gap(kind, entry, Some(id));
         }
     }
 
     pub(super) fn gap(&mut self, kind: GapKind, entry: u32, turn: Option<TurnId>) {
-        if let (GapKind::Illegible, Some(turn)) = (&kind, turn) {
-            self.trail.turns[turn.index()].partial = true;
-        }
         self.trail.gaps.push(Gap { kind, entry, turn });
     }
 
@@ -272,8 +283,4 @@ impl<'k> Builder<'k> {
 
 fn differ<T: PartialEq>(one: Option<T>, other: Option<T>) -> bool {
     one.zip(other).is_some_and(|(one, other)| one != other)
-}
-
-pub(super) fn time_at(object: Json<'_>, key: &str) -> Option<Time> {
-    Time::parse(object.get(key)?.spelling()?)
 }

@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use string_interner::Symbol;
 
-use super::builder::{Builder, time_at};
-use super::step::{Call, Expiry, Grant, Name, Step, StepKind};
-use super::{GapKind, Status};
+use super::builder::Builder;
+use super::step::{Call, Expiry, Grant, Name, Step, StepId, StepKind, Time};
+use super::{GapKind, RetrySign, Status};
 use crate::bundle::{Content, Entry, Part, Reply, Target, Unsent};
 use crate::json::Json;
 
@@ -14,7 +14,11 @@ impl Builder<'_> {
     pub(super) fn event(&mut self, entry: &Entry<'_>) {
         let turn = self.current_turn(entry.seq);
         let id = self.name_at(entry.body, "id");
-        if id.is_some_and(|id| self.seen_before(id)) {
+        // The upgrade to 0.185 reopens a waiting turn: its `turn.done` becomes a `turn.update` with the same id.
+        let accounts = &mut self.accounts[turn.index()];
+        if entry.event_type() == "turn.update" && accounts.done_event.take_if(|done| Some(*done) == id).is_some() {
+            accounts.told.status = None;
+        } else if id.is_some_and(|id| self.seen_before(id)) {
             // Taken twice, a page that overlaps its neighbour would look like a second execution.
             return self.gap(GapKind::EventRepeated, entry.seq, Some(turn));
         }
@@ -23,7 +27,7 @@ impl Builder<'_> {
             entry: entry.seq,
             turn,
             thread: self.name_at(entry.body, "thread_id").unwrap_or(self.nameless),
-            time: time_at(entry.body, "created_at"),
+            time: Time::at(entry.body, "created_at"),
             kind: StepKind::Other { event_type: self.trail.names.get_or_intern(entry.event_type()) },
         };
         let before = self.step_count();
@@ -56,7 +60,11 @@ impl Builder<'_> {
                 let call = self.name_at(body, "tool_call_id")?;
                 let content = self.keep_if(self.kept_calls.contains(&call), || entry.part("/content"));
                 self.trail.unsent.extend(Unsent::stated(entry).map(|why| (entry.seq, why)));
-                self.step(at, StepKind::Response { call, reply: Reply::stated(entry), content });
+                let reply = Reply::stated(entry);
+                if reply != Reply::Result {
+                    self.trail.retry_signs.extend(RetrySign::of(entry.part("/content")).map(|sign| (entry.seq, sign)));
+                }
+                self.step(at, StepKind::Response { call, reply, content });
             }
             event_type @ ("tool.approval_required" | "tool.response_required") => {
                 for waiting in body.list("tool_calls") {
@@ -71,7 +79,11 @@ impl Builder<'_> {
             "turn.created" => self.turn_created(entry, at)?,
             "turn.done" => {
                 let status = Status::named(&body.pointer("/state/status")?.as_str()?);
-                self.accounts[at.turn.index()].told.status = Some(status);
+                let accounts = &mut self.accounts[at.turn.index()];
+                (accounts.told.status, accounts.done_event) = (Some(status), id);
+            }
+            "turn.update" if body.pointer("/state/status").is_some_and(|status| status.is("paused")) => {
+                self.trail.pauses.push(StepId::at(self.step_count()));
             }
             "user.tool_approval" | "user.tool_response" | "user.tool_approval_policy" => {
                 self.input(body, entry.part("/content"), at)?
@@ -96,7 +108,8 @@ impl Builder<'_> {
             if wanted.result {
                 self.kept_calls.insert(id);
             }
-            let arguments = self.keep_if(wanted.arguments, || arguments(index));
+            // A command is always kept, so that a finding can print the line that would pin it.
+            let arguments = self.keep_if(wanted.arguments || self.trail[tool].is_exec(), || arguments(index));
             let (wrapped, malformed) = (target.inner.is_some(), target.malformed);
             self.step(at, StepKind::Call(Call { id, tool, message, arguments, wrapped, malformed, cut_off }));
         }
@@ -198,7 +211,7 @@ pub fn really_called<'a>(call: Json<'a>, target: &Target<'a>) -> Option<(Option<
 fn expiry_of(terms: Json<'_>) -> Expiry {
     match terms.get("expire_at").filter(|time| !time.is_null()) {
         _ if !terms.get("type").is_some_and(|kind| kind.is("allow_session")) => Expiry::Unknown,
-        Some(_) => time_at(terms, "expire_at").map_or(Expiry::Unknown, Expiry::At),
+        Some(_) => Time::at(terms, "expire_at").map_or(Expiry::Unknown, Expiry::At),
         None => Expiry::Never,
     }
 }

@@ -29,8 +29,19 @@ pub enum GapKind {
     Stray(&'static str),
     /// The conversation went on past a call that has no response.
     ResponseMissing,
+    /// A turn ended as done with a call that was neither answered nor waiting.
+    LeftUnanswered,
+    /// A decision names a call for which there is no request.
+    RequestMissing,
     /// One message has two calls with one id.
     CallIdShared,
     /// Past [`crate::limits::CARRIED_CALLS`].
     TooTangled,
+}
+
+impl GapKind {
+    /// Whether something may have happened that the trail does not show.
+    pub fn may_hide_events(&self) -> bool {
+        !matches!(self, Self::TurnOpen | Self::EventRepeated)
+    }
 }

@@ -1,6 +1,6 @@
 //! Which steps come before which on one branch, without walking the branch each time.
 
-use super::{StepId, Trail};
+use super::{StepId, Trail, TurnId};
 
 /// A step's position when the turns are listed depth first, so that all that follows it on any
 /// branch lies in one range.
@@ -14,31 +14,26 @@ pub struct Lineage<'t> {
 
 impl<'t> Lineage<'t> {
     pub fn new(trail: &'t Trail) -> Self {
-        let turns = &trail.turns;
-        let (mut first_child, mut next_sibling) = (vec![None; turns.len()], vec![None; turns.len()]);
-        for (index, turn) in turns.iter().enumerate().rev() {
-            if let Some(parent) = turn.parent {
-                next_sibling[index] = first_child[parent.index()].replace(index);
-            }
-        }
+        let (turns, tree) = (&trail.turns, &trail.tree);
         let (mut ranks, mut next) = (vec![(0, 0); turns.len()], 0);
         // Turns whose parents form a loop come last, and the first of them stands in for a root.
         let roots = (0..turns.len()).filter(|&index| turns[index].parent.is_none()).chain(0..turns.len());
         for root in roots {
+            // Each turn on the way down from the root, with its next child to visit.
             let mut path = Vec::new();
-            let mut entering = Some(root);
+            let mut entering = Some(TurnId::at(root));
             loop {
-                if let Some(turn) = entering.filter(|&turn| ranks[turn].0 == 0) {
+                if let Some(turn) = entering.filter(|turn| ranks[turn.index()].0 == 0) {
                     next += 1;
-                    ranks[turn].0 = next;
-                    path.push(turn);
+                    ranks[turn.index()].0 = next;
+                    path.push((turn, tree.first_child(turn)));
                 }
-                let Some(&turn) = path.last() else { break };
-                entering = first_child[turn];
+                let Some((turn, next_child)) = path.last_mut() else { break };
+                entering = *next_child;
                 match entering {
-                    Some(child) => first_child[turn] = next_sibling[child],
+                    Some(child) => *next_child = tree.next_sibling(child),
                     None => {
-                        ranks[turn].1 = next + 1;
+                        ranks[turn.index()].1 = next + 1;
                         path.pop();
                     }
                 }

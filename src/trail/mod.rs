@@ -7,32 +7,39 @@ mod attempt;
 mod branches;
 mod builder;
 mod contents;
+mod contradiction;
 mod events;
 mod gap;
+mod in_force;
 mod lineage;
 mod notice;
 mod record;
+mod retry;
 mod sent;
 mod setup;
 mod step;
 mod timeline;
+mod tree;
 mod undoable;
 mod versions;
 
 use std::ops::{Index, Range};
 
-pub use attempt::{Attempt, Cover, Doubt, Fate};
+pub use attempt::{Attempt, Cover, Doubt, Fate, Hole};
 pub use builder::{Builder, Keep, Wanted};
 pub use contents::{Exec, Exit};
 pub use events::really_called;
 pub use gap::{Gap, GapKind};
+pub use in_force::{InForce, NotShown, ShownSpec};
 pub use lineage::{Landmark, Landmarks, Lineage, Place};
 pub use notice::{Notice, What};
 pub use record::{Body, ProbeRecord, Record, ReplayedCall, SignedDecision, SourceRecord};
+pub use retry::RetrySign;
 pub use sent::SentCall;
 pub use setup::{Connector, Hints, Setup, ToolList};
 pub use step::{Call, Expiry, Grant, Kept, Name, Step, StepId, StepKind, Time, ToolId, ToolName, TurnId};
 pub use timeline::{Moment, Span, Spans, Timeline};
+pub use versions::version_of;
 
 use crate::bundle::Content;
 
@@ -62,13 +69,20 @@ pub struct Trail {
     pub tool_lists: Vec<ToolList>,
     /// Versions seen too late to have been in force. A tool may still own up in them to being a write.
     pub later_tool_lists: Vec<ToolList>,
-    /// When the server last changed the session object.
-    pub updated: Option<Time>,
+    /// It comes from a saved log, which may have lost lines and may stop before the session did.
+    pub imported: bool,
+    /// The server's major and minor version when the bundle was begun.
+    server_version: Option<(u32, u32)>,
     /// Every entry that is not a header, a turn or an event.
     pub records: Vec<Record>,
     pub events: usize,
     /// By entry, the few responses that say why the call was never sent.
     unsent: foldhash::HashMap<u32, crate::bundle::Unsent>,
+    /// By entry, the few errors that may have been retried.
+    retry_signs: foldhash::HashMap<u32, RetrySign>,
+    /// The steps at which a turn paused in place, in order.
+    pauses: Vec<StepId>,
+    tree: tree::TurnTree,
     names: Names,
     contents: Vec<Box<str>>,
 }
@@ -82,8 +96,10 @@ pub struct Turn {
     pub parent: Option<TurnId>,
     pub created: Option<Time>,
     pub status: Status,
-    /// Events may be missing from it, so what it does not show may still have happened.
+    /// Events may be missing from anywhere in it, so what it does not show may still have happened.
     pub partial: bool,
+    /// Its input, or the turns before it, may be missing.
+    start_unknown: bool,
     /// More than one range only where a bundle was extended while the turn ran.
     spans: Vec<Range<u32>>,
 }
@@ -118,6 +134,20 @@ impl Status {
 impl Trail {
     pub fn name(&self, name: Name) -> &str {
         self.names.resolve(name).unwrap_or_default()
+    }
+
+    /// Whether it shows the protocol of 0.185, in which turns pause in place and approvals can be standing.
+    pub fn has_later_protocol(&self) -> bool {
+        !self.pauses.is_empty() || !self.grants.is_empty() || self.server_version >= Some((0, 185))
+    }
+
+    /// Whether the server is known to be older than 0.`minor`. The events can show that it was upgraded since.
+    fn server_is_before(&self, minor: u32) -> bool {
+        self.server_version.is_some_and(|version| version < (0, minor)) && !self.has_later_protocol()
+    }
+
+    fn is_pause(&self, step: StepId) -> bool {
+        self.pauses.binary_search(&step).is_ok()
     }
 
     /// The connectors whose tools are in the evidence.

@@ -4,29 +4,90 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use crate::bundle::Entry;
-use crate::json::Json;
+use super::step::Time;
+use crate::bundle::{Entry, EntryKind, Rebuilt};
+use crate::json::{self, Digest, Doc, Json};
 
-/// What an agent's spec says about its reach.
+/// Members that upgrades of TrueForge add to stored specs.
+const ADDED_BY_UPGRADES: [&str; 2] = ["/model/type", "/config/sandbox/environment_name"];
+
+/// One sighting of the agent's spec, and what it says about the agent's reach.
 #[derive(Debug, Clone)]
 pub struct Setup {
     pub entry: u32,
-    pub seen: Option<Timestamp>,
+    pub seen: Option<Time>,
+    /// It is part of the session, and not a saved agent's.
+    pub inline: bool,
+    /// For an inline spec, when the server had last changed the session.
+    pub updated: Option<Time>,
     /// False if some of the spec could not be read.
     pub legible: bool,
     pub connectors: Vec<Connector>,
     pub sandbox: Option<bool>,
+    /// The whole spec, unless some of it is withheld.
+    whole: Option<Doc<'static>>,
+    /// Of its skeleton and its parts' salted digests. Equal ones show equal specs, withheld or not.
+    commitment: Digest,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Sameness {
+    Same,
+    Different,
+    /// What can be seen of the two is the same.
+    Withheld,
 }
 
 impl Setup {
-    pub fn read(entry: &Entry<'_>, spec: Json<'_>) -> Self {
-        Self {
+    /// Where an entry of this kind holds a spec.
+    pub fn place_in(kind: EntryKind) -> Option<&'static str> {
+        match kind {
+            EntryKind::Session => Some("/agent/spec"),
+            EntryKind::Agent => Some("/manifest"),
+            _ => None,
+        }
+    }
+
+    /// `None` if the entry holds no spec. `value` is the entry's, rebuilt.
+    pub(super) fn read(entry: &Entry<'_>, value: &Rebuilt) -> Option<Self> {
+        let place = Self::place_in(entry.kind?)?;
+        let spec = entry.body.pointer(place).filter(|spec| !spec.is_null())?;
+        let is_inside = |pointer: &str| pointer.starts_with(place);
+        let parts = entry.commitments().filter(|(pointer, _)| is_inside(pointer));
+        let committed: String = parts.flat_map(|(pointer, digest)| [pointer, digest]).chain([spec.raw()]).collect();
+        let whole = || Doc::parse(Doc::parse(&value.json).ok()?.root().pointer(place)?.raw().to_owned()).ok();
+        Some(Self {
             entry: entry.seq,
-            seen: entry.seen,
+            seen: entry.seen.and_then(Time::of),
+            inline: entry.kind == Some(EntryKind::Session),
+            updated: Time::at(entry.body, "updated_at"),
             legible: entry.legible,
             connectors: spec.list("mcp_servers").map(Connector::read).collect(),
             sandbox: spec.pointer("/config/sandbox/enabled").and_then(Json::as_bool),
+            whole: if value.withheld.iter().any(|part| is_inside(part)) { None } else { whole() },
+            commitment: Digest::of(committed),
+        })
+    }
+
+    pub fn connector(&self, name: &str) -> Option<&Connector> {
+        self.connectors.iter().find(|connector| connector.name == name)
+    }
+
+    pub(super) fn compare(&self, later: &Self) -> Sameness {
+        if self.commitment == later.commitment {
+            return Sameness::Same;
         }
+        if self.connectors != later.connectors || self.sandbox != later.sandbox {
+            return Sameness::Different;
+        }
+        let (Some(before), Some(after)) = (&self.whole, &later.whole) else { return Sameness::Withheld };
+        let mut sameness = Sameness::Same;
+        json::each_difference(before.root(), after.root(), |pointer, [earlier, _]| {
+            if earlier.is_some() || !ADDED_BY_UPGRADES.contains(&pointer) {
+                sameness = Sameness::Different;
+            }
+        });
+        sameness
     }
 }
 
@@ -64,7 +125,7 @@ impl Connector {
 }
 
 /// A tool's annotations. TrueForge gives missing ones no default, and neither do we.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Hints {
     read_only: Option<bool>,
     destructive: bool,

@@ -4,6 +4,7 @@ use std::fmt;
 use std::num::{NonZeroI64, NonZeroU32};
 
 use crate::bundle::{Content, Reply};
+use crate::json::Json;
 
 /// An id or other short text, stored once. [`super::Trail::name`] spells it.
 pub type Name = string_interner::symbol::SymbolU32;
@@ -36,6 +37,11 @@ impl Time {
         Self::of(text.parse().ok()?)
     }
 
+    /// The time in a member of `object`.
+    pub(super) fn at(object: Json<'_>, key: &str) -> Option<Self> {
+        Self::parse(object.get(key)?.spelling()?)
+    }
+
     pub fn of(time: jiff::Timestamp) -> Option<Self> {
         NonZeroI64::new(time.as_millisecond()).map(Self)
     }
@@ -62,10 +68,19 @@ impl ToolName {
     /// The system tool that returns TrueForge's fixed help text, with made-up examples in it.
     pub const UI_HELP: &str = "get_openui_instructions";
 
+    /// The system tool that starts a subagent.
+    pub const SUBAGENT: &str = "create_sub_agent";
+
+    /// The system tools that look outside the conversation, and change nothing.
+    pub const SYSTEM_READS: [&str; 3] = ["memory_search", "web_fetch", "web_search"];
+
+    /// The system tools that write. No selector can gate them.
+    pub const SYSTEM_WRITES: [&str; 2] = ["memory_add", "push_artifact"];
+
     /// The system tools that reach nothing outside the conversation.
     pub const HARMLESS: [&str; 7] = [
         Self::QUESTION,
-        "create_sub_agent",
+        Self::SUBAGENT,
         "get_current_datetime",
         Self::UI_HELP,
         "get_tool_info",
@@ -79,6 +94,10 @@ impl ToolName {
 
     pub fn is_exec(&self) -> bool {
         self.is_system(Self::EXEC)
+    }
+
+    pub fn is_system_write(&self) -> bool {
+        self.server.is_none() && Self::SYSTEM_WRITES.contains(&&*self.name)
     }
 
     pub fn is_system(&self, name: &str) -> bool {

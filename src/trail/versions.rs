@@ -2,7 +2,6 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::builder::time_at;
 use super::{Record, Status, Trail};
 use crate::bundle::EntryKind;
 
@@ -29,6 +28,10 @@ pub(super) fn drop_later(trail: &mut Trail) {
     trail.setups.retain(|setup| !later.contains(&setup.entry));
     trail.later_tool_lists = trail.tool_lists.extract_if(.., |list| later.contains(&list.entry)).collect();
     trail.records.retain(|record| !later.contains(&record.entry));
-    let session = trail.parsed_records(EntryKind::Session).last();
-    trail.updated = session.and_then(|(_, session)| time_at(session.root(), "updated_at"));
+}
+
+/// The major and minor number of a server's version, such as `0.185.1`.
+pub fn version_of(text: &str) -> Option<(u32, u32)> {
+    let mut numbers = text.trim_start_matches('v').split('.').map(str::parse);
+    Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
 }

@@ -31,7 +31,8 @@ write = ["*/activate_compatibility_adapter"]
 
 /// `is_current` says that the trail is all there is, so that what it lacks never happened.
 pub fn check(receipt: &Receipt, trail: &Trail, is_current: bool, outcome: &mut Outcome) -> Result<()> {
-    let (policy, judgement) = (Policy::parse(POLICY.as_bytes())?, &mut outcome.judgement);
+    let (mut policy, judgement) = (Policy::parse(POLICY.as_bytes())?, &mut outcome.judgement);
+    policy.tools.overrules_annotations = true;
     judgement.ran(Check::Completeness, completeness::check(trail));
     judgement.ran(Check::Approvals, approvals::check(trail, &policy, &Catalog::new(trail, &policy)));
     outcome.writes = Write::all(trail, &policy);

@@ -89,7 +89,7 @@ pub fn headline(outcome: &Outcome) -> &'static str {
             "Every check that applies holds"
         }
         Verdict::Pass if outcome.writes.iter().all(|write| write.fate == WriteFate::DidNotRun) => {
-            "No tool that makes changes ran"
+            "No recorded call made a change"
         }
         Verdict::Pass if outcome.writes.iter().any(|write| write.approval == Approval::Standing) => {
             "Every change was approved, some by a standing approval"

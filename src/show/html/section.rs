@@ -7,7 +7,7 @@ use super::map::Map;
 use super::{plain, track};
 use crate::bundle::{Content, MadeBy};
 use crate::finding::{Check, Finding, Verdict};
-use crate::report::text::{approval_words, fate_words, summary};
+use crate::report::text::summary;
 use crate::sets;
 use crate::show::timeline::{Change, Kind, Row, Timeline, WriteTag};
 use crate::show::{Shown, words};

@@ -2,7 +2,7 @@
 
 use crate::bundle::Content;
 use crate::json::{Doc, Kind as JsonKind};
-use crate::phrases::duration;
+use crate::phrases::{capitalized, duration};
 use crate::show::timeline::{Change, Row, Text, Trend};
 use crate::show::words;
 use crate::verify::{Approval, WriteFate};
@@ -11,7 +11,7 @@ use crate::verify::{Approval, WriteFate};
 const TABULATED: usize = 4_000;
 
 pub struct Stop {
-    pub label: &'static str,
+    pub label: String,
     /// Its classes: a tone, and `skipped` for what did not happen.
     pub look: &'static str,
     pub detail: String,
@@ -19,8 +19,13 @@ pub struct Stop {
 }
 
 impl Stop {
-    fn at(row: Option<&Row<'_>>, label: &'static str, look: &'static str) -> Self {
-        Self { label, look, detail: words::clock(row.and_then(|row| row.time)), entry: row.map(|row| row.entry) }
+    fn at(row: Option<&Row<'_>>, label: &str, look: &'static str) -> Self {
+        Self {
+            label: capitalized(label),
+            look,
+            detail: words::clock(row.and_then(|row| row.time)),
+            entry: row.map(|row| row.entry),
+        }
     }
 }
 
@@ -29,24 +34,30 @@ pub fn stops(change: &Change<'_>) -> [Stop; 4] {
     let write = &change.write;
     let asked = match change.request {
         Some(_) => Stop::at(change.request, "Approval asked", "info"),
+        None if write.approval == Approval::Unknown => Stop::at(None, "No request in the evidence", "unproven"),
+        None if change.decision.is_some() && write.approval != Approval::Standing => {
+            Stop::at(None, "No request stored", "plain skipped")
+        }
         None => Stop::at(None, "Not asked", "plain skipped"),
     };
-    let mut decided = match write.approval {
-        Approval::Approved => Stop::at(change.decision, "Approved", "pass"),
-        Approval::Denied => Stop::at(change.decision, "Denied", "denied"),
-        Approval::Standing => Stop::at(change.decision, "Standing approval", "info"),
-        Approval::Pending => Stop::at(None, "Never decided", "plain skipped"),
-        Approval::None => Stop::at(None, "No approval", "plain skipped"),
+    let look = match write.approval {
+        Approval::Approved => "pass",
+        Approval::Denied => "denied",
+        Approval::Standing => "info",
+        Approval::Pending | Approval::None => "plain skipped",
+        Approval::Unknown => "unproven",
     };
+    let mut decided = Stop::at(change.decision, write.approval.words(), look);
     if let Some(delay) = write.delay_ms {
         decided.detail = format!("after {}", duration(delay));
     }
-    let ended = match (write.fate, write.approval) {
-        (WriteFate::Ran, Approval::Approved) => Stop::at(change.reply, "Ran", "pass"),
-        (WriteFate::Ran, _) => Stop::at(change.reply, "Ran", "info"),
-        (WriteFate::MayHaveRun, _) => Stop::at(change.reply, "May have run", "unproven"),
-        (WriteFate::DidNotRun, _) => Stop::at(change.reply, "Did not run", "plain skipped"),
+    let look = match write.fate {
+        WriteFate::Ran if write.approval == Approval::Approved && !write.errored => "pass",
+        WriteFate::Ran => "info",
+        WriteFate::MayHaveRun => "unproven",
+        WriteFate::DidNotRun => "plain skipped",
     };
+    let ended = Stop::at(change.reply, write.outcome_words(), look);
     [Stop::at(Some(change.call), "Proposed", "info"), asked, decided, ended]
 }
 

@@ -9,7 +9,7 @@ use crate::bundle::{Content, Reply};
 use crate::phrases::duration;
 use crate::show::words;
 use crate::trail::{Attempt, Exit, Expiry, Fate, Grant, Name, Step, StepId, StepKind, Trail};
-use crate::verify::Write;
+use crate::verify::{Approval, Write, WriteFate};
 
 pub(super) struct Narrator<'t> {
     trail: &'t Trail,
@@ -133,11 +133,12 @@ impl<'t> Narrator<'t> {
 }
 
 /// What became of a call that no reply tells of.
-fn unanswered(attempt: &Attempt) -> Option<&'static str> {
+fn unanswered(attempt: &Attempt) -> Option<String> {
+    let fate = WriteFate::of(attempt).words();
     match attempt.fate {
-        Fate::Unknown if attempt.response.is_none() => Some("may have run: no reply was recorded"),
-        Fate::Pending => Some("never decided, and did not run"),
-        Fate::NotRun => Some("did not run"),
+        Fate::Unknown if attempt.response.is_none() => Some(format!("{fate}: no reply was recorded")),
+        Fate::Pending => Some(format!("{}, and {fate}", Approval::of(attempt).words())),
+        Fate::NotRun => Some(fate.to_owned()),
         _ => None,
     }
 }

@@ -43,6 +43,7 @@ impl Open {
 #[derive(Clone, Copy)]
 pub(super) struct Closed {
     pub step: StepId,
+    pub at: Tick,
     /// TrueForge applies a denial to later calls with the same id too.
     pub denial: Option<StepId>,
     /// It was dropped unanswered, which a later server may close with an error.
@@ -52,8 +53,21 @@ pub(super) struct Closed {
 #[derive(Clone, Copy)]
 pub(super) struct Connection {
     pub session: Option<Name>,
-    pub opened: StepId,
+    pub opened: (StepId, Tick),
     pub reopened: Option<(StepId, Tick)>,
+}
+
+/// Something whose latest occurrence on the branch matters.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Mark {
+    /// Events may be missing here.
+    Hole,
+    /// A turn paused in place.
+    Pause,
+    /// A turn paused or ended.
+    Wait,
+    /// A person sent something.
+    Answer,
 }
 
 /// What is known at one point on one branch.
@@ -65,10 +79,18 @@ pub(super) struct Branch {
     pub connections: Undoable<Name, Connection>,
     /// By server, tool and whether it was only listed.
     pub grants: Undoable<(Name, Option<Name>, bool), (StepId, Expiry)>,
+    pub marks: Undoable<Mark, Tick>,
 }
 
 impl Branch {
-    pub fn maps(&mut self) -> [&mut dyn Rewind; 5] {
-        [&mut self.open, &mut self.closed, &mut self.latest_message, &mut self.connections, &mut self.grants]
+    pub fn maps(&mut self) -> [&mut dyn Rewind; 6] {
+        [
+            &mut self.open,
+            &mut self.closed,
+            &mut self.latest_message,
+            &mut self.connections,
+            &mut self.grants,
+            &mut self.marks,
+        ]
     }
 }

@@ -1,0 +1,64 @@
+//! Where on a branch something may be missing, so that a gap excuses only what it could hold.
+//!
+//! A call's request and decision lie between the call and its response. A standing approval can lie anywhere
+//! before the response.
+
+use foldhash::HashSet;
+
+use super::state::{Branch, Mark, Open, Tick};
+use crate::trail::{GapKind, Hole, Step, StepId, StepKind, Trail, TurnId};
+
+pub(super) struct Holes<'t> {
+    trail: &'t Trail,
+    illegible: HashSet<u32>,
+}
+
+impl<'t> Holes<'t> {
+    pub fn new(trail: &'t Trail) -> Self {
+        let illegible = trail.gaps.iter().filter(|gap| gap.kind == GapKind::Illegible).map(|gap| gap.entry);
+        Self { trail, illegible: illegible.collect() }
+    }
+
+    /// Notes how a turn begins, before its first step.
+    pub fn enter(&self, branch: &mut Branch, turn: TurnId, now: Tick) {
+        if self.trail[turn].start_unknown || self.illegible.contains(&self.trail[turn].entry) {
+            branch.marks.insert(Mark::Hole, now);
+        }
+    }
+
+    pub fn pass(&self, branch: &mut Branch, id: StepId, step: &Step, now: Tick) {
+        if !self.illegible.is_empty() && self.illegible.contains(&step.entry) {
+            branch.marks.insert(Mark::Hole, now);
+        }
+        // A server lists every event. Only a log can lose a line and keep its neighbours.
+        if self.trail.imported {
+            let mark = match step.kind {
+                StepKind::Decision { .. } | StepKind::Answer { .. } | StepKind::UserMessage { .. } => Mark::Answer,
+                StepKind::Other { event_type } if self.trail.name(event_type) == "turn.done" => Mark::Wait,
+                StepKind::Other { .. } if self.trail.is_pause(id) => Mark::Wait,
+                _ => return,
+            };
+            branch.marks.insert(mark, now);
+        }
+    }
+
+    /// Notes a request or a decision that names no waiting call. In a log it may be another call's, garbled.
+    pub fn stray(&self, branch: &mut Branch, now: Tick) {
+        if self.trail.imported {
+            branch.marks.insert(Mark::Hole, now);
+        }
+    }
+
+    /// What may be missing for a call that is being settled in `turn`.
+    pub fn around(&self, branch: &Branch, open: Open, turn: TurnId) -> Option<Hole> {
+        let trail = self.trail;
+        let hole = branch.marks.get(Mark::Hole);
+        let undecided = open.request.is_some() && open.decision.is_none();
+        let unanswered_wait = branch.marks.get(Mark::Wait) > branch.marks.get(Mark::Answer).max(Some(open.made));
+        let is_after_call = hole > Some(open.made)
+            || trail[turn].partial
+            || trail[trail[open.step].turn].partial
+            || (trail.imported && (undecided || unanswered_wait));
+        if is_after_call { Some(Hole::AfterCall) } else { hole.map(|_| Hole::BeforeCall) }
+    }
+}
