@@ -2,20 +2,21 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, IsTerminal, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::console;
 use super::keys::{self, KeyArgs};
 use super::probes::ProbeArgs;
+use crate::bundle::witness;
 use crate::checks::origin::Anchor;
 use crate::error::{Context, Error, Result};
 use crate::files::{self, Existing};
 use crate::finding::Verdict;
 use crate::phrases::counted;
 use crate::policy::Policy;
-use crate::replay::{Endpoint, Journal, Plan, Planned, Replay, route};
+use crate::replay::{Endpoint, Journal, LogFile, Plan, Planned, Replay, route};
 use crate::report::terminal::Escaped;
 use crate::trust::Trust;
 use crate::verify::Terms;
@@ -24,8 +25,14 @@ use crate::verify::Terms;
 #[derive(clap::Args)]
 pub struct Args {
     /// The bundles whose calls to send, in this order
-    #[arg(value_name = "BUNDLE", required = true)]
+    #[arg(value_name = "BUNDLE", required_unless_present = "witness")]
     bundles: Vec<PathBuf>,
+    /// Send the calls in this witness's folder instead, a sandbox's too; the bundles then say which writes were approved
+    #[arg(long, value_name = "DIR")]
+    witness: Option<PathBuf>,
+    /// From a witness's log, also send the writes that nothing shows to be approved
+    #[arg(long)]
+    unapproved: bool,
     /// The MCP server, as a URL or as command:COMMAND; for several connectors, repeat it as CONNECTOR=SERVER
     ///
     /// Credentials come from PROOFMARK_MCP_TOKEN (a bearer token) and PROOFMARK_MCP_HEADER (Name: value). With several servers, each has variables of its own, such as PROOFMARK_MCP_TOKEN_INVENTORY. TrueForge's credentials are never sent.
@@ -72,7 +79,13 @@ impl Args {
         let Some(path) = self.output.as_deref().filter(|_| !self.dry_run) else {
             return console::print(|out| list(out, plan.calls().iter())).map(|()| Verdict::Pass);
         };
-        files::refuse_overwriting(path, &self.bundles)?;
+        files::refuse_overwriting(
+            path,
+            self.bundles
+                .iter()
+                .chain(&self.witness)
+                .flat_map(|source| segments_in(source).into_iter().chain([source.clone()])),
+        )?;
         let journal = Journal::create(path, Existing::from_force(self.force))?;
         let key = self.key.load()?;
         if probes.is_empty() {
@@ -108,10 +121,26 @@ impl Args {
         let policy = self.policy.as_deref().map(Policy::load).transpose()?.unwrap_or_default();
         let terms = Terms { policy, ..Terms::new(Anchor::Given(trust)) };
         let mut plan = Plan::under(&terms.policy);
-        for path in &self.bundles {
-            plan.add(&terms, &path.to_string_lossy(), files::open(path)?, &self.skip)?;
+        let mut log = Vec::new();
+        for path in self.bundles.iter().chain(&self.witness) {
+            let segments = segments_in(path);
+            for segment in &segments {
+                log.push(LogFile::read(&terms, &segment.to_string_lossy(), files::open(segment)?)?);
+            }
+            match segments.is_empty() {
+                false => {}
+                true if self.witness.as_ref() == Some(path) => {
+                    return Err(Error::new(format_args!("{} is not a witness's folder", path.display())));
+                }
+                true => plan.add(&terms, &path.to_string_lossy(), files::open(path)?, &self.skip)?,
+            }
         }
-        plan.warnings.iter().for_each(|warning| console::tell(format_args!("warning: {warning}")));
+        if !log.is_empty() {
+            plan.follow_log(&terms, log, &self.skip, self.unapproved)?;
+        } else if self.unapproved {
+            return Err(Error::new("--unapproved is only for a witness's log").hint("give its folder with --witness"));
+        }
+        plan.warnings().for_each(|warning| console::tell(format_args!("warning: {warning}")));
         if let Some(unknown) = self.skip.iter().find(|connector| !plan.has_seen(connector)) {
             return Err(Error::new(format_args!("--skip names {unknown}, and no call went to such a connector")));
         }
@@ -148,6 +177,13 @@ impl Args {
             _ => Err(Error::new("nothing was sent")),
         }
     }
+}
+
+/// The segments of a witness's log in a folder, or the one that `path` is.
+fn segments_in(path: &Path) -> Vec<PathBuf> {
+    let inside = std::fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path());
+    let is_segment = |path: &PathBuf| path.file_name().and_then(|name| witness::number_in(name.to_str()?)).is_some();
+    inside.chain([path.to_owned()]).filter(is_segment).collect()
 }
 
 fn list<'p>(out: &mut impl Write, calls: impl Iterator<Item = &'p Planned>) -> io::Result<()> {

@@ -6,9 +6,11 @@ mod mcp;
 mod plan;
 mod routes;
 mod send;
+mod witnessed;
 
 pub use journal::Journal;
 pub use mcp::Endpoint;
 pub use plan::{Plan, Planned};
 pub use routes::route;
 pub use send::{Replay, Sent};
+pub use witnessed::LogFile;

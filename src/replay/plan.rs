@@ -21,24 +21,26 @@ use crate::verify::{Examined, Outcome, Terms};
 #[derive(Debug, Default)]
 pub struct Plan {
     pub(super) sources: Vec<Source>,
-    calls: Vec<Planned>,
+    pub(super) calls: Vec<Planned>,
     pub(super) generated: Vec<Generated>,
     /// Every connector that the sources called, whether or not its calls are sent.
-    seen: BTreeSet<Box<str>>,
-    /// What the operator should know before sending: calls that are left out, and why.
-    pub warnings: Vec<String>,
+    pub(super) seen: BTreeSet<Box<str>>,
+    /// What the operator should know before sending.
+    pub(super) warnings: Vec<String>,
+    /// The bundles' calls that are left out, and why.
+    pub(super) omissions: Vec<String>,
 }
 
 #[derive(Debug, serde::Serialize)]
 pub(super) struct Source {
-    sha256: Option<Digest>,
+    pub(super) sha256: Option<Digest>,
     /// Unlike the file's digest, this outlasts redaction.
-    head: Digest,
-    session: Option<String>,
+    pub(super) head: Digest,
+    pub(super) session: Option<String>,
     /// The calls that ran, or may have, and are not sent.
-    skipped: usize,
+    pub(super) skipped: usize,
     /// It has the result of every call that is sent, so a value that came from one can be told.
-    traced: bool,
+    pub(super) traced: bool,
 }
 
 #[derive(Debug)]
@@ -78,6 +80,9 @@ impl Plan {
                 Err(Error::new("it is a replay, which holds no approvals")
                     .hint("replay the bundles that it was made from"))
             }
+            (_, Some((intact, _)), _) if intact.header().made_by == MadeBy::Witness => {
+                Err(Error::new("it is a segment of a witness's log").hint("give the log's folder"))
+            }
             (_, Some(examined), _) => Ok(examined),
         }
         .map_err(|error| error.within(name))?;
@@ -90,7 +95,8 @@ impl Plan {
             self.warnings.push(format!("the verdict on {name} is {}; `proofmark verify` says why", outcome.verdict()));
         }
         if trail.attempts.iter().any(|attempt| attempt.fate.may_have_run() && trail[attempt.tool].is_exec()) {
-            self.warnings.push(format!("{name} ran commands in a sandbox; calls made from there are in no bundle"));
+            self.omissions
+                .push(format!("{name} ran commands in a sandbox; only a --witness log has the calls made from there"));
         }
 
         self.seen.extend(trail.tools.iter().filter_map(|tool| tool.server.clone()));
@@ -105,7 +111,7 @@ impl Plan {
             let access = catalog.access(attempt);
             if let Some(why) = objection(terms, attempt, access, accused.against(&trail, attempt)) {
                 skipped += 1;
-                self.warnings.push(format!("not sending {tool} ({name}, entry {entry}): {why}"));
+                self.omissions.push(format!("not sending {tool} ({name}, entry {entry}): {why}"));
                 continue;
             }
             let result = trail.whole_result(attempt);
@@ -125,6 +131,10 @@ impl Plan {
         }
         self.sources.push(Source { sha256: outcome.sha256, head, session, skipped, traced });
         Ok(())
+    }
+
+    pub fn warnings(&self) -> impl Iterator<Item = &String> {
+        self.warnings.iter().chain(&self.omissions)
     }
 
     pub fn calls(&self) -> &[Planned] {
@@ -148,7 +158,7 @@ impl Planned {
     }
 }
 
-fn refusal(outcome: &Outcome, check: Check) -> Error {
+pub(super) fn refusal(outcome: &Outcome, check: Check) -> Error {
     match outcome.judgement.findings().iter().find(|finding| finding.code.check == check) {
         Some(finding) => Error::new(format_args!("{}, so nothing is sent", finding.message)).hint(finding.advice()),
         None => Error::new(format_args!("its {check} is not established, so nothing is sent")),

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::upgrades::fixture::{Mcp, User, begun, ignoring, text};
 
-const DECLARED: &str = "[compare]\ngenerated = [{ tool = \"inventory/create_order\", at = \"/id\" }]\n";
+pub const DECLARED: &str = "[compare]\ngenerated = [{ tool = \"inventory/create_order\", at = \"/id\" }]\n";
 
 type Naming = fn(usize) -> Value;
 

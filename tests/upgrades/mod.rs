@@ -7,4 +7,6 @@ mod outcomes;
 mod receipts;
 mod replaying;
 mod safety;
+mod sdks;
 mod transports;
+mod witnessed;

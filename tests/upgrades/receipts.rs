@@ -98,6 +98,8 @@ fn the_policy_is_the_caller_s() {
 #[test]
 fn a_newer_format_is_not_judged_and_a_broken_bundle_gets_no_receipt() {
     let user = issued([1, 1], "");
+    edit(&user, true, |statement| statement["baseline"]["note"] = "new".into());
+    assert_eq!(user.judge(VERIFY, ""), "3 comparison-unknown");
     edit(&user, true, |statement| statement["format"] = 2.into());
     user.run(VERIFY).exits(3).says("Upgrade Proofmark");
     user.0.write("new.jsonl", user.text("new.jsonl").replace("nut", "NUT"));
