@@ -19,6 +19,19 @@ if [ ! -x "$tools/python/bin/check-jsonschema" ]; then
   "$tools/python/bin/pip" install -q rfc8785==0.1.4 check-jsonschema==0.35.0
 fi
 
+export MCP_SDK_NODE="$tools/mcp-node" MCP_SDK_PYTHON="$tools/mcp-python/bin/python"
+if [ ! -x "$tools/node/bin/node" ]; then
+  micromamba create -q -y -p "$tools/node" -c conda-forge nodejs=22
+fi
+export PATH="$tools/node/bin:$PATH"
+if [ ! -d "$MCP_SDK_NODE/node_modules/zod" ]; then
+  npm install --silent --prefix "$MCP_SDK_NODE" @modelcontextprotocol/server@2.6.0 @modelcontextprotocol/sdk@1.32.3 zod@4.6.7
+fi
+if [ ! -x "$tools/mcp-python/bin/mcp" ]; then
+  python3 -m venv "$tools/mcp-python"
+  "$tools/mcp-python/bin/pip" install -q mcp==2.4.1
+fi
+
 export JUNIT_SCHEMA="$tools/junit-10.xsd" SARIF_SCHEMA="$tools/sarif-2.1.0.json"
 if [ ! -s "$JUNIT_SCHEMA" ]; then
   "$tools/python/bin/pip" download -q --no-deps --no-binary pytest --dest "$tools" pytest==8.3.4
