@@ -72,6 +72,7 @@ mod acceptance;
 mod error;
 mod phrases;
 mod redact;
+mod ssh_agent;
 
 use std::io::Read;
 use std::path::PathBuf;

@@ -40,7 +40,7 @@ impl Seal {
             return Err("the seal is malformed".to_owned());
         };
         let signed_in = |namespace| trust::signer_in(&signature, namespace, statement.raw().as_bytes());
-        let signer = signed_in(purpose.namespace())
+        let signer = trust::signer_of(&signature, purpose, statement.raw().as_bytes())
             .or_else(|why| later.map_or(Err(why), signed_in))
             .map_err(|why| format!("the seal's signature is bad: {why}"))?;
         if statement.get("time").and_then(time_of).is_none() {

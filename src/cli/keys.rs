@@ -8,17 +8,26 @@ use super::console;
 use crate::error::{Context, Error, Result};
 use crate::files::{self, Existing, NewFile, Readers};
 use crate::report::terminal::Escaped;
+use crate::ssh_agent;
 use crate::trust::{SigningKey, Trust};
 
 #[derive(clap::Args)]
 pub struct KeyArgs {
-    /// Sign with this OpenSSH Ed25519 private key [default: this machine's key, made on first use]
+    /// Sign with this OpenSSH private key, or through ssh-agent if it is a public one [default: this machine's key, made on first use]
     #[arg(long, value_name = "FILE")]
     key: Option<PathBuf>,
 }
 
 impl KeyArgs {
+    /// A key that can seal bundles, so that no work is done for one that cannot.
     pub fn load(&self) -> Result<SigningKey> {
+        let key = self.load_any()?;
+        key.ed25519()?;
+        Ok(key)
+    }
+
+    /// A key of any kind, for what people sign.
+    pub fn load_any(&self) -> Result<SigningKey> {
         if let Some(path) = &self.key {
             return read(path);
         }
@@ -48,7 +57,7 @@ impl KeyArgs {
 
 pub const OWN_KEY_NAME: &str = "proofmark";
 
-/// Loads a private key, asking for its passphrase if it has one.
+/// Loads a private key, asking for its passphrase if it has one, or finds a public key's in ssh-agent.
 pub fn read(path: &Path) -> Result<SigningKey> {
     let ask = || {
         rpassword::prompt_password(format!("Passphrase for {}: ", Escaped(path.display()))).map_err(|_| {
@@ -56,7 +65,13 @@ pub fn read(path: &Path) -> Result<SigningKey> {
                 .hint("in a pipeline, use a key without one")
         })
     };
-    SigningKey::from_openssh(&files::read_text(path)?, ask).map_err(|error| error.within(path.display()))
+    let text = files::read_text(path)?;
+    let key = match ssh_key::PublicKey::from_openssh(text.trim()) {
+        Ok(_) if text.trim().lines().count() > 1 => Err(Error::new("it lists several keys").hint("name one .pub file")),
+        Ok(public) => ssh_agent::key(public),
+        Err(_) => SigningKey::from_openssh(&text, ask),
+    };
+    key.map_err(|error| error.within(path.display()))
 }
 
 pub fn own_key_path() -> Result<PathBuf> {

@@ -12,10 +12,10 @@ use crate::report::attestation;
 /// Print a public key, for others to pass to --trust or to cosign
 #[derive(clap::Args)]
 pub struct Args {
-    /// An OpenSSH Ed25519 key file, public or private [default: this machine's key]
+    /// An OpenSSH key file, public or private [default: this machine's key]
     #[arg(value_name = "FILE")]
     key: Option<PathBuf>,
-    /// Print it as PEM, which cosign and OpenSSL read
+    /// Print an Ed25519 key as PEM, which cosign and OpenSSL read
     #[arg(long)]
     pem: bool,
 }
@@ -30,11 +30,14 @@ impl Args {
         };
         let text = files::read_text(&path)?;
         let line = if text.contains("PRIVATE KEY-----") { keys::read(&path)?.public_line()? } else { text };
-        let not_a_key = || format!("{} is not one OpenSSH Ed25519 key", path.display());
+        let not_a_key = || format!("{} is not one OpenSSH key", path.display());
         let key = ssh_key::PublicKey::from_openssh(line.trim()).context(not_a_key())?;
-        let key = key.key_data().ed25519().filter(|_| line.trim().lines().count() == 1);
-        let key = key.ok_or_else(|| Error::new(not_a_key()))?;
+        if line.trim().lines().count() > 1 {
+            return Err(Error::new(not_a_key()));
+        }
         if self.pem {
+            let key =
+                key.key_data().ed25519().ok_or_else(|| Error::new("--pem is for the Ed25519 keys that attest"))?;
             console::print(|out| out.write_all(attestation::pem(&key.0).as_bytes()))?;
         } else {
             console::print_line(line.trim())?;

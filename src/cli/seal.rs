@@ -35,7 +35,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Verdict> {
-        let key = self.key.load()?;
+        let key = self.key.load_any()?;
         let audience = if self.private { Audience::Private } else { Audience::Public };
         let old_list = match (self.accept_changes, self.force) {
             (true, _) => OldList::Replace,

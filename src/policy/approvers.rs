@@ -22,7 +22,7 @@ pub struct Approvers {
 
 fn trusted<'de, D: Deserializer<'de>>(source: D) -> Result<Option<Trust>, D::Error> {
     let lines = Vec::<String>::deserialize(source)?;
-    Trust::parse(&lines.join("\n")).map(Some).map_err(|error| {
+    Trust::parse(&lines.join("\n")).and_then(Trust::strict).map(Some).map_err(|error| {
         serde::de::Error::custom(format_args!("{error}: {}", error.hint.as_deref().unwrap_or("correct this list")))
     })
 }

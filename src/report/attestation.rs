@@ -26,7 +26,7 @@ const PAYLOAD_TYPE: &str = "application/vnd.in-toto+json";
 pub fn attest(report: &Report, terms: &Terms, key: &SigningKey) -> Result<String> {
     let statement = json::canonical(&statement(report, terms)?)?;
     let signed = format!("DSSEv1 {} {PAYLOAD_TYPE} {} {statement}", PAYLOAD_TYPE.len(), statement.len());
-    let hint = BASE64.encode(Digest::of(der(key.public().bytes())).0);
+    let hint = BASE64.encode(Digest::of(der(key.ed25519()?)).0);
     // cosign passes over a signature whose id is not the key's OpenSSH fingerprint.
     let key_id = key.public();
     let bundle = json!({

@@ -1,9 +1,12 @@
-//! Keys, signatures and whom to believe: OpenSSH Ed25519 keys, SSHSIG, and `allowed_signers`.
+//! Keys, signatures and whom to believe: OpenSSH keys, SSHSIG, and `allowed_signers`.
 
 mod key;
 mod signature;
+mod signer_line;
 mod signers;
+mod signing;
 
-pub use key::{PublicKey, SigningKey};
-pub use signature::{Purpose, SignatureError, signer_in, signer_of};
+pub use key::PublicKey;
+pub use signature::{Purpose, SignatureError, namespace_of, signer_in, signer_of};
 pub use signers::{Distrust, Trust};
+pub use signing::SigningKey;

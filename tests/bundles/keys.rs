@@ -90,7 +90,7 @@ fn an_openssh_key_works_and_its_passphrase_is_asked_for() {
     ssh_keygen(&home, "ecdsa", "");
     home.write("both.pub", [home.read("ecdsa.pub"), home.read("ed25519.pub")].concat());
     home.run(&["verify", "bundle.jsonl", "--trust", "both.pub"]).exits(0);
-    record(&home, &["--key", "ecdsa"]).exits(2).says("only Ed25519");
+    record(&home, &["--key", "ecdsa"]).exits(2).says("only Ed25519 keys sign bundles");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod forgery;
 mod keys;
+mod openssh;
 mod round_trip;
 mod tampering;
 mod trust;

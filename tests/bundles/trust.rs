@@ -32,6 +32,8 @@ fn both_forms_of_trust_file_name_the_signer() {
         ("# old line endings\rKEY first\r", "first"),
         ("# who\n\n  release@example.com\tKEY comment\r\n", "release@example.com"),
         ("\"release team\" NAMESPACES=\"file,proofmark-*\" KEY", "release team"),
+        ("ann,!bob,bob,*@corp KEY", "ann,*@corp"),
+        ("me valid-before=\"20990101utc\" KEY", "me"),
         ("old valid-before=\"20200101Z\" KEY\nnew KEY", "new"),
     ];
     for (file, name) in cases {
@@ -44,7 +46,7 @@ fn every_option_is_honoured() {
     for list in ["file", "*,!proofmark-seal", "proofmark.seal", "proofmark-sea", "", "!other"] {
         assert_eq!(
             name_at(&format!("me namespaces=\"{list}\" KEY"), NOW),
-            Err(Distrust::Namespace("proofmark-seal")),
+            Err(Distrust::Namespace("proofmark-seal".into())),
             "{list}"
         );
     }
@@ -64,25 +66,34 @@ const WEAK: [u8; 32] = {
 };
 
 #[test]
-fn what_cannot_be_honoured_is_refused() {
+fn a_line_that_cannot_be_used_vouches_for_nothing_and_spoils_nothing() {
     let weak = BASE64_STANDARD.encode([b"\0\0\0\x0bssh-ed25519\0\0\0\x20", &WEAK[..]].concat());
     let cases = [
         ("me cert-authority KEY", "line 1: the option cert-authority is not supported"),
-        ("KEY\nme no-touch-required KEY", "line 2: the option no-touch-required"),
+        ("#\nme no-touch-required KEY", "line 2: the option no-touch-required"),
         ("valid-before=20200101 KEY", "before any name"),
         ("from=\"10.0.0.1\" KEY", "before any name"),
         ("me KEY valid-before=\"20200101\"", "after the key"),
         ("me namespaces=\"a\",namespaces=\"b\" KEY", "twice"),
         ("me valid-after=\"2027\" KEY", "not a time"),
         ("me valid-after=\"20271340\" KEY", "not a time"),
-        ("me namespaces=\"a\" valid-before=\"20200101\" KEY", "no public key"),
+        ("me namespaces=\"a\" valid-before=\"20200101\" KEY", "where a comma should"),
         ("@revoked me KEY", "not supported"),
-        ("# nothing", "no Ed25519 key"),
+        ("# nothing", "no key"),
+        ("!me KEY", "negated"),
+        ("me,!m* KEY", "negated"),
+        ("me ssh-ed25519 AAAA", "no public key"),
         (&format!("ssh-ed25519 {weak}"), "weak"),
     ];
+    let other = SigningKey::generate("other").unwrap().public_line().unwrap();
     for (file, words) in cases {
         let error = Trust::parse(&file.replace("KEY", &bare_key())).unwrap_err();
         assert!(error.message.contains(words), "{file}: {error}");
+        assert_eq!(name_at(&format!("{file}\nsound KEY"), NOW).as_deref(), Ok("sound"), "{file}");
+        match name_at(&format!("{file}\n{other}"), NOW) {
+            Err(Distrust::Unusable(why)) => assert!(why.contains(words), "{file}: {why}"),
+            refusal => assert!(refusal == Err(Distrust::Unknown) && !file.contains("KEY"), "{file}"),
+        }
     }
     assert!(Trust::parse(&KEY.to_openssh().unwrap()).unwrap_err().message.contains("private key"));
 }
@@ -114,8 +125,8 @@ fn verification_is_strict() {
     }
     let forgeries = [
         armoured(WEAK, &[WEAK, [0; 32]].concat()),
-        armoured(*stranger.public().bytes(), &signature),
-        armoured(*KEY.public().bytes(), &unreduced),
+        armoured(*stranger.public().ed25519().unwrap(), &signature),
+        armoured(*KEY.public().ed25519().unwrap(), &unreduced),
     ];
     for forgery in forgeries {
         assert_eq!(signer_of(&forgery, Purpose::Seal, b"message"), Err(SignatureError::Invalid));
@@ -130,7 +141,7 @@ fn a_key_whose_halves_do_not_match_never_signs() {
         .ed25519()
         .unwrap()
         .clone();
-    bytes.public = ssh_key::public::Ed25519PublicKey(*SigningKey::generate("").unwrap().public().bytes());
+    bytes.public = ssh_key::public::Ed25519PublicKey(*SigningKey::generate("").unwrap().public().ed25519().unwrap());
     let text = ssh_key::PrivateKey::from(bytes).to_openssh(LineEnding::LF).unwrap();
     assert!(SigningKey::from_openssh(&text, || unreachable!()).is_err());
 }

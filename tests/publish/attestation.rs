@@ -17,7 +17,7 @@ fn statement(home: &Home) -> Value {
     let payload = String::from_utf8(decode(&envelope["payload"])).unwrap();
     let signed = format!("DSSEv1 28 application/vnd.in-toto+json {} {payload}", payload.len());
     let signature = ed25519_dalek::Signature::from_slice(&decode(&envelope["signatures"][0]["sig"])).unwrap();
-    let key = ed25519_dalek::VerifyingKey::from_bytes(support::KEY.public().bytes()).unwrap();
+    let key = ed25519_dalek::VerifyingKey::from_bytes(support::KEY.public().ed25519().unwrap()).unwrap();
     key.verify_strict(signed.as_bytes(), &signature).unwrap();
     serde_json::from_str(&payload).unwrap()
 }
@@ -80,7 +80,7 @@ fn pubkey_reads_either_half_of_a_key() {
     let home = publisher();
     let pem = home.run(&["pubkey", "--pem", "key"]).exits(0).stdout;
     assert_eq!(home.run(&["pubkey", "--pem", "key.pub"]).stdout, pem);
-    assert_eq!(&BASE64.decode(pem.lines().nth(1).unwrap()).unwrap()[12..], support::KEY.public().bytes());
+    assert_eq!(&BASE64.decode(pem.lines().nth(1).unwrap()).unwrap()[12..], support::KEY.public().ed25519().unwrap());
     assert_eq!(home.run(&["pubkey", "key"]).stdout.trim_end(), text(&home, "key.pub"));
     home.write("two.pub", format!("{0}\n{0}\n", text(&home, "key.pub")));
     home.run(&["pubkey", "two.pub"]).exits(2);
