@@ -14,6 +14,9 @@ crate::finding::codes! {
     UNSIGNED = "unsigned", Origin, Unproven,
         "Nothing says where the evidence came from: it carries no signature, and no signed SHA256SUMS lists it.",
         "Ask the publisher for a signed SHA256SUMS and pass --trust, compare with the server using --live, or waive this with --allow-unsigned.";
+    LOG_MAY_BE_PARTIAL = "log-may-be-partial", Completeness, Unproven,
+        "The evidence is a saved log, which cannot show that the session had no other branch or later turn.",
+        "Record the session from the server, compare the log with the server using --live, or waive this with --allow-unsigned.";
 }
 
 /// Whose word the caller takes for where evidence came from.
@@ -95,6 +98,15 @@ impl Anchor {
             Err(finding) => judgement.add(Finding::clone(finding)),
         }
         origin.ok()
+    }
+
+    /// For a saved log that the server did not confirm. A signature says who saved it, and not that it is whole.
+    pub(crate) fn settle_saved_log(&self, judgement: &mut Judgement) {
+        let doubt = "a saved log cannot show that the session had no other branch or later turn";
+        match self {
+            Self::Waived(_) => judgement.note(format_args!("Waived by --allow-unsigned: {doubt}.")),
+            Self::Given(_) | Self::Local(_) => judgement.add(Finding::new(&LOG_MAY_BE_PARTIAL, doubt)),
+        }
     }
 
     /// What stands in where no trusted signature does.

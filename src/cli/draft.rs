@@ -4,16 +4,16 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use super::console;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::files::{self, Existing, NewFile, Readers};
 use crate::finding::Verdict;
 use crate::trail::{Builder, Keep};
-use crate::{bundle, policy};
+use crate::{evidence, policy};
 
 /// Draft a commented policy from a bundle, with its pins filled in
 #[derive(clap::Args)]
 pub struct Args {
-    /// A bundle of a session that went as it should
+    /// A bundle or a saved log of a session that went as it should
     bundle: PathBuf,
     /// Write the policy here [default: standard output]
     #[arg(short, long, value_name = "FILE")]
@@ -26,8 +26,9 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<Verdict> {
         let mut builder = Builder::new(Keep { calls: Some(Box::new(|_| true)), ..Keep::default() });
-        bundle::read(files::open(&self.bundle)?, |entry| builder.push(entry))
-            .map_err(|error| Error::from(error).within(self.bundle.display()))?;
+        let name = self.bundle.to_string_lossy();
+        evidence::read_entries(&name, files::open(&self.bundle)?, |entry| builder.push(entry))
+            .map_err(|error| error.within(&name))?;
         let text = policy::draft(&builder.finish());
         match &self.output {
             Some(path) => {

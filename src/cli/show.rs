@@ -16,7 +16,7 @@ use crate::verify::{Outcome, Terms};
 #[derive(clap::Args)]
 #[command(after_help = EXIT_CODES)]
 pub struct Args {
-    /// The bundle; - is standard input. With --html, also a sealed folder or a receipt
+    /// The bundle or saved log; - is standard input. With --html, also a sealed folder or a receipt
     #[arg(value_name = "BUNDLE")]
     path: PathBuf,
     /// Write one self-contained page, for a reader who does not program
@@ -110,8 +110,11 @@ impl Args {
     /// Says why there is no timeline.
     fn explain_absence(&self, terms: &Terms, outcome: &Outcome) -> Result<Verdict> {
         if outcome.judgement.checks().get(&Check::Integrity) != Some(&Verdict::Fail) {
-            return Err(Error::new(format_args!("{} is not a bundle, so it has no timeline", outcome.path))
-                .hint("use verify for its verdict, or pass --html FILE for that as a page"));
+            return Err(Error::new(format_args!(
+                "{} is not a bundle or a saved log, so it has no timeline",
+                outcome.path
+            ))
+            .hint("use verify for its verdict, or pass --html FILE for that as a page"));
         }
         tell_standing(outcome);
         if self.format == Format::Text {

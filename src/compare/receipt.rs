@@ -21,7 +21,7 @@ use crate::files;
 use crate::finding::{Check, Finding, Judgement, Verdict};
 use crate::json::{self, Change, Doc, Hashing, Json};
 use crate::trust::{self, PublicKey, Purpose, SigningKey};
-use crate::verify::{Outcome, Terms};
+use crate::verify::{EvidenceKind, Outcome, Terms};
 
 crate::finding::codes! {
     INVALID = "comparison-altered", Integrity, Fail,
@@ -104,7 +104,7 @@ pub fn recognise(root: Json<'_>) -> bool {
 
 /// Checks the receipt's signature, and compares its bundles again on the caller's terms.
 pub fn verify(terms: &Terms, name: &str, path: Option<&Path>, listed_by: Option<&Signer>, root: Json<'_>) -> Outcome {
-    let mut outcome = Outcome::of(name, "proofmark-comparison");
+    let mut outcome = Outcome::of(name, EvidenceKind::Comparison);
     let (statement, key) = match open(root) {
         Ok(opened) => opened,
         Err(finding) => {

@@ -1,63 +1,53 @@
-//! A saved log, verified as the bundle that `import` would make of it.
+//! A saved log, verified on the entries that `import` would make of it. It has no seal, and gets none here.
 
-use std::io::{BufWriter, Read, Seek};
+use std::io::Read;
 
 use super::Source;
-use crate::checks::origin::{SIGNER_UNTRUSTED, UNSIGNED};
-use crate::error::{Context, Error, Result};
-use crate::finding::{Finding, Judgement};
+use crate::bundle::Entry;
+use crate::checks::Watch;
+use crate::checks::origin::{Origin, UNSIGNED};
+use crate::error::{Error, Result};
+use crate::finding::{Check, Finding, Judgement};
 use crate::import::{self, ImportError};
-use crate::limits;
-use crate::receipts::adopt;
-use crate::trust::SigningKey;
-use crate::verify::{self, Outcome, Terms};
-
-const FORMAT: &str = "trueforge-log";
-
-/// A bundle up to this size is never written to disk.
-const IN_MEMORY: usize = 16 * limits::MIB;
-
-/// Whether the start of a file names a type of event, as that of any log does.
-pub fn may_be_one(start: &str) -> bool {
-    ["\"turn.", "\"model.message", "\"tool.", "\"user.", "\"mcp.", "\"thread.", "\"sandbox."]
-        .iter()
-        .any(|mark| start.contains(mark))
-}
-
-pub fn no_events() -> Error {
-    Error::new("it is not a bundle or a receipt, and it has no events")
-        .hint("give a Proofmark bundle, a saved TrueForge log, or a Need-to-Know, ForgeCanary or Integration Maintainer receipt")
-}
+use crate::judge::{self, Conclusion, Intake, ServerCopy};
+use crate::trail::{Keep, Trail};
+use crate::verify::{EvidenceKind, Outcome, RecordedSession, Terms, live};
 
 /// `Err` if it has no events.
-pub fn verify(terms: &Terms, source: Source<'_>, log: impl Read + Send) -> Result<Outcome> {
-    match examine(terms, source, log) {
-        Ok(outcome) => Ok(outcome),
-        Err(ImportError::NoEvents(_)) => Err(no_events()),
-        Err(ImportError::Failed(error)) => Ok(Outcome::unjudged(source.name, error)),
-    }
-}
-
-fn examine(terms: &Terms, source: Source<'_>, log: impl Read + Send) -> Result<Outcome, ImportError> {
-    // Nobody trusts a key made for the occasion, so the origin is that of the log itself.
-    let key = SigningKey::generate("")?;
-    let (spool, imported) = import::import(log, None, &key, BufWriter::new(tempfile::spooled_tempfile(IN_MEMORY)))?;
-    let mut bundle = spool.into_inner().context("cannot write a temporary file")?;
-    bundle.rewind().context("cannot read a temporary file")?;
-    let mut outcome = verify::examine(terms, source.name, bundle, source.listed_by, None, |_| Ok(())).outcome;
-
-    let of_bundle = std::mem::take(&mut outcome.judgement);
+pub fn examine(
+    terms: &Terms,
+    source: Source<'_>,
+    log: impl Read + Send,
+    keep: Option<Keep<'_>>,
+    mut observe: impl FnMut(&Entry<'_>) -> Result<()> + Send,
+) -> Result<(Outcome, Option<Trail>), Error> {
+    let watch = Watch::new(&terms.policy);
+    let (mut intake, mut recorded) = (Intake::new(&watch, keep), RecordedSession::default());
+    let read = import::read(log, |entry| {
+        if terms.live.is_some() {
+            recorded.add(entry, entry.rebuild());
+        }
+        intake.push(entry).and_then(|()| observe(entry))
+    });
+    let imported = match read {
+        Ok(imported) => imported,
+        Err(ImportError::NoEvents(error)) => return Err(error),
+        Err(ImportError::Failed(error)) => return Ok((Outcome::unjudged(source.name, error), None)),
+    };
     let mut judgement = Judgement::default();
+    judgement.ran(Check::Integrity, []);
     judgement.note(format_args!(
         "A log has no hashes of its own, so integrity says only that it was read. Events: {}; lines and items that are not events: {}. \
          Entries are numbered as `proofmark import` numbers them.",
         imported.events, imported.skipped
     ));
-    adopt(&mut judgement, &of_bundle, |finding| {
-        Some(match finding.code == &SIGNER_UNTRUSTED {
-            true => Finding::new(&UNSIGNED, "a log carries no signature, and no trusted SHA256SUMS lists this one"),
-            false => finding.clone(),
-        })
-    });
-    Ok(Outcome { format: Some(FORMAT), bundle: None, judgement, ..outcome })
+    let unsigned = || Finding::new(&UNSIGNED, "a log carries no signature, and no trusted SHA256SUMS lists this one");
+    let signed = source.listed_by.cloned().map(Origin::Listed).ok_or_else(|| Box::new(unsigned()));
+    let (server, error) = live::copy(terms, &imported.header, &recorded, signed.is_ok(), &watch);
+    let origin = terms.anchor.settle(signed, server.as_ref().is_some_and(ServerCopy::matches), &mut judgement);
+    let Conclusion { trail, judgement, writes, summary } =
+        judge::conclude(terms.grounds(), &imported.header, intake.finish(), server, judgement);
+    let (session, sha256) = (imported.header.session, imported.sha256.first().copied());
+    let of_log = Outcome::of(source.name, EvidenceKind::Log);
+    Ok((Outcome { judgement, error, origin, session, sha256, writes, summary, ..of_log }, Some(trail)))
 }

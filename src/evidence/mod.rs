@@ -1,19 +1,24 @@
 //! Telling what a file is, and verifying it as that.
 
 mod log;
+mod marks;
+mod recognise;
+mod unreadable;
 
-use std::io::{self, Read};
+use std::io::{self, Cursor, Read};
 use std::path::{Path, PathBuf};
 
-use crate::checks::origin::Signer;
-use crate::error::{Context, Error};
-use crate::json::{Doc, Problem};
-use crate::receipts::{self, Format};
-use crate::verify::{self, Outcome, Terms};
-use crate::{bundle, compare, files, limits};
+pub use recognise::text_of;
+use recognise::{Contents, recognise};
+pub use unreadable::Refusal;
 
-/// How much of a file is read to tell what it is. A longer one that shows no mark in this much is turned down.
-const HEAD_BYTES: usize = limits::MIB;
+use crate::bundle::{self, Entry};
+use crate::checks::origin::Signer;
+use crate::error::{Context, Error, Result};
+use crate::receipts;
+use crate::trail::{Keep, Trail};
+use crate::verify::{self, Outcome, Terms};
+use crate::{compare, import};
 
 /// Where some evidence came from.
 #[derive(Debug, Clone, Copy)]
@@ -26,100 +31,74 @@ pub struct Source<'a> {
     pub listed_by: Option<&'a Signer>,
 }
 
-/// Verifies one file. `Err` says why it is no kind of evidence at all.
-pub fn verify(terms: &Terms, source: Source<'_>, bytes: impl Read + Send) -> Result<Outcome, Error> {
-    dispatch(terms, source, bytes)
-        .context("cannot read it")
-        .unwrap_or_else(|error| Ok(Outcome::unjudged(source.name, error)))
+/// Verifies one file. `Err` says why it was not taken for evidence.
+pub fn verify(terms: &Terms, source: Source<'_>, bytes: impl Read + Send) -> Result<Outcome, Refusal> {
+    examine(terms, source, bytes, None, |_| Ok(())).map(|(outcome, _)| outcome)
 }
 
-fn dispatch(terms: &Terms, source: Source<'_>, mut bytes: impl Read + Send) -> io::Result<Result<Outcome, Error>> {
-    let mut head = Vec::new();
-    let mut read_up_to =
-        |head: &mut Vec<u8>, length: usize| bytes.by_ref().take((length - head.len()) as u64).read_to_end(head);
-    read_up_to(&mut head, 64)?;
-    if !bundle::recognise(&head) {
-        read_up_to(&mut head, HEAD_BYTES)?;
-    }
-    if is_bundle(&head) {
-        return Ok(Ok(verify::examine(
-            terms,
-            source.name,
-            head.as_slice().chain(bytes),
-            source.listed_by,
-            None,
-            |_| Ok(()),
-        )
-        .outcome));
-    }
-    let mut text = text_of(&head)?;
-    if text.trim().is_empty() {
-        return Ok(Err(Error::new("it is empty")));
-    }
-    let is_log = log::may_be_one(&text);
-    if text.trim_start().starts_with('{') {
-        let is_long = head.len() == HEAD_BYTES;
-        let long_receipt = is_long && (Format::marked_in(&text).is_some() || receipts::need_to_know::may_start(&text));
-        if long_receipt {
-            read_up_to(&mut head, limits::FILE_BYTES + 1)?;
-            text = text_of(&head)?;
-        }
-        if let Some(outcome) = (long_receipt || !is_long).then(|| receipt(terms, source, &text, head.len())).flatten() {
-            return Ok(Ok(outcome));
-        }
-    }
-    // Read as a log, a receipt with something around it could pass on its events alone.
-    if let Some(format) = is_log.then(|| Format::marked_in(&text)).flatten() {
-        let error =
-            Error::new(format_args!("it holds part of a receipt ({}), or one inside something else", format.name));
-        return Ok(Err(
-            error.hint("give the receipt as it was issued; to verify only its events, use `proofmark import`")
-        ));
-    }
-    drop(text);
-    Ok(if is_log { log::verify(terms, source, head.as_slice().chain(bytes)) } else { Err(log::no_events()) })
-}
-
-/// One whose first line is damaged counts too, or a set would take it for any other file and pass.
-fn is_bundle(head: &[u8]) -> bool {
-    let mut lines = head.split(|&byte| byte == b'\n').filter(|line| !line.trim_ascii().is_empty());
-    let is_entry = |line: &[u8]| {
-        let entry = str::from_utf8(line).ok().filter(|line| line.contains("\"parts\"")).map(Doc::parse);
-        entry.is_some_and(|entry| entry.is_ok_and(|entry| entry.root().pointer("/entry/parts").is_some()))
-    };
-    bundle::recognise(head) || lines.nth(1).is_some_and(is_entry)
-}
-
-/// Bytes that are not text become U+FFFD, as they do for the programs that write receipts.
-pub fn text_of(bytes: &[u8]) -> io::Result<String> {
-    let mut decoded = Vec::with_capacity(bytes.len());
-    files::decoded(bytes).read_to_end(&mut decoded)?;
-    Ok(String::from_utf8(decoded).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
-}
-
-/// The outcome for a text of `length` bytes, if it is a receipt or what is left of one.
-fn receipt(terms: &Terms, source: Source<'_>, text: &str, length: usize) -> Option<Outcome> {
+/// As [`verify`], and also gives the trail of an intact bundle or a log, whose entries `observe` sees on the way.
+///
+/// `keep` is the content to leave in the trail, where the caller wants other than what the policy needs.
+pub fn examine(
+    terms: &Terms,
+    source: Source<'_>,
+    mut bytes: impl Read + Send,
+    keep: Option<Keep<'_>>,
+    observe: impl FnMut(&Entry<'_>) -> Result<()> + Send,
+) -> Result<(Outcome, Option<Trail>), Refusal> {
     let Source { name, path, listed_by } = source;
-    let error = match Doc::parse(text) {
-        Ok(doc) if compare::receipt::recognise(doc.root()) => {
-            return Some(compare::receipt::verify(terms, name, path, listed_by, doc.root()));
-        }
-        Ok(doc) => return Some(Format::of(doc.root())?.verify(terms, name, path, listed_by, doc.root())),
-        Err(error) => error,
+    let (head, contents) = match recognise(name, &mut bytes, path.is_some_and(Path::is_file)).context(CANNOT_READ) {
+        Ok(recognised) => recognised,
+        Err(error) => return Ok((Outcome::unjudged(name, error), None)),
     };
-    // JSON Lines fail to parse too, but only after a whole first value.
-    let first = text.get(..error.offset).and_then(|first| Doc::parse(first).ok());
-    let format = first.map_or_else(|| Format::marked_in(text), |first| Format::of(first.root()))?;
-    Some(if length > limits::FILE_BYTES {
-        Outcome::unjudged(
-            name,
-            Error::new(format_args!("it is over the limit of {} MiB", limits::FILE_BYTES / limits::MIB)),
-        )
-    } else if error.problem == Problem::Grammar {
-        format.damaged(name, error)
-    } else {
-        Outcome::unjudged(name, Error::new(format_args!("it is {error}")))
-    })
+    let whole = head.as_slice().chain(bytes);
+    let outcome = match contents {
+        Contents::Bundle => {
+            let examined = verify::examine(terms, name, whole, listed_by, keep, observe);
+            return Ok((examined.outcome, examined.intact.map(|(_, trail)| trail)));
+        }
+        Contents::Log => {
+            let without_events = |error| unreadable::without_events(name, &head, error);
+            return log::examine(terms, source, whole, keep, observe).map_err(without_events);
+        }
+        Contents::Comparison(doc) => compare::receipt::verify(terms, name, path, listed_by, doc.root()),
+        Contents::Receipt(format, doc) => format.verify(terms, name, path, listed_by, doc.root()),
+        Contents::DamagedReceipt(format, why) => format.damaged(name, why),
+        Contents::ReceiptPastLimit(error) => Outcome::unjudged(name, error),
+        Contents::Refused(refusal) => return Err(refusal),
+    };
+    Ok((outcome, None))
+}
+
+const CANNOT_READ: &str = "cannot read it";
+
+/// Hands over the entries of a bundle, or those that a saved log would give. It judges nothing.
+pub fn read_entries(
+    name: &str,
+    mut bytes: impl Read + Send,
+    take: impl FnMut(&Entry<'_>) -> Result<()> + Send,
+) -> Result<()> {
+    let (head, contents) = recognise(name, &mut bytes, false).context(CANNOT_READ)?;
+    let whole = head.as_slice().chain(bytes);
+    match contents {
+        Contents::Bundle => Ok(bundle::read(whole, take).map(drop)?),
+        Contents::Log => Ok(import::read(whole, take).map(drop)?),
+        Contents::Refused(refusal) => Err(refusal.into()),
+        _ => Err(Error::new("it is a receipt").hint("give a bundle or a saved log")),
+    }
+}
+
+/// The same bytes, unless their start shows that they are no log.
+pub fn importable<R: Read>(name: &str, mut bytes: R) -> Result<io::Chain<Cursor<Vec<u8>>, R>> {
+    let mut start = Vec::new();
+    bytes.by_ref().take(unreadable::MAGIC_BYTES).read_to_end(&mut start).context(format_args!("cannot read {name}"))?;
+    if bundle::recognise(&start) {
+        return Err(Error::new(format_args!("{name} is already a bundle")).hint("pass it to `proofmark verify`"));
+    }
+    match unreadable::by_magic(name, &start) {
+        Some(refusal) => Err(Error::from(refusal).within(name)),
+        None => Ok(Cursor::new(start).chain(bytes)),
+    }
 }
 
 /// The file that stands for `folder`, if that is a run directory. Verifying it verifies the rest,

@@ -161,15 +161,19 @@ impl Deltas {
         self.streamed |= first.role == Role::Stub;
         let finished = message.as_ref().map_or(first.role == Role::Unmarked, Message::is_finished);
         // Sequence numbers show by themselves whether anything was lost.
-        if !finished && cause == Cause::WentOn && !first.numbered {
+        let lacks_deltas = match &message {
+            Some(message) if finished => message.has_garbled_call(),
+            _ => !finished && cause == Cause::WentOn,
+        };
+        if (lacks_deltas && !first.numbered) || message.as_ref().is_some_and(Message::contradicts_itself) {
             gaps.note(Gap::Deltas, first.line);
         }
         self.remember(&first, false);
         // TrueForge neither stores nor acts on a message that it broke off.
         let broken_off = !finished && cause == Cause::Interrupted && first.numbered;
         self.events.push(match message {
-            Some(message) if broken_off => first.with_json(message.json_with_calls_at("unfinished_tool_calls")),
-            Some(message) => first.with_json(message.json()),
+            Some(message) if broken_off => first.folded_into(message.json_with_calls_at("unfinished_tool_calls")),
+            Some(message) => first.folded_into(message.json()),
             None => first,
         });
     }

@@ -2,7 +2,9 @@
 
 use std::cmp::Ordering;
 use std::ops::Range;
+use std::sync::Arc;
 
+use super::repeats::fingerprint;
 use super::spelling::{Keys, wire_name, write_renamed};
 use crate::bundle::{Draft, EntryKind};
 use crate::error::{Context, Result};
@@ -67,6 +69,8 @@ pub(super) struct Envelope<'a> {
     thread: Option<&'a str>,
     time: Option<&'a str>,
     turn: Option<&'a str>,
+    /// A client may add this.
+    pub session: Option<&'a str>,
     camel_case: bool,
 }
 
@@ -84,6 +88,7 @@ impl<'a> Envelope<'a> {
                 "thread_id" => found.thread = member.spelling(),
                 "created_at" => found.time = member.spelling(),
                 "turn_id" => found.turn = member.spelling(),
+                "session_id" => found.session = member.spelling(),
                 _ => {}
             }
         }
@@ -122,6 +127,10 @@ impl Stamp {
         &self.text[self.thread.clone()]
     }
 
+    pub fn time(&self) -> &str {
+        &self.text[self.time.clone()]
+    }
+
     /// Empty where the log does not say.
     pub fn turn(&self) -> &str {
         &self.text[self.turn.clone()]
@@ -145,7 +154,13 @@ pub(super) struct Event {
     pub line: u64,
     /// Whether it came in a frame with a sequence number, so that anything lost around it is known.
     pub numbered: bool,
+    /// The session that the log names around it.
+    pub session: Option<Arc<str>>,
     pub json: String,
+    /// The same for every copy of this event.
+    pub fingerprint: u64,
+    /// Whether it is a message to which deltas added something.
+    pub folded: bool,
     draft: Option<Draft>,
 }
 
@@ -155,30 +170,33 @@ impl Event {
     pub fn new(value: Json<'_>, envelope: &Envelope<'_>, turn: Option<&str>, split: bool) -> Self {
         let role = Role::of(envelope.event_type, value);
         let split = split && !matches!(role, Role::Stub | Role::Delta);
+        let prepare =
+            |value: Json<'_>| (fingerprint_of(value, role), split.then(|| Draft::new(EntryKind::Event, value, None)));
         let mut json = String::new();
-        let draft = if envelope.camel_case {
+        let (fingerprint, draft) = if envelope.camel_case {
             let known = is_servers(envelope.event_type) || role == Role::Step;
             json.reserve(value.raw().len() + 32);
             write_renamed(&mut json, value, if known { Keys::TrueForge } else { Keys::Envelope });
-            split.then(|| draft_of(&json).ok()).flatten()
+            Doc::parse(&json).map_or_else(|_| (fingerprint_of(value, role), None), |doc| prepare(doc.root()))
         } else {
             json.push_str(value.raw());
-            split.then(|| Draft::new(EntryKind::Event, value, None))
+            prepare(value)
         };
         let stamp = Stamp::new([envelope.id, envelope.thread, envelope.time, turn.or(envelope.turn)]);
-        Self { role, stamp, line: 0, numbered: false, json, draft }
+        Self { role, stamp, line: 0, numbered: false, session: None, json, fingerprint, folded: false, draft }
     }
 
-    /// The same event with other content.
-    pub fn with_json(self, json: String) -> Self {
-        Self { json, draft: None, ..self }
+    /// The whole message that this one announced.
+    pub fn folded_into(self, json: String) -> Self {
+        let fingerprint = Doc::parse(&json).map_or(self.fingerprint, |doc| fingerprint_of(doc.root(), self.role));
+        Self { json, folded: fingerprint != self.fingerprint, fingerprint, draft: None, ..self }
     }
 
     /// The empty message that would have come before this delta.
     pub fn announcement(&self) -> Self {
         let (id, thread) = (self.stamp.id(), self.stamp.thread());
         let json = format!(r#"{{"id":"{id}","thread_id":"{thread}","type":"model.message"}}"#);
-        Self { role: Role::Stub, stamp: self.stamp.clone(), json, draft: None, ..*self }
+        Self { role: Role::Stub, stamp: self.stamp.clone(), session: None, json, draft: None, ..*self }
     }
 
     pub fn doc(&self) -> Result<Doc<'_>> {
@@ -189,6 +207,11 @@ impl Event {
         let split_now = || draft_of(&self.json).map_err(|error| error.within(format_args!("line {}", self.line)));
         Ok((self.draft.map_or_else(split_now, Ok)?, self.stamp))
     }
+}
+
+/// A streamed message and the stored one differ in their times.
+fn fingerprint_of(event: Json<'_>, role: Role) -> u64 {
+    fingerprint(event, matches!(role, Role::Message | Role::Stub | Role::Unmarked).then_some("created_at"))
 }
 
 fn draft_of(json: &str) -> Result<Draft> {

@@ -1,9 +1,11 @@
 //! Finding the events in one JSON value, however a client wrapped them.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::event::{Envelope, Event};
 use super::pages::Page;
+use super::specs::{self, Spec};
 use super::spelling::member;
 use crate::json::{Json, Kind};
 use crate::limits;
@@ -22,10 +24,12 @@ pub(super) enum Found {
     Event(Event),
     /// Follows the events of that page.
     Page(Page),
-    /// The session that the log names around its events.
-    Session(String),
-    /// The id of a turn whose own object the log holds, as `/turns` gives it.
-    Turn(String),
+    /// A turn whose own object the log holds, as `/turns` gives it.
+    Turn {
+        id: String,
+        session: Option<String>,
+    },
+    Spec(Spec),
     /// The value, or an item of a list of events in it, is no event.
     Other,
     /// A `tool.response` under a key that we do not know, in a value with no other event.
@@ -69,7 +73,9 @@ impl Finder<'_> {
             // A wrapper may repeat its event's type and id.
             Some(envelope) if !wraps_its_like(value, &envelope) => {
                 self.taken += 1;
-                self.found.push(Found::Event(Event::new(value, &envelope, turn, self.split)));
+                let mut event = Event::new(value, &envelope, turn, self.split);
+                event.session = envelope.session.filter(|id| is_session_id(id)).map(Arc::from);
+                self.found.push(Found::Event(event));
             }
             _ if value.kind() == Kind::Array => value.items().for_each(|item| self.item(item, None)),
             _ => self.search(value, true),
@@ -87,6 +93,10 @@ impl Finder<'_> {
         let (start, events_before) = (self.found.len(), self.taken);
         for (key, inner) in value.members() {
             let holds = HOLDERS.contains(&key.as_ref());
+            if let Some(spec) = specs::KEYS.contains(&key.as_ref()).then(|| Spec::of(value, &key, inner)).flatten() {
+                self.found.push(Found::Spec(spec));
+                continue;
+            }
             match inner.kind() {
                 Kind::Object if top && holds && Envelope::of(inner).is_some() => {
                     self.item(inner, member(value, "turn_id").and_then(Json::spelling));
@@ -98,14 +108,17 @@ impl Finder<'_> {
         }
         value.items().for_each(|item| self.search(item, false));
         let count = self.taken - events_before;
-        if let Some(session) = member(value, "session_id").filter(|_| count > 0).and_then(Json::as_str) {
-            // Published logs often have a placeholder here.
-            if is_session_id(&session) {
-                self.found.insert(start, Found::Session(session.into_owned()));
+        // Published logs often have a placeholder here.
+        let session = member(value, "session_id").and_then(Json::spelling).filter(|id| is_session_id(id));
+        if let Some(session) = session.filter(|_| count > 0).map(Arc::<str>::from) {
+            for found in &mut self.found[start..] {
+                if let Found::Event(event) = found {
+                    event.session.get_or_insert_with(|| session.clone());
+                }
             }
         }
         if let Some(turn) = value.get("id").filter(|_| is_turn(value) && !self.is_full()).and_then(Json::spelling) {
-            self.found.push(Found::Turn(turn.to_owned()));
+            self.found.push(Found::Turn { id: turn.to_owned(), session: session.map(str::to_owned) });
         }
         if let Some(pagination) = value.get("pagination") {
             let items = value.list("data").count();

@@ -3,72 +3,35 @@
 //! A line that is one JSON value is parsed by [`Line::read`], on any core. Everything that depends
 //! on the lines before it is left to [`Lines`].
 
-use std::borrow::Cow;
 use std::hash::BuildHasher;
+use std::io::Read;
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 
+use super::ImportError;
 use super::documents::{Document, Documents, too_large};
-use super::event::{Event, is_servers};
+use super::event::Event;
 use super::find::{EVENTS_AT_ONCE, Found, find};
-use super::gaps::{Gap, Gaps};
+use super::gaps::{File, Gap};
+use super::line::{Line, json_in, lines_of, looks_like_an_event};
 use super::pages::Pages;
+use super::remarks::{ListedTurn, Remarks};
 use super::sse::Field;
-use crate::error::Result;
-use crate::json::{Doc, Problem, Tape};
+use crate::bundle::for_each_chunk;
+use crate::error::{Context, Result};
+use crate::files;
+use crate::json::{Doc, Hashing, Problem, Tape};
 
 /// A turn's later frames, if sent again, count as a gap.
 const FRAMES_REMEMBERED: usize = 1_000_000;
 
-pub(super) struct Line<'c> {
-    text: Cow<'c, str>,
-    /// False if bytes that are not UTF-8 were replaced, after which the text is no evidence.
-    exact: bool,
-    /// What was found in it, if it holds one whole JSON value.
-    found: Option<Range<usize>>,
-}
-
-impl<'c> Line<'c> {
-    pub fn read(bytes: &'c [u8], split: bool, tape: &mut Tape, found: &mut Vec<Found>) -> Self {
-        // Files that were joined each bring their own byte-order mark.
-        let bytes = bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(bytes).trim_ascii();
-        let Ok(text) = simdutf8::basic::from_utf8(bytes) else {
-            return Self { text: String::from_utf8_lossy(bytes), exact: false, found: None };
-        };
-        let found = json_in(text).and_then(|json| {
-            tape.clear();
-            let handle = tape.scan(json).ok()?;
-            find(tape.view(json, handle), split, found)
-        });
-        Self { text: Cow::Borrowed(text), exact: true, found }
-    }
-}
-
-/// The line from where its JSON starts, past a label such as `data:`, `[turn 1]` or a time.
-fn json_in(line: &str) -> Option<&str> {
-    let opens =
-        |rest: &str, with: &[u8]| rest.trim_ascii_start().bytes().next().is_none_or(|next| with.contains(&next));
-    match line.bytes().next()? {
-        b'{' => Some(line),
-        b'[' if opens(&line[1..], b"{[]") => Some(line),
-        // A piece of some larger value, in which an event may be only a quotation.
-        b'"' | b'}' | b']' | b',' => None,
-        _ => {
-            let mut braces = memchr::memchr_iter(b'{', line.as_bytes());
-            let (label, json) = line.split_at(braces.find(|at| opens(&line[at + 1..], b"\""))?);
-            (!looks_like_an_event(label)).then_some(json)
-        }
-    }
-}
-
-fn looks_like_an_event(text: &str) -> bool {
-    let quoted = text.split(['"', '\'']).map(|word| word.trim_end_matches('\\'));
-    let is_mark = |word: &str| {
-        matches!(word, "thread_id" | "threadId" | "tool_call_id" | "toolCallId")
-            || (is_servers(word) && !word.contains(' '))
-    };
-    text.starts_with('{') || quoted.skip(1).any(is_mark)
+/// What takes a log's events, in the order of the file.
+pub(super) trait Consumer: Send {
+    fn take(&mut self, event: Event, remarks: &mut Remarks) -> Result<()>;
+    /// Splitting an event into skeleton and parts is wasted on one that is going to the spool.
+    fn is_spooling(&self) -> bool;
 }
 
 /// What stands between one `data:` and the next.
@@ -82,16 +45,9 @@ struct Frame {
 
 #[derive(Default)]
 pub(super) struct Lines {
-    /// The events that the lines so far have completed, for the caller to take.
-    pub events: Vec<Event>,
-    pub gaps: Gaps,
-    pub session: Option<String>,
-    /// Each with the line that describes it.
-    pub listed_turns: HashMap<String, u64>,
-    pub skipped: u64,
-    /// Frames that a reconnection sent a second time.
-    pub repeats: u64,
-    pub has_frames: bool,
+    /// The events that the lines so far have completed.
+    events: Vec<Event>,
+    remarks: Remarks,
     number: u64,
     last_skipped: u64,
     documents: Documents,
@@ -107,11 +63,37 @@ pub(super) struct Lines {
 
 impl Lines {
     pub fn in_session(session: Option<&str>) -> Self {
-        Self { session: session.map(str::to_owned), ..Self::default() }
+        Self { remarks: Remarks { session: session.map(str::to_owned), ..Remarks::default() }, ..Self::default() }
+    }
+
+    /// Reads the exact bytes of one file. A list's pages may go on in the next.
+    pub fn read_file(&mut self, file: impl Read + Send, consumer: &mut impl Consumer) -> Result<(), ImportError> {
+        let mut file = Hashing::new(file);
+        let spooling = AtomicBool::new(consumer.is_spooling());
+        let state = (&mut *self, &mut *consumer);
+        for_each_chunk(files::decoded(&mut file), state, |chunk, (tape, found): &mut (Tape, Vec<_>), turnstile| {
+            let split = !spooling.load(Ordering::Relaxed);
+            let read = lines_of(chunk).map(|line| Line::read(line, split, tape, found)).collect::<Vec<_>>();
+            turnstile.pass(|(lines, consumer)| {
+                lines.push(read.into_iter(), found)?;
+                lines.hand_over(*consumer)?;
+                spooling.store(consumer.is_spooling(), Ordering::Relaxed);
+                Ok::<_, ImportError>(())
+            });
+            found.clear();
+        })?;
+        self.abandon();
+        self.end_frame(None);
+        self.remarks.files.push(File { sha256: file.finish().context("cannot read it")?, last_line: self.number });
+        Ok(self.hand_over(consumer)?)
+    }
+
+    fn hand_over(&mut self, consumer: &mut impl Consumer) -> Result<()> {
+        self.events.drain(..).try_for_each(|event| consumer.take(event, &mut self.remarks))
     }
 
     /// Takes the next lines, with all that [`Line::read`] found in them.
-    pub fn push<'c>(&mut self, lines: impl Iterator<Item = Line<'c>>, found: &mut Vec<Found>) -> Result<()> {
+    fn push<'c>(&mut self, lines: impl Iterator<Item = Line<'c>>, found: &mut Vec<Found>) -> Result<()> {
         let mut found = found.drain(..);
         for line in lines {
             self.number += 1;
@@ -122,13 +104,15 @@ impl Lines {
         Ok(())
     }
 
-    pub fn finish(&mut self) {
-        self.abandon();
-        self.end_frame(None);
-        self.pages.finish(&mut self.gaps);
+    pub fn finish(mut self) -> Remarks {
+        self.pages.finish(&mut self.remarks.gaps);
+        self.remarks
     }
 
     fn line(&mut self, line: &Line<'_>, found: impl Iterator<Item = Found>) -> Result<()> {
+        if line.overwritten {
+            self.remarks.gaps.note(Gap::Overwritten, self.number);
+        }
         let field = Field::of(&line.text).filter(|field| *field != Field::Aside || json_in(&line.text).is_none());
         let text = match field {
             _ if line.text.is_empty() => return Ok(()),
@@ -207,12 +191,12 @@ impl Lines {
     fn unreadable(&mut self, text: &str, line: u64) {
         self.skip(line);
         if looks_like_an_event(text) {
-            self.gaps.note(Gap::Unreadable, line);
+            self.remarks.gaps.note(Gap::Unreadable, line);
         }
     }
 
     fn skip(&mut self, line: u64) {
-        self.skipped += u64::from(std::mem::replace(&mut self.last_skipped, line) != line);
+        self.remarks.skipped += u64::from(std::mem::replace(&mut self.last_skipped, line) != line);
     }
 
     fn id(&mut self, number: Option<u64>) {
@@ -223,20 +207,20 @@ impl Lines {
         let Some(frame) = self.frame.take() else { return };
         if let Some(number) = number {
             if self.frames_seen.contains(&(number, frame.print)) {
-                self.repeats += 1;
+                self.remarks.repeats += 1;
                 return;
             }
             if number == 1 {
                 self.frames_seen = HashSet::with_hasher(self.frames_seen.hasher().clone());
             } else if number.checked_sub(1) != Some(self.sequence) {
-                self.gaps.note(Gap::Sequence, frame.line);
+                self.remarks.gaps.note(Gap::Sequence, frame.line);
             }
             if self.frames_seen.len() < FRAMES_REMEMBERED {
                 self.frames_seen.insert((number, frame.print));
             }
             self.sequence = number;
         }
-        self.has_frames |= frame.found.iter().any(|found| matches!(found, Found::Event(_)));
+        self.remarks.has_frames |= frame.found.iter().any(|found| matches!(found, Found::Event(_)));
         frame.found.into_iter().for_each(|found| self.take(found, frame.line, number.is_some()));
     }
 
@@ -252,22 +236,22 @@ impl Lines {
         match found {
             Found::Event(mut event) => {
                 if event.stamp.id().is_empty() {
-                    self.gaps.note(Gap::NoId, line);
+                    self.remarks.gaps.note(Gap::NoId, line);
                 }
+                event.session.iter().for_each(|session| self.remarks.name_session(session, line));
                 (event.line, event.numbered) = (line, numbered);
                 self.events.push(event);
             }
-            Found::Page(page) => self.pages.push(&page, line, &mut self.gaps),
-            Found::Session(session) => {
-                if *self.session.get_or_insert_with(|| session.clone()) != session {
-                    self.gaps.note(Gap::Sessions, line);
-                }
+            Found::Page(page) => self.pages.push(&page, line, &mut self.remarks.gaps),
+            Found::Turn { id, session } => {
+                session.iter().for_each(|session| self.remarks.name_session(session, line));
+                self.remarks.listed_turns.insert(id, ListedTurn { session, line });
             }
-            Found::Turn(turn) => drop(self.listed_turns.insert(turn, line)),
+            Found::Spec(spec) => self.remarks.specs.add(spec),
             Found::Other => self.skip(line),
             Found::Misplaced => {
                 self.skip(line);
-                self.gaps.note(Gap::Misplaced, line);
+                self.remarks.gaps.note(Gap::Misplaced, line);
             }
         }
     }

@@ -49,8 +49,8 @@ pub(super) struct Pages(Option<Awaited>);
 impl Pages {
     pub fn push(&mut self, page: &Page, line: u64, gaps: &mut Gaps) {
         // The server gives every page but a list's first a token for the one before.
-        if page.previous.is_none() && self.0.is_some_and(|awaited| awaited.start.is_some()) {
-            self.finish(gaps);
+        if let Some(awaited) = self.0.take_if(|awaited| page.previous.is_none() && awaited.start.is_some()) {
+            gaps.note(Gap::PageAfter, awaited.line);
         }
         let awaited = self.0.take();
         let start = awaited.map_or(Some(0), |awaited| awaited.start);
@@ -67,7 +67,7 @@ impl Pages {
 
     pub fn finish(&mut self, gaps: &mut Gaps) {
         if let Some(awaited) = self.0.take() {
-            gaps.note(Gap::PageAfter, awaited.line);
+            gaps.note(Gap::LastPage, awaited.line);
         }
     }
 }

@@ -3,6 +3,8 @@
 //! Only names that TrueForge defines are changed, and only inside the objects that it defines, so
 //! keys in arguments, results, metadata and the like stay as their authors wrote them.
 
+use std::borrow::Cow;
+
 use crate::json::{Json, Kind};
 
 /// The wire's name for a key that the SDK renames.
@@ -57,6 +59,7 @@ pub(super) fn wire_name(key: &str) -> Option<&'static str> {
         "totalTokens" => "total_tokens",
         "transportType" => "transport_type",
         "turnId" => "turn_id",
+        "updatedAt" => "updated_at",
         _ => return None,
     })
 }
@@ -75,6 +78,8 @@ pub(super) enum Keys {
     Envelope,
     /// Names of tools, each with an object of TrueForge's.
     Tools,
+    /// TrueForge's, in a session object or an agent's spec. These have many, and all are respelt by rule.
+    Spec,
     /// Someone else's, all the way down.
     Foreign,
 }
@@ -84,6 +89,9 @@ impl Keys {
         match (self, name) {
             (Self::Tools, _) => Self::TrueForge,
             (Self::Envelope | Self::Foreign, _) => Self::Foreign,
+            (Self::Spec, "headers" | "metadata" | "schema") => Self::Foreign,
+            (Self::Spec, "params") => Self::TrueForge,
+            (Self::Spec, _) => Self::Spec,
             (_, "approval_policies") => Self::Tools,
             (_, "input") if value.kind() == Kind::Array => Self::TrueForge,
             (
@@ -119,9 +127,13 @@ pub(super) fn write_renamed(out: &mut String, value: Json<'_>, keys: Keys) {
             for (key, inner) in value.pairs() {
                 separate(out);
                 let written = key.spelling().unwrap_or_default();
-                let name = wire_name(written).filter(|_| keys != Keys::Tools).unwrap_or(written);
-                out.extend(["\"", name, "\":"]);
-                write_renamed(out, inner, keys.inside(name, inner));
+                let name = match keys {
+                    Keys::Spec => snake_case(written).into(),
+                    Keys::Tools => Cow::from(written),
+                    _ => wire_name(written).unwrap_or(written).into(),
+                };
+                out.extend(["\"", &name, "\":"]);
+                write_renamed(out, inner, keys.inside(&name, inner));
             }
             out.push('}');
         }
@@ -135,6 +147,15 @@ pub(super) fn write_renamed(out: &mut String, value: Json<'_>, keys: Keys) {
         }
         _ => out.push_str(value.raw()),
     }
+}
+
+/// A key with escapes is none of TrueForge's, and stays as it is.
+fn snake_case(key: &str) -> String {
+    let respelt = |char: char| match char.is_ascii_uppercase() {
+        true => [Some('_'), Some(char.to_ascii_lowercase())],
+        false => [None, Some(char)],
+    };
+    if key.contains('\\') { key.to_owned() } else { key.chars().flat_map(respelt).flatten().collect() }
 }
 
 /// Puts a comma before every member or item but the first.

@@ -1,16 +1,19 @@
 //! Writing events, oldest first, each under its turn.
 
 use std::cmp::Ordering;
-use std::io::Write;
 
 use foldhash::HashMap;
 
+use super::Imported;
 use super::deltas::Deltas;
 use super::event::{Event, Role, Stamp};
 use super::gaps::{Gap, Gaps};
-use crate::bundle::{Draft, EntryKind, Writer};
+use super::remarks::{Remarks, Share};
+use super::repeats::Repeats;
+use super::sink::Sink;
+use crate::bundle::{Draft, EntryKind, Header, MadeBy};
 use crate::error::{Context, Result};
-use crate::json::Doc;
+use crate::json::{Digest, Doc};
 
 /// An upload puts `sandbox.created` ahead of `turn.created`, so a few events wait for their turn.
 const MOST_EARLY: usize = 8;
@@ -23,10 +26,13 @@ enum Stage {
     Done,
 }
 
-pub(super) struct Turns<W> {
-    pub writer: Writer<W>,
-    pub deltas: Deltas,
-    pub events: usize,
+pub(super) struct Turns<S> {
+    sink: S,
+    header: Header,
+    repeats: Repeats,
+    deltas: Deltas,
+    gaps: Gaps,
+    events: usize,
     /// By the spelling of its id, which is empty for events outside any turn.
     left: HashMap<Box<str>, Stage>,
     current: Option<(Box<str>, Stage)>,
@@ -35,39 +41,86 @@ pub(super) struct Turns<W> {
     previous: Option<Stamp>,
 }
 
-impl<W: Write> Turns<W> {
-    pub fn new(writer: Writer<W>) -> Self {
-        let (deltas, left) = Default::default();
-        Self { writer, deltas, events: 0, left, current: None, early: Vec::new(), previous: None }
+impl<S: Sink> Turns<S> {
+    pub fn start(mut sink: S, session: Option<String>) -> Result<Self> {
+        let header = Header::new(MadeBy::Import, session, None);
+        sink.start(&header)?;
+        let (repeats, deltas, gaps, left) = Default::default();
+        Ok(Self {
+            sink,
+            header,
+            repeats,
+            deltas,
+            gaps,
+            events: 0,
+            left,
+            current: None,
+            early: Vec::new(),
+            previous: None,
+        })
     }
 
-    pub fn count(&self) -> usize {
-        self.left.len() + usize::from(self.current.is_some())
+    pub fn push(&mut self, event: Event) -> Result<()> {
+        if !self.repeats.is_repeat(&event, &mut self.gaps) {
+            self.deltas.push(event, &mut self.gaps)?;
+            return self.place_whole();
+        }
+        // A stream that is read again from its start goes back to its turn, and may then get further.
+        let is_unfinished = self.left.get(event.stamp.turn()) == Some(&Stage::UnderWay);
+        if event.role == Role::TurnCreated && is_unfinished {
+            self.deltas.finish(&mut self.gaps);
+            self.place_whole()?;
+            self.enter(event.stamp.turn())?;
+        }
+        Ok(())
     }
 
-    pub fn has(&self, turn: &str) -> bool {
-        self.left.contains_key(turn) || self.current.as_ref().is_some_and(|(current, _)| **current == *turn)
+    /// Writes what is left, then the spec if the log has it, and last the `source` entry.
+    pub fn finish(mut self, remarks: &Remarks, share: Share<'_>) -> Result<(S, Imported)> {
+        self.deltas.finish(&mut self.gaps);
+        self.place_whole()?;
+        self.write_early()?;
+        self.left.extend(self.current.take());
+        share.specs.iter().try_for_each(|spec| self.sink.push(&spec.draft()?))?;
+        self.gaps.extend(&remarks.gaps);
+        self.gaps.extend(&share.other_sessions);
+        for (_, line) in share.listed_turns.iter().filter(|(turn, _)| !self.left.contains_key(*turn)) {
+            self.gaps.note(Gap::ListedTurn, *line);
+        }
+        let imported = Imported {
+            header: self.header,
+            turns: self.left.len(),
+            events: self.events,
+            deltas: self.deltas.folded,
+            repeats: remarks.repeats + self.repeats.count,
+            skipped: remarks.skipped,
+            newest_first: false,
+            has_spec: share.specs.iter().any(|spec| spec.is_spelt_out()),
+            mixes_sessions: self.gaps.first_line(Gap::Sessions).is_some(),
+            gaps: self.gaps.words(&remarks.files),
+            sha256: remarks.files.iter().map(|file| file.sha256).collect(),
+        };
+        let source = serde_json::json!({
+            "gaps": imported.gaps,
+            "sha256": digest_of_all(&imported.sha256),
+            "skipped": imported.skipped,
+            "streamed": remarks.has_frames || self.deltas.streamed,
+        });
+        self.sink.push(&Draft::of(EntryKind::Source, &source, None)?)?;
+        Ok((self.sink, imported))
     }
 
-    pub fn push(&mut self, event: Event, gaps: &mut Gaps) -> Result<()> {
-        self.deltas.push(event, gaps)?;
-        self.place_whole(gaps)
-    }
-
-    pub fn finish(&mut self, gaps: &mut Gaps) -> Result<()> {
-        self.deltas.finish(gaps);
-        self.place_whole(gaps)?;
-        self.write_early()
-    }
-
-    fn place_whole(&mut self, gaps: &mut Gaps) -> Result<()> {
+    fn place_whole(&mut self) -> Result<()> {
         let mut whole = std::mem::take(&mut self.deltas.events);
-        whole.drain(..).try_for_each(|event| self.place(event, gaps))?;
+        whole.drain(..).try_for_each(|event| self.place(event))?;
         self.deltas.events = whole;
         Ok(())
     }
 
-    fn place(&mut self, event: Event, gaps: &mut Gaps) -> Result<()> {
+    fn place(&mut self, event: Event) -> Result<()> {
+        if event.folded && self.repeats.is_repeated_whole(&event) {
+            return Ok(());
+        }
         let between_turns = self.current.as_ref().is_none_or(|(_, stage)| *stage == Stage::Done);
         match (event.stamp.turn(), event.role) {
             // Without an id of its own it is still another turn, and none can name it as parent.
@@ -77,8 +130,10 @@ impl<W: Write> Turns<W> {
                 return Ok(());
             }
             ("", Role::Aside) => {}
+            // A log may begin in the middle of a turn. The checks see for themselves that its start is missing.
+            ("", _) if self.current.is_none() => self.enter("")?,
             ("", _) if between_turns => {
-                gaps.note(Gap::OutsideTurn, event.line);
+                self.gaps.note(Gap::OutsideTurn, event.line);
                 self.enter("")?;
             }
             ("", _) => {}
@@ -86,7 +141,7 @@ impl<W: Write> Turns<W> {
         }
         self.write_early()?;
         if !self.advance(&event) {
-            gaps.note(Gap::Order, event.line);
+            self.gaps.note(Gap::Order, event.line);
         }
         self.write(event)
     }
@@ -117,7 +172,7 @@ impl<W: Write> Turns<W> {
         self.left.extend(self.current.replace((turn.into(), stage)));
         self.previous = None;
         let entry = Doc::parse(format!(r#"{{"id":"{turn}"}}"#)).context("cannot write a turn")?;
-        self.writer.push(&Draft::new(EntryKind::Turn, entry.root(), None)).map(drop)
+        self.sink.push(&Draft::new(EntryKind::Turn, entry.root(), None))
     }
 
     fn write_early(&mut self) -> Result<()> {
@@ -130,11 +185,19 @@ impl<W: Write> Turns<W> {
     fn write(&mut self, event: Event) -> Result<()> {
         let is_inner = event.role.is_inner();
         let (draft, stamp) = event.into_draft()?;
-        self.writer.push(&draft)?;
+        self.sink.push(&draft)?;
         self.events += 1;
         if is_inner {
             self.previous = Some(stamp);
         }
         Ok(())
+    }
+}
+
+/// One file's digest or, for several, the digest of theirs in hex, each followed by a line feed.
+fn digest_of_all(files: &[Digest]) -> Digest {
+    match files {
+        [only] => *only,
+        _ => Digest::of(files.iter().map(|digest| format!("{digest}\n")).collect::<String>()),
     }
 }

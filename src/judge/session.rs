@@ -65,7 +65,7 @@ pub fn conclude(
     }
     judgement.ran(Check::Completeness, checks::completeness::check(&trail));
     if header.made_by == MadeBy::Import && !matches_server {
-        judgement.note("This is a saved log, which cannot show that the session had no other branch or later turn.");
+        grounds.anchor.settle_saved_log(&mut judgement);
     }
     let summary = Summary::of(&trail, policy);
     checks::conduct(&trail, policy, seen, now, &mut judgement);

@@ -14,11 +14,11 @@ use std::path::Path;
 use beside::Beside;
 pub use policy::adopt;
 
-use crate::checks::origin::{Anchor, Origin, Signer, UNSIGNED};
+use crate::checks::origin::{Origin, Signer, UNSIGNED};
 use crate::error::{Error, Result};
 use crate::finding::{Check, Code, Finding, Judgement, Verdict};
 use crate::json::Json;
-use crate::verify::{Outcome, Terms};
+use crate::verify::{EvidenceKind, Outcome, Terms};
 
 crate::finding::codes! {
     DAMAGED = "receipt-damaged", Integrity, Fail,
@@ -39,8 +39,7 @@ pub fn codes() -> impl Iterator<Item = &'static Code> {
 
 /// A kind of file that another project issues. Each is one JSON object.
 pub struct Format {
-    /// As reports spell it.
-    pub name: &'static str,
+    pub kind: EvidenceKind,
     /// Texts that are all in the first part of such a file, by which a damaged or a long one is known.
     marks: &'static [&'static str],
     recognise: fn(Json<'_>) -> bool,
@@ -50,7 +49,7 @@ pub struct Format {
 }
 
 pub static NEED_TO_KNOW: Format = Format {
-    name: "need-to-know",
+    kind: EvidenceKind::NeedToKnow,
     marks: &["\"receiptId\"", "\"contractHash\""],
     recognise: need_to_know::recognise,
     verify: need_to_know::verify,
@@ -60,28 +59,28 @@ pub static NEED_TO_KNOW: Format = Format {
 static FORMATS: [&Format; 5] = [
     &NEED_TO_KNOW,
     &Format {
-        name: "forgecanary",
+        kind: EvidenceKind::ForgeCanary,
         marks: &["\"caseId\"", "\"outcome\"", "\"trueforgeBaseUrl\""],
         recognise: forgecanary::recognise,
         verify: forgecanary::verify,
         server_vouches: true,
     },
     &Format {
-        name: "integration-maintainer-receipt",
+        kind: EvidenceKind::MaintainerReceipt,
         marks: &["\"artifact_written\"", "\"corpus_manifest_sha256\""],
         recognise: maintainer::is_receipt,
         verify: maintainer::verify_receipt,
         server_vouches: false,
     },
     &Format {
-        name: "integration-maintainer-run",
+        kind: EvidenceKind::MaintainerRun,
         marks: &["\"agent_capability_manifest_sha256\"", "\"authority\""],
         recognise: maintainer::is_index,
         verify: maintainer::verify_directory,
         server_vouches: false,
     },
     &Format {
-        name: "integration-maintainer-proposal",
+        kind: EvidenceKind::MaintainerProposal,
         marks: &["\"AWAITING_HUMAN_APPROVAL\"", "\"REPLACE_EXACT_BYTES\""],
         recognise: maintainer::is_proposal,
         verify: maintainer::verify_proposal,
@@ -96,11 +95,15 @@ impl Format {
 
     /// The format that a text is most likely in, where it is not whole enough to parse.
     pub fn marked_in(text: &str) -> Option<&'static Self> {
-        FORMATS.into_iter().find(|format| format.marks.iter().all(|mark| text.contains(mark)))
+        FORMATS.into_iter().find(|format| format.is_marked_in(text))
+    }
+
+    pub fn is_marked_in(&self, text: &str) -> bool {
+        self.marks.iter().all(|mark| text.contains(mark))
     }
 
     pub fn damaged(&self, name: &str, why: impl std::fmt::Display) -> Outcome {
-        let mut outcome = Outcome::of(name, self.name);
+        let mut outcome = Outcome::of(name, self.kind);
         outcome.judgement.add(Finding::new(&DAMAGED, format_args!("it is {why}")));
         outcome
     }
@@ -114,7 +117,7 @@ impl Format {
         listed_by: Option<&Signer>,
         root: Json<'_>,
     ) -> Outcome {
-        let mut outcome = Outcome::of(name, self.name);
+        let mut outcome = Outcome::of(name, self.kind);
         if !shape::is_small(root) {
             let error = Error::new(format_args!("it is over the limit of {} JSON objects", shape::OBJECTS));
             return Outcome { error: Some(error), ..outcome };
@@ -126,17 +129,10 @@ impl Format {
         if let Err(error) = judged.or_else(|stop| stop.record(&mut outcome.judgement)) {
             return Outcome { error: Some(error), ..outcome };
         }
-        let is_need_to_know = self.name == NEED_TO_KNOW.name;
         let confirmed = self.server_vouches && outcome.judgement.checks().get(&Check::Live) == Some(&Verdict::Pass);
-        let waived = is_need_to_know && terms.receipts.drop_in && !matches!(terms.anchor, Anchor::Given(_));
-        let signed = match listed_by {
-            Some(signer) => Ok(Origin::Listed(signer.clone())),
-            None if waived && !confirmed => Ok(Origin::Waived),
-            None => Err(shape::fault(
-                &UNSIGNED,
-                "this format carries no signature, and no trusted SHA256SUMS lists the file",
-            )),
-        };
+        let unsigned =
+            || shape::fault(&UNSIGNED, "this format carries no signature, and no trusted SHA256SUMS lists the file");
+        let signed = listed_by.cloned().map(Origin::Listed).ok_or_else(unsigned);
         terms.settle_origin(&mut outcome, signed, confirmed);
         outcome
     }

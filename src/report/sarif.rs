@@ -11,7 +11,7 @@ use super::terminal::Escaped;
 use super::text::next_step;
 use super::{Report, file_of};
 use crate::finding::{Code, Finding, Verdict};
-use crate::verify::Outcome;
+use crate::verify::{EvidenceKind, Outcome};
 
 /// GitHub shows no more related locations than this.
 const RELATED: usize = 100;
@@ -63,7 +63,7 @@ fn findings(report: &Report) -> impl Iterator<Item = (&Outcome, &Finding)> {
 fn results<S: Serializer>(report: &&Report, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_seq(findings(report).map(|(outcome, finding)| {
         // Only in a native bundle is an entry a line.
-        let entries = if outcome.format == Some("proofmark-bundle") { finding.entries.as_slice() } else { &[] };
+        let entries = if outcome.kind == Some(EvidenceKind::Bundle) { finding.entries.as_slice() } else { &[] };
         let at = |entry: Option<&u32>| location(outcome, entry.map_or(1, |&entry| u64::from(entry) + 1));
         let mut result = json!({
             "ruleId": finding.code.name,

@@ -23,9 +23,12 @@ pub struct Tally {
     pub error: usize,
     /// Those that are unproven.
     pub unproven: usize,
-    /// The findings that were accepted, in these and in any set. This alone counts findings and not files.
+    /// The findings that were accepted, in these and in any set. This counts findings and not files.
     #[serde(skip_serializing_if = "is_zero")]
     pub accepted: usize,
+    /// The files of sets that are no evidence, and were checked by hash alone. They are not in `total`.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub hashed_only: usize,
 }
 
 fn is_zero(count: &usize) -> bool {
@@ -36,7 +39,8 @@ impl Tally {
     /// Counts the pieces of evidence among `outcomes`.
     pub fn of(outcomes: &[Outcome]) -> Self {
         let accepted = outcomes.iter().map(|outcome| outcome.judgement.accepted().count()).sum();
-        let mut tally = Self { accepted, ..Self::default() };
+        let hashed_only = outcomes.iter().map(|outcome| outcome.hashed_only).sum();
+        let mut tally = Self { accepted, hashed_only, ..Self::default() };
         for outcome in outcomes.iter().filter(|outcome| !sets::is_set(outcome)) {
             tally.total += 1;
             *match outcome.verdict() {
@@ -59,6 +63,9 @@ impl fmt::Display for Tally {
             .try_for_each(|(count, verdict)| write!(out, ", {count} {verdict}"))?;
         if self.accepted > 0 {
             write!(out, "; {} accepted", counted(self.accepted, "finding"))?;
+        }
+        if self.hashed_only > 0 {
+            write!(out, "; {} checked by hash alone", counted(self.hashed_only, "other file"))?;
         }
         Ok(())
     }

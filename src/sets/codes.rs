@@ -22,6 +22,9 @@ crate::finding::codes! {
     LIST_MISSING = "list-missing", Completeness, Unproven,
         "The folder has no SHA256SUMS, so evidence that fails could have been taken out.",
         "Ask the publisher to run `proofmark seal`. To judge only the files that are there, name them instead of the folder.";
+    UNREADABLE = "evidence-unreadable", Completeness, Unproven,
+        "A file in the folder is, or may hold, evidence in a form that cannot be read, such as an archive, a pointer or an empty file.",
+        "Ask the publisher to put the evidence itself in the folder, and to seal it again.";
     NO_EVIDENCE = "no-evidence", Completeness, Unproven,
         "The folder holds no bundle, receipt or saved log.",
         "Check that this is the right folder. To learn why a file is not taken for evidence, verify it alone.";

@@ -5,22 +5,26 @@ use std::io::Read;
 use super::LIST;
 use super::codes::FILE_ALTERED;
 use crate::checks::origin::Origin;
-use crate::error::{Context, Error, Result};
-use crate::evidence::{self, Source};
+use crate::error::{Context, Result};
+use crate::evidence::{self, Refusal, Source};
 use crate::finding::Finding;
 use crate::json::{Digest, Hashing};
 use crate::verify::{Outcome, Terms};
 
 /// What one reading of a file came to.
 pub struct Judged {
-    /// `Err` says why it is no kind of evidence.
-    pub outcome: Result<Outcome, Error>,
+    /// `Err` says why it was not verified.
+    pub outcome: Result<Outcome, Refusal>,
     /// That the file is not the listed one. It is in the outcome too.
     pub altered: Option<Finding>,
 }
 
 /// Judges the bytes and hashes them in the same pass.
-pub fn hashed(terms: &Terms, source: Source<'_>, bytes: impl Read + Send) -> Result<(Result<Outcome, Error>, Digest)> {
+pub fn hashed(
+    terms: &Terms,
+    source: Source<'_>,
+    bytes: impl Read + Send,
+) -> Result<(Result<Outcome, Refusal>, Digest)> {
     let mut hashing = Hashing::new(bytes);
     let outcome = evidence::verify(terms, source, &mut hashing);
     let digest = hashing.finish().context(format_args!("cannot read {}", source.name))?;

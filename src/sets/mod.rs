@@ -1,6 +1,7 @@
 //! Folders of evidence under one signed `SHA256SUMS`.
 
 mod codes;
+mod drop_in;
 mod file;
 mod folder;
 mod guard;
@@ -16,6 +17,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+pub use drop_in::DropIn;
 pub use folder::{contents, is_bundle};
 pub use guard::{Leak, Remedy};
 pub use list::List;
@@ -29,7 +31,7 @@ use crate::error::Result;
 use crate::evidence::{self, Source};
 use crate::files;
 use crate::finding::Code;
-use crate::verify::{Outcome, Terms};
+use crate::verify::{EvidenceKind, Outcome, Terms};
 
 /// The list of a set's files.
 pub const LIST: &str = "SHA256SUMS";
@@ -40,12 +42,9 @@ pub const SIGNATURE: &str = "SHA256SUMS.sig";
 /// The lock of a recorder that is writing into the folder. It is no part of the set.
 pub const LOCK: &str = ".proofmark.lock";
 
-/// The [`Outcome::format`] of a set's own outcome.
-const FORMAT: &str = "sha256sums";
-
 /// Whether this is the outcome of a folder as a whole, and not of a piece of evidence.
 pub fn is_set(outcome: &Outcome) -> bool {
-    outcome.format == Some(FORMAT)
+    outcome.kind == Some(EvidenceKind::Set)
 }
 
 /// Verifies each path: a file, a folder, or `-` for standard input. A folder gives an outcome for
@@ -127,7 +126,7 @@ fn verify_file(terms: &Terms, path: &Path, listing: &Listing) -> Result<Outcome>
     if let Listing::Trusted(signer, digest) = listing {
         let judged = file::listed(terms, Source { listed_by: Some(signer), ..source }, *digest, || files::open(path))?;
         return judged.outcome.or_else(|not_evidence| {
-            let mut outcome = Outcome::unjudged(source.name, not_evidence);
+            let mut outcome = Outcome::unjudged(source.name, not_evidence.into());
             judged.altered.into_iter().for_each(|finding| outcome.judgement.add(finding));
             Ok(outcome)
         });
@@ -140,7 +139,7 @@ fn verify_file(terms: &Terms, path: &Path, listing: &Listing) -> Result<Outcome>
 }
 
 fn unlisted(terms: &Terms, source: Source<'_>, bytes: impl Read + Send) -> Result<Outcome> {
-    if terms.digests { file::hashed(terms, source, bytes)?.0 } else { evidence::verify(terms, source, bytes) }
+    Ok(if terms.digests { file::hashed(terms, source, bytes)?.0 } else { evidence::verify(terms, source, bytes) }?)
 }
 
 /// Every code that a set can give.

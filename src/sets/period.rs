@@ -3,14 +3,11 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{FORMAT, is_set};
+use super::is_set;
 use crate::checks::{Period, witness_log};
 use crate::files;
 use crate::finding::{Check, Verdict};
-use crate::verify::{Outcome, Terms};
-
-/// The [`Outcome::format`] of a witness's log as a whole.
-const WITNESS_LOG: &str = "proofmark-witness-log";
+use crate::verify::{EvidenceKind, Outcome, Terms};
 
 /// What the report calls files that are in no one folder.
 const TOGETHER: &str = "(these files together)";
@@ -32,7 +29,7 @@ fn add_witness_logs(outcomes: &mut Vec<Outcome>) {
         if let Some(last) = outcomes.iter().rposition(is_part) {
             let folder = files::folder_of(Path::new(&outcomes[last].path)).display().to_string();
             let (ids, judgement) = (vec![("log", chain.log)], chain.judgement);
-            outcomes.insert(last + 1, Outcome { ids, judgement, ..Outcome::of(&folder, WITNESS_LOG) });
+            outcomes.insert(last + 1, Outcome { ids, judgement, ..Outcome::of(&folder, EvidenceKind::WitnessLog) });
         }
     }
 }
@@ -52,7 +49,7 @@ fn judge_sessions(terms: &Terms, verify: impl Fn(&Terms) -> Vec<Outcome>) -> Vec
     }
     let is_one_set = outcomes.iter().position(is_set).is_some_and(|first| first + 1 == outcomes.len());
     if !is_one_set {
-        outcomes.push(Outcome::of(TOGETHER, FORMAT));
+        outcomes.push(Outcome::of(TOGETHER, EvidenceKind::Set));
     }
     if let Some(set) = outcomes.last_mut() {
         set.judgement.merge(period.judgement.clone());

@@ -6,23 +6,25 @@ use std::path::Path;
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-use super::codes::{FILE_MISSING, FILE_NOT_REGULAR, FILE_UNLISTED, LIST_ALTERED, LIST_MISSING, NO_EVIDENCE};
+use super::LIST;
+use super::codes::{
+    FILE_MISSING, FILE_NOT_REGULAR, FILE_UNLISTED, LIST_ALTERED, LIST_MISSING, NO_EVIDENCE, UNREADABLE,
+};
 use super::file::{self, Judged};
 use super::folder::{self, Kind, Member};
 use super::list::{List, likeness};
 use super::signed::Signed;
-use super::{FORMAT, LIST};
 use crate::checks::origin::{Origin, Signer};
 use crate::error::{Error, Result};
-use crate::evidence::{self, Source};
+use crate::evidence::{self, Refusal, Source};
 use crate::finding::{Check, Finding};
 use crate::json::Digest;
 use crate::phrases::listed;
-use crate::verify::{Outcome, Terms};
+use crate::verify::{EvidenceKind, Outcome, Terms};
 
 /// One outcome for each piece of evidence, by name, and last the outcome of the set itself.
 pub fn folder(terms: &Terms, path: &Path) -> Vec<Outcome> {
-    let mut set = Outcome::of(&path.display().to_string(), FORMAT);
+    let mut set = Outcome::of(&path.display().to_string(), EvidenceKind::Set);
     let mut outcomes = judge(terms, path, &mut set).unwrap_or_else(|error| {
         set.error = Some(error);
         Vec::new()
@@ -59,7 +61,8 @@ fn judge(terms: &Terms, path: &Path, set: &mut Outcome) -> Result<Vec<Outcome>> 
                 altered.into_iter().for_each(|finding| set.judgement.add(finding));
                 match outcome {
                     Ok(outcome) => outcomes.push(outcome),
-                    Err(_) => others.push(member.name.as_str()),
+                    Err(Refusal::Unreadable(why)) => set.judgement.add(unreadable(&member.name, &why)),
+                    Err(Refusal::Unrelated(_)) => others.push(member.name.as_str()),
                 }
             }
             Err(error) => set.error = set.error.take().or(Some(error)),
@@ -70,7 +73,17 @@ fn judge(terms: &Terms, path: &Path, set: &mut Outcome) -> Result<Vec<Outcome>> 
     let treatment =
         if signed.is_some() { "Not evidence, so checked by hash alone" } else { "Not evidence, so not checked" };
     note_files(set, treatment, &others);
+    set.hashed_only = if signed.is_some() { others.len() } else { 0 };
     Ok(outcomes)
+}
+
+fn unreadable(name: &str, why: &Error) -> Finding {
+    let finding = Finding::new(&UNREADABLE, format_args!("{name} may be evidence, and was not verified: {why}"));
+    match &why.hint {
+        Some(hint) => finding.advise(format_args!("Ask the publisher for it as it was made, or {hint}.")),
+        None => finding,
+    }
+    .because_withheld(false)
 }
 
 fn settle_signature(terms: &Terms, signed: &Signed, set: &mut Outcome) {

@@ -18,55 +18,54 @@ pub use filter::Filter;
 pub use lines::Lines;
 use timeline::{Asides, Timeline};
 
-use crate::bundle;
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
+use crate::evidence::{self, Source};
 use crate::files;
 use crate::finding::{Check, Finding, Verdict};
 use crate::policy::Policy;
 use crate::trail::{Keep, Trail};
-use crate::verify::{self, Outcome, Terms};
+use crate::verify::{EvidenceKind, Outcome, Terms};
 
-/// One piece of evidence with its verdict and, if it is an unaltered bundle, what is in it.
+/// One piece of evidence with its verdict and, if it is an unaltered bundle or a saved log, what is in it.
 pub struct Shown {
     pub outcome: Outcome,
     content: Option<(Trail, Asides)>,
 }
 
 impl Shown {
-    /// Verifies a bundle that can be read only once, such as standard input.
+    /// Verifies evidence that can be read only once, such as standard input.
     pub fn from_stream(
         terms: &Terms,
         name: &str,
-        mut source: impl Read + Send,
+        bytes: impl Read + Send,
         mut lines: Option<&mut Lines>,
     ) -> Result<Self> {
-        let mut start = Vec::new();
-        source.by_ref().take(64).read_to_end(&mut start).context(format_args!("cannot read {name}"))?;
-        if !bundle::recognise(&start) {
-            return Err(Error::new(format_args!("{name} is not a bundle")));
-        }
         let mut asides = Asides::default();
-        let source = start.as_slice().chain(source);
-        let examined = verify::examine(terms, name, source, None, Some(Keep::everything()), |entry| {
+        let source = Source { name, path: None, listed_by: None };
+        let examined = evidence::examine(terms, source, bytes, Some(Keep::everything()), |entry| {
             asides.add(entry);
             lines.as_mut().map_or(Ok(()), |lines| lines.add(entry))
         });
-        Ok(Self { outcome: examined.outcome, content: examined.intact.map(|(_, trail)| (trail, asides)) })
+        let (mut outcome, trail) = examined.map_err(|refusal| Error::from(refusal).within(name))?;
+        terms.accept(&mut outcome);
+        Ok(Self { outcome, content: trail.map(|trail| (trail, asides)) })
     }
 
     /// Reads the file again that `outcome` is the verdict on, which may rest on the folder around it.
     pub fn from_outcome(outcome: Outcome, lines: Option<&mut Lines>) -> Result<Self> {
+        let identity = |outcome: &Outcome| match outcome.kind {
+            Some(EvidenceKind::Log) => outcome.sha256,
+            _ => outcome.bundle.as_ref().map(|bundle| bundle.head),
+        };
         let unaltered = outcome.judgement.checks().get(&Check::Integrity) != Some(&Verdict::Fail);
-        let Some(verified) = outcome.bundle.as_ref().filter(|_| unaltered) else {
+        let Some(verified) = identity(&outcome).filter(|_| unaltered) else {
             return Ok(Self { outcome, content: None });
         };
         let file = files::open(Path::new(&outcome.path))?;
         let again = Self::from_stream(&Terms::new(Default::default()), &outcome.path, file, lines)?;
         match again.outcome {
             Outcome { error: Some(error), .. } => Err(error.within(&outcome.path)),
-            Outcome { bundle: Some(read), .. } if read.head == verified.head => {
-                Ok(Self { outcome, content: again.content })
-            }
+            read if identity(&read) == Some(verified) => Ok(Self { outcome, content: again.content }),
             _ => Err(Error::new(format_args!("{} changed while it was being read", outcome.path)).hint("try again")),
         }
     }
@@ -78,7 +77,7 @@ impl Shown {
         findings
     }
 
-    /// `None` unless it is an unaltered bundle.
+    /// `None` unless it is an unaltered bundle or a saved log.
     pub fn timeline(&self, policy: &Policy) -> Option<Timeline<'_>> {
         let (trail, asides) = self.content.as_ref()?;
         Some(Timeline::new(trail, asides, policy, &self.outcome.writes, &self.findings()))

@@ -4,7 +4,7 @@ use std::io::Read;
 
 use super::outcome::{BundleFacts, Outcome};
 use super::recorded::RecordedSession;
-use super::{Terms, live};
+use super::{EvidenceKind, Terms, live};
 use crate::bundle::{Entry, Intact, MadeBy, ReadError};
 use crate::checks::Watch;
 use crate::checks::origin::Signer;
@@ -57,7 +57,7 @@ fn examine_on(
     keep: Option<Keep<'_>>,
     mut observe: impl FnMut(&Entry<'_>) -> Result<()> + Send,
 ) -> Examined {
-    let mut outcome = Outcome::of(path, "proofmark-bundle");
+    let mut outcome = Outcome::of(path, EvidenceKind::Bundle);
     let watch = Watch::new(&terms.policy);
     let mut recorded = RecordedSession::default();
     let read = Unjudged::read(
@@ -84,15 +84,9 @@ fn examine_on(
     // The server holds nothing to compare a witness's log or a replay with. In a comparison, it is for the other run.
     let header = unjudged.intact().header();
     let is_compared_replay = grounds.comparing && header.made_by == MadeBy::Replay && header.session.is_none();
-    let live = terms.live.as_ref().filter(|_| header.made_by != MadeBy::Witness && !is_compared_replay);
-    let compared = live.map(|server| {
-        let rests_on_server =
-            unjudged.signed(grounds, listed_by).is_err() && terms.anchor.without_signature(true).is_some();
-        live::compare(server, unjudged.intact().header(), &recorded, rests_on_server.then_some(&watch))
-    });
-    let (server, error) = match compared.transpose() {
-        Ok(server) => (server, None),
-        Err(error) => (None, Some(error)),
+    let (server, error) = match header.made_by == MadeBy::Witness || is_compared_replay {
+        true => (None, None),
+        false => live::copy(terms, header, &recorded, unjudged.signed(grounds, listed_by).is_ok(), &watch),
     };
     let verified = unjudged.judge(grounds, listed_by, server);
     let segment = verified.segment().cloned().map(Box::new);

@@ -1,5 +1,6 @@
 //! The live check: the server holds the same turns and events as the bundle.
 
+use super::Terms;
 use super::recorded::{Drift, DriftKind, RecordedSession};
 use crate::bundle::{Draft, EntryKind, Header, MadeBy};
 use crate::checks::Watch;
@@ -28,6 +29,23 @@ crate::finding::codes! {
     NOT_COMPARABLE = "live-not-comparable", Live, Unproven,
         "An imported log differs from the server in a way that logs do: it holds one branch, or came from a stream.",
         "Record the session from the server, and verify that bundle.";
+}
+
+/// The comparison with the server, if the terms ask for one, or what kept it from being made.
+pub(crate) fn copy(
+    terms: &Terms,
+    header: &Header,
+    recorded: &RecordedSession,
+    is_signed: bool,
+    watch: &Watch<'_>,
+) -> (Option<ServerCopy>, Option<Error>) {
+    let rests_on_server = !is_signed && terms.anchor.without_signature(true).is_some();
+    let compared =
+        terms.live.as_ref().map(|server| compare(server, header, recorded, rests_on_server.then_some(watch)));
+    match compared.transpose() {
+        Ok(copy) => (copy, None),
+        Err(error) => (None, Some(error)),
+    }
 }
 
 /// Refetches the session and compares it with the recorded one.

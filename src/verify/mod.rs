@@ -1,6 +1,7 @@
 //! Verifying one bundle on the caller's terms, offline and against the live server.
 
 mod bundle;
+mod kind;
 pub mod live;
 mod outcome;
 mod recorded;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 
 pub use bundle::{Examined, examine};
 use jiff::Timestamp;
+pub use kind::EvidenceKind;
 pub use outcome::{BundleFacts, Outcome};
 pub use recorded::{Drift, DriftKind, RecordedSession};
 
@@ -50,8 +52,6 @@ pub struct ReceiptTerms {
     pub model: Option<String>,
     /// The digest that its instructions must have, if not the published one.
     pub prompt: Option<Digest>,
-    /// A Need-to-Know bundle needs no origin unless keys were given, as with that project's own verifier.
-    pub drop_in: bool,
     /// A bundle that must be that of a ForgeCanary receipt's session.
     pub session_bundle: Option<PathBuf>,
     /// The files being verified, among which that bundle may also be.

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use super::EvidenceKind;
 use crate::bundle::witness::Segment;
 use crate::bundle::{Intact, MadeBy};
 use crate::checks::Summary;
@@ -20,6 +21,8 @@ pub struct Outcome {
     /// The file as the caller named it.
     pub path: String,
     /// What it was read as.
+    pub kind: Option<EvidenceKind>,
+    /// The same, as reports spell it.
     pub format: Option<&'static str>,
     /// The digest of the bytes that were judged, where something called for it.
     pub sha256: Option<Digest>,
@@ -37,6 +40,8 @@ pub struct Outcome {
     pub bundle: Option<BundleFacts>,
     /// Each call to a tool that is not known to be read-only.
     pub writes: Vec<Write>,
+    /// For a set, its files that are no evidence and were checked by hash alone.
+    pub hashed_only: usize,
     /// What judging it together with other sessions needs of it.
     pub(crate) summary: Option<Summary>,
     /// For an intact segment of a witness's log, all of which was understood.
@@ -44,8 +49,8 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    pub(crate) fn of(path: &str, format: &'static str) -> Self {
-        Self { path: path.to_owned(), format: Some(format), ..Self::default() }
+    pub(crate) fn of(path: &str, kind: EvidenceKind) -> Self {
+        Self { path: path.to_owned(), kind: Some(kind), format: Some(kind.name()), ..Self::default() }
     }
 
     pub(crate) fn unjudged(path: &str, error: Error) -> Self {

@@ -6,9 +6,9 @@ use proofmark::bundle::EntryKind;
 use proofmark::finding::Verdict;
 use proofmark::json::{Doc, differences};
 
-use crate::import::{entries, import};
+use crate::import::{entries, import, verify};
 use crate::support::captures::Capture;
-use crate::support::{codes, verify};
+use crate::support::codes;
 
 /// Every tool of the captures' connectors.
 const DECLARED: &str = r#"[tools]

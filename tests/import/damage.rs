@@ -57,9 +57,24 @@ fn what_cannot_be_read_or_placed_is_a_gap() {
     let response = &events(&clean())[2];
     has_gap([log.as_bytes(), b"{\"type\":\"tool.response\",\"content\":\"caf\xE9\"}"].concat(), "not JSON");
     has_gap(format!("{log}{}", json!({"frame": response})), "wrapped");
-    has_gap(format!("{log}{response}"), "outside any turn");
+    has_gap(format!("{log}{}", response.to_string().replace("event0", "event9")), "outside any turn");
     has_gap(log.replace(r#""id":"event000000000000000000003","#, ""), "no id");
     has_gap(json!({"data": events(&clean()), "pagination": {"nextPageToken": "?"}}).to_string(), "next page");
+}
+
+#[test]
+fn bytes_that_were_overwritten_are_a_gap_wherever_they_are() {
+    let lines = lines();
+    for filler in [vec![0; 300], vec![0xFF; 300], (0..=255).rev().filter(|byte| !b"{\r\n".contains(byte)).collect()] {
+        for (at, line_end) in [(0, ""), (1, "\n"), (1, ""), (lines.len(), "")] {
+            // The read and its response are lost together, which leaves no other trace.
+            let rest = &lines[if at == 1 { 3 } else { at }..];
+            let (before, after) = (lines[..at].concat(), line_end.to_owned() + &rest.concat());
+            has_gap([before.as_bytes(), b" ", &filler, after.as_bytes()].concat(), "zeroed");
+        }
+    }
+    let prose = [b"\x1B[1mCaf\xE9\x1B[0m\n", lines.concat().as_bytes()].concat();
+    assert_eq!(outcome(prose).verdict(), Verdict::Pass);
 }
 
 #[test]

@@ -3,14 +3,17 @@
 mod captures;
 mod command;
 mod damage;
+mod repeats;
+mod several;
 mod shapes;
+mod specs;
 mod wild;
 
 use crate::support;
 use crate::support::session::{self, Session};
 use proofmark::bundle::{self, EntryKind};
 use proofmark::import::{self, Imported};
-use proofmark::verify::Outcome;
+use proofmark::{Anchor, Outcome, Terms};
 use serde_json::{Value, json};
 
 const POLICY: &str = "[tools]\nread = ['inventory/get_stock']\nwrite = ['inventory/set_stock']";
@@ -33,7 +36,15 @@ fn json_lines<'a>(values: impl IntoIterator<Item = &'a Value>) -> String {
 
 #[track_caller]
 fn outcome(log: impl AsRef<[u8]>) -> Outcome {
-    support::verify(&import(log).0, POLICY)
+    verify(&import(log).0, POLICY)
+}
+
+/// On terms that take the log to be the whole session.
+#[track_caller]
+fn verify(bundle: &[u8], policy: &str) -> Outcome {
+    let terms = support::terms(policy);
+    let anchor = Anchor::Waived(terms.anchor.trust().clone());
+    proofmark::verify(&Terms { anchor, ..terms }, "bundle", bundle)
 }
 
 #[track_caller]

@@ -10,7 +10,7 @@ use crate::import::{clean, entries, events, import, json_lines, outcome};
 use crate::support::codes;
 use crate::support::session::{Session, allow, message};
 
-fn camel_case(value: &Value) -> Value {
+pub fn camel_case(value: &Value) -> Value {
     let rename = |key: &str| {
         let mut words = key.split('_');
         let first = words.next().unwrap().to_owned();
@@ -51,7 +51,7 @@ fn containers(values: &[Value]) -> Vec<String> {
     documents.iter().flat_map(|document| [document.to_string(), format!("{document:#}")]).chain(by_line).collect()
 }
 
-fn stored(log: impl AsRef<[u8]>) -> Vec<Value> {
+pub fn stored(log: impl AsRef<[u8]>) -> Vec<Value> {
     entries(&import(log).0, EntryKind::Event).iter().map(|json| serde_json::from_str(json).unwrap()).collect()
 }
 

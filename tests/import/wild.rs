@@ -2,8 +2,8 @@
 
 use proofmark::import::{self as importer, ImportError};
 
-use crate::import::import;
-use crate::support::{KEY, codes, shared, verify};
+use crate::import::{import, verify};
+use crate::support::{KEY, codes, shared};
 
 const POLICY: &str = r#"[tools]
 read = ["forge-spike-mcp/echo_read", "axiom-forge/assemble_context"]

@@ -10,6 +10,7 @@ mod conduct;
 mod contract;
 mod events;
 mod leaks;
+mod line;
 mod live;
 mod parts;
 mod provenance;
@@ -22,6 +23,7 @@ use codes::{
     CANDIDATE_DENIED, CONTRACT_HASH, EVENTS_MALFORMED, METADATA, OUTPUT_HASH, RECEIPT_MALFORMED, SESSION_MISMATCH,
 };
 use events::Events;
+pub use line::drop_in_line;
 pub use live::{MODEL, PROVIDER};
 use parts::{Candidate, Provenance, Receipt, SECTIONS, is_list_of, is_record};
 
