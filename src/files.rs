@@ -164,6 +164,24 @@ fn already_exists(path: &Path) -> Error {
         .hint("choose another name, or pass --force to replace it")
 }
 
+/// Makes a folder, and those above it, if need be. Only its owner can enter a new one.
+pub fn make_private_folder(path: &Path) -> Result<()> {
+    let mut builder = std::fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path).context(format_args!("cannot make the folder {}", path.display()))
+}
+
+/// Locks a file, which is made if need be, until the result is dropped. `None` if another process has the lock.
+pub fn lock(path: &Path) -> Result<Option<File>> {
+    let cannot_lock = || format!("cannot lock {}", path.display());
+    let file = File::options().create(true).append(true).open(path).context(cannot_lock())?;
+    match file.try_lock() {
+        Err(std::fs::TryLockError::WouldBlock) => Ok(None),
+        locked => locked.map(|()| Some(file)).context(cannot_lock()),
+    }
+}
+
 /// The folder that holds `path`, which for a bare name is the current one.
 pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))

@@ -23,8 +23,8 @@ use crate::trueforge::{causes, http_client};
 /// The most text that a reading keeps beside its digest. State of any size is hashed.
 pub const CONTENT_BYTES: usize = 64 << 10;
 
-/// The variables that hold credentials for TrueForge or an MCP server, which a command does not get.
-const SECRET_PREFIXES: [&[u8]; 2] = [b"TRUEFORGE_", b"PROOFMARK_MCP_"];
+/// The variables that hold credentials for TrueForge, an MCP server or the witness, which a command does not get.
+const SECRET_PREFIXES: [&[u8]; 3] = [b"TRUEFORGE_", b"PROOFMARK_MCP_", b"PROOFMARK_WITNESS_"];
 
 const FORMS: &str = "write NAME=https://..., NAME=file:PATH or NAME=command:COMMAND";
 
@@ -112,6 +112,11 @@ impl Probes {
 
     pub fn is_empty(&self) -> bool {
         self.probes.is_empty()
+    }
+
+    /// Those whose names `is_wanted` accepts.
+    pub fn only(&self, is_wanted: impl Fn(&str) -> bool) -> Self {
+        Self { probes: self.probes.iter().filter(|probe| is_wanted(&probe.name)).cloned().collect(), ..*self }
     }
 
     /// Reads each probe once, in the order given. A failure is never taken for a reading.

@@ -92,6 +92,25 @@ impl<W: Write> Writer<W> {
     }
 }
 
+impl Writer<Vec<u8>> {
+    /// Takes over the further entries of `unsealed`, if that starts with all that is written so far. It stops at the
+    /// first line that does not continue the chain, and gives the number of entries taken.
+    pub fn salvage(&mut self, unsealed: &[u8]) -> u32 {
+        let before = self.entries;
+        if unsealed.starts_with(&self.out) {
+            // With no seal, this always ends in an error.
+            drop(super::read(unsealed, |entry| {
+                if entry.seq >= before {
+                    entry.copy_to(&mut self.out)?;
+                    (self.entries, self.head) = (entry.seq + 1, Some(entry.hash));
+                }
+                Ok(())
+            }));
+        }
+        self.entries - before
+    }
+}
+
 impl Entry<'_> {
     /// Writes this entry's line again, byte for byte.
     pub fn copy_to(&self, out: &mut impl Write) -> Result<()> {

@@ -204,7 +204,7 @@ pub fn is_approved(attempt: &Attempt, policy: &Policy) -> bool {
 }
 
 /// What is wrong with the time from the request, or the standing approval, to the call's release.
-fn lapsed(trail: &Trail, attempt: &Attempt, max_age: SignedDuration) -> Option<(&'static Code, String)> {
+pub fn lapsed(trail: &Trail, attempt: &Attempt, max_age: SignedDuration) -> Option<(&'static Code, String)> {
     let (since, what) = match attempt.standing {
         Some((grant, _)) => (Some(grant), "its standing approval was given"),
         _ => (attempt.request.or(Some(attempt.call)), "its approval was requested"),

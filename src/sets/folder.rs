@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::{LIST, LOCK, SIGNATURE};
+use crate::bundle::witness::{JOURNAL_FILE, NEXT_FILE};
 use crate::error::{Context, Result};
 use crate::{bundle, files};
 
@@ -29,7 +30,7 @@ pub enum Kind {
 }
 
 const GIT: &str = ".git";
-const LITTER: [&str; 5] = [".DS_Store", "Thumbs.db", "desktop.ini", GIT, LOCK];
+const LITTER: [&str; 7] = [".DS_Store", "Thumbs.db", "desktop.ini", GIT, LOCK, JOURNAL_FILE, NEXT_FILE];
 
 /// Everything but the list and its signature, sorted by name. Follows no link, and stays out of `.git`.
 pub fn members(folder: &Path) -> Result<Vec<Member>> {

@@ -13,7 +13,7 @@ mod segment;
 mod write;
 
 pub use memory::MemoryLog;
-pub use names::{file_name, log_named_in, number_in, session_prefix};
+pub use names::{JOURNAL_FILE, NEXT_FILE, file_name, log_named_in, number_in, session_prefix};
 pub use open::{OpenSegment, first_opening, opening_after};
 pub use record::{
     Allow, CallResult, Ending, Logged, McpSession, Opening, Position, Record, Refusal, Run, Served, StateReading, Stop,

@@ -1,5 +1,11 @@
 //! The names of a log's files, and of the MCP sessions that it opens.
 
+/// The open segment, without a seal. It and [`NEXT_FILE`] are no part of the log, or of a set.
+pub const JOURNAL_FILE: &str = ".proofmark-witness.journal";
+
+/// A sealed segment that is about to get its name.
+pub const NEXT_FILE: &str = ".proofmark-witness.next";
+
 /// The file that a witness keeps the segment `number` in.
 pub fn file_name(number: u32) -> String {
     format!("witness-{number:08}.jsonl")

@@ -173,6 +173,12 @@ words! {
         CannotAsk = "cannot-ask",
         /// The state could not be read first.
         ProbeFailed = "probe-failed",
+        /// The policy forbids the tool.
+        Forbidden = "forbidden",
+        /// The witness had not issued its MCP session id, or the server had ended that session. The caller got a 404.
+        UnknownSession = "unknown-session",
+        /// The caller left while it waited for the gate or the probes.
+        Abandoned = "abandoned",
     }
 }
 
@@ -189,7 +195,7 @@ words! {
         RpcError = "rpc-error",
         /// An HTTP status outside 2xx, with no JSON-RPC answer.
         HttpError = "http-error",
-        /// An answer that was too large to log, or could be read in more than one way. It was passed on.
+        /// An answer that was too large, held a credential, or could be read in more than one way. It was passed on.
         Unreadable = "unreadable",
         /// The connection broke, the time ran out, or the response held no answer.
         Unanswered = "unanswered",

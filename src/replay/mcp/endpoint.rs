@@ -63,6 +63,18 @@ impl Endpoint {
         }
     }
 
+    /// The URL, and the headers that sign in. `None` for a command.
+    pub fn http(&self) -> Option<(&Url, &HeaderMap)> {
+        match &self.target {
+            Target::Http(url, headers) => Some((url, headers)),
+            Target::Command(_) => None,
+        }
+    }
+
+    pub fn secrets(&self) -> &[String] {
+        &self.secrets
+    }
+
     /// What to try when nothing there speaks MCP.
     pub fn advice(&self) -> &'static str {
         match self.target {
