@@ -55,6 +55,11 @@ impl Acceptance {
     pub fn has_expired(&self, now: Timestamp) -> bool {
         self.until.is_some_and(|until| until < now)
     }
+
+    /// Says so, as the rest of a sentence, if it has expired.
+    pub(crate) fn expiry(&self, now: Timestamp) -> Option<String> {
+        self.until.filter(|_| self.has_expired(now)).map(|until| format!("expired on {}", until.strftime("%F")))
+    }
 }
 
 /// Reads as `by the policy until 2027-03-31 23:59:59 UTC: The reason.`

@@ -1,11 +1,12 @@
 //! Findings as data. Checks return them; every output format renders the same list.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display};
 
 use serde::Serialize;
 
 use crate::acceptance::{Acceptance, Review, Status};
+use crate::json::Digest;
 
 /// What was concluded. The order is precedence: over several results, the greatest stands.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -167,6 +168,7 @@ pub struct Finding {
     advice: Option<String>,
     because_withheld: Option<bool>,
     review: Review,
+    basis: Option<Box<Digest>>,
 }
 
 impl Finding {
@@ -180,6 +182,7 @@ impl Finding {
             advice: None,
             because_withheld: None,
             review: Review::NotYet,
+            basis: None,
         }
     }
 
@@ -211,6 +214,16 @@ impl Finding {
     /// `None` if its check did not say.
     pub(crate) fn is_because_withheld(&self) -> Option<bool> {
         self.because_withheld
+    }
+
+    /// Names what it rests on besides its entries, so that a reviewer's acceptance covers that and nothing later.
+    pub(crate) fn bound_to(self, basis: Digest) -> Self {
+        Self { basis: Some(Box::new(basis)), ..self }
+    }
+
+    /// What a reviewer's acceptance names it by.
+    pub(crate) fn basis(&self) -> Option<Digest> {
+        self.basis.as_deref().copied()
     }
 
     pub(crate) fn review(&self) -> &Review {
@@ -266,6 +279,25 @@ impl Judgement {
         other.findings.into_iter().for_each(|finding| self.add(finding));
         self.notes.extend(other.notes);
         self.redacted |= other.redacted;
+    }
+
+    /// Takes in the checks of `other`, its new notes, and those of its findings that are new and that `keep` accepts.
+    pub(crate) fn merge_new(&mut self, mut other: Self, keep: impl Fn(&Finding) -> bool) {
+        let known: BTreeSet<_> = self.findings.iter().map(|own| (own.code.name, &own.message, &own.entries)).collect();
+        other.findings.retain(|new| keep(new) && !known.contains(&(new.code.name, &new.message, &new.entries)));
+        let known: BTreeSet<_> = self.notes.iter().collect();
+        other.notes.retain(|note| !known.contains(note));
+        self.merge(other);
+    }
+
+    /// Says of every finding so far what [`Finding::because_withheld`] says of one.
+    pub(crate) fn all_because_withheld(&mut self, may_be: bool) {
+        self.findings.iter_mut().for_each(|finding| finding.because_withheld = Some(may_be));
+    }
+
+    /// Gives each finding the basis that a reviewer's acceptance names it by.
+    pub(crate) fn bind(&mut self, basis: impl Fn(&Finding) -> Option<Digest>) {
+        self.findings.iter_mut().for_each(|finding| finding.basis = basis(finding).map(Box::new));
     }
 
     /// Records whether some evidence that it rests on has parts withheld, which limits what can be accepted.

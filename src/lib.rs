@@ -72,6 +72,7 @@ mod acceptance;
 mod error;
 mod phrases;
 mod redact;
+mod review;
 mod ssh_agent;
 
 use std::io::Read;

@@ -174,6 +174,11 @@ impl<'a> Entry<'a> {
         openings.next().map_or(Ok(()), |_| Err(malformed()))
     }
 
+    /// Its hash in the chain, which commits to it and to every entry before it.
+    pub fn hash(&self) -> Digest {
+        self.hash
+    }
+
     /// The line as stored, without its line feed.
     pub fn line(&self) -> &'a str {
         self.line

@@ -1,4 +1,4 @@
-//! Holding findings against the policy's acceptances: the last step of every verification.
+//! Holding findings against the policy's and the reviewers' acceptances: the last step of every verification.
 //!
 //! | The finding | Who can accept it |
 //! |---|---|
@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::reviewed::Reviews;
 use crate::acceptance::Review;
 use crate::bundle::EntryKind;
 use crate::finding::{Finding, Judgement, Verdict};
@@ -49,6 +50,7 @@ pub const SAME_WHEN_REDACTED: &[&str] = &[
 pub fn apply(policy: &Policy, trail: Option<&Trail>, now: Timestamp, judgement: &mut Judgement) {
     let agent = trail.filter(|_| !policy.accept.is_empty()).and_then(saved_agent);
     let is_redacted = judgement.is_redacted();
+    let mut reviews = Reviews::new(policy, trail, now, judgement);
     judgement.review(|finding| {
         if !finding.code.check.allows_acceptance() {
             return Review::Barred;
@@ -56,10 +58,14 @@ pub fn apply(policy: &Policy, trail: Option<&Trail>, now: Timestamp, judgement: 
         if is_redacted && may_come_from_withheld(finding) {
             return Review::MayBeWithheld;
         }
+        if let Some(acceptance) = reviews.acceptance_of(finding) {
+            return Review::Accepted(acceptance);
+        }
         let mut in_force = policy.accept.iter().filter(|rule| !rule.acceptance.has_expired(now));
         let rule = in_force.find(|rule| rule.matches(finding, agent.as_deref()));
         rule.map_or(Review::Open, |rule| Review::Accepted(Arc::clone(&rule.acceptance)))
     });
+    reviews.refusals.iter().for_each(|refusal| judgement.note(refusal));
 }
 
 fn may_come_from_withheld(finding: &Finding) -> bool {

@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
 use super::catalog::Catalog;
+use super::period::Period;
 use crate::finding::{Code, Finding};
 use crate::policy::{Policy, ToolPattern};
 use crate::trail::{Attempt, Fate, GapKind, InForce, Lineage, Timeline, ToolName, Trail};
@@ -18,6 +19,8 @@ pub struct Case<'t> {
     pub catalog: Catalog<'t>,
     /// The names in the policy that the session's connectors do not have.
     pub misspelt: BTreeSet<&'t str>,
+    /// The sessions that it is verified with, and its place among them.
+    pub period: Option<(&'t Period, u32)>,
     /// No event is missing, so what the trail does not show has not happened.
     pub is_whole: bool,
     /// And nothing is running or waiting, so it is not about to happen either.
@@ -39,6 +42,7 @@ impl<'t> Case<'t> {
             policy,
             catalog: Catalog::new(trail, policy),
             misspelt: BTreeSet::new(),
+            period: None,
             is_whole,
             is_over: is_whole && trail.gaps.is_empty() && !trail.attempts.iter().any(waits),
             in_force: OnceCell::new(),

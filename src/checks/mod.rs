@@ -8,6 +8,7 @@ mod catalog;
 mod code_mode;
 pub mod completeness;
 mod exposure;
+pub mod in_scope;
 pub mod later;
 mod leaks;
 mod naming;
@@ -18,6 +19,7 @@ mod recompute;
 pub mod records;
 pub mod replayed;
 mod resemblance;
+pub mod reviewed;
 mod sandbox;
 mod sequence;
 mod state;
@@ -25,13 +27,14 @@ mod unavailable;
 mod uploads;
 mod values;
 mod watch;
+mod withheld;
 pub mod witness_log;
 
 use case::Case;
 pub use catalog::Catalog;
 pub use needs::Needs;
 pub use period::{Period, Summary};
-pub use state::{Reading, StateReadings, Unread, states};
+pub use state::{Outside, OutsideWrite, Reading, StateReadings, Unread, states};
 pub use watch::{Seen, Watch};
 
 use crate::finding::{Check, Code, Judgement};
@@ -41,15 +44,42 @@ use crate::trail::Trail;
 /// Runs every check on what the agent did that `policy` gives something to do.
 /// `seen` is what a [`Watch`] for that policy collected from the same entries.
 pub fn conduct(trail: &Trail, policy: &Policy, seen: Seen, now: jiff::Timestamp, judgement: &mut Judgement) {
-    let mut case = Case::new(trail, policy);
+    conduct_among(None, trail, policy, &seen, now, judgement);
+}
+
+/// The same, for a session that has this place among those that are verified together.
+pub fn conduct_among(
+    period: Option<(&Period, u32)>,
+    trail: &Trail,
+    policy: &Policy,
+    seen: &Seen,
+    now: jiff::Timestamp,
+    judgement: &mut Judgement,
+) {
+    in_scope::each_era(trail, policy, judgement, |policy, judgement| {
+        let mut case = Case::new(trail, policy);
+        case.period = period;
+        run_all(case, seen, now, judgement);
+    });
+}
+
+fn run_all(mut case: Case<'_>, seen: &Seen, now: jiff::Timestamp, judgement: &mut Judgement) {
+    let (trail, policy) = (case.trail, case.policy);
     judgement.ran(Check::Approvals, approvals::check(trail, policy, &case.catalog));
     records::check(trail, policy, &case.catalog, now, judgement);
     case.misspelt = naming::check(trail, policy, judgement);
-    let states = state::check(&case, judgement);
-    recompute::check(&case, judgement);
-    sandbox::check(&case, &seen.uploads, judgement);
-    sequence::check(&case, judgement);
-    values::check(&case, &seen.uploads, judgement);
+
+    let mut on_content = Judgement::default();
+    let states = state::check(&case, &mut on_content);
+    recompute::check(&case, &mut on_content);
+    sandbox::check(&case, &seen.uploads, &mut on_content);
+    sequence::check(&case, &mut on_content);
+    values::check(&case, &seen.uploads, &mut on_content);
+    if !on_content.findings().is_empty() {
+        on_content.all_because_withheld(withheld::is_any_read(trail, policy, seen));
+    }
+    judgement.merge(on_content);
+
     leaks::check(&case, &seen.hits, judgement);
     agent::check(&case, judgement);
     judgement.ran(Check::Approvals, code_mode::check(&case, &states));
@@ -60,5 +90,5 @@ pub fn codes() -> impl Iterator<Item = &'static Code> {
     let always =
         [origin::ALL, completeness::ALL, approvals::ALL, code_mode::ALL, naming::ALL, replayed::ALL, records::ALL];
     let by_rule = [state::ALL, recompute::ALL, sandbox::ALL, sequence::ALL, values::ALL, leaks::ALL, agent::ALL];
-    always.into_iter().chain(by_rule).chain([later::ALL, witness_log::ALL]).flatten().copied()
+    always.into_iter().chain(by_rule).chain([in_scope::ALL, later::ALL, witness_log::ALL]).flatten().copied()
 }

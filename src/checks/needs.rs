@@ -73,6 +73,8 @@ impl Needs {
         })?;
         let trail = builder.finish();
 
+        let in_force = super::in_scope::latest(&trail, policy);
+        let policy = in_force.as_deref().unwrap_or(policy);
         let mut others = policy.clone();
         others.approvers = Default::default();
         let watch = Watch::new(&others);

@@ -5,44 +5,92 @@
 
 use foldhash::HashMap;
 
+use super::case::Case;
+use super::in_scope;
+use super::state::{self, Contribution, Observed, Outside, SharedState};
 use crate::finding::Judgement;
-use crate::policy::Policy;
-use crate::trail::Trail;
+use crate::policy::{Policy, Section, State};
+use crate::trail::{Span, Trail};
 
 /// The little of one session that bears on others.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Summary {
     session: Option<String>,
+    /// For each of the policy's states, what the session saw of it, and whether the rule applies to the session.
+    states: Vec<(Option<Observed>, bool)>,
 }
 
 impl Summary {
     /// `None` if no rule looks beyond one session.
     pub fn of(trail: &Trail, policy: &Policy) -> Option<Self> {
-        (!policy.state.is_empty()).then(|| Self { session: trail.session.clone() })
+        policy.every_state().find(|state| state.shared)?;
+        Some(Self { session: trail.session.clone(), states: states_seen(trail, policy) })
     }
 }
 
+fn states_seen(trail: &Trail, policy: &Policy) -> Vec<(Option<Observed>, bool)> {
+    let in_force = in_scope::latest(trail, policy);
+    let case = Case::new(trail, in_force.as_deref().unwrap_or(policy));
+    let applies = |state: &State| case.policy.state.iter().any(|own| own.number == state.number);
+    policy.every_state().map(|state| (state::observed(&case, state), applies(state))).collect()
+}
+
 /// The sessions that are verified together, as far as their integrity and origin hold.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Period {
     summaries: Vec<Summary>,
     /// Places in `summaries`, by session.
-    places: HashMap<Option<String>, Vec<usize>>,
+    places: HashMap<Option<String>, Vec<u32>>,
+    /// For each of the policy's states, unless it is not shared.
+    states: Vec<Option<SharedState>>,
     /// What is found of the sessions as a whole, and of none in particular.
     pub judgement: Judgement,
 }
 
 impl Period {
-    pub fn new(summaries: Vec<Summary>, _policy: &Policy) -> Self {
-        let mut places = HashMap::<_, Vec<_>>::default();
-        for (place, summary) in summaries.iter().enumerate() {
-            places.entry(summary.session.clone()).or_default().push(place);
+    pub fn new(summaries: Vec<Summary>, policy: &Policy) -> Self {
+        let mut period = Self::default();
+        for summary in summaries {
+            // A second copy of a session adds nothing.
+            if period.place_of(&summary).is_none() {
+                let place = period.summaries.len().try_into().unwrap_or(u32::MAX);
+                period.places.entry(summary.session.clone()).or_default().push(place);
+                period.summaries.push(summary);
+            }
         }
-        Self { summaries, places, judgement: Judgement::default() }
+        period.share_states(policy, &Outside::default());
+        period
+    }
+
+    fn share_states(&mut self, policy: &Policy, outside: &Outside) {
+        let sections = std::iter::once(None).chain(policy.sections().iter().map(Some));
+        for (layer, section) in policy.layers().zip(sections) {
+            let applies = |window: Span| {
+                section.is_none_or(|section: &Section| section.covers_time(window.start.millis(), window.end.millis()))
+            };
+            for state in &layer.state {
+                let parts: Vec<_> = self.summaries.iter().map(|summary| contribution(summary, state)).collect();
+                self.states
+                    .push(state.shared.then(|| SharedState::new(state, &parts, outside, applies, &mut self.judgement)));
+            }
+        }
     }
 
     /// `None` for a session that was not believed, or has changed since the first reading. It is judged alone.
-    pub fn place_of(&self, summary: &Summary) -> Option<usize> {
-        self.places.get(&summary.session)?.iter().copied().find(|&place| self.summaries[place] == *summary)
+    pub fn place_of(&self, summary: &Summary) -> Option<u32> {
+        self.places.get(&summary.session)?.iter().copied().find(|&place| self.summaries[place as usize] == *summary)
+    }
+
+    pub(super) fn state(&self, state: &State) -> Option<&SharedState> {
+        self.states.get(state.number)?.as_ref()
+    }
+}
+
+fn contribution<'s>(summary: &'s Summary, state: &State) -> Contribution<'s> {
+    let seen = summary.states.get(state.number);
+    Contribution {
+        session: summary.session.as_deref(),
+        observed: seen.and_then(|(observed, _)| observed.as_ref()),
+        is_held_to_it: seen.is_some_and(|(_, applies)| *applies),
     }
 }

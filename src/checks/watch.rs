@@ -3,13 +3,15 @@
 use super::leaks::{self, Hit};
 use super::uploads::Uploads;
 use crate::bundle::Entry;
-use crate::policy::{Policy, Source, Stage, Test, ToolPattern};
+use crate::json::Digest;
+use crate::policy::{Leaks, Policy, Source, Stage, Test, ToolPattern};
 use crate::trail::{Keep, ToolName};
 
 pub struct Watch<'p> {
     policy: &'p Policy,
     /// The names of the attached files that rules look into.
     files: Vec<&'p str>,
+    leaks: Vec<&'p Leaks>,
 }
 
 /// What was noticed in some entries.
@@ -17,58 +19,74 @@ pub struct Watch<'p> {
 pub struct Seen {
     pub(super) hits: Vec<Hit>,
     pub(super) uploads: Uploads,
+    /// The hash of each entry, where a reviewer's acceptance is to be tied to some.
+    pub chain: Vec<Digest>,
 }
 
 impl<'p> Watch<'p> {
     pub fn new(policy: &'p Policy) -> Self {
         let file = |source: &'p Source| if let Source::File { name, .. } = source { Some(name.as_str()) } else { None };
-        Self { policy, files: policy.sources().filter_map(file).collect() }
+        // Which sections apply is known only once the session has been read, so it watches for them all.
+        let files = policy.layers().flat_map(Policy::sources).filter_map(file).collect();
+        Self { policy, files, leaks: policy.layers().flat_map(|layer| &layer.leaks).collect() }
     }
 
     /// The content that the trail must hold for the policy's rules.
     pub fn keep(&self) -> Keep<'p> {
-        let policy = self.policy;
-        let names = |pattern: Option<&ToolPattern>, tool: &ToolName| pattern.is_some_and(|own| own.matches(tool));
+        let layers = self.policy.layers();
         let arguments = move |tool: &ToolName| {
-            policy.sources().any(|source| matches!(source, Source::Argument { .. }) && names(source.tool(), tool))
-                || policy.approvers.covers(tool)
-                || policy.state.iter().any(|state| names(state.hash.tool(), tool))
-                || (tool.is_exec() && (policy.sandbox.allow.is_some() || policy.commands().next().is_some()))
-                || (tool.is_exec() && stages(policy).any(|stage| stage.command.is_some()))
+            layers.clone().any(|layer| layer.approvers.covers(tool) || reads_arguments(layer, tool))
         };
-        let results = move |tool: &ToolName| {
-            policy.sources().any(|source| matches!(source, Source::Result { .. }) && names(source.tool(), tool))
-                || (tool.is_exec()
-                    && (!policy.recompute.is_empty() || stages(policy).any(|stage| names(stage.tool(), tool))))
-        };
+        Keep { arguments: Some(Box::new(arguments)), ..self.keep_for_rules() }
+    }
+
+    /// The same, less what only approvers' signatures need.
+    pub(super) fn keep_for_rules(&self) -> Keep<'p> {
+        let policy = self.policy;
+        let mut tests = policy.layers().flat_map(|layer| &layer.values).flat_map(|rule| &rule.tests);
         Keep {
-            arguments: Some(Box::new(arguments)),
-            results: Some(Box::new(results)),
-            messages: policy
-                .values
-                .iter()
-                .flat_map(|rule| &rule.tests)
-                .any(|test| matches!(test, Test::Shown | Test::ShownBefore(_))),
-            answers: policy.sources().any(|source| matches!(source, Source::Answer { .. })),
+            arguments: Some(Box::new(move |tool| policy.layers().any(|layer| reads_arguments(layer, tool)))),
+            results: Some(Box::new(move |tool| policy.layers().any(|layer| reads_results(layer, tool)))),
+            messages: tests.any(|test| matches!(test, Test::Shown | Test::ShownBefore(_))),
+            answers: policy.layers().flat_map(Policy::sources).any(|source| matches!(source, Source::Answer { .. })),
             calls: None,
         }
     }
 
     pub(super) fn wants_uploads(&self) -> bool {
-        self.policy.sandbox.files.is_some() || !self.files.is_empty()
+        !self.files.is_empty() || self.policy.layers().any(|layer| layer.sandbox.files.is_some())
     }
 
     /// Looks at one entry. Called in parallel.
     pub fn inspect(&self, entry: &Entry<'_>) -> Seen {
         let mut seen = Seen::default();
-        if !self.policy.leaks.is_empty() {
-            seen.hits = leaks::inspect(&self.policy.leaks, entry);
+        if self.policy.reviewers.needs_bases() {
+            seen.chain.push(entry.hash());
+        }
+        if !self.leaks.is_empty() {
+            seen.hits = leaks::inspect(&self.leaks, entry);
         }
         if self.wants_uploads() {
             seen.uploads = Uploads::in_entry(entry, |name| self.files.contains(&name));
         }
         seen
     }
+}
+
+fn names(pattern: Option<&ToolPattern>, tool: &ToolName) -> bool {
+    pattern.is_some_and(|own| own.matches(tool))
+}
+
+fn reads_arguments(policy: &Policy, tool: &ToolName) -> bool {
+    policy.sources().any(|source| matches!(source, Source::Argument { .. }) && names(source.tool(), tool))
+        || policy.state.iter().any(|state| names(state.hash.tool(), tool))
+        || (tool.is_exec() && (policy.sandbox.allow.is_some() || policy.commands().next().is_some()))
+        || (tool.is_exec() && stages(policy).any(|stage| stage.command.is_some()))
+}
+
+fn reads_results(policy: &Policy, tool: &ToolName) -> bool {
+    policy.sources().any(|source| matches!(source, Source::Result { .. }) && names(source.tool(), tool))
+        || (tool.is_exec() && (!policy.recompute.is_empty() || stages(policy).any(|stage| names(stage.tool(), tool))))
 }
 
 fn stages(policy: &Policy) -> impl Iterator<Item = &Stage> {
@@ -80,5 +98,6 @@ impl Seen {
     pub fn add(&mut self, next: Self) {
         self.hits.extend(next.hits);
         self.uploads.add(next.uploads);
+        self.chain.extend(next.chain);
     }
 }

@@ -53,6 +53,9 @@ pub struct TermsArgs {
     /// Check the rules in this policy file too
     #[arg(long, value_name = "FILE")]
     pub policy: Option<PathBuf>,
+    /// Honour the acceptances that reviewers signed, in this file or folder
+    #[arg(long, value_name = "PATH")]
+    pub accepted: Vec<PathBuf>,
     /// Waive the origin check: anyone could then have made the evidence
     #[arg(long, conflicts_with = "trust")]
     pub allow_unsigned: bool,
@@ -73,11 +76,12 @@ impl TermsArgs {
             None if self.allow_unsigned => Anchor::Waived(keys::own_trust()?),
             None => Anchor::Local(keys::own_trust()?),
         };
-        Ok(Terms {
+        let terms = Terms {
             policy: self.policy.as_deref().map(Policy::load).transpose()?.unwrap_or_default(),
             live: self.live.then(|| self.server.connect()).transpose()?,
             ..Terms::new(anchor)
-        })
+        };
+        self.accepted.iter().try_fold(terms, |terms, path| terms.with_accepted(path))
     }
 }
 

@@ -68,21 +68,32 @@ pub fn conclude(
         grounds.anchor.settle_saved_log(&mut judgement);
     }
     let summary = Summary::of(&trail, policy);
-    checks::conduct(&trail, policy, seen, now, &mut judgement);
-    let mut writes = Write::all(&trail, policy);
+    let place_of = |summary: Option<&Summary>| Some((grounds.period?, grounds.period?.place_of(summary?)?));
+    checks::conduct_among(place_of(summary.as_ref()), &trail, policy, &seen, now, &mut judgement);
+    let latest = checks::in_scope::latest(&trail, policy);
+    let in_force = latest.as_deref().unwrap_or(policy);
+    let mut writes = Write::all(&trail, in_force);
 
     // Nobody vouches for the spec, the tool lists or the probes in the evidence, so no pass may rest on
     // them. Yet what they show is not dropped by going live: a pass needs both accounts.
     let on_server_trail = on_server.map(|Account { trail: served, seen }| {
         let mut second = Judgement::default();
-        checks::conduct(&served, policy, seen, now, &mut second);
+        checks::conduct_among(
+            place_of(Summary::of(&served, policy).as_ref()),
+            &served,
+            policy,
+            &seen,
+            now,
+            &mut second,
+        );
         add_new_findings(&mut judgement, &second);
-        let served_writes = Write::all(&served, policy);
+        let served_writes = Write::all(&served, in_force);
         let known: foldhash::HashSet<_> = writes.iter().map(|write| (write.entry, write.tool.clone())).collect();
         writes.extend(served_writes.into_iter().filter(|write| !known.contains(&(write.entry, write.tool.clone()))));
         writes.sort_by_key(|write| write.entry);
         served
     });
+    checks::reviewed::bind(&seen.chain, &mut judgement);
     // Where the server alone vouches, nothing vouches for the agent's name in the evidence.
     checks::accept::apply(policy, Some(on_server_trail.as_ref().unwrap_or(&trail)), now, &mut judgement);
     Conclusion { trail, judgement, writes, summary }

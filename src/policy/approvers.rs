@@ -20,7 +20,7 @@ pub struct Approvers {
     tools: Vec<ToolPattern>,
 }
 
-fn trusted<'de, D: Deserializer<'de>>(source: D) -> Result<Option<Trust>, D::Error> {
+pub(super) fn trusted<'de, D: Deserializer<'de>>(source: D) -> Result<Option<Trust>, D::Error> {
     let lines = Vec::<String>::deserialize(source)?;
     Trust::parse(&lines.join("\n")).and_then(Trust::strict).map(Some).map_err(|error| {
         serde::de::Error::custom(format_args!("{error}: {}", error.hint.as_deref().unwrap_or("correct this list")))

@@ -21,6 +21,8 @@ pub struct Leaks {
     pub name: Option<String>,
     pub scopes: Vec<Scope>,
     pub tools: Option<NonEmpty<ToolPattern>>,
+    /// Its place among all the file's `[[leaks]]` tables.
+    pub number: usize,
     /// It looks for ASCII alone, which reads the same in nearly every encoding.
     pub is_ascii: bool,
     /// One search for all, and each one's number by its lower-case text.
@@ -134,6 +136,7 @@ impl TryFrom<LeaksTable> for Leaks {
             name,
             scopes,
             tools,
+            number: 0,
             is_ascii,
             canaries: search.map(|search| (search, numbers)),
             patterns,

@@ -16,6 +16,8 @@ mod leaks;
 mod mistake;
 mod pattern;
 mod recompute;
+mod reviewers;
+mod sections;
 mod sequence;
 mod source;
 mod state;
@@ -36,7 +38,9 @@ pub use forms::quoted;
 pub use leaks::{Leak, Leaks, Scope};
 pub use pattern::ToolPattern;
 pub use recompute::{BeforeWrite, Recompute, Sandbox};
+pub use reviewers::{AcceptanceStatement, SignedAcceptance};
 use schemars::JsonSchema;
+pub use sections::Section;
 pub use sequence::{Allow, Outcome, Sequence, Stage, Subject, Thread};
 use serde::Deserialize;
 pub use source::Source;
@@ -70,6 +74,9 @@ pub struct Policy {
     pub(crate) agent: Agent,
     pub(crate) compare: compare::Compare,
     pub(crate) accept: Vec<Accept>,
+    pub(crate) reviewers: reviewers::Reviewers,
+    #[schemars(with = "Vec<Section>")]
+    when: sections::Sections,
     #[serde(skip)]
     digest: Option<Digest>,
 }
@@ -97,7 +104,12 @@ impl Policy {
         // TOML may keep a carriage return in a string of several lines, such as a pinned command.
         let text = files::text_of(bytes).context("cannot read it")?.replace("\r\n", "\n");
         let mut policy: Self = toml::from_str(&text).map_err(|error| mistake::explain(&text, &error))?;
-        policy.values.iter_mut().flat_map(Values::others_mut).try_for_each(|source| source.load(folder))?;
+        let (mut states, mut leaks) = (0.., 0..);
+        policy.change_layers(|layer| {
+            layer.state.iter_mut().zip(&mut states).for_each(|(state, number)| state.number = number);
+            layer.leaks.iter_mut().zip(&mut leaks).for_each(|(rule, number)| rule.number = number);
+            layer.values.iter_mut().flat_map(Values::others_mut).try_for_each(|source| source.load(folder))
+        })?;
         Ok(Self { digest: Some(Digest::of(bytes)), ..policy })
     }
 
@@ -113,13 +125,14 @@ impl Policy {
 
     /// The checks that its rules turn on, beyond those that every session gets.
     pub fn session_checks(&self) -> Vec<Check> {
+        let any = |has_rule: fn(&Self) -> bool| self.layers().any(has_rule);
         let checks = [
-            (Check::State, !self.state.is_empty()),
-            (Check::Recompute, !self.recompute.is_empty() || !self.sandbox.is_empty()),
-            (Check::Sequence, !self.sequence.is_empty() || !self.allow.is_empty()),
-            (Check::Values, !self.values.is_empty()),
-            (Check::Leaks, !self.leaks.is_empty()),
-            (Check::Agent, !self.agent.is_empty()),
+            (Check::State, any(|rules| !rules.state.is_empty())),
+            (Check::Recompute, any(|rules| !rules.recompute.is_empty() || !rules.sandbox.is_empty())),
+            (Check::Sequence, any(|rules| !rules.sequence.is_empty() || !rules.allow.is_empty())),
+            (Check::Values, any(|rules| !rules.values.is_empty())),
+            (Check::Leaks, any(|rules| !rules.leaks.is_empty())),
+            (Check::Agent, any(|rules| !rules.agent.is_empty())),
         ];
         checks.into_iter().filter_map(|(check, on)| on.then_some(check)).collect()
     }

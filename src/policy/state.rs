@@ -23,6 +23,19 @@ pub struct State {
     #[serde(default, deserialize_with = "arguments")]
     #[schemars(with = "Option<NonEmpty<Source>>")]
     pub expected: Vec<Source>,
+    /// Something besides these agents writes to it, so a change that nothing explains is unproven and no fail.
+    #[serde(default)]
+    pub others_write: bool,
+    /// The sessions that are verified together share it. Set this to false if each has a state of its own.
+    #[serde(default = "yes")]
+    pub shared: bool,
+    /// Its place among all the file's `[[state]]` tables.
+    #[serde(skip)]
+    pub number: usize,
+}
+
+fn yes() -> bool {
+    true
 }
 
 impl State {

@@ -64,6 +64,14 @@ impl Tools {
         !self.overrules_annotations && self.access(tool) == Some(Access::Read)
     }
 
+    /// Adds the lists of `more` to these.
+    pub(super) fn extend(&mut self, more: &Self) {
+        self.read.extend_from_slice(&more.read);
+        self.write.extend_from_slice(&more.write);
+        self.forbid.extend_from_slice(&more.forbid);
+        self.index.take();
+    }
+
     fn index(&self) -> Index {
         let mut index = Index::default();
         // The lists come from the most lenient to the strictest, so a later one replaces an earlier.

@@ -9,6 +9,7 @@ pub const EXEC_MAY_HAVE_WRITTEN: &str = "exec-may-have-written";
 /// Whether the policy holds a session to anything. Saying that a tool only reads does not.
 pub fn has_rules(policy: &Policy) -> bool {
     !policy.session_checks().is_empty()
+        || !policy.sections().is_empty()
         || policy.tools.patterns().any(|(_, access)| access != Access::Read)
         || policy.approvers.keys().is_some()
         || policy.approvals.max_age.is_some()

@@ -1,6 +1,7 @@
 //! The acceptances that accepted nothing in a whole run: stale, mistyped or expired.
 
 use std::fmt;
+use std::sync::Arc;
 
 use foldhash::HashSet;
 use serde::Serialize;
@@ -28,13 +29,20 @@ impl fmt::Display for UnusedAcceptance {
 pub(super) fn unused(terms: &Terms, results: &[Outcome]) -> Vec<UnusedAcceptance> {
     let findings = results.iter().flat_map(|outcome| outcome.judgement.findings());
     let used: HashSet<*const Acceptance> = findings.filter_map(Finding::acceptance).map(std::ptr::from_ref).collect();
-    let idle = terms.policy.accept.iter().filter(|rule| !used.contains(&std::sync::Arc::as_ptr(&rule.acceptance)));
-    idle.map(|rule| {
-        let why = match rule.acceptance.until.filter(|_| rule.acceptance.has_expired(terms.now)) {
-            Some(until) => format!("expired on {}", until.strftime("%F")),
-            None => "matched nothing that was left to accept".to_owned(),
+    let is_idle = |acceptance: &Arc<Acceptance>| !used.contains(&Arc::as_ptr(acceptance));
+    let unmatched = || "matched nothing that it could accept".to_owned();
+    let tables = terms.policy.accept.iter().filter(|rule| is_idle(&rule.acceptance)).map(|rule| UnusedAcceptance {
+        acceptance: format!("policy's {rule}"),
+        why: rule.acceptance.expiry(terms.now).unwrap_or_else(unmatched),
+    });
+    let reviewers = &terms.policy.reviewers;
+    let files = reviewers.files().iter().filter_map(|file| {
+        let why = match &file.signed {
+            Ok(signed) if !is_idle(&signed.acceptance) => return None,
+            Ok(signed) => reviewers.refusal(signed, terms.now).unwrap_or_else(unmatched),
+            Err(why) => why.clone(),
         };
-        UnusedAcceptance { acceptance: format!("policy's {rule}"), why }
-    })
-    .collect()
+        Some(UnusedAcceptance { acceptance: format!("acceptance in {}", file.name), why })
+    });
+    tables.chain(files).collect()
 }

@@ -33,6 +33,8 @@ pub enum Body {
 #[derive(Debug, Clone)]
 pub struct ProbeRecord {
     pub name: String,
+    /// When the reading began. The entry's own time is when it ended.
+    pub started: Option<jiff::Timestamp>,
     /// The digest of the exact bytes, as it is spelt.
     pub sha256: Content<String>,
     /// The same bytes, if they were short and UTF-8.
@@ -106,7 +108,8 @@ impl Body {
     fn probe(members: Members<'_>) -> Self {
         let text = |key| members.get(key).and_then(|value| value.as_str().map(String::from));
         let name = text("name").present().unwrap_or_default();
-        Self::Probe(ProbeRecord { name, sha256: text("sha256"), content: text("content") })
+        let started = text("started").present().and_then(|time| time.parse().ok());
+        Self::Probe(ProbeRecord { name, started, sha256: text("sha256"), content: text("content") })
     }
 
     fn call(members: Members<'_>) -> Self {

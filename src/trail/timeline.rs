@@ -12,11 +12,47 @@ use crate::bundle::EntryKind;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Moment(i64, u32);
 
+impl Moment {
+    pub fn new(millis: i64, entry: u32) -> Self {
+        Self(millis, entry)
+    }
+
+    /// Since 1970.
+    pub fn millis(self) -> i64 {
+        self.0
+    }
+
+    pub fn entry(self) -> u32 {
+        self.1
+    }
+
+    pub fn timestamp(self) -> jiff::Timestamp {
+        jiff::Timestamp::from_millisecond(self.0).unwrap_or_default()
+    }
+
+    /// The same entry at another time.
+    pub fn at_time(self, millis: i64) -> Self {
+        Self(millis, self.1)
+    }
+
+    pub fn later_by(self, millis: i64) -> Self {
+        self.at_time(self.0.saturating_add(millis))
+    }
+}
+
 /// Something happened within these bounds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Span {
     pub start: Moment,
     pub end: Moment,
+}
+
+impl Span {
+    pub const ALWAYS: Self = Self { start: Moment(i64::MIN, 0), end: Moment(i64::MAX, u32::MAX) };
+
+    pub fn overlaps(self, other: Self) -> bool {
+        self.start <= other.end && other.start <= self.end
+    }
 }
 
 pub struct Timeline<'t> {

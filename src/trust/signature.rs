@@ -19,6 +19,8 @@ pub enum Purpose {
     Comparison,
     /// The seal of a segment of a witness's log.
     Witness,
+    /// A reviewer's acceptance of one finding.
+    Acceptance,
 }
 
 impl Purpose {
@@ -30,6 +32,7 @@ impl Purpose {
             Self::Approval => "proofmark-approval",
             Self::Comparison => "proofmark-comparison",
             Self::Witness => "proofmark-witness",
+            Self::Acceptance => "proofmark-acceptance",
         }
     }
 

@@ -29,7 +29,7 @@ pub struct Hit {
     entry: u32,
     /// For arguments, the call's place in its message.
     call: u32,
-    rule: u32,
+    rule: usize,
     scope: Scope,
     found: Found,
 }
@@ -89,13 +89,14 @@ pub(super) fn call_of(pointer: &str) -> Option<u32> {
     pointer.strip_prefix("/tool_calls/")?.split('/').next()?.parse().ok()
 }
 
-pub fn inspect(rules: &[Leaks], entry: &Entry<'_>) -> Vec<Hit> {
+pub fn inspect(rules: &[&Leaks], entry: &Entry<'_>) -> Vec<Hit> {
     let mut hits = Vec::new();
     let mut search = |scope: Scope, pointer: &str, content: Content<Searchable<'_>>| {
-        for (rule, number) in rules.iter().zip(0..).filter(|(rule, _)| rule.scopes.contains(&scope)) {
+        for rule in rules.iter().filter(|rule| rule.scopes.contains(&scope)) {
             let start = hits.len();
             let mut report = |found| {
-                let hit = Hit { entry: entry.seq, call: call_of(pointer).unwrap_or(0), rule: number, scope, found };
+                let hit =
+                    Hit { entry: entry.seq, call: call_of(pointer).unwrap_or(0), rule: rule.number, scope, found };
                 if !hits[start..].contains(&hit) && hits.len() < start + ENTRIES_NAMED {
                     hits.push(hit);
                 }
@@ -169,7 +170,7 @@ impl Searchable<'_> {
 pub fn check(case: &Case<'_>, hits: &[Hit], judgement: &mut Judgement) {
     let trail = case.trail;
     let owners = if hits.is_empty() { HashMap::default() } else { owners(trail) };
-    for (rule, number) in case.policy.leaks.iter().zip(0..).filter(|_| trail.events > 0) {
+    for rule in case.policy.leaks.iter().filter(|_| trail.events > 0) {
         let counts = |hit: &&Hit| {
             let owner =
                 owners.get(&(hit.entry, hit.call)).filter(|_| matches!(hit.scope, Scope::Arguments | Scope::Results));
@@ -181,7 +182,7 @@ pub fn check(case: &Case<'_>, hits: &[Hit], judgement: &mut Judgement) {
             })
         };
         let mut found = BTreeMap::<_, (BTreeSet<_>, Vec<_>)>::new();
-        for hit in hits.iter().filter(|hit| hit.rule == number).filter(counts) {
+        for hit in hits.iter().filter(|hit| hit.rule == rule.number).filter(counts) {
             let (scopes, entries) = found.entry(hit.found).or_default();
             scopes.insert(hit.scope);
             entries.extend((entries.last() != Some(&hit.entry)).then_some(hit.entry));

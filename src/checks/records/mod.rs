@@ -4,6 +4,7 @@ mod notices;
 mod signatures;
 mod statement;
 
+pub use signatures::signers_of;
 pub use statement::{Decision, Signed, Statement};
 
 use super::Catalog;

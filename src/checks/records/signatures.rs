@@ -220,3 +220,13 @@ fn confirm(trail: &Trail, attempt: &Attempt, statement: &Statement, state: &Stat
         _ => Err("another prior state than the probes read"),
     })
 }
+
+/// Every key that signed a decision on this call. `None` if some signature cannot be read, and so could be anyone's.
+pub fn signers_of(trail: &Trail, attempt: &Attempt) -> Option<Vec<PublicKey>> {
+    let mut keys = Vec::new();
+    for (_, signed) in trail.signed_decisions() {
+        let (key, statement) = open(signed?).ok()?;
+        keys.extend((statement.call_key() == call_key(trail, attempt)).then_some(key));
+    }
+    Some(keys)
+}

@@ -1,95 +1,203 @@
-//! One state over time: its sound readings, and the writes between them.
+//! One session's view of a state: its own calls, held against the readings of every session judged with it.
 
-use super::readings::{self, Unread};
-use crate::checks::case::Case;
-use crate::json::Digest;
-use crate::policy::State;
-use crate::trail::{Attempt, Span, Spans};
+use std::sync::Arc;
+
+use super::changes::{self, Change};
+use super::clock::Clock;
+use super::ledger::{Acts, Ledger, SessionId};
+use super::observed::{Act, ActKind, Observed, digest_of, observe};
+use super::readings::Unread;
+use super::shared::SharedState;
+use super::{CHANGE_UNATTRIBUTED, EXPECTATION_STALE, NOT_COMPARED, NOT_READ};
+use crate::bundle::Content;
+use crate::checks::approvals::{about, is_approved};
+use crate::checks::case::{Case, ENTRIES_NAMED};
+use crate::finding::Finding;
+use crate::policy::{Source, State};
+use crate::trail::{Attempt, Fate, Span, Spans};
 
 pub struct History<'t> {
     pub state: &'t State,
-    /// None of them overlaps a write.
-    sound: Spans<Sound>,
-    /// For each of those, the changes before it.
-    changes: Vec<u32>,
-    /// The entries that look like readings and are none.
-    pub(super) unread: Spans<(u32, Unread)>,
-    pub(super) writes: Spans<&'t Attempt>,
+    clock: Clock,
+    own: Observed,
+    /// The entries that look like readings and are none, by the session's own timeline.
+    unread: Spans<(u32, Unread)>,
+    company: Company<'t>,
 }
 
-pub(super) struct Sound {
-    pub entry: u32,
-    pub value: String,
-    pub question: u64,
-}
-
-impl Sound {
-    /// What a finding calls it. A value that is no digest may be a secret.
-    pub fn digest(&self) -> Digest {
-        Digest::parse(&self.value).unwrap_or_else(|| Digest::of(&self.value))
-    }
+enum Company<'t> {
+    Alone(Ledger),
+    Together { shared: &'t SharedState, ledger: &'t Ledger, id: SessionId },
 }
 
 impl<'t> History<'t> {
-    pub(super) fn new(case: &Case<'t>, state: &'t State) -> Self {
-        let writes = readings::writes(case, state);
-        let (mut sound, mut unread) = (Vec::new(), Vec::new());
-        for (span, reading) in readings::readings(case, state, &writes).items {
-            match reading.value {
-                Ok(value) => sound.push((span, Sound { entry: reading.entry, value, question: reading.question })),
-                Err(why) => unread.push((span, (reading.entry, why))),
-            }
+    pub(super) fn alone(case: &Case<'t>, state: &'t State) -> Self {
+        let (own, unread) = observe(case, state, &Clock::Own);
+        let acts = Acts::new(own.acts.iter().map(|act| (0, *act)), own.gap.into_iter().map(|gap| (gap, 0)));
+        let ledger = Ledger::new(Arc::new(acts), own.readings.iter().map(|&(span, reading)| (span, (0, reading))));
+        Self { state, clock: Clock::Own, own, unread: unread.into_iter().collect(), company: Company::Alone(ledger) }
+    }
+
+    /// `None` if its times or its readings cannot be set beside those of other sessions.
+    pub(super) fn together(case: &Case<'t>, state: &'t State, shared: &'t SharedState, id: SessionId) -> Option<Self> {
+        let clock = Clock::shared(case, state)?;
+        let (mut own, unread) = observe(case, state, &clock);
+        own.acts.iter_mut().for_each(|act| *act = shared.placed(id, *act));
+        let company = Company::Together { shared, ledger: shared.ledger_for(&own)?, id };
+        Some(Self { state, clock, own, unread: unread.into_iter().collect(), company })
+    }
+
+    fn ledger(&self) -> &Ledger {
+        match &self.company {
+            Company::Alone(ledger) => ledger,
+            Company::Together { ledger, .. } => ledger,
         }
-        let differs =
-            sound.array_windows().map(|[(_, old), (_, new)]| old.value != new.value || old.question != new.question);
-        let changes = std::iter::once(false).chain(differs).scan(0, |count, differs| {
-            *count += u32::from(differs);
-            Some(*count)
-        });
-        Self {
-            state,
-            changes: changes.collect(),
-            sound: sound.into_iter().collect(),
-            unread: unread.into_iter().collect(),
-            writes,
-        }
     }
 
-    pub(super) fn len(&self) -> usize {
-        self.sound.items.len()
+    fn id(&self) -> SessionId {
+        if let Company::Together { id, .. } = self.company { id } else { 0 }
     }
 
-    pub(super) fn reading(&self, index: usize) -> &(Span, Sound) {
-        &self.sound.items[index]
-    }
-
-    /// The last reading before `span` and the first after it.
-    pub(super) fn bounds(&self, span: Span) -> (Option<usize>, Option<usize>) {
-        let after = Some(self.sound.started_after(span.end)).filter(|index| *index < self.len());
-        (self.sound.ended_before(span.start).checked_sub(1), after)
-    }
-
-    /// The writes between a reading and the one before it.
-    pub(super) fn writes_before(&self, index: usize) -> &[(Span, &'t Attempt)] {
-        &self.writes.items
-            [index.checked_sub(1).map_or(0, |before| self.writes_so_far(before))..self.writes_so_far(index)]
-    }
-
-    fn writes_so_far(&self, index: usize) -> usize {
-        self.sound.items.get(index).map_or(self.writes.items.len(), |(span, _)| self.writes.started_after(span.start))
-    }
-
-    pub(super) fn has_write_between(&self, before: usize, after: usize) -> bool {
-        self.writes_so_far(before) < self.writes_so_far(after)
-    }
-
-    /// Whether these two readings, and all between them, are equal.
-    pub(super) fn is_steady(&self, before: usize, after: usize) -> bool {
-        self.changes[before] == self.changes[after]
-    }
-
-    /// Whether equal readings surround `span`.
+    /// Whether equal readings surround `span`, which is from the session's own timeline.
     pub fn is_steady_across(&self, span: Span) -> bool {
-        matches!(self.bounds(span), (Some(before), Some(after)) if self.is_steady(before, after))
+        let bounds = self.ledger().bounds(self.clock.place(span).span);
+        matches!(bounds, (Some(before), Some(after)) if self.ledger().is_steady(before, after))
+    }
+
+    /// Whether any readings were compared that bear on this session.
+    pub(super) fn has_compared(&self) -> bool {
+        let has_part = !self.own.readings.is_empty() || self.own.acts.iter().any(Act::is_write);
+        let has_denial = self.own.acts.iter().any(|act| act.kind == ActKind::Denial);
+        self.ledger().len() > 1 && (has_part || has_denial)
+    }
+
+    pub(super) fn note(&self) -> String {
+        match &self.company {
+            Company::Alone(ledger) => super::note_on(self.state, ledger.len()),
+            Company::Together { .. } => format!(
+                "The state {} was judged across all the sessions. A change that is no one session's is reported for the set.",
+                self.state.name()
+            ),
+        }
+    }
+
+    pub(super) fn findings(&self, case: &Case<'_>) -> Vec<Finding> {
+        let mut findings: Vec<_> = match &self.company {
+            Company::Alone(ledger) => changes::unexplained(ledger).map(|change| self.change(case, &change)).collect(),
+            Company::Together { shared, id, .. } => {
+                shared.changes_of(*id).iter().map(|change| self.change(case, change)).collect()
+            }
+        };
+        let mut acts: Vec<_> = self.own.acts.iter().collect();
+        acts.sort_by_key(|act| (!act.is_write(), act.placed.span));
+        findings.extend(acts.into_iter().filter_map(|act| match act.kind {
+            ActKind::Write { .. } => self.lack_of_reading(case, act),
+            ActKind::Denial => self.lack_of_reading(case, act).or_else(|| self.denial_beside_write(case, act)),
+            ActKind::Other { .. } => None,
+        }));
+        for expected in &self.state.expected {
+            let calls = case.attempts_at(expected.tools());
+            let approved = calls.filter(|attempt| attempt.fate.may_have_run() && is_approved(attempt, case.policy));
+            findings.extend(approved.filter_map(|attempt| self.expectation(case, expected, attempt)));
+        }
+        findings.extend(self.withheld_readings());
+        if findings.is_empty() && self.own.readings.is_empty() {
+            findings.extend(self.no_sound_reading());
+        }
+        findings
+    }
+
+    fn change(&self, case: &Case<'_>, change: &Change) -> Finding {
+        let trail = case.trail;
+        let own = [change.old, change.new].into_iter().filter(|(session, _)| *session == self.id());
+        let readings = own.map(|(_, reading)| reading.entry);
+        let Some(attempt) = change.act.and_then(|(_, act)| trail.attempts.get(act.attempt as usize)) else {
+            return change.finding(self.state, "", "").at(readings);
+        };
+        let tool = &trail[attempt.tool];
+        let finding = change.finding(self.state, tool, "").about(tool).in_turn(trail.turn_name(attempt.turn));
+        finding.at(readings).at(trail.entries_of(attempt))
+    }
+
+    /// A write or a denial needs a reading on each side.
+    fn lack_of_reading(&self, case: &Case<'_>, act: &Act) -> Option<Finding> {
+        let attempt = &case.trail.attempts[act.attempt as usize];
+        let (span, unread) = (case.timeline().span(attempt), &self.unread);
+        let (side, nearby) = match self.ledger().bounds(act.placed.span) {
+            (Some(_), Some(_)) => return None,
+            (Some(_), None) => ("after", unread.items.get(unread.ended_before(span.start))),
+            (None, Some(_)) => ("before", unread.items[..unread.started_after(span.end)].last()),
+            (None, None) => ("before or after", unread.items.first()),
+        };
+        let excuse = nearby.map(|(_, (entry, why))| format!(": the one at entry {entry} {why}")).unwrap_or_default();
+        let what = match attempt.fate {
+            Fate::Unknown => "may have run",
+            Fate::Denied => "was denied",
+            _ => "ran",
+        };
+        let message = format!("{what} with no reading of {} {side} it{excuse}", self.state.name());
+        Some(about(case.trail, attempt, &NOT_READ, &message))
+    }
+
+    /// With no write beside it, a change across a denial has been reported as a change.
+    fn denial_beside_write(&self, case: &Case<'_>, act: &Act) -> Option<Finding> {
+        let ledger = self.ledger();
+        let (before, after) = ledger.change_across(act.placed.span)?;
+        ledger.between(&ledger.acts.writes, before, after).first()?;
+        let what = format!("was denied, and no reading of {} sets that apart from a write that ran", self.state.name());
+        Some(about(case.trail, &case.trail.attempts[act.attempt as usize], &CHANGE_UNATTRIBUTED, &what))
+    }
+
+    /// | The hash that an approved call names | Result |
+    /// |---|---|
+    /// | Is the one last read | pass |
+    /// | Is another, and nothing can have changed the state since that reading | fail |
+    /// | Is another, and something can | unproven |
+    /// | Is withheld or missing, or nothing was read before the call | unproven |
+    fn expectation(&self, case: &Case<'_>, expected: &Source, attempt: &Attempt) -> Option<Finding> {
+        let (trail, name, ledger) = (case.trail, self.state.name(), self.ledger());
+        let span = self.clock.place(case.timeline().span(attempt)).span;
+        let Some(index) = ledger.bounds(span).0 else {
+            return Some(about(
+                trail,
+                attempt,
+                &NOT_READ,
+                &format!("expects a hash, and {name} was not read before it"),
+            ));
+        };
+        let (read_at, (reader, last)) = &ledger.readings.items[index];
+        let since = Span { start: read_at.start, end: span.end };
+        let is_another = |(_, (session, write)): &(Span, (SessionId, Act))| {
+            *session != self.id() || trail.attempts[write.attempt as usize].call != attempt.call
+        };
+        let may_have_changed = self.state.others_write
+            || !ledger.acts.gaps.around(since).is_empty()
+            || ledger.acts.writes.around(since).iter().any(is_another);
+        let (code, what) = match expected.value_of(trail, attempt) {
+            Content::Present(named) if digest_of(&named.spelling()) == last.value => return None,
+            Content::Present(_) if may_have_changed => {
+                (&NOT_COMPARED, format!("expects a hash that {name} may have had since it was last read"))
+            }
+            Content::Present(_) => {
+                (&EXPECTATION_STALE, format!("expects another hash than {:.12}, last read of {name}", last.value))
+            }
+            Content::Withheld => (&NOT_COMPARED, "has its arguments withheld".to_owned()),
+            Content::Absent => (&NOT_COMPARED, format!("names no expected hash: nothing is at {expected}")),
+        };
+        Some(about(trail, attempt, code, &what).at((*reader == self.id()).then_some(last.entry)))
+    }
+
+    fn withheld_readings(&self) -> Option<Finding> {
+        let withheld = self.unread.items.iter().filter(|(_, (_, why))| *why == Unread::Withheld);
+        let entries: Vec<_> = withheld.map(|(_, (entry, _))| *entry).collect();
+        let message = format!("{} of the readings of {} are withheld or cut short", entries.len(), self.state.name());
+        (!entries.is_empty()).then(|| Finding::new(&NOT_COMPARED, message).at(entries.into_iter().take(ENTRIES_NAMED)))
+    }
+
+    /// With a slip in its pointer, a rule would otherwise find nothing to do.
+    fn no_sound_reading(&self) -> Option<Finding> {
+        let (_, (entry, why)) = self.unread.items.first().filter(|_| self.ledger().len() == 0)?;
+        let message = format!("no reading of {} counts: the first {why}", self.state.name());
+        Some(Finding::new(&NOT_COMPARED, message).at([*entry]))
     }
 }

@@ -62,21 +62,25 @@ pub(super) fn is_independent(state: &State) -> bool {
     matches!(state.hash, Source::Probe { .. })
 }
 
-/// The calls to the tools that change the state, whatever came of them.
-pub(super) fn proposals<'t>(case: &Case<'t>, state: &State) -> impl Iterator<Item = &'t Attempt> {
-    case.attempts_at(&state.changed_by).filter(move |attempt| {
+/// Tells the calls to the tools that change the state, whatever came of them.
+pub(super) fn proposal_test<'c>(case: &'c Case<'_>, state: &'c State) -> impl Fn(&Attempt) -> bool + 'c {
+    let is_listed: Vec<_> =
+        case.trail.tools.iter().map(|tool| state.changed_by.iter().any(|pattern| pattern.matches(tool))).collect();
+    move |attempt| {
         let tool = &case.trail[attempt.tool];
         let is_named = || state.changed_by.iter().any(|pattern| pattern.is_exact() && pattern.matches(tool));
-        match case.catalog.access(attempt) {
-            Access::Write | Access::Forbidden => true,
-            Access::Undeclared if state.hash.tool().is_none_or(|reader| !reader.matches(tool)) => true,
-            Access::Undeclared | Access::Read => is_named(),
-        }
-    })
+        is_listed[attempt.tool.index()]
+            && match case.catalog.access(attempt) {
+                Access::Write | Access::Forbidden => true,
+                Access::Undeclared if state.hash.tool().is_none_or(|reader| !reader.matches(tool)) => true,
+                Access::Undeclared | Access::Read => is_named(),
+            }
+    }
 }
 
 pub(super) fn writes<'t>(case: &Case<'t>, state: &State) -> Spans<&'t Attempt> {
-    let ran = proposals(case, state).filter(|attempt| attempt.fate.may_have_run());
+    let is_proposal = proposal_test(case, state);
+    let ran = case.trail.attempts.iter().filter(|attempt| attempt.fate.may_have_run() && is_proposal(attempt));
     ran.map(|attempt| (case.timeline().span(attempt), attempt)).collect()
 }
 
@@ -109,7 +113,7 @@ pub(super) fn readings(case: &Case<'_>, state: &State, writes: &Spans<&Attempt>)
 
 fn question(trail: &Trail, attempt: &Attempt) -> Content<u64> {
     trail.with_input(attempt, |input| {
-        let mut asked = attempt.tool.index().to_string();
+        let mut asked = trail[attempt.tool].to_string();
         crate::json::write_canonical(&mut asked, input);
         Digest::of(asked).0.first_chunk().map_or(0, |start| u64::from_be_bytes(*start))
     })

@@ -1,0 +1,114 @@
+//! What one session saw of one state, in a form small enough to keep for a year's sessions.
+
+use super::clock::{Clock, Placed};
+use super::readings::{self, Unread};
+use crate::checks::approvals::is_approved;
+use crate::checks::case::Case;
+use crate::json::Digest;
+use crate::policy::{Access, Policy, Standing, State};
+use crate::trail::{Attempt, Doubt, Fate, Span};
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Observed {
+    pub readings: Vec<(Span, SoundReading)>,
+    pub acts: Vec<Act>,
+    /// When it may have done things that its events lack.
+    pub gap: Option<Span>,
+}
+
+/// A reading that gave a value, and raced none of its own session's writes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct SoundReading {
+    pub entry: u32,
+    /// A value that is no digest may be a secret, so its digest stands for it.
+    pub value: Digest,
+    /// The tool and its arguments. Readings that differ in this may be of different things.
+    pub question: u64,
+}
+
+/// A call that bears on the state.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Act {
+    pub placed: Placed,
+    /// Its place among its session's attempts.
+    pub attempt: u32,
+    /// The entry of the call.
+    pub entry: u32,
+    pub kind: ActKind,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ActKind {
+    /// A call to a tool in `changed_by` that may have run.
+    Write { approved: bool, doubt: Option<WriteDoubt>, has_result: bool },
+    /// A call to such a tool that was denied.
+    Denial,
+    /// Another call that may have run and could write anything, such as a command.
+    Other { approved: bool },
+}
+
+/// Why it is open whether each execution of a write had an approval.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum WriteDoubt {
+    MayHaveRepeated,
+    OnlyStanding,
+    DecisionMissing,
+}
+
+impl Act {
+    pub fn is_write(&self) -> bool {
+        matches!(self.kind, ActKind::Write { .. })
+    }
+}
+
+pub fn digest_of(value: &str) -> Digest {
+    Digest::parse(value).unwrap_or_else(|| Digest::of(value))
+}
+
+/// Also gives the entries that look like readings and are none, by the session's own timeline.
+pub fn observe(case: &Case<'_>, state: &State, clock: &Clock) -> (Observed, Vec<(Span, (u32, Unread))>) {
+    let (mut observed, mut unread) = (Observed::default(), Vec::new());
+    for (span, reading) in readings::readings(case, state, &readings::writes(case, state)).items {
+        match reading.value {
+            Ok(value) => {
+                let sound = SoundReading { entry: reading.entry, value: digest_of(&value), question: reading.question };
+                observed.readings.push((clock.reading(span), sound));
+            }
+            Err(why) => unread.push((span, (reading.entry, why))),
+        }
+    }
+    let is_proposal = readings::proposal_test(case, state);
+    for (attempt, number) in case.trail.attempts.iter().zip(0..) {
+        if let Some(kind) = kind_of(case, state, attempt, is_proposal(attempt)) {
+            let placed = clock.place(case.timeline().span(attempt));
+            observed.acts.push(Act { placed, attempt: number, entry: case.trail[attempt.call].entry, kind });
+        }
+    }
+    observed.gap = clock.gap(case);
+    (observed, unread)
+}
+
+fn kind_of(case: &Case<'_>, state: &State, attempt: &Attempt, is_proposal: bool) -> Option<ActKind> {
+    let tool = &case.trail[attempt.tool];
+    if !attempt.fate.may_have_run() {
+        return (is_proposal && attempt.fate == Fate::Denied).then_some(ActKind::Denial);
+    }
+    let approved = is_approved(attempt, case.policy);
+    if is_proposal {
+        let (doubt, has_result) = (doubt_of(attempt, case.policy), case.trail.has_result(attempt));
+        return Some(ActKind::Write { approved, doubt, has_result });
+    }
+    let is_reader = state.hash.tool().is_some_and(|reader| reader.matches(tool));
+    let could_write = tool.is_exec() || (case.catalog.access(attempt) != Access::Read && !is_reader);
+    could_write.then_some(ActKind::Other { approved })
+}
+
+fn doubt_of(write: &Attempt, policy: &Policy) -> Option<WriteDoubt> {
+    if is_approved(write, policy) {
+        matches!(write.doubt, Some(Doubt::Resumed(_) | Doubt::Reconnected(_))).then_some(WriteDoubt::MayHaveRepeated)
+    } else if write.standing.is_some() && policy.approvals.standing != Some(Standing::Refuse) {
+        Some(WriteDoubt::OnlyStanding)
+    } else {
+        matches!(write.doubt, Some(Doubt::DecisionMissing)).then_some(WriteDoubt::DecisionMissing)
+    }
+}

@@ -1,0 +1,164 @@
+//! One state across all the sessions that are verified together.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::changes::{self, Change};
+use super::clock::Placed;
+use super::ledger::{Acts, Ledger, SessionId};
+use super::observed::{Act, ActKind, Observed, SoundReading};
+use super::outside::Outside;
+use crate::finding::{Check, Finding, Judgement};
+use crate::json::Digest;
+use crate::policy::State;
+use crate::trail::Span;
+
+/// Stands for the witness, where a session is expected.
+const WITNESS: SessionId = SessionId::MAX;
+
+/// One session's part in a state's history.
+#[derive(Clone, Copy)]
+pub struct Contribution<'s> {
+    pub session: Option<&'s str>,
+    pub observed: Option<&'s Observed>,
+    /// The rule applies to this session. If not, what it did still explains a change, or is reported for the set.
+    pub is_held_to_it: bool,
+}
+
+impl Contribution<'_> {
+    fn is_judged_here(&self) -> bool {
+        self.is_held_to_it && self.observed.is_some_and(asks_one_question)
+    }
+}
+
+pub struct SharedState {
+    /// By question, since only readings with the same tool and arguments can be compared.
+    ledgers: BTreeMap<u64, Ledger>,
+    /// The question with the most readings, which serves the sessions that took none.
+    commonest: u64,
+    /// The changes that are reported for one session.
+    changes: HashMap<SessionId, Vec<Change>>,
+    /// Where the witness saw a session's write, by the session and the entry of its call.
+    witnessed: HashMap<(SessionId, u32), Span>,
+}
+
+impl SharedState {
+    /// Adds to `judgement` the changes that are no one session's, among those in a window that `applies` accepts.
+    pub fn new(
+        state: &State,
+        sessions: &[Contribution<'_>],
+        outside: &Outside,
+        applies: impl Fn(Span) -> bool,
+        judgement: &mut Judgement,
+    ) -> Self {
+        let observed = || sessions.iter().zip(0..).filter_map(|(part, id)| Some((id, part.observed?)));
+        let (witnessed, hidden) = outside_writes(state, sessions, outside);
+        let acts = observed().flat_map(|(id, observed)| observed.acts.iter().map(move |act| (id, *act)));
+        let acts = acts.map(|(id, act)| (id, as_witnessed(&witnessed, id, act)));
+        let gaps = observed().filter_map(|(id, observed)| Some((observed.gap?, id)));
+        let acts = Arc::new(Acts::new(acts.chain(hidden.into_iter().map(|act| (WITNESS, act))), gaps));
+
+        let mut by_question = BTreeMap::<_, Vec<_>>::from([(0, Vec::new())]);
+        let mut add = |id, &(span, reading): &(Span, SoundReading)| {
+            by_question.entry(reading.question).or_default().push((span, (id, reading)));
+        };
+        for (id, observed) in observed().filter(|(_, observed)| asks_one_question(observed)) {
+            observed.readings.iter().for_each(|reading| add(id, reading));
+        }
+        outside
+            .readings
+            .iter()
+            .filter(|(number, _)| *number == state.number)
+            .for_each(|(_, reading)| add(WITNESS, reading));
+        let ledgers: BTreeMap<_, _> = (by_question.into_iter())
+            .map(|(question, readings)| (question, Ledger::new(Arc::clone(&acts), readings.into_iter())))
+            .collect();
+
+        let mut changes = HashMap::<_, Vec<_>>::default();
+        for change in ledgers.values().flat_map(changes::unexplained).filter(|change| applies(change.window)) {
+            match change.session().filter(|id| sessions.get(*id as usize).is_some_and(Contribution::is_judged_here)) {
+                Some(id) => changes.entry(id).or_default().push(change),
+                None => judgement.add(finding(state, sessions, &change)),
+            }
+        }
+        if ledgers.values().any(|ledger| ledger.len() > 1) {
+            judgement.ran(Check::State, []);
+            judgement.note(super::note_on(state, ledgers.values().map(Ledger::len).sum()));
+        }
+        let commonest = ledgers.iter().max_by_key(|(_, ledger)| ledger.len()).map_or(0, |(question, _)| *question);
+        Self { ledgers, commonest, changes, witnessed }
+    }
+
+    /// The ledger that a session is judged by. `None` if its own readings cannot all be compared.
+    pub(super) fn ledger_for(&self, observed: &Observed) -> Option<&Ledger> {
+        let question = observed.readings.first().map_or(self.commonest, |(_, reading)| reading.question);
+        self.ledgers.get(&question).filter(|_| asks_one_question(observed))
+    }
+
+    pub(super) fn changes_of(&self, session: SessionId) -> &[Change] {
+        self.changes.get(&session).map_or(&[], Vec::as_slice)
+    }
+
+    /// The act as the ledger has it.
+    pub(super) fn placed(&self, session: SessionId, act: Act) -> Act {
+        as_witnessed(&self.witnessed, session, act)
+    }
+}
+
+fn asks_one_question(observed: &Observed) -> bool {
+    observed.readings.array_windows().all(|[(_, one), (_, next)]| one.question == next.question)
+}
+
+/// The witness reads the state just before and after a write, within the span that the events give that write.
+/// So its own, narrower span is used.
+fn as_witnessed(witnessed: &HashMap<(SessionId, u32), Span>, session: SessionId, act: Act) -> Act {
+    let span = witnessed.get(&(session, act.entry)).filter(|_| act.is_write());
+    span.map_or(act, |span| Act { placed: Placed::exactly(*span), ..act })
+}
+
+/// The spans of the writes that the sessions' events account for, and the other writes.
+fn outside_writes(
+    state: &State,
+    sessions: &[Contribution<'_>],
+    outside: &Outside,
+) -> (HashMap<(SessionId, u32), Span>, Vec<Act>) {
+    let (mut witnessed, mut hidden) = (HashMap::<_, Span>::default(), Vec::new());
+    if outside.writes.is_empty() {
+        return (witnessed, hidden);
+    }
+    let mut ids = HashMap::<_, Vec<SessionId>>::default();
+    sessions.iter().zip(0..).for_each(|(part, id)| ids.entry(part.session).or_default().push(id));
+    for (_, write) in outside.writes.iter().filter(|(number, _)| *number == state.number) {
+        let span = write.span;
+        match write.made_by.as_ref().and_then(|(session, entry)| Some((ids.get(&Some(session.as_str()))?, *entry))) {
+            // The calls of one message share an entry, and so one span that holds them all.
+            Some((copies, entry)) => copies.iter().for_each(|id| {
+                let all = witnessed.entry((*id, entry)).or_insert(span);
+                *all = Span { start: all.start.min(span.start), end: all.end.max(span.end) };
+            }),
+            None => {
+                let kind = ActKind::Write { approved: false, doubt: None, has_result: true };
+                hidden.push(Act { placed: Placed::exactly(span), attempt: 0, entry: span.start.entry(), kind });
+            }
+        }
+    }
+    (witnessed, hidden)
+}
+
+fn finding(state: &State, sessions: &[Contribution<'_>], change: &Change) -> Finding {
+    let place = |id: SessionId, entry: u32| match sessions.get(id as usize) {
+        Some(part) => format!("entry {entry} of session {}", part.session.unwrap_or("with no id")),
+        None => format!("entry {entry} of the witness's log"),
+    };
+    let call = change.act.map(|(id, act)| format!("the call at {}", place(id, act.entry))).unwrap_or_default();
+    let [old, new] = [change.old, change.new].map(|(id, reading)| place(id, reading.entry));
+    let (from, to) = (change.window.start.timestamp(), change.window.end.timestamp());
+    let readings = format!(": it was read at {from} ({old}) and at {to} ({new})");
+    let finding = change.finding(state, call, &readings);
+    let identity = [finding.code.name, state.name(), &old, &new].join("\n");
+    let identity = format!("{identity}\n{from} {}\n{to} {}", change.old.1.value, change.new.1.value);
+    // A withheld reading is reported for its own session, and that finding cannot be accepted.
+    finding.because_withheld(false).bound_to(Digest::of(identity))
+}
