@@ -5,6 +5,7 @@ name: evidence
 on: [push, pull_request]
 
 permissions:
+  actions: read # upload-sarif needs it in a private repository
   contents: read
   security-events: write
 

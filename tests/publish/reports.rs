@@ -94,19 +94,39 @@ fn sarif_points_at_the_line_of_the_call() {
     assert_eq!(
         json!(found),
         json!([
+            ["error", "set/error.jsonl"],
             ["error", "set/fail.jsonl"],
             ["warning", "set/unproven%20%26%20%231%25.jsonl"],
-            ["error", "set/SHA256SUMS"]
+            ["error", "set/SHA256SUMS"],
+            ["error", "absent"]
         ])
     );
-    let line = place(&results(run)[0])["region"]["startLine"].as_u64().unwrap() as usize;
+    let line = place(&results(run)[1])["region"]["startLine"].as_u64().unwrap() as usize;
     assert!(text(&home, "set/fail.jsonl").lines().nth(line - 1).unwrap().contains("model.message"));
-    assert!(results(run)[1]["message"]["text"].as_str().unwrap().contains(r"\[a\](b){{0}}"));
+    assert!(results(run)[2]["message"]["text"].as_str().unwrap().contains(r"\[a\](b){{0}}"));
     for result in results(run) {
         assert!(run["tool"]["driver"]["rules"].as_array().unwrap().iter().any(|rule| rule["id"] == result["ruleId"]));
     }
-    assert_eq!(run["invocations"][0]["executionSuccessful"], false);
-    assert_eq!(run["invocations"][0]["toolExecutionNotifications"].as_array().unwrap().len(), 2);
+    assert_eq!(run["invocations"][0]["executionSuccessful"], true);
+    let unread = results(run).last().unwrap();
+    assert_eq!(unread["ruleId"], "not-judged");
+    assert!(unread["message"]["text"].as_str().unwrap().starts_with("cannot read absent"));
+}
+
+#[test]
+fn sarif_keeps_the_worst_of_too_many_results_and_says_so() {
+    let home = publisher();
+    home.write("z.jsonl", failing());
+    let absent: Vec<_> = (0..5_001).map(|number| number.to_string()).collect();
+    let sarif = |absent: &[String]| {
+        let mut command = home.command(&["verify", "--trust", "key.pub", "--format", "sarif"]);
+        Ran::of(command.args(absent).arg("z.jsonl")).exits(1).json()["runs"][0].take()
+    };
+    let (full, over) = (sarif(&absent[2..]), sarif(&absent));
+    assert_eq!([results(&full).len(), results(&over).len()], [5_000; 2]);
+    assert_eq!([&full["properties"]["results_left_out"], &over["properties"]["results_left_out"]], [0, 3]);
+    assert_eq!(results(&over)[0]["ruleId"], "write-without-approval");
+    assert!(results(&over)[4_999]["message"]["text"].as_str().unwrap().starts_with("3 more results"));
 }
 
 #[test]
