@@ -61,6 +61,8 @@ pub enum Check {
     Completeness,
     /// Every write was approved before it ran.
     Approvals,
+    /// A witness saw each write once, after its allow, and nothing that the events lack.
+    Witness,
     /// The server still holds the same events.
     Live,
     /// State changed only as approved.
@@ -96,6 +98,7 @@ impl Check {
             Self::Origin => "origin",
             Self::Completeness => "completeness",
             Self::Approvals => "approvals",
+            Self::Witness => "witness",
             Self::Live => "live",
             Self::State => "state",
             Self::Recompute => "recompute",

@@ -10,6 +10,7 @@ mod manual;
 mod policy;
 mod publish;
 mod receipts;
+mod reconcile;
 mod recorder;
 mod server;
 mod sessions;

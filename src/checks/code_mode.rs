@@ -4,6 +4,7 @@
 //!
 //! - The policy pins it.
 //! - The spec that was in force gates, or does not offer, every tool that is not a read.
+//! - A witness watched every connector on which it could reach a write, and so saw any that it made.
 //! - Equal readings surround it, of states that cover every write that it could reach.
 
 use std::collections::BTreeSet;
@@ -55,7 +56,7 @@ pub fn check(case: &Case<'_>, states: &[History<'_>]) -> Vec<Finding> {
             let watched = states.iter().zip(steady).filter(|(_, steady)| **steady);
             exposure.is_covered_by(&watched.flat_map(|(history, _)| &history.state.changed_by).collect::<Vec<_>>())
         });
-        if is_covered {
+        if is_covered || exposure.is_watched(case, attempt.turn) {
             continue;
         }
         if exposure.reaches_a_write() {

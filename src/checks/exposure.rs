@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use super::case::Case;
 use crate::phrases::first_few;
 use crate::policy::{Access, ToolPattern};
-use crate::trail::{Hints, ShownSpec, ToolList, ToolName};
+use crate::trail::{Hints, ShownSpec, ToolList, ToolName, TurnId};
 
 #[derive(Default)]
 pub struct Exposure {
@@ -93,6 +93,21 @@ impl Exposure {
     /// The open tools, if declaring them as reads would leave no write.
     pub fn undeclared_alone(&self) -> Option<&BTreeSet<ToolName>> {
         (!self.unbounded && self.unlisted.is_empty() && !self.has_declared_write).then_some(&self.writes)
+    }
+
+    /// Whether a witness saw every call that this turn made to a tool within reach.
+    pub fn is_watched(&self, case: &Case<'_>, turn: TurnId) -> bool {
+        let is_watched = |connector: &str| case.trail.sightings.watched(turn, connector);
+        let is_seen = |tool: &ToolName| tool.server.as_deref().is_some_and(is_watched);
+        let mut tools = self.writes.iter().chain(&self.disputed);
+        match &case.policy.witness {
+            // The policy says that no other connector can write. A tool that is known to write says otherwise.
+            Some(table) => {
+                table.connectors.iter().all(|connector| is_watched(connector))
+                    && tools.all(|tool| is_seen(tool) || case.catalog.access_of(tool) < Access::Write)
+            }
+            None => !self.unbounded && tools.all(is_seen) && self.unlisted.iter().all(|server| is_watched(server)),
+        }
     }
 
     /// Whether these patterns name every tool that was within reach.

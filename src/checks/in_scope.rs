@@ -63,11 +63,24 @@ pub fn latest(trail: &Trail, policy: &Policy) -> Option<Arc<Policy>> {
     eras(trail, policy).pop().map(|era| era.policy)
 }
 
-/// Runs `check` under each policy that was in force during the session.
+/// Runs `check` under each policy that was in force during the session, and adds the doubts about which those were.
 pub fn each_era(trail: &Trail, policy: &Policy, judgement: &mut Judgement, check: impl Fn(&Policy, &mut Judgement)) {
+    each_policy(trail, policy, judgement, check);
+    if !policy.sections().is_empty() {
+        doubts(trail, policy).for_each(|finding| judgement.add(finding.because_withheld(false)));
+    }
+}
+
+/// Runs `check` under each policy that was in force during the session, from the earliest.
+pub(super) fn each_policy(
+    trail: &Trail,
+    policy: &Policy,
+    judgement: &mut Judgement,
+    mut check: impl FnMut(&Policy, &mut Judgement),
+) {
     let eras = eras(trail, policy);
     match eras.as_slice() {
-        [] => return check(policy, judgement),
+        [] => check(policy, judgement),
         [only] => check(&only.policy, judgement),
         several => several.iter().for_each(|era| {
             let mut found = Judgement::default();
@@ -75,7 +88,6 @@ pub fn each_era(trail: &Trail, policy: &Policy, judgement: &mut Judgement, check
             judgement.merge_new(found, |finding| era.is_concerned(trail, finding));
         }),
     }
-    doubts(trail, policy).for_each(|finding| judgement.add(finding.because_withheld(false)));
 }
 
 impl Era {

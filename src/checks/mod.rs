@@ -28,6 +28,7 @@ mod uploads;
 mod values;
 mod watch;
 mod withheld;
+pub mod witness;
 pub mod witness_log;
 
 use case::Case;
@@ -44,6 +45,7 @@ use crate::trail::Trail;
 /// Runs every check on what the agent did that `policy` gives something to do.
 /// `seen` is what a [`Watch`] for that policy collected from the same entries.
 pub fn conduct(trail: &Trail, policy: &Policy, seen: Seen, now: jiff::Timestamp, judgement: &mut Judgement) {
+    witness::check_absent(trail, policy, judgement);
     conduct_among(None, trail, policy, &seen, now, judgement);
 }
 
@@ -90,5 +92,10 @@ pub fn codes() -> impl Iterator<Item = &'static Code> {
     let always =
         [origin::ALL, completeness::ALL, approvals::ALL, code_mode::ALL, naming::ALL, replayed::ALL, records::ALL];
     let by_rule = [state::ALL, recompute::ALL, sandbox::ALL, sequence::ALL, values::ALL, leaks::ALL, agent::ALL];
-    always.into_iter().chain(by_rule).chain([in_scope::ALL, later::ALL, witness_log::ALL]).flatten().copied()
+    always
+        .into_iter()
+        .chain(by_rule)
+        .chain([in_scope::ALL, later::ALL, witness_log::ALL, witness::codes::ALL])
+        .flatten()
+        .copied()
 }

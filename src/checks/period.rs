@@ -8,9 +8,10 @@ use foldhash::HashMap;
 use super::case::Case;
 use super::in_scope;
 use super::state::{self, Contribution, Observed, Outside, SharedState};
+use super::witness::{self, Attribution, Claims, Share, Window, Witnessed};
 use crate::finding::Judgement;
 use crate::policy::{Policy, Section, State};
-use crate::trail::{Span, Trail};
+use crate::trail::{HiddenCall, Span, Trail};
 
 /// The little of one session that bears on others.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -18,13 +19,23 @@ pub struct Summary {
     session: Option<String>,
     /// For each of the policy's states, what the session saw of it, and whether the rule applies to the session.
     states: Vec<(Option<Observed>, bool)>,
+    /// What it says went to its connectors, where a witness's log is at hand.
+    claims: Option<Claims>,
 }
 
 impl Summary {
     /// `None` if no rule looks beyond one session.
-    pub fn of(trail: &Trail, policy: &Policy) -> Option<Self> {
-        policy.every_state().find(|state| state.shared)?;
-        Some(Self { session: trail.session.clone(), states: states_seen(trail, policy) })
+    pub fn of(trail: &Trail, policy: &Policy, has_witness: bool) -> Option<Self> {
+        let shares_state = policy.every_state().any(|state| state.shared);
+        (shares_state || has_witness).then(|| Self {
+            session: trail.session.clone(),
+            states: if shares_state { states_seen(trail, policy) } else { Vec::new() },
+            claims: has_witness.then(|| Claims::of(trail)).flatten(),
+        })
+    }
+
+    pub fn claims(&self) -> Option<&Claims> {
+        self.claims.as_ref()
     }
 }
 
@@ -43,12 +54,17 @@ pub struct Period {
     places: HashMap<Option<String>, Vec<u32>>,
     /// For each of the policy's states, unless it is not shared.
     states: Vec<Option<SharedState>>,
+    /// For each summary that has claims, its part of the witness's log.
+    shares: Vec<Option<Share>>,
+    /// The writes that the witness saw, and no one session is shown to have made.
+    pub strays: Vec<HiddenCall>,
     /// What is found of the sessions as a whole, and of none in particular.
     pub judgement: Judgement,
 }
 
 impl Period {
-    pub fn new(summaries: Vec<Summary>, policy: &Policy) -> Self {
+    /// `record` is the time for which these are all the sessions of one server, if they are.
+    pub fn new(summaries: Vec<Summary>, policy: &Policy, witness: Option<&Witnessed>, record: Option<Window>) -> Self {
         let mut period = Self::default();
         for summary in summaries {
             // A second copy of a session adds nothing.
@@ -58,8 +74,27 @@ impl Period {
                 period.summaries.push(summary);
             }
         }
-        period.share_states(policy, &Outside::default());
+        let outside = witness.map(|log| period.share_log(policy, log, record));
+        period.share_states(policy, &outside.unwrap_or_default());
         period
+    }
+
+    /// Gives what the witness adds to the history of shared states.
+    fn share_log(&mut self, policy: &Policy, log: &Witnessed, record: Option<Window>) -> Outside {
+        let claims: Vec<_> = self.summaries.iter().filter_map(Summary::claims).collect();
+        // A session with no times could have made any call.
+        let record = record.filter(|_| claims.len() == self.summaries.len());
+        let Attribution { shares, strays, judgement } = Attribution::new(log, &claims, policy, record);
+        let outside = witness::history(log, policy, claims.into_iter().zip(&shares));
+        let mut shares = shares.into_iter();
+        self.shares = self.summaries.iter().map(|summary| summary.claims().and_then(|_| shares.next())).collect();
+        self.strays = strays;
+        self.judgement.merge(judgement);
+        outside
+    }
+
+    pub fn share(&self, place: u32) -> Option<&Share> {
+        self.shares.get(place as usize)?.as_ref()
     }
 
     fn share_states(&mut self, policy: &Policy, outside: &Outside) {

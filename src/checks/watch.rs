@@ -12,6 +12,8 @@ pub struct Watch<'p> {
     /// The names of the attached files that rules look into.
     files: Vec<&'p str>,
     leaks: Vec<&'p Leaks>,
+    /// Calls are to be compared with a witness's log.
+    is_witnessed: bool,
 }
 
 /// What was noticed in some entries.
@@ -28,7 +30,13 @@ impl<'p> Watch<'p> {
         let file = |source: &'p Source| if let Source::File { name, .. } = source { Some(name.as_str()) } else { None };
         // Which sections apply is known only once the session has been read, so it watches for them all.
         let files = policy.layers().flat_map(Policy::sources).filter_map(file).collect();
-        Self { policy, files, leaks: policy.layers().flat_map(|layer| &layer.leaks).collect() }
+        let leaks = policy.layers().flat_map(|layer| &layer.leaks).collect();
+        Self { policy, files, leaks, is_witnessed: policy.witness.is_some() }
+    }
+
+    /// Also keeps what the `witness` check needs, if there is a log.
+    pub fn for_witness(self, has_log: bool) -> Self {
+        Self { is_witnessed: self.is_witnessed || has_log, ..self }
     }
 
     /// The content that the trail must hold for the policy's rules.
@@ -37,10 +45,12 @@ impl<'p> Watch<'p> {
         let arguments = move |tool: &ToolName| {
             layers.clone().any(|layer| layer.approvers.covers(tool) || reads_arguments(layer, tool))
         };
-        Keep { arguments: Some(Box::new(arguments)), ..self.keep_for_rules() }
+        let is_witnessed = self.is_witnessed;
+        let calls = move |tool: &ToolName| is_witnessed && tool.server.is_some();
+        Keep { arguments: Some(Box::new(arguments)), calls: Some(Box::new(calls)), ..self.keep_for_rules() }
     }
 
-    /// The same, less what only approvers' signatures need.
+    /// The same, less what only approvers' signatures and the witness need.
     pub(super) fn keep_for_rules(&self) -> Keep<'p> {
         let policy = self.policy;
         let mut tests = policy.layers().flat_map(|layer| &layer.values).flat_map(|rule| &rule.tests);

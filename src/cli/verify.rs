@@ -56,6 +56,9 @@ pub struct TermsArgs {
     /// Honour the acceptances that reviewers signed, in this file or folder
     #[arg(long, value_name = "PATH")]
     pub accepted: Vec<PathBuf>,
+    /// Hold each session against the witness's log in this folder
+    #[arg(long, value_name = "DIR")]
+    pub witness: Vec<PathBuf>,
     /// Waive the origin check: anyone could then have made the evidence
     #[arg(long, conflicts_with = "trust")]
     pub allow_unsigned: bool,
@@ -81,7 +84,7 @@ impl TermsArgs {
             live: self.live.then(|| self.server.connect()).transpose()?,
             ..Terms::new(anchor)
         };
-        self.accepted.iter().try_fold(terms, |terms, path| terms.with_accepted(path))
+        self.accepted.iter().try_fold(terms.with_witness(&self.witness)?, |terms, path| terms.with_accepted(path))
     }
 }
 

@@ -4,7 +4,6 @@ use std::io::Read;
 
 use super::Source;
 use crate::bundle::Entry;
-use crate::checks::Watch;
 use crate::checks::origin::{Origin, UNSIGNED};
 use crate::error::{Error, Result};
 use crate::finding::{Check, Finding, Judgement};
@@ -21,7 +20,7 @@ pub fn examine(
     keep: Option<Keep<'_>>,
     mut observe: impl FnMut(&Entry<'_>) -> Result<()> + Send,
 ) -> Result<(Outcome, Option<Trail>), Error> {
-    let watch = Watch::new(&terms.policy);
+    let watch = terms.grounds().watch();
     let (mut intake, mut recorded) = (Intake::new(&watch, keep), RecordedSession::default());
     let read = import::read(log, |entry| {
         if terms.live.is_some() {

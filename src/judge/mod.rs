@@ -17,6 +17,7 @@ pub use writes::{Approval, Write, WriteFate};
 use crate::bundle::witness::{Segment, SegmentReader};
 use crate::bundle::{self, Entry, Intact, ReadError};
 use crate::checks::origin::{Anchor, Origin, Signer};
+use crate::checks::witness::Witnessed;
 use crate::checks::{Period, Watch, witness_log};
 use crate::error::Result;
 use crate::finding::{Check, Judgement, Verdict};
@@ -33,6 +34,7 @@ pub struct Grounds<'a> {
     /// The time at which keys must be valid.
     pub now: Timestamp,
     pub(crate) period: Option<&'a Period>,
+    pub(crate) witness: Option<&'a Witnessed>,
     /// The evidence is one side of a comparison.
     pub(crate) comparing: bool,
 }
@@ -40,13 +42,18 @@ pub struct Grounds<'a> {
 impl<'a> Grounds<'a> {
     /// The grounds for judging a session on its own.
     pub fn new(anchor: &'a Anchor, policy: &'a Policy, now: Timestamp) -> Self {
-        Self { anchor, policy, now, period: None, comparing: false }
+        Self { anchor, policy, now, period: None, witness: None, comparing: false }
+    }
+
+    /// What the checks will need from a session's entries.
+    pub(crate) fn watch(self) -> Watch<'a> {
+        Watch::new(self.policy).for_witness(self.witness.is_some())
     }
 }
 
 /// Verifies one bundle. `Err` says that it was altered, or could not be read.
 pub fn verify_bundle(grounds: Grounds<'_>, bundle: impl Read + Send) -> Result<Verified, ReadError> {
-    let unjudged = Unjudged::read(&Watch::new(grounds.policy), None, bundle, |_| (), |_, ()| Ok(()))?;
+    let unjudged = Unjudged::read(&grounds.watch(), None, bundle, |_| (), |_, ()| Ok(()))?;
     Ok(unjudged.judge(grounds, None, None))
 }
 

@@ -4,7 +4,7 @@ use super::Grounds;
 use super::account::Account;
 use super::writes::Write;
 use crate::bundle::{Header, MadeBy};
-use crate::checks::{self, Summary};
+use crate::checks::{self, Seen, Summary, witness};
 use crate::finding::{Check, Finding, Judgement, Verdict};
 use crate::trail::Trail;
 
@@ -41,7 +41,7 @@ impl Conclusion {
 pub fn conclude(
     grounds: Grounds<'_>,
     header: &Header,
-    Account { trail, seen }: Account,
+    Account { mut trail, seen }: Account,
     server: Option<ServerCopy>,
     mut judgement: Judgement,
 ) -> Conclusion {
@@ -67,25 +67,16 @@ pub fn conclude(
     if header.made_by == MadeBy::Import && !matches_server {
         grounds.anchor.settle_saved_log(&mut judgement);
     }
-    let summary = Summary::of(&trail, policy);
-    let place_of = |summary: Option<&Summary>| Some((grounds.period?, grounds.period?.place_of(summary?)?));
-    checks::conduct_among(place_of(summary.as_ref()), &trail, policy, &seen, now, &mut judgement);
+    let summary = check_conduct(grounds, &mut trail, &seen, &mut judgement);
     let latest = checks::in_scope::latest(&trail, policy);
     let in_force = latest.as_deref().unwrap_or(policy);
     let mut writes = Write::all(&trail, in_force);
 
     // Nobody vouches for the spec, the tool lists or the probes in the evidence, so no pass may rest on
     // them. Yet what they show is not dropped by going live: a pass needs both accounts.
-    let on_server_trail = on_server.map(|Account { trail: served, seen }| {
+    let on_server_trail = on_server.map(|Account { trail: mut served, seen }| {
         let mut second = Judgement::default();
-        checks::conduct_among(
-            place_of(Summary::of(&served, policy).as_ref()),
-            &served,
-            policy,
-            &seen,
-            now,
-            &mut second,
-        );
+        check_conduct(grounds, &mut served, &seen, &mut second);
         add_new_findings(&mut judgement, &second);
         let served_writes = Write::all(&served, in_force);
         let known: foldhash::HashSet<_> = writes.iter().map(|write| (write.entry, write.tool.clone())).collect();
@@ -97,6 +88,21 @@ pub fn conclude(
     // Where the server alone vouches, nothing vouches for the agent's name in the evidence.
     checks::accept::apply(policy, Some(on_server_trail.as_ref().unwrap_or(&trail)), now, &mut judgement);
     Conclusion { trail, judgement, writes, summary }
+}
+
+/// The witness comes first, so that the other checks judge the fuller account.
+fn check_conduct(grounds: Grounds<'_>, trail: &mut Trail, seen: &Seen, judgement: &mut Judgement) -> Option<Summary> {
+    let summary = Summary::of(trail, grounds.policy, grounds.witness.is_some());
+    let place = grounds.period.zip(summary.as_ref()).and_then(|(period, own)| Some((period, period.place_of(own)?)));
+    match grounds.witness {
+        Some(log) => {
+            let share = place.and_then(|(period, place)| period.share(place));
+            witness::check(trail, grounds.policy, log, summary.as_ref().and_then(Summary::claims), share, judgement);
+        }
+        None => witness::check_absent(trail, grounds.policy, judgement),
+    }
+    checks::conduct_among(place, trail, grounds.policy, seen, grounds.now, judgement);
+    summary
 }
 
 fn add_new_findings(judgement: &mut Judgement, second: &Judgement) {

@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::bundle::Reply;
 use crate::checks::Catalog;
 use crate::policy::{Access, Policy};
-use crate::trail::{Attempt, Doubt, Fate, Hole, StepKind, Trail};
+use crate::trail::{Attempt, Cause, Doubt, Fate, HiddenCall, Hole, StepKind, Trail};
 
 /// One call to a tool that is not known to be read-only, on one branch.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -31,6 +31,9 @@ pub struct Write {
     pub approval_entry: Option<u32>,
     /// From request to decision. Scripts answer within milliseconds; TrueForge does not say who answered.
     pub delay_ms: Option<i64>,
+    /// For a call that left no event, where it is in the witness's log. `entry` is then that of the call that made it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub witnessed: Option<String>,
 }
 
 /// Whether a write reached its tool.
@@ -123,7 +126,29 @@ impl Write {
     pub(crate) fn all(trail: &Trail, policy: &Policy) -> Vec<Self> {
         let catalog = Catalog::new(trail, policy);
         let writes = trail.attempts.iter().filter(|attempt| !catalog.is_plain_read(attempt));
-        writes.map(|attempt| Self::of(trail, attempt, catalog.access(attempt))).collect()
+        let hidden = trail.sightings.hidden.iter().filter(|call| call.writes != Some(false));
+        let recorded = writes.map(|attempt| Self::of(trail, attempt, catalog.access(attempt)));
+        let mut writes: Vec<_> = recorded.chain(hidden.map(|call| Self::hidden(Some(trail), call))).collect();
+        writes.sort_by_key(|write| write.entry);
+        writes
+    }
+
+    /// A call that only a witness saw. `trail` is the session that made it, if one is shown to have.
+    pub(crate) fn hidden(trail: Option<&Trail>, call: &HiddenCall) -> Self {
+        let step = trail.and_then(|trail| Some((trail, trail[trail.step_over(call)?])));
+        Self {
+            tool: call.tool.to_string(),
+            declared: call.writes.is_some(),
+            turn: step.map(|(trail, step)| trail.turn_name(step.turn).to_owned()).unwrap_or_default(),
+            entry: step.map_or(0, |(_, step)| step.entry),
+            fate: if call.forwarded { WriteFate::Ran } else { WriteFate::DidNotRun },
+            errored: false,
+            // Where the events do not say what made it, they may lack its decision too.
+            approval: if call.cause == Cause::Unknown { Approval::Unknown } else { Approval::None },
+            approval_entry: None,
+            delay_ms: None,
+            witnessed: Some(call.place.clone()),
+        }
     }
 
     pub(crate) fn of(trail: &Trail, attempt: &Attempt, access: Access) -> Self {
@@ -143,6 +168,7 @@ impl Write {
             approval: Approval::of(attempt),
             approval_entry: attempt.decision.or(attempt.standing.map(|(grant, _)| grant)).map(|step| trail[step].entry),
             delay_ms: millis(attempt.decision).zip(millis(attempt.request)).map(|(decided, asked)| decided - asked),
+            witnessed: None,
         }
     }
 }

@@ -24,6 +24,7 @@ mod state;
 mod tools;
 mod value;
 mod values;
+mod witness;
 
 use std::path::Path;
 
@@ -62,6 +63,7 @@ pub struct Policy {
     pub(crate) tools: Tools,
     pub(crate) approvals: Approvals,
     pub(crate) approvers: approvers::Approvers,
+    pub(crate) witness: Option<witness::Witness>,
     pub(crate) state: Vec<State>,
     pub(crate) recompute: Vec<Recompute>,
     pub(crate) sandbox: Sandbox,
@@ -127,6 +129,7 @@ impl Policy {
     pub fn session_checks(&self) -> Vec<Check> {
         let any = |has_rule: fn(&Self) -> bool| self.layers().any(has_rule);
         let checks = [
+            (Check::Witness, self.witness.is_some()),
             (Check::State, any(|rules| !rules.state.is_empty())),
             (Check::Recompute, any(|rules| !rules.recompute.is_empty() || !rules.sandbox.is_empty())),
             (Check::Sequence, any(|rules| !rules.sequence.is_empty() || !rules.allow.is_empty())),

@@ -13,7 +13,7 @@ use crate::bundle::Content;
 use crate::error::{Context, Error, Result};
 use crate::files;
 use crate::json::Digest;
-use crate::trail::{Attempt, Body, Record, Trail};
+use crate::trail::{Attempt, Body, ProbeRecord, Record, Trail};
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "Written")]
@@ -126,8 +126,13 @@ impl Source {
 
     /// What it names in a probe's entry; `None` if that is another probe.
     pub fn probed(&self, record: &Record) -> Option<Content<Value>> {
-        let Self::Probe { name, at } = self else { return None };
         let Body::Probe(probe) = &record.body else { return None };
+        self.value_in_probe(probe)
+    }
+
+    /// `None` unless this names that probe.
+    pub fn value_in_probe(&self, probe: &ProbeRecord) -> Option<Content<Value>> {
+        let Self::Probe { name, at } = self else { return None };
         (probe.name == *name).then(|| match at {
             Some(at) => probe.content.clone().and_then(|content| at.value_in_string(content)),
             None => probe.sha256.clone().and_then(|digest| Some(Value::string(digest))),

@@ -12,6 +12,7 @@ mod period;
 mod seal;
 mod signed;
 mod verify;
+mod witness;
 
 use std::io::Read;
 use std::path::{Path, PathBuf};

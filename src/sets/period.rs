@@ -3,19 +3,31 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::is_set;
+use super::{is_set, witness};
 use crate::checks::{Period, witness_log};
 use crate::files;
 use crate::finding::{Check, Verdict};
-use crate::verify::{EvidenceKind, Outcome, Terms};
+use crate::verify::{EvidenceKind, Outcome, Terms, Write};
 
 /// What the report calls files that are in no one folder.
 const TOGETHER: &str = "(these files together)";
 
 /// `verify` reads and judges all the evidence.
 pub fn together(terms: &Terms, verify: impl Fn(&Terms) -> Vec<Outcome>) -> Vec<Outcome> {
-    let mut outcomes = judge_sessions(terms, verify);
+    let first_reading = verify(terms);
+    let own_logs =
+        witness::inside(terms, &first_reading).map(|logs| Terms { witness: Some(Arc::new(logs)), ..terms.clone() });
+    let mut outcomes = match &own_logs {
+        Some(terms) => {
+            drop(first_reading);
+            judge_sessions(terms, verify(terms), &verify)
+        }
+        None => judge_sessions(terms, first_reading, &verify),
+    };
+    let added = witness::add_segments(own_logs.as_ref().unwrap_or(terms), &mut outcomes);
     add_witness_logs(&mut outcomes);
+    // Unless an attestation is to name each file, the log's own outcome speaks for the segments that pass.
+    outcomes.retain(|outcome| terms.digests || outcome.verdict() != Verdict::Pass || !added.contains(&outcome.path));
     outcomes
 }
 
@@ -34,15 +46,19 @@ fn add_witness_logs(outcomes: &mut Vec<Outcome>) {
     }
 }
 
-fn judge_sessions(terms: &Terms, verify: impl Fn(&Terms) -> Vec<Outcome>) -> Vec<Outcome> {
-    let mut outcomes = verify(terms);
+/// `outcomes` are those of the sessions judged alone.
+fn judge_sessions(terms: &Terms, mut outcomes: Vec<Outcome>, verify: impl Fn(&Terms) -> Vec<Outcome>) -> Vec<Outcome> {
+    let log = terms.grounds().witness;
+    let record = None;
     let believed = outcomes.iter_mut().filter(|outcome| is_believed(outcome));
     let summaries: Vec<_> = believed.filter_map(|outcome| outcome.summary.take()).collect();
-    if summaries.len() < 2 {
+    // A witness's probes bear on a shared state even where there is only one session.
+    let has_probes = log.is_some() && terms.policy.every_state().any(|state| state.shared);
+    if summaries.len() < if has_probes { 1 } else { 2 } && record.is_none() {
         return outcomes;
     }
     drop(outcomes);
-    let period = Arc::new(Period::new(summaries, &terms.policy));
+    let period = Arc::new(Period::new(summaries, &terms.policy, log, record));
     let mut outcomes = verify(&Terms { period: Some(period.clone()), ..terms.clone() });
     if period.judgement.checks().is_empty() {
         return outcomes;
@@ -53,11 +69,12 @@ fn judge_sessions(terms: &Terms, verify: impl Fn(&Terms) -> Vec<Outcome>) -> Vec
     }
     if let Some(set) = outcomes.last_mut() {
         set.judgement.merge(period.judgement.clone());
+        set.writes.extend(period.strays.iter().map(|call| Write::hidden(None, call)));
     }
     outcomes
 }
 
 /// Evidence that nobody vouches for may neither excuse nor accuse another session.
-fn is_believed(outcome: &Outcome) -> bool {
+pub(super) fn is_believed(outcome: &Outcome) -> bool {
     outcome.origin.is_some() && outcome.judgement.checks().get(&Check::Integrity) == Some(&Verdict::Pass)
 }

@@ -65,7 +65,13 @@ impl Shown {
         let again = Self::from_stream(&Terms::new(Default::default()), &outcome.path, file, lines)?;
         match again.outcome {
             Outcome { error: Some(error), .. } => Err(error.within(&outcome.path)),
-            read if identity(&read) == Some(verified) => Ok(Self { outcome, content: again.content }),
+            read if identity(&read) == Some(verified) => {
+                let mut content = again.content;
+                if let Some(((trail, _), sightings)) = content.as_mut().zip(outcome.sightings.as_deref()) {
+                    trail.add_sightings(sightings.clone());
+                }
+                Ok(Self { outcome, content })
+            }
             _ => Err(Error::new(format_args!("{} changed while it was being read", outcome.path)).hint("try again")),
         }
     }

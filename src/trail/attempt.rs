@@ -54,6 +54,8 @@ pub enum Fate {
     Pending,
     /// No turn came to dispatch it.
     NotRun,
+    /// A witness stood before its connector, and refused it or saw nothing of it.
+    NeverArrived,
 }
 
 impl Fate {

@@ -17,6 +17,7 @@ mod record;
 mod retry;
 mod sent;
 mod setup;
+mod sightings;
 mod step;
 mod timeline;
 mod tree;
@@ -37,6 +38,7 @@ pub use record::{Body, ProbeRecord, Record, ReplayedCall, SignedDecision, Source
 pub use retry::RetrySign;
 pub use sent::SentCall;
 pub use setup::{Connector, Hints, Setup, ToolList};
+pub use sightings::{Cause, HiddenCall, Settled, Sightings};
 pub use step::{Call, Expiry, Grant, Kept, Name, Step, StepId, StepKind, Time, ToolId, ToolName, TurnId};
 pub use timeline::{Moment, Span, Spans, Timeline};
 pub use versions::version_of;
@@ -76,6 +78,8 @@ pub struct Trail {
     /// Every entry that is not a header, a turn or an event.
     pub records: Vec<Record>,
     pub events: usize,
+    /// Empty until the session is held against a witness's log.
+    pub sightings: Sightings,
     /// By entry, the few responses that say why the call was never sent.
     unsent: foldhash::HashMap<u32, crate::bundle::Unsent>,
     /// By entry, the few errors that may have been retried.

@@ -1,12 +1,12 @@
 //! Verifying a bundle on the caller's terms: the core, with the live comparison between its two steps.
 
 use std::io::Read;
+use std::sync::Arc;
 
 use super::outcome::{BundleFacts, Outcome};
 use super::recorded::RecordedSession;
 use super::{EvidenceKind, Terms, live};
 use crate::bundle::{Entry, Intact, MadeBy, ReadError};
-use crate::checks::Watch;
 use crate::checks::origin::Signer;
 use crate::error::Result;
 use crate::judge::{Conclusion, Grounds, Unjudged};
@@ -58,7 +58,7 @@ fn examine_on(
     mut observe: impl FnMut(&Entry<'_>) -> Result<()> + Send,
 ) -> Examined {
     let mut outcome = Outcome::of(path, EvidenceKind::Bundle);
-    let watch = Watch::new(&terms.policy);
+    let watch = grounds.watch();
     let mut recorded = RecordedSession::default();
     let read = Unjudged::read(
         &watch,
@@ -93,6 +93,7 @@ fn examine_on(
     let (intact, origin, conclusion) = verified.into_parts();
     let Conclusion { trail, judgement, writes, summary } = conclusion;
     let (session, bundle) = (intact.header().session.clone(), Some(BundleFacts::of(&intact, &trail)));
-    let outcome = Outcome { judgement, error, origin, session, bundle, writes, summary, segment, ..outcome };
+    let sightings = grounds.witness.map(|_| Arc::new(trail.sightings.clone()));
+    let outcome = Outcome { sightings, judgement, error, origin, session, bundle, writes, summary, segment, ..outcome };
     Examined { outcome, intact: Some((intact, trail)) }
 }

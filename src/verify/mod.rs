@@ -5,6 +5,7 @@ mod kind;
 pub mod live;
 mod outcome;
 mod recorded;
+mod witness;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -14,6 +15,7 @@ use jiff::Timestamp;
 pub use kind::EvidenceKind;
 pub use outcome::{BundleFacts, Outcome};
 pub use recorded::{Drift, DriftKind, RecordedSession};
+pub(crate) use witness::WitnessLogs;
 
 use crate::checks::Period;
 use crate::checks::origin::{Anchor, Origin};
@@ -43,6 +45,9 @@ pub struct Terms {
     /// The other sessions, where several are verified together.
     #[doc(hidden)]
     pub period: Option<Arc<Period>>,
+    /// What [`Terms::with_witness`] read.
+    #[doc(hidden)]
+    pub witness: Option<Arc<WitnessLogs>>,
 }
 
 /// The terms that only other projects' receipts need.
@@ -69,6 +74,7 @@ impl Terms {
             digests: false,
             receipts: ReceiptTerms::default(),
             period: None,
+            witness: None,
         }
     }
 
@@ -82,9 +88,16 @@ impl Terms {
         Self { live: Some(server), ..self }
     }
 
+    /// Also holds each session against the witness's logs in these folders, whose keys the anchor must trust.
+    pub fn with_witness(self, folders: &[PathBuf]) -> crate::error::Result<Self> {
+        let logs = (!folders.is_empty()).then(|| WitnessLogs::in_folders(&self, folders)).transpose()?;
+        Ok(Self { witness: logs.map(Arc::new), ..self })
+    }
+
     /// The share of these terms that the core needs.
     pub(crate) fn grounds(&self) -> Grounds<'_> {
-        Grounds { period: self.period.as_deref(), ..Grounds::new(&self.anchor, &self.policy, self.now) }
+        let witness = self.witness.as_deref().map(|logs| &logs.witnessed);
+        Grounds { period: self.period.as_deref(), witness, ..Grounds::new(&self.anchor, &self.policy, self.now) }
     }
 
     /// Holds against the acceptances whatever was found outside a session's own checks.

@@ -40,6 +40,8 @@ pub struct Outcome {
     pub bundle: Option<BundleFacts>,
     /// Each call to a tool that is not known to be read-only.
     pub writes: Vec<Write>,
+    /// What a witness's log added to the session's own account.
+    pub(crate) sightings: Option<std::sync::Arc<crate::trail::Sightings>>,
     /// For a set, its files that are no evidence and were checked by hash alone.
     pub hashed_only: usize,
     /// What judging it together with other sessions needs of it.

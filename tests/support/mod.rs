@@ -6,6 +6,7 @@ pub mod captures;
 pub mod home;
 pub mod http;
 pub mod session;
+pub mod wire;
 
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -43,6 +44,20 @@ pub fn verify_on(terms: &Terms, bundle: &[u8]) -> Outcome {
 
 pub fn verify(bundle: &[u8], policy: &str) -> Outcome {
     verify_on(&terms(policy), bundle)
+}
+
+/// Verifies a bundle in memory against a witness's log.
+pub fn verify_witnessed(bundle: &[u8], log: &wire::Files, policy: &str) -> Outcome {
+    let folder = tempfile::tempdir().unwrap();
+    log.iter().for_each(|(name, bytes)| std::fs::write(folder.path().join(name), bytes).unwrap());
+    verify_on(&terms(policy).with_witness(&[folder.path().to_owned()]).unwrap(), bundle)
+}
+
+/// The bundle with every part withheld.
+pub fn withhold_all(bundle: &[u8]) -> Vec<u8> {
+    let mut redacted = Vec::new();
+    proofmark::bundle::redact::redact(bundle, &mut redacted, &[], |_| Vec::new()).unwrap();
+    redacted
 }
 
 /// The codes found, sorted, each once.

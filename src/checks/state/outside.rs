@@ -1,9 +1,8 @@
 //! What a witness adds to a state's history: readings of its own, and the writes as they reached it.
 
-use super::clock::span_of_probe;
 use super::observed::{SoundReading, digest_of};
 use crate::policy::{Policy, State};
-use crate::trail::{Record, Span, ToolName};
+use crate::trail::{ProbeRecord, Span, ToolName};
 
 /// Readings and writes from outside any session's events.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -16,20 +15,21 @@ pub struct Outside {
 /// One arrival of a write.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct OutsideWrite {
-    /// By the clock that the probes were timed with, with the log's entries to break ties.
+    /// By the clock that the probes were timed with.
     pub span: Span,
+    /// Its entry in the log.
+    pub entry: u32,
     /// The session's id and the entry of the call, where that session's events account for this very arrival.
     /// Any other write counts as unapproved.
     pub made_by: Option<(String, u32)>,
 }
 
 impl Outside {
-    /// Takes in a `probe` entry, for each state that reads it. A withheld one is left out.
-    pub fn add_probe(&mut self, policy: &Policy, probe: &Record) {
+    /// Takes in what a probe gave, for each state that reads it. A withheld one is left out.
+    pub fn add_probe(&mut self, policy: &Policy, probe: &ProbeRecord, entry: u32, span: Span) {
         let read = |state: &State| {
-            let value = state.hash.probed(probe)?.present().filter(|value| !value.is_blank())?;
-            let reading = SoundReading { entry: probe.entry, value: digest_of(&value.spelling()), question: 0 };
-            Some((state.number, (span_of_probe(probe)?, reading)))
+            let value = state.hash.value_in_probe(probe)?.present().filter(|value| !value.is_blank())?;
+            Some((state.number, (span, SoundReading { entry, value: digest_of(&value.spelling()), question: 0 })))
         };
         self.readings.extend(policy.every_state().filter_map(read));
     }

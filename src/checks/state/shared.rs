@@ -140,7 +140,7 @@ fn outside_writes(
             }),
             None => {
                 let kind = ActKind::Write { approved: false, doubt: None, has_result: true };
-                hidden.push(Act { placed: Placed::exactly(span), attempt: 0, entry: span.start.entry(), kind });
+                hidden.push(Act { placed: Placed::exactly(span), attempt: 0, entry: write.entry, kind });
             }
         }
     }

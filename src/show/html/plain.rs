@@ -18,6 +18,10 @@ fn wording(check: Check) -> (&'static str, &'static str) {
             ("Is it finished, with nothing missing?", "Part of the record is missing or does not add up")
         }
         Check::Approvals => ("Was every change approved before it ran?", "A change was made that was not allowed"),
+        Check::Witness => (
+            "Did the witness see each change once, and no other?",
+            "The witness saw something other than what was allowed",
+        ),
         Check::Live => ("Does the server still hold the same events?", "The server disagrees with this record"),
         Check::State => ("Did the data change only as approved?", "The data is not as it should be"),
         Check::Recompute => ("Did the sandbox really recompute the result?", "The sandbox did not confirm the result"),

@@ -3,6 +3,7 @@
 mod asides;
 mod changes;
 mod content;
+mod hidden;
 mod readings;
 mod records;
 mod row;
@@ -54,11 +55,12 @@ impl<'t> Timeline<'t> {
         let narrator = steps::Narrator::new(trail, asides, writes);
         let mut rows = Vec::with_capacity(others.len() + trail.steps.len());
         let mut step_rows = Vec::with_capacity(trail.steps.len());
-        let mut others = others.into_iter().peekable();
+        let (mut others, mut hidden) = (others.into_iter().peekable(), hidden::rows(trail));
         for (index, step) in trail.steps.iter().enumerate() {
             rows.extend(std::iter::from_fn(|| others.next_if(|row| row.entry <= step.entry)));
             step_rows.push(rows.len());
             rows.push(narrator.row(StepId::at(index)));
+            rows.extend(hidden.remove(&StepId::at(index)).into_iter().flatten());
         }
         rows.extend(others);
         let states = readings::find(trail, policy, &mut rows);

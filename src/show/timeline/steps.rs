@@ -139,6 +139,7 @@ fn unanswered(attempt: &Attempt) -> Option<String> {
         Fate::Unknown if attempt.response.is_none() => Some(format!("{fate}: no reply was recorded")),
         Fate::Pending => Some(format!("{}, and {fate}", Approval::of(attempt).words())),
         Fate::NotRun => Some(fate.to_owned()),
+        Fate::Ran | Fate::NeverArrived if attempt.response.is_none() => Some(format!("{fate}, by the witness's log")),
         _ => None,
     }
 }
@@ -159,6 +160,7 @@ fn response<'t>(
         // The reply is TrueForge's own wording of the decision, which has its row.
         (Some(Fate::Denied), _) => return row.called(Kind::Reply, "Did not run").noting("it was denied"),
         (Some(Fate::Rejected), _) => ("Did not run", Some("TrueForge could not send it")),
+        (Some(Fate::NeverArrived), _) => ("Did not run", Some("it did not get past the witness")),
         (Some(Fate::Unknown), _) => ("May have run", None),
         (_, Reply::Result) if row.write.is_some() => ("Ran", None),
         (_, _) if row.write.is_some() => ("Ran", Some("and returned an error, which is no proof that nothing changed")),

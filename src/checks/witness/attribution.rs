@@ -1,0 +1,177 @@
+//! Which session made each connection to the witness. The first rule that applies decides:
+//!
+//! | The connection | Belongs to |
+//! |---|---|
+//! | A session stored its id | That session |
+//! | Only one session has a call with the content of one of its calls, at that time, and could have made the rest | That session |
+//! | Only one session of a server's whole record could have made its calls then, by a clock that is bounded | That session |
+//! | Some sessions could have made them | Possibly each, which neither accuses nor acquits |
+//! | None could | A session that is not here |
+
+use std::collections::BTreeMap;
+
+use foldhash::{HashMap, HashSet};
+
+use super::claims::Claims;
+use super::clock::{Clock, Window};
+use super::codes::{WRITE_OWNER_UNKNOWN, WRITE_UNACCOUNTED};
+use super::log::{Arrival, Reach, Witnessed};
+use super::share::{Fit, Share, Sign, fails_within};
+use crate::finding::{Check, Finding, Judgement};
+use crate::policy::{Access, Policy};
+use crate::trail::HiddenCall;
+
+/// Sessions held against the witness's log together.
+#[derive(Debug, Default)]
+pub struct Attribution {
+    /// In the order that the sessions were given.
+    pub shares: Vec<Share>,
+    /// The writes, in a server's whole record, that no one session is shown to have made.
+    pub strays: Vec<HiddenCall>,
+    pub judgement: Judgement,
+}
+
+struct Sessions<'a> {
+    log: &'a Witnessed,
+    claims: &'a [&'a Claims],
+    /// For each, the first with the same session id. Two recordings of one session are no rivals.
+    identities: Vec<usize>,
+    shares: Vec<Share>,
+    taken: HashSet<usize>,
+    /// The clock of a session that has no anchor of its own.
+    fallback: Clock,
+}
+
+/// By connection, each session that could have made it, with its best sign.
+type Candidates = HashMap<usize, BTreeMap<usize, Sign>>;
+
+impl Attribution {
+    /// `record` is the time for which these are all the sessions of one server, if they are.
+    pub fn new(log: &Witnessed, claims: &[&Claims], policy: &Policy, record: Option<Window>) -> Self {
+        let mut sessions = Sessions::by_ids(log, claims, policy, record.is_some());
+        sessions.infer(|fit| fit.sign > Sign::Time, |_, fit| fit.is_timely);
+        if let Some(record) = record {
+            let is_in_record = |fit: &Fit| record.holds(log.connections[fit.connection].opened);
+            sessions.infer(|_| true, |share, fit| share.clock != Clock::Unknown && is_in_record(fit));
+        }
+        let (fits, candidates) = sessions.fits();
+        for (share, fits) in sessions.shares.iter_mut().zip(fits) {
+            let connections: std::collections::BTreeSet<_> = fits.iter().map(|fit| fit.connection).collect();
+            share.possible.extend(connections.into_iter().map(|number| (number, candidates[&number].len() - 1)));
+        }
+        let mut attribution = Self::default();
+        record.into_iter().for_each(|record| attribution.judge_strays(&sessions, &candidates, policy, record));
+        Self { shares: sessions.shares, ..attribution }
+    }
+
+    fn judge_strays(&mut self, sessions: &Sessions<'_>, candidates: &Candidates, policy: &Policy, record: Window) {
+        let log = sessions.log;
+        let is_stray = |arrival: &&Arrival| {
+            arrival.reach != Reach::Stopped
+                && record.holds(arrival.time)
+                && !sessions.taken.contains(&arrival.connection)
+        };
+        let mut findings = Vec::new();
+        for arrival in log.arrivals.iter().filter(is_stray) {
+            let (tool, place) = (&*arrival.tool, arrival.place);
+            let access = policy.tools.access(tool).or(log.listed_as(tool)).unwrap_or(Access::Undeclared);
+            if access == Access::Read {
+                continue;
+            }
+            self.strays.push(arrival.as_hidden(access));
+            let Some(candidates) = candidates.get(&arrival.connection) else {
+                let message = format!("{tool} reached its connector, and no session accounts for it ({place})");
+                findings.push(Finding::new(&WRITE_UNACCOUNTED, message).about(tool));
+                continue;
+            };
+            let could_be_approved = |&session: &usize| {
+                let claims = sessions.claims[session];
+                claims.has_grants || claims.tools.iter().any(|called| called.name == tool.name)
+            };
+            let is_unapproved = access >= Access::Write && !candidates.keys().any(could_be_approved);
+            if is_unapproved && arrival.reach == Reach::Forwarded && candidates.len() > 1 {
+                let count = candidates.len();
+                let message =
+                    format!("{tool} reached its connector with no allow, from one of {count} sessions ({place})");
+                findings.push(Finding::new(&WRITE_OWNER_UNKNOWN, message).about(tool));
+            }
+        }
+        self.judgement.ran(Check::Witness, findings);
+    }
+}
+
+impl<'a> Sessions<'a> {
+    fn by_ids(log: &'a Witnessed, claims: &'a [&'a Claims], policy: &Policy, is_one_server: bool) -> Self {
+        let mut first_with = HashMap::default();
+        let identity = |(place, claims): (usize, &&'a Claims)| {
+            claims.session.as_deref().map_or(place, |id| *first_with.entry(id).or_insert(place))
+        };
+        let identities: Vec<_> = claims.iter().enumerate().map(identity).collect();
+        let (mut holders, mut shared) = (HashMap::default(), HashSet::default());
+        for (claims, &identity) in claims.iter().zip(&identities) {
+            for number in claims.stored_ids.iter().filter_map(|stored| log.connection_with(stored.id.as_ref()?)) {
+                shared.extend((*holders.entry(number).or_insert(identity) != identity).then_some(number));
+            }
+        }
+        let shares: Vec<_> =
+            claims.iter().map(|claims| Share::by_ids(claims, log, |number| shared.contains(&number))).collect();
+        let pooled = || Clock::anchored(shares.iter().flat_map(|share| &share.anchors).copied().collect());
+        let stated = || policy.witness.as_ref()?.clock_difference_millis().map(Clock::Stated);
+        let fallback = is_one_server.then(pooled).flatten().or_else(stated).unwrap_or(Clock::Unknown);
+        let mut sessions = Self { log, claims, identities, shares, taken: holders.into_keys().collect(), fallback };
+        sessions.set_clocks();
+        sessions
+    }
+
+    fn set_clocks(&mut self) {
+        for share in &mut self.shares {
+            share.clock = Clock::anchored(share.anchors.clone()).unwrap_or_else(|| self.fallback.clone());
+        }
+    }
+
+    fn fits(&self) -> (Vec<Vec<Fit>>, Candidates) {
+        let of_session =
+            |(share, claims): (&Share, &&Claims)| share.fits(claims, self.log, |one| !self.taken.contains(&one));
+        let fits: Vec<_> = self.shares.iter().zip(self.claims).map(of_session).collect();
+        let mut candidates = Candidates::default();
+        for (fits, &identity) in fits.iter().zip(&self.identities) {
+            for fit in fits {
+                let best = candidates.entry(fit.connection).or_default().entry(identity).or_insert(fit.sign);
+                *best = fit.sign.max(*best);
+            }
+        }
+        (fits, candidates)
+    }
+
+    /// Gives a session the connections that fit one of its turns, where nothing else that `counts` fits that turn
+    /// in their place, no other session could have made them, and the fit `is_enough`.
+    fn infer(&mut self, counts: impl Fn(&Fit) -> bool, is_enough: impl Fn(&Share, &Fit) -> bool) {
+        let (log, (fits, candidates)) = (self.log, self.fits());
+        let connection = |fit: &Fit| &log.connections[fit.connection];
+        // A call with the very result that the events hold outweighs a command that was merely running.
+        let has_no_rival = |fit: &Fit| {
+            let rivals = candidates[&fit.connection].values();
+            rivals.filter(|sign| fit.sign < Sign::Result || **sign > Sign::Time).nth(1).is_none()
+        };
+        for ((share, claims), mut fits) in self.shares.iter_mut().zip(self.claims).zip(fits) {
+            fits.retain(&counts);
+            fits.sort_by_key(|fit| (fit.turn, &connection(fit).connector, connection(fit).opened));
+            let mut own = HashSet::default();
+            let is_same_use = |one: &Fit, next: &Fit| {
+                one.turn == next.turn && connection(one).connector == connection(next).connector
+            };
+            for group in fits.chunk_by(is_same_use) {
+                let follow_each_other = group.array_windows().all(|[earlier, later]| {
+                    fails_within(connection(earlier), Window::new(connection(earlier).opened, connection(later).opened))
+                });
+                for fit in group.iter().filter(|fit| follow_each_other && has_no_rival(fit)) {
+                    if is_enough(share, fit) && own.insert(fit.connection) {
+                        share.take(claims, log, *fit);
+                    }
+                }
+            }
+            self.taken.extend(own);
+        }
+        self.set_clocks();
+    }
+}

@@ -1,0 +1,151 @@
+//! The `witness` check: a session's events, held against what a witness saw reach its connectors.
+//!
+//! 1. [`Claims`] says what the events have each turn send, and when.
+//! 2. [`Attribution`] gives each session its share of the log.
+//! 3. `pairing` pairs the two accounts' calls, and each write with an allow.
+//! 4. `coverage`, `surplus` and `calls` judge what is left over.
+//!
+//! What this shows is added to the trail before any other check runs, so that those judge the fuller account.
+
+mod attribution;
+mod calls;
+mod claims;
+mod clock;
+pub mod codes;
+mod content;
+mod coverage;
+mod log;
+mod matching;
+mod pairing;
+mod probes;
+mod share;
+mod surplus;
+
+pub use attribution::Attribution;
+pub use claims::Claims;
+pub use clock::Window;
+use jiff::Timestamp;
+pub use log::{SegmentRecords, Witnessed};
+pub use probes::history;
+pub use share::Share;
+
+use self::coverage::Coverage;
+use self::log::Reach;
+use self::pairing::Pairing;
+use self::surplus::Circumstances;
+use super::in_scope;
+use crate::bundle::witness::log_named_in;
+use crate::finding::{Check, Finding, Judgement};
+use crate::phrases::counted;
+use crate::policy::{Access, Policy};
+use crate::trail::{HiddenCall, Sightings, StepKind, Trail, TurnId};
+
+/// For a session that is verified with no witness's log.
+pub fn check_absent(trail: &Trail, policy: &Policy, judgement: &mut Judgement) {
+    let has_witness_id =
+        |kind| matches!(kind, StepKind::Connected { session: Some(id), .. } if log_named_in(trail.name(id)).is_some());
+    if policy.witness.is_some() {
+        let finding = Finding::new(&codes::NOT_COVERED, "the policy requires a witness's log, and none is here");
+        judgement.add(finding.because_withheld(false));
+    } else if trail.steps.iter().any(|step| has_witness_id(step.kind)) {
+        judgement
+            .note("This session's calls went through a witness. Pass its folder with --witness to compare the two.");
+    }
+}
+
+/// Runs the check, and adds to the trail what the witness shows. `claims` are the trail's, and `share` is its part
+/// of the log among the sessions that are verified with it, if there are any.
+pub fn check(
+    trail: &mut Trail,
+    policy: &Policy,
+    log: &Witnessed,
+    claims: Option<&Claims>,
+    share: Option<&Share>,
+    judgement: &mut Judgement,
+) {
+    let Some(claims) = claims else {
+        let message = "some events have no time, so the witness's log cannot be held against them";
+        let advice = "Record the session from the server, which keeps every event's time.";
+        return judgement.add(Finding::new(&codes::NOT_COVERED, message).advise(advice));
+    };
+    let alone = share.is_none().then(|| Attribution::new(log, &[claims], policy, None));
+    let Some(share) = share.or(alone.as_ref().and_then(|alone| alone.shares.first())) else { return };
+    let mut sightings = Sightings::default();
+    in_scope::each_policy(trail, policy, judgement, |policy, judgement| {
+        sightings = compare(trail, policy, log, claims, share, judgement);
+    });
+    trail.add_sightings(sightings);
+}
+
+fn compare(
+    trail: &Trail,
+    policy: &Policy,
+    log: &Witnessed,
+    claims: &Claims,
+    share: &Share,
+    judgement: &mut Judgement,
+) -> Sightings {
+    let pairing = Pairing::new(trail, policy, log, claims, share);
+    let (coverage, circumstances) = (Coverage::new(&pairing), Circumstances::new(&pairing));
+    let surplus: Vec<_> = pairing.arrivals.iter().map(|seen| circumstances.surplus(seen)).collect();
+    let left_over = pairing
+        .arrivals
+        .iter()
+        .zip(&surplus)
+        .filter_map(|(seen, surplus)| Some(circumstances.finding(seen, (*surplus)?)));
+    let findings = left_over.chain(calls::findings(&pairing, &coverage)).chain(coverage.findings.iter().cloned());
+    // Withheld arguments can turn a fail into any of these doubts, also where only the log is redacted.
+    let is_redacted = pairing.arrivals.iter().any(|seen| seen.key.1.is_none())
+        || pairing.calls.iter().any(|call| call.claim.may_have_run && call.key.1.is_none());
+    findings.for_each(|finding| {
+        let because_withheld = is_redacted || finding.code == &codes::CONTENT_WITHHELD;
+        judgement.rests_on_redacted(because_withheld);
+        judgement.add(finding.because_withheld(because_withheld));
+    });
+    conclude(&pairing, &coverage, judgement);
+
+    let settled = calls::settle(&pairing, &coverage, &surplus);
+    let watched = coverage.watched.iter().map(|&(turn, connector)| (TurnId::at(turn), connector.to_owned())).collect();
+    Sightings { hidden: hidden_calls(&pairing, &circumstances), watched, settled }
+}
+
+/// The check passes only where the witness watched all that could have written. Else it says so, and claims nothing.
+fn conclude(pairing: &Pairing<'_>, coverage: &Coverage<'_>, judgement: &mut Judgement) {
+    let claims = pairing.claims;
+    let writes =
+        pairing.calls.iter().filter(|call| call.claim.may_have_run && pairing.access(call.key) != Access::Read);
+    let by_calls = writes.map(|call| (call.claim.turn, claims.connector_of(call.claim)));
+    let with_commands = (0..claims.turns.len()).filter(|&turn| claims.turns[turn].commands.is_some());
+    let by_commands =
+        with_commands.flat_map(|turn| coverage.connectors.iter().map(move |connector| (turn, *connector)));
+    match by_calls.chain(by_commands).find(|&(turn, connector)| !coverage.watched(turn, connector)) {
+        _ if coverage.connectors.is_empty() => {
+            judgement.note("Nothing shows that this session went through the witness.")
+        }
+        Some((_, connector)) => {
+            judgement.note(format_args!("The witness is not shown to have seen every call to {connector}."))
+        }
+        None => judgement.ran(Check::Witness, []),
+    }
+    let own_writes =
+        pairing.arrivals.iter().filter(|seen| seen.rivals.is_none() && pairing.access(seen.key) != Access::Read);
+    let stopped = own_writes.filter(|seen| seen.arrival.reach == Reach::Stopped).count();
+    if stopped > 0 {
+        judgement
+            .note(format_args!("The witness did not forward {} that could have written.", counted(stopped, "call")));
+    }
+}
+
+fn hidden_calls(pairing: &Pairing<'_>, circumstances: &Circumstances<'_>) -> Vec<HiddenCall> {
+    let unpaired = pairing.arrivals.iter().filter(|seen| seen.rivals.is_none() && seen.call.is_none());
+    let hidden = unpaired.map(|seen| {
+        let ((tool, access), (cause, turn)) = (&pairing.tools[seen.key.0], circumstances.cause(seen));
+        HiddenCall { tool: tool.clone(), cause, turn, ..seen.arrival.as_hidden(*access) }
+    });
+    hidden.collect()
+}
+
+/// A time as messages give it.
+fn spell(millis: i64) -> String {
+    Timestamp::from_millisecond(millis).map_or_else(|_| millis.to_string(), |time| format!("{time:.3}"))
+}

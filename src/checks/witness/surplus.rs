@@ -1,0 +1,242 @@
+//! Judging each write that arrived and has no allow. The first row that fits applies:
+//!
+//! | The write | Is | Verdict |
+//! |---|---|---|
+//! | May be another session's | [`Surplus::Unattributed`] | unproven |
+//! | Came when the evidence has no turn, or the evidence has gaps | [`Surplus::NotRecorded`] | unproven |
+//! | Was declined by the server, or an allow may fit it after all | [`Surplus::Unclear`] | unproven |
+//! | Is a call of the events that had no allow | [`Surplus::Unapproved`] | fail |
+//! | Has the content of an allow that was in force and spent | [`Surplus::Repeated`] | fail |
+//! | Came in the place of a call to its tool that never arrived | [`Surplus::OtherArguments`] | fail |
+//! | Came while or after a sandbox command ran | [`Surplus::Hidden`] | fail |
+//! | Is a call that the events say was not sent | [`Surplus::Unapproved`] | fail |
+//! | Has the content of an allow at another time that is not spent | [`Surplus::Unclear`] | unproven |
+//! | Is nothing of these | [`Surplus::Unexplained`] | fail |
+//!
+//! A fail is unproven instead where nothing says that the tool writes.
+
+use foldhash::HashSet;
+
+use super::clock::Window;
+use super::codes::*;
+use super::log::Reach;
+use super::matching::Windows;
+use super::pairing::{Call, Key, Pairing, Seen};
+use crate::finding::{Code, Finding};
+use crate::policy::Access;
+use crate::trail::{Attempt, Cause, Fate, GapKind, TurnId};
+
+/// Bounds on the clocks that are wider than this cannot tell the end of a session from what came next.
+const TIGHT: i64 = 1000;
+
+/// Each number is that of a call of the pairing, except that of a command, which is an attempt's.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Surplus {
+    Unattributed { rivals: usize },
+    NotRecorded,
+    Unclear(&'static str),
+    Unapproved(usize),
+    Repeated(usize),
+    OtherArguments(usize),
+    Hidden { command: usize },
+    Unexplained,
+}
+
+/// The session's events by the witness's clock, for asking what was going on at a time.
+pub(super) struct Circumstances<'p> {
+    pairing: &'p Pairing<'p>,
+    turns: Windows<()>,
+    commands: Windows<()>,
+    /// When each command started, in order.
+    starts: Vec<(i64, usize)>,
+    allows: Windows<Key>,
+    /// The calls that may have run.
+    calls: Windows<Key>,
+    /// Those of them with no arrival, by tool.
+    missing: Windows<usize>,
+    unsent: Windows<Key>,
+    /// The content of the calls that have an answer, and no arrival.
+    misplaced: HashSet<Key>,
+    unspent: HashSet<Key>,
+    inexact: HashSet<usize>,
+    /// The tools that a standing approval names. `None` may be any.
+    granted: HashSet<(&'p str, Option<&'p str>)>,
+    /// An arrival after this time may be from a turn that is not in the evidence.
+    recorded_until: i64,
+}
+
+impl<'p> Circumstances<'p> {
+    pub fn new(pairing: &'p Pairing<'p>) -> Self {
+        let Pairing { trail, claims, clock, calls, allows, .. } = pairing;
+        let calls_that = |is: fn(&Call<'_>) -> bool| calls.iter().zip(0..).filter(move |(call, _)| is(call));
+        let commands = || claims.commands.iter().map(|&(window, attempt)| ((), clock.at_witness(window), attempt));
+        let mut starts: Vec<_> = commands().map(|(_, window, attempt)| (window.start, attempt)).collect();
+        starts.sort_unstable();
+        let is_missing = |call: &Call<'_>| call.claim.may_have_run && call.arrival.is_none();
+        let from_then_on = |call: &Call<'_>| Window::new(call.window.start, i64::MAX);
+        let supplied = calls_that(|call| call.attempt.allowed && !call.claim.may_have_run).map(|(call, _)| call.key);
+        Self {
+            pairing,
+            turns: Windows::new(
+                claims.turns.iter().zip(0..).map(|(turn, number)| ((), clock.at_witness(turn.window), number)),
+            ),
+            commands: Windows::new(commands()),
+            starts,
+            allows: Windows::new(allows.iter().map(|allow| (allow.key, allow.window, allow.call))),
+            calls: Windows::new(
+                calls_that(|call| call.claim.may_have_run).map(|(call, number)| (call.key, call.window, number)),
+            ),
+            missing: Windows::new(calls_that(is_missing).map(|(call, number)| (call.key.0, call.window, number))),
+            unsent: Windows::new(
+                calls_that(|call| !call.claim.may_have_run)
+                    .map(|(call, number)| (call.key, from_then_on(call), number)),
+            ),
+            misplaced: calls_that(|call| call.claim.has_result() && call.arrival.is_none())
+                .map(|(call, _)| call.key)
+                .collect(),
+            unspent: allows.iter().filter(|allow| !allow.is_spent).map(|allow| allow.key).chain(supplied).collect(),
+            inexact: calls_that(|call| !call.claim.is_exact && call.arrival.is_none())
+                .map(|(call, _)| call.key.0)
+                .collect(),
+            granted: trail
+                .grants
+                .iter()
+                .map(|grant| (trail.name(grant.server), grant.tool.map(|tool| trail.name(tool))))
+                .collect(),
+            recorded_until: recorded_until(pairing),
+        }
+    }
+
+    /// `None` for an arrival that needs no allow, or has one.
+    pub fn surplus(&self, seen: &Seen<'_>) -> Option<Surplus> {
+        if seen.has_allow || seen.arrival.reach == Reach::Stopped || self.pairing.access(seen.key) == Access::Read {
+            return None;
+        }
+        let (key, time) = (seen.key, seen.arrival.time);
+        if let Some(rivals) = seen.rivals {
+            return Some(Surplus::Unattributed { rivals });
+        }
+        if time > self.recorded_until || self.turn_at(time).is_none() {
+            return Some(Surplus::NotRecorded);
+        }
+        let ungated = seen.call.filter(|&call| self.pairing.calls[call].allow.is_none());
+        let surplus = (self.why_unclear(seen).map(Surplus::Unclear))
+            .or(ungated.map(Surplus::Unapproved))
+            .or_else(|| self.allows.holding(&key, time).map(Surplus::Repeated))
+            .or_else(|| self.missing.holding(&key.0, time).map(Surplus::OtherArguments))
+            .or_else(|| self.command_at(time).map(|command| Surplus::Hidden { command }))
+            .or_else(|| self.unspent.contains(&key).then_some(Surplus::Unclear("its allow is for another time")))
+            .or_else(|| self.unsent.holding(&key, time).map(Surplus::Unapproved));
+        Some(surplus.unwrap_or(Surplus::Unexplained))
+    }
+
+    fn why_unclear(&self, seen: &Seen<'_>) -> Option<&'static str> {
+        let tool = &self.pairing.tools[seen.key.0].0;
+        let is_granted = |name| self.granted.contains(&(tool.server.as_deref().unwrap_or_default(), name));
+        let reasons = [
+            (seen.arrival.reach == Reach::Declined, "the server answered that it should be asked again"),
+            (
+                self.misplaced.contains(&seen.key),
+                "the events have that call at another time, so a clock may have been set",
+            ),
+            (self.inexact.contains(&seen.key.0), "the events do not hold the exact arguments of a call to that tool"),
+            (is_granted(None) || is_granted(Some(&tool.name)), "a standing approval may cover it"),
+        ];
+        reasons.into_iter().find_map(|(applies, why)| applies.then_some(why))
+    }
+
+    pub fn turn_at(&self, time: i64) -> Option<TurnId> {
+        self.turns.holding(&(), time).map(TurnId::at)
+    }
+
+    /// The command that was running, or else the last that had run in that turn.
+    fn command_at(&self, time: i64) -> Option<usize> {
+        let Pairing { trail, claims, clock, .. } = self.pairing;
+        self.commands.holding(&(), time).or_else(|| {
+            let (_, last) = *self.starts[..self.starts.partition_point(|(start, _)| *start <= time)].last()?;
+            let turn = &claims.turns[trail.attempts[last].turn.index()];
+            clock.at_witness(turn.window).holds(time).then_some(last)
+        })
+    }
+
+    /// What made a call that has no event of its own.
+    pub fn cause(&self, seen: &Seen<'_>) -> (Cause, Option<TurnId>) {
+        let (Pairing { trail, calls, .. }, time) = (self.pairing, seen.arrival.time);
+        let repeated = self.calls.holding(&seen.key, time).map(|call| calls[call].attempt);
+        let repeat = repeated.map(|attempt| (Cause::Repeat(attempt.call), Some(attempt.turn)));
+        let command = || self.command_at(time).map(|command| &trail.attempts[command]);
+        let by_command = || command().map(|attempt| (Cause::Command(attempt.call), Some(attempt.turn)));
+        repeat.or_else(by_command).unwrap_or_else(|| (Cause::Unknown, self.turn_at(time)))
+    }
+
+    pub fn finding(&self, seen: &Seen<'_>, surplus: Surplus) -> Finding {
+        let Pairing { trail, calls, tools, .. } = self.pairing;
+        let (tool, access) = &tools[seen.key.0];
+        let attempt = match surplus {
+            Surplus::Unapproved(call) | Surplus::Repeated(call) | Surplus::OtherArguments(call) => {
+                Some(calls[call].attempt)
+            }
+            Surplus::Hidden { command } => Some(&trail.attempts[command]),
+            _ => seen.call.map(|call| calls[call].attempt),
+        };
+        let (mut code, mut what) = wording(surplus, *access, attempt);
+        if surplus.is_shown() && *access == Access::Undeclared {
+            (code, what) = (&UNDECLARED_CALL, format!("{what}, and is not known to be read-only"));
+        }
+        let finding = Finding::new(code, format_args!("{tool} {what} ({})", seen.arrival.place)).about(tool);
+        let finding = finding.at(attempt.into_iter().flat_map(|attempt| trail.entries_of(attempt)));
+        let turn = attempt.map(|attempt| attempt.turn).or_else(|| self.turn_at(seen.arrival.time));
+        turn.into_iter().fold(finding, |finding, turn| finding.in_turn(trail.turn_name(turn)))
+    }
+}
+
+impl Surplus {
+    /// It is shown to be this session's, and to have had no allow.
+    pub fn is_shown(self) -> bool {
+        !matches!(self, Self::Unattributed { .. } | Self::NotRecorded | Self::Unclear(_))
+    }
+}
+
+fn wording(surplus: Surplus, access: Access, attempt: Option<&Attempt>) -> (&'static Code, String) {
+    let was_denied = attempt.is_some_and(|attempt| attempt.fate == Fate::Denied);
+    let (code, what) = match surplus {
+        Surplus::Unattributed { rivals: 0 } => {
+            (&WRITE_UNATTRIBUTED, "reached its connector, from this session or from one that is not here")
+        }
+        Surplus::Unattributed { .. } => {
+            (&WRITE_UNATTRIBUTED, "reached its connector, from this session or from another that ran at the same time")
+        }
+        Surplus::NotRecorded => {
+            (&WRITE_NOT_RECORDED, "reached its connector from this session, at a time of which events are missing")
+        }
+        Surplus::Unclear(why) => {
+            return (&WRITE_UNCLEAR, format!("reached its connector with no allow of its own, but {why}"));
+        }
+        Surplus::Unapproved(_) if access == Access::Forbidden => {
+            (&WRITE_UNAPPROVED, "reached its connector, and the policy forbids it")
+        }
+        Surplus::Unapproved(_) if was_denied => {
+            (&WRITE_UNAPPROVED, "was denied, and reached its connector all the same")
+        }
+        Surplus::Unapproved(_) => (&WRITE_UNAPPROVED, "reached its connector with no allow"),
+        Surplus::Repeated(_) => (&WRITE_REPEATED, "was allowed once, and reached its connector again"),
+        Surplus::OtherArguments(_) => {
+            (&ARGUMENTS_DIFFER, "reached its connector with other arguments than the events hold")
+        }
+        Surplus::Hidden { .. } => (&WRITE_UNAPPROVED, "was called from a sandbox command, with no allow and no event"),
+        Surplus::Unexplained => {
+            (&WRITE_UNAPPROVED, "reached its connector from this session, with no allow and no event")
+        }
+    };
+    (code, what.to_owned())
+}
+
+fn recorded_until(Pairing { trail, claims, clock, .. }: &Pairing<'_>) -> i64 {
+    if trail.gaps.iter().any(|gap| gap.kind != GapKind::TurnOpen) {
+        return i64::MIN;
+    }
+    let difference = clock.difference_at(claims.ends);
+    // Only a call that was already waiting or running could be allowed and sent within a moment of the last event.
+    let may_go_on = !trail.gaps.is_empty() || trail.attempts.iter().any(|attempt| attempt.fate == Fate::Pending);
+    claims.ends + if may_go_on || difference.end - difference.start > TIGHT { difference.start } else { difference.end }
+}

@@ -1,0 +1,39 @@
+//! A witness's log among the evidence that is verified together.
+
+use std::path::PathBuf;
+
+use foldhash::HashSet;
+
+use crate::finding::Check;
+use crate::verify::{Outcome, Terms, WitnessLogs};
+
+/// The logs that the terms name together with those among the evidence, if those add any and there are sessions.
+pub(super) fn inside(terms: &Terms, outcomes: &[Outcome]) -> Option<WitnessLogs> {
+    let named = || terms.witness.iter().flat_map(|logs| &logs.outcomes);
+    let known: HashSet<_> = named().filter_map(|outcome| Some(outcome.segment.as_ref()?.head)).collect();
+    let is_new = |outcome: &&Outcome| outcome.segment.as_ref().is_some_and(|segment| !known.contains(&segment.head));
+    outcomes.iter().find(is_new)?;
+    outcomes.iter().find(|outcome| outcome.session.is_some())?;
+    let paths: Vec<_> =
+        named().chain(outcomes.iter().filter(is_new)).map(|outcome| PathBuf::from(&outcome.path)).collect();
+    Some(WitnessLogs::read(terms, &paths))
+}
+
+/// Puts first the outcomes of the segments that sessions were held against and the report lacks. Gives their paths.
+pub(super) fn add_segments(terms: &Terms, outcomes: &mut Vec<Outcome>) -> HashSet<String> {
+    let Some(logs) = &terms.witness else { return HashSet::default() };
+    let head = |outcome: &Outcome| Some(outcome.segment.as_ref()?.head);
+    let reported: HashSet<_> = outcomes.iter().filter_map(head).collect();
+    let (among, apart): (Vec<_>, Vec<_>) =
+        logs.outcomes.iter().partition(|segment| head(segment).is_some_and(|head| reported.contains(&head)));
+    // A list may vouch for a segment as a file, which does not make its signer a witness that the caller trusts.
+    let untrusted = among.into_iter().find(|segment| segment.origin.is_none());
+    if let Some((segment, listed)) =
+        untrusted.and_then(|own| Some((own, outcomes.iter_mut().find(|listed| head(listed) == head(own))?)))
+    {
+        let findings = segment.judgement.findings().iter().filter(|finding| finding.code.check == Check::Origin);
+        findings.filter(|_| listed.origin.is_some()).for_each(|finding| listed.judgement.add(finding.clone()));
+    }
+    outcomes.splice(0..0, apart.iter().copied().cloned());
+    apart.into_iter().map(|segment| segment.path.clone()).collect()
+}

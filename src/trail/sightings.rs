@@ -1,0 +1,88 @@
+//! What a witness adds to a session's own account.
+
+use foldhash::HashSet;
+
+use super::{Doubt, Fate, StepId, ToolName, Trail, TurnId};
+
+#[derive(Debug, Clone, Default)]
+pub struct Sightings {
+    /// The session's calls that left no event, in order of time.
+    pub hidden: Vec<HiddenCall>,
+    /// Each turn and connector for which every call is in the witness's log.
+    pub watched: HashSet<(TurnId, String)>,
+    pub settled: Vec<Settled>,
+}
+
+/// What the witness shows of one attempt that the events do not.
+#[derive(Debug, Clone, Copy)]
+pub struct Settled {
+    /// Its place in [`Trail::attempts`].
+    pub attempt: usize,
+    pub fate: Fate,
+    /// The witness saw every time that it was sent, so a sign of a repeat means nothing more.
+    pub is_counted: bool,
+}
+
+impl Trail {
+    /// Makes this the fuller account.
+    pub fn add_sightings(&mut self, sightings: Sightings) {
+        for &Settled { attempt, fate, is_counted } in &sightings.settled {
+            let Some(attempt) = self.attempts.get_mut(attempt) else { continue };
+            let stays_open = |doubt: &Doubt| match doubt {
+                Doubt::Resumed(_) | Doubt::Reconnected(_) | Doubt::Retried(_) => !is_counted,
+                Doubt::DecisionMissing => true,
+                _ => fate == Fate::Unknown,
+            };
+            (attempt.fate, attempt.doubt) = (fate, attempt.doubt.filter(stays_open));
+        }
+        self.sightings = sightings;
+    }
+
+    /// The step that a hidden call is shown under: the call that made it, the start of its turn, or the end of all.
+    pub fn step_over(&self, call: &HiddenCall) -> Option<StepId> {
+        let first_of_turn = || self[call.turn?].steps().next();
+        call.cause.call().or_else(first_of_turn).or_else(|| self.steps.len().checked_sub(1).map(StepId::at))
+    }
+}
+
+impl Sightings {
+    pub fn watched(&self, turn: TurnId, connector: &str) -> bool {
+        self.watched.contains(&(turn, connector.to_owned()))
+    }
+}
+
+/// A call that only the witness saw.
+#[derive(Debug, Clone)]
+pub struct HiddenCall {
+    pub tool: ToolName,
+    /// `None` if nothing says whether the tool writes.
+    pub writes: Option<bool>,
+    pub cause: Cause,
+    pub turn: Option<TurnId>,
+    /// By the witness's clock.
+    pub time: Option<jiff::Timestamp>,
+    /// The start of its arguments, unless they are withheld.
+    pub arguments: Option<Box<str>>,
+    /// The witness sent it on to the connector.
+    pub forwarded: bool,
+    /// Where it is in the witness's log.
+    pub place: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Cause {
+    /// This call to `exec` was running, or was the last to have run in the turn.
+    Command(StepId),
+    /// This call was sent more than once.
+    Repeat(StepId),
+    Unknown,
+}
+
+impl Cause {
+    pub fn call(self) -> Option<StepId> {
+        match self {
+            Self::Command(call) | Self::Repeat(call) => Some(call),
+            Self::Unknown => None,
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! Reading the witness's logs that sessions are to be held against.
+
+use std::path::{Path, PathBuf};
+
+use foldhash::HashMap;
+use rayon::prelude::*;
+
+use super::{Outcome, Terms, examine};
+use crate::bundle::Entry;
+use crate::bundle::witness::{Logged, number_in};
+use crate::checks::witness::{SegmentRecords, Witnessed};
+use crate::checks::witness_log;
+use crate::error::{Context, Error, Result};
+use crate::files;
+use crate::json::Hashing;
+use crate::policy::Policy;
+
+/// One or more logs of a witness, verified.
+pub struct WitnessLogs {
+    /// From the segments that are intact and sealed by a trusted key. A list that names one does not vouch for
+    /// it here: the second account would then rest on the word of whoever published the first.
+    pub(crate) witnessed: Witnessed,
+    /// One for each segment.
+    pub(crate) outcomes: Vec<Outcome>,
+}
+
+impl WitnessLogs {
+    /// Reads each folder that a witness wrote, or a copy of one.
+    pub(crate) fn in_folders(terms: &Terms, folders: &[PathBuf]) -> Result<Self> {
+        let files = folders.iter().map(|folder| segments_in(folder)).collect::<Result<Vec<_>>>()?;
+        Ok(Self::read(terms, &files.concat()))
+    }
+
+    /// Reads these segments.
+    pub(crate) fn read(terms: &Terms, paths: &[PathBuf]) -> Self {
+        let terms = Terms { policy: Policy::default(), live: None, period: None, witness: None, ..terms.clone() };
+        let read = |path: &PathBuf| {
+            segment(&terms, path)
+                .unwrap_or_else(|error| (Outcome::unjudged(&path.to_string_lossy(), error), SegmentRecords::default()))
+        };
+        let (outcomes, records): (Vec<_>, Vec<_>) = paths.par_iter().map(read).unzip();
+        let believed = outcomes.iter().zip(records).filter(|(outcome, _)| outcome.origin.is_some());
+        let mut segments: Vec<_> = believed
+            .filter_map(|(outcome, records)| Some((&*outcome.path, outcome.segment.as_deref()?, records)))
+            .collect();
+        let chains = witness_log::chains(segments.iter().map(|(path, segment, _)| (*path, *segment)));
+
+        // Of several versions of a segment, the one that was sealed last holds all that the others do.
+        segments.sort_by_key(|(_, segment, _)| segment.sealed);
+        let mut logs = HashMap::<_, HashMap<_, _>>::default();
+        for (_, segment, records) in segments {
+            logs.entry(segment.opening.log.as_str()).or_default().insert(segment.opening.number, records);
+        }
+        let unbroken = chains.iter().filter(|chain| !chain.covered.is_empty());
+        let witnessed = Witnessed::new(
+            unbroken.filter_map(|chain| Some((chain, logs.remove(chain.log.as_str())?.into_values().collect()))),
+        );
+        Self { witnessed, outcomes }
+    }
+}
+
+fn segment(terms: &Terms, path: &Path) -> Result<(Outcome, SegmentRecords)> {
+    let (mut bytes, mut records) = (Hashing::new(files::open(path)?), SegmentRecords::default());
+    let collect = |entry: &Entry<'_>| {
+        Logged::read(entry).into_iter().for_each(|logged| records.push(logged));
+        Ok(())
+    };
+    let outcome = examine(terms, &path.to_string_lossy(), &mut bytes, None, None, collect).outcome;
+    let sha256 = bytes.finish().context("cannot read it")?;
+    Ok((Outcome { sha256: Some(sha256), ..outcome }, records))
+}
+
+fn segments_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let hint = "give --witness the folder that `proofmark witness -o` writes";
+    if folder.is_file() {
+        return Err(
+            Error::new(format_args!("{} is a file, and a witness's log is a folder", folder.display())).hint(hint)
+        );
+    }
+    let mut segments = Vec::new();
+    for entry in walkdir::WalkDir::new(folder).sort_by_file_name() {
+        let entry = entry.context(format_args!("cannot read {}", folder.display()))?;
+        if entry.path().is_file() && entry.file_name().to_str().and_then(number_in).is_some() {
+            segments.push(entry.into_path());
+        }
+    }
+    if segments.is_empty() {
+        return Err(Error::new(format_args!("{} holds no witness's log", folder.display())).hint(hint));
+    }
+    Ok(segments)
+}
