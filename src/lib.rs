@@ -74,6 +74,7 @@ mod phrases;
 mod redact;
 mod review;
 mod ssh_agent;
+mod witness;
 
 use std::io::Read;
 use std::path::PathBuf;

@@ -89,6 +89,7 @@ fn chain(log: &str, mut files: Vec<(&str, &Segment)>) -> Chain {
         sum(|segment| segment.counts.writes),
         sum(|segment| segment.counts.refused),
     ));
+    judgement.note("A witness's log shows what reached the tools. Only the sessions show what was approved.");
     covered.iter().for_each(|stretch| judgement.note(describe(stretch)));
     Chain { log: log.to_owned(), covered, judgement }
 }

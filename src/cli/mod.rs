@@ -22,6 +22,7 @@ mod seal;
 mod server;
 mod show;
 mod verify;
+mod witness;
 
 use std::process::ExitCode;
 
@@ -50,6 +51,7 @@ enum Command {
     Redact(redact::Args),
     Seal(seal::Args),
     Decide(decide::Args),
+    Witness(witness::Args),
     Replay(replay::Args),
     Compare(compare::Args),
     Doctor(doctor::Args),
@@ -71,6 +73,7 @@ pub fn main() -> ExitCode {
         Command::Redact(args) => args.run(),
         Command::Seal(args) => args.run(),
         Command::Decide(args) => args.run(),
+        Command::Witness(args) => args.run(),
         Command::Replay(args) => args.run(),
         Command::Compare(args) => args.run(),
         Command::Doctor(args) => args.run(),

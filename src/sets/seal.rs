@@ -13,6 +13,7 @@ use super::list::List;
 use super::own_list;
 use super::signed::NewList;
 use crate::bundle::ChunkError;
+use crate::bundle::witness::JOURNAL_FILE;
 use crate::error::{Context, Error, Result};
 use crate::files::{Existing, Readers};
 use crate::json::Hashing;
@@ -61,6 +62,10 @@ pub fn seal(
 ) -> Result<Sealing> {
     if !path.is_dir() {
         return Err(Error::new(format_args!("{} is not a folder", path.display())));
+    }
+    if path.join(JOURNAL_FILE).exists() {
+        let message = format!("the witness in {} has not stopped, so its newest segment will change", path.display());
+        return Err(Error::new(message).hint("seal a copy of its segments, such as `proofmark redact` makes"));
     }
     let mut members = folder::members(path)?;
     members.retain(|member| member.kind != Kind::Litter);

@@ -6,7 +6,6 @@ use std::path::Path;
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-use super::LIST;
 use super::codes::{
     FILE_MISSING, FILE_NOT_REGULAR, FILE_UNLISTED, LIST_ALTERED, LIST_MISSING, NO_EVIDENCE, UNREADABLE,
 };
@@ -14,6 +13,8 @@ use super::file::{self, Judged};
 use super::folder::{self, Kind, Member};
 use super::list::{List, likeness};
 use super::signed::Signed;
+use super::{LIST, LOCK};
+use crate::bundle::{MadeBy, witness};
 use crate::checks::origin::{Origin, Signer};
 use crate::error::{Error, Result};
 use crate::evidence::{self, Refusal, Source};
@@ -22,15 +23,31 @@ use crate::json::Digest;
 use crate::phrases::listed;
 use crate::verify::{EvidenceKind, Outcome, Terms};
 
-/// One outcome for each piece of evidence, by name, and last the outcome of the set itself.
+/// One outcome for each piece of evidence, by name, and last the outcome of the set itself, if it is one.
 pub fn folder(terms: &Terms, path: &Path) -> Vec<Outcome> {
     let mut set = Outcome::of(&path.display().to_string(), EvidenceKind::Set);
     let mut outcomes = judge(terms, path, &mut set).unwrap_or_else(|error| {
         set.error = Some(error);
         Vec::new()
     });
-    outcomes.push(set);
+    let lacks_only_its_list = matches!(set.judgement.findings(), [only] if only.code == &LIST_MISSING);
+    if !(lacks_only_its_list && set.error.is_none() && is_witness_folder(path, &outcomes)) {
+        outcomes.push(set);
+    }
     outcomes
+}
+
+/// A witness's own folder needs no list, since its segments name each other. The lock tells it from what is left of
+/// a set once the list and the sessions are gone.
+fn is_witness_folder(path: &Path, outcomes: &[Outcome]) -> bool {
+    let is_segment = |outcome: &Outcome| {
+        let name = Path::new(&outcome.path).strip_prefix(path).ok().and_then(Path::to_str);
+        // One that was cut short cannot say what made it, and fails by itself.
+        name.and_then(witness::number_in).is_some()
+            && outcome.bundle.as_ref().is_none_or(|bundle| bundle.made_by == MadeBy::Witness)
+            && outcome.kind == Some(EvidenceKind::Bundle)
+    };
+    outcomes.iter().all(is_segment) && path.join(LOCK).exists()
 }
 
 fn judge(terms: &Terms, path: &Path, set: &mut Outcome) -> Result<Vec<Outcome>> {

@@ -158,7 +158,10 @@ fn verify_holds_a_folder_of_segments_to_their_chain() {
     let files = three_runs();
     files.iter().for_each(|(name, bytes)| home.write(&format!("log/{name}"), bytes));
     let verify = || home.run(&["verify", "log", "--trust", "witness.pub"]);
-    verify().says("2 calls in 4 segments").says("the witness was killed");
+    // Without the lock, it could be what is left of a set.
+    verify().exits(3).says("there is no SHA256SUMS");
+    home.write("log/.proofmark.lock", "");
+    verify().exits(0).says("2 calls in 4 segments").says("the witness was killed");
 
     let (name, bytes) = &files[1];
     home.write(&format!("log/{name}"), &bytes[..bytes.len() / 2]);

@@ -1,6 +1,12 @@
 //! The witness: its log, the proxy and the gate.
 
+mod disk;
+mod enforce;
 mod log;
+mod probes;
+mod proxy;
+mod refusals;
+mod rig;
 
 use jiff::{SignedDuration, Timestamp};
 use proofmark::bundle;

@@ -79,6 +79,9 @@ impl SegmentReader {
     /// `Err` is the first entry that was not understood. It could be a write, so such a segment covers no time.
     pub fn finish(self, intact: &Intact) -> Result<Segment, u32> {
         let (Some((opening, opened)), None) = (self.opening, self.stray) else { return Err(self.stray.unwrap_or(0)) };
+        if intact.header().session.is_some() {
+            return Err(0);
+        }
         let (sealed, head, signer) = (intact.seal().time, intact.head(), intact.signer());
         Ok(Segment { opening, opened, sealed, stop: self.stop, head, signer, counts: self.counts })
     }

@@ -1,0 +1,71 @@
+//! `--enforce`: a write goes through only on an allow that TrueForge holds and no earlier write has spent.
+
+mod allows;
+mod search;
+mod spent;
+
+use std::sync::Mutex;
+
+use allows::Candidate;
+use jiff::Timestamp;
+use search::Search;
+pub use spent::Spent;
+
+use super::locked;
+use crate::bundle::witness::{Allow, Refusal};
+use crate::error::Result;
+use crate::policy::Policy;
+use crate::trail::SentCall;
+use crate::trueforge::Server;
+
+pub struct Gate {
+    search: Search,
+    spent: Mutex<Spent>,
+    /// The log holds every write since then.
+    since: Timestamp,
+}
+
+pub enum Decision {
+    /// The allow is spent, unless it is given back.
+    Allowed(Allow),
+    /// A repeat comes with the allow that had been spent.
+    Refused(Refusal, Option<Allow>),
+}
+
+impl Gate {
+    /// `since` is `None` for a new log.
+    pub fn new(server: Server, spent: Spent, since: Option<Timestamp>) -> Self {
+        Self { search: Search::new(server), spent: spent.into(), since: since.unwrap_or_else(Timestamp::now) }
+    }
+
+    /// The approved calls that `sent` could be, spent or not. It blocks while it asks TrueForge.
+    pub fn search(&self, sent: &SentCall, mcp_session: Option<&str>, policy: &Policy) -> Result<Vec<Candidate>> {
+        self.search.run(sent, mcp_session, policy, &|candidate| self.is_unspent(&locked(&self.spent), candidate))
+    }
+
+    pub fn spend(&self, mut candidates: Vec<Candidate>) -> Decision {
+        let mut spent = locked(&self.spent);
+        match candidates.iter().position(|candidate| self.is_unspent(&spent, candidate)) {
+            Some(place) => {
+                let allow = candidates.swap_remove(place).allow;
+                spent.insert(&allow);
+                Decision::Allowed(allow)
+            }
+            None => match candidates.pop() {
+                Some(repeat) => Decision::Refused(Refusal::AlreadyRan, Some(repeat.allow)),
+                None => Decision::Refused(Refusal::NotApproved, None),
+            },
+        }
+    }
+
+    /// For an allow whose write is known not to have been sent.
+    pub fn give_back(&self, allow: &Allow) {
+        locked(&self.spent).remove(allow);
+    }
+
+    /// A call that TrueForge may have sent before the log begins could have run, for all that the log shows.
+    fn is_unspent(&self, spent: &Spent, candidate: &Candidate) -> bool {
+        let is_known = candidate.sent_before.is_none_or(|millis| millis >= self.since.as_millisecond());
+        is_known && !spent.contains(&candidate.allow)
+    }
+}

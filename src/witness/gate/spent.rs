@@ -1,0 +1,50 @@
+//! The allows that have been spent. The log is their only record: each is in the entry of the write that spent it.
+
+use foldhash::{HashMap, HashSet};
+
+use crate::bundle::witness::{Allow, Ending, Position, Record};
+use crate::json::Digest;
+
+#[derive(Default)]
+pub struct Spent {
+    calls: HashSet<Digest>,
+    /// While an earlier run's log is read: the writes in it that have not ended yet.
+    under_way: HashMap<Position, Digest>,
+}
+
+impl Spent {
+    /// Takes in the next record of an earlier run.
+    pub fn recall(&mut self, position: Position, record: &Record) {
+        match record {
+            Record::Call(call) if call.refused.is_none() => {
+                if let Some(key) = call.allow.as_ref().map(key) {
+                    self.calls.insert(key);
+                    self.under_way.insert(position, key);
+                }
+            }
+            Record::Result(result) => {
+                if let (Some(key), Ending::Unsent) = (self.under_way.remove(&result.call), result.ending) {
+                    self.calls.remove(&key);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub fn contains(&self, allow: &Allow) -> bool {
+        self.calls.contains(&key(allow))
+    }
+
+    pub fn insert(&mut self, allow: &Allow) {
+        self.calls.insert(key(allow));
+    }
+
+    pub fn remove(&mut self, allow: &Allow) {
+        self.calls.remove(&key(allow));
+    }
+}
+
+/// The call and not the decision: one call that is allowed on two branches still runs once.
+fn key(allow: &Allow) -> Digest {
+    Digest::of(serde_json::json!([allow.session, allow.event, allow.call]).to_string())
+}

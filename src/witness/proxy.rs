@@ -1,0 +1,121 @@
+//! From a caller's request to the exchange that it becomes.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use hyper::body::Incoming;
+use hyper::header::{CONTENT_LENGTH, HeaderMap};
+use hyper::{Request, StatusCode};
+use tokio::sync::{oneshot, watch};
+
+use super::Operator;
+use super::connector::{Connector, HEALTH};
+use super::exchange::Exchange;
+use super::gate::Gate;
+use super::http::{self, Callers, Message, Method, Rejection, Response, SESSION_HEADER};
+use super::log::Log;
+use super::session_ids::SessionIds;
+use crate::policy::Policy;
+
+const OAUTH: &str = "it is set up as an OAuth connector. Its token would name the witness and not the MCP server, so \
+    the witness does not offer OAuth: give the connector a header with a token, or give that to the witness";
+
+const LEGACY_SSE: &str = "a stream was asked for before any initialize had succeeded, as in legacy HTTP+SSE. The witness \
+    speaks only Streamable HTTP: check that the MCP server is up, and that --to has its Streamable HTTP address";
+
+/// All that requests share.
+pub struct Proxy {
+    pub connectors: Vec<Arc<Connector>>,
+    pub callers: Callers,
+    pub ids: SessionIds,
+    pub log: Arc<Log>,
+    pub gate: Option<Gate>,
+    pub policy: Policy,
+    /// The longest wait for an MCP server's answer.
+    pub timeout: std::time::Duration,
+    pub operator: Arc<Operator>,
+    pub stopping: watch::Sender<bool>,
+}
+
+/// A request that is turned away, with its id where that could be read.
+type Rejected = (Option<String>, Rejection);
+
+impl Proxy {
+    pub async fn handle(self: Arc<Self>, request: Request<Incoming>) -> Result<Response, Infallible> {
+        if request.uri().path().trim_matches('/') == HEALTH {
+            return Ok(match self.log.is_sound() {
+                true => http::plain(StatusCode::OK, "ok\n"),
+                false => http::plain(StatusCode::SERVICE_UNAVAILABLE, "the log cannot be written\n"),
+            });
+        }
+        let (responder, response) = oneshot::channel();
+        match self.clone().read(request).await {
+            // A task of its own goes on if the caller leaves, so that the end of a call is still logged.
+            Ok((exchange, method)) => drop(tokio::spawn(exchange.run(method, responder))),
+            Err((id, rejection)) => {
+                self.operator.warn("rejected", format_args!("turned a request away: {}", rejection.why));
+                return Ok(rejection.response(id.as_deref()));
+            }
+        }
+        let stopped = |_| Rejection::new(StatusCode::BAD_GATEWAY, "the witness stopped").response(None);
+        Ok(response.await.unwrap_or_else(stopped))
+    }
+
+    async fn read(self: Arc<Self>, request: Request<Incoming>) -> Result<(Exchange, Method), Rejected> {
+        let (mut head, body) = request.into_parts();
+        let nameless = |rejection| (None, rejection);
+        let connector = self.route(&head.uri, &mut head.headers).map_err(nameless)?;
+        let body = http::read_body(body).await.map_err(nameless)?;
+        let Message { id, method } = match head.method {
+            hyper::Method::POST => Message::read(&head.headers, &body)?,
+            hyper::Method::GET if !head.headers.contains_key(SESSION_HEADER) => {
+                return Err(nameless(Rejection::new(StatusCode::METHOD_NOT_ALLOWED, LEGACY_SSE)));
+            }
+            hyper::Method::GET | hyper::Method::DELETE if body.is_empty() => {
+                Message { id: None, method: Method::Harmless }
+            }
+            _ => {
+                return Err(nameless(Rejection::new(
+                    StatusCode::METHOD_NOT_ALLOWED,
+                    "only a POST may carry a message",
+                )));
+            }
+        };
+        if method == Method::Unknown && self.gate.is_some() {
+            let why = "MCP has no such method, so it could be a write that nobody allowed";
+            return Err((id, Rejection::new(StatusCode::FORBIDDEN, why)));
+        }
+        let mut headers = head.headers;
+        if headers.get_all(SESSION_HEADER).iter().count() > 1 {
+            return Err((id, Rejection::malformed("the request has two MCP ids in its headers")));
+        }
+        let stated = headers.remove(SESSION_HEADER).filter(|_| method != Method::Initialize);
+        let session = stated.as_ref().and_then(|stated| self.ids.open(&connector.name, stated));
+        http::remove_hop_headers(&mut headers);
+        headers.remove(CONTENT_LENGTH);
+        headers.extend(session.iter().filter_map(|session| Some((SESSION_HEADER, session.upstream.clone()?))));
+        let is_foreign = stated.is_some() && session.is_none();
+        Ok((Exchange { proxy: self, connector, verb: head.method, headers, body, id, session, is_foreign }, method))
+    }
+
+    fn route(&self, uri: &hyper::Uri, headers: &mut HeaderMap) -> Result<Arc<Connector>, Rejection> {
+        if uri.path().contains("/.well-known/") {
+            self.operator.warn("oauth", format_args!("a caller looked for a sign-in, so {OAUTH}"));
+            return Err(Rejection::new(StatusCode::NOT_FOUND, OAUTH));
+        }
+        self.callers.admit(headers)?;
+        let name = uri.path().trim_matches('/');
+        let connector = self.connectors.iter().find(|connector| connector.name == name).ok_or_else(|| {
+            let paths: Vec<_> = self.connectors.iter().map(|connector| format!("/{}", connector.name)).collect();
+            Rejection::new(
+                StatusCode::NOT_FOUND,
+                format_args!("there is no such connector; it serves {}", paths.join(", ")),
+            )
+        })?;
+        // It could change what a call does, and the log would not show it.
+        if uri.query().is_some_and(|query| !query.is_empty()) {
+            return Err(Rejection::malformed("a query is not passed on; put it in the witness's --to"));
+        }
+        Ok(connector.clone())
+    }
+}
