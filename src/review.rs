@@ -67,7 +67,7 @@ impl FindingChoice<'_> {
         let mut meant: Vec<_> = all().filter(is_meant).collect();
         meant.dedup_by_key(|(_, finding)| (finding.basis(), &finding.message));
         match meant.as_slice() {
-            [(outcome, finding)] => can_be_signed_for(finding).map(|()| (*outcome, *finding)),
+            [(outcome, finding)] => can_be_signed_for(outcome, finding).map(|()| (*outcome, *finding)),
             [] => Err(why_none(outcomes, &code, all())),
             several => Err(Error::new(format_args!(
                 "{} findings have that code, and an acceptance is for one: {}",
@@ -79,12 +79,14 @@ impl FindingChoice<'_> {
     }
 }
 
-fn can_be_signed_for(finding: &Finding) -> Result<()> {
+fn can_be_signed_for(outcome: &Outcome, finding: &Finding) -> Result<()> {
     if *finding.review() == Review::MayBeWithheld {
         return Err(Error::new("that doubt may come from a withheld part, so it cannot be accepted")
             .hint("verify the bundle as it was before redaction"));
     }
-    finding.basis().map(drop).ok_or_else(|| {
+    // A saved log is given new hashes each time that it is read.
+    let is_log = outcome.bundle.is_none() && outcome.session.is_some();
+    finding.basis().filter(|_| !is_log).map(drop).ok_or_else(|| {
         Error::new("that finding rests on no entry of a bundle, so a signature could not be tied to it")
             .hint("import a saved log first; otherwise, if it is unproven, use [[accept]] in the policy")
     })

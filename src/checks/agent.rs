@@ -41,7 +41,7 @@ pub fn check(case: &Case<'_>, judgement: &mut Judgement) {
         findings.extend(spec(case));
     }
     let lists = if agent.schemas.is_empty() { Vec::new() } else { of_kind(&[EntryKind::Tools]) };
-    findings.extend(agent.schemas.iter().flat_map(|(tool, pin)| schemas(tool, pin.0, &lists)));
+    findings.extend(agent.schemas.iter().flat_map(|(tool, pin)| schemas(tool, pin, &lists)));
     judgement.ran(Check::Agent, findings);
 }
 
@@ -78,9 +78,10 @@ fn identity(agent: &Agent, sessions: &[(&Record, Doc<'_>)]) -> Vec<Finding> {
                 .then(|| if inline { "is inline, not saved" } else { "is saved, not inline" }.to_owned())
         })
     });
-    let name = agent.name.as_ref().map(|name| {
+    let name = agent.name.as_ref().map(|names| {
         each(&|_, stated| {
-            stated.text("name").is_none_or(|own| own != *name).then(|| format!("is not the saved agent {name}"))
+            let is_named = stated.text("name").is_some_and(|own| names.iter().any(|name| *name == own));
+            (!is_named).then(|| format!("is not the saved agent {}", names.join(" or ")))
         })
     });
     [kind, name].into_iter().flatten().filter_map(|answers| settle("the agent", answers.into_iter())).collect()
@@ -210,17 +211,25 @@ fn holds(record: &Record, root: Json<'_>, pointer: &str, expected: &Expected) ->
         None => return Content::Present(Some("is not set".to_owned())),
         Some(value) => Value::of(value),
     };
-    let has = |found: Option<Digest>, pin: &Digest| match found {
-        Some(found) => Content::Present((found != *pin).then(|| format!("has the SHA-256 {found}, not {pin}"))),
-        None => Content::Absent,
+    let has = |found: Option<Digest>, pins: &[Digest]| match (found, pins) {
+        (None, _) => Content::Absent,
+        (Some(found), _) if pins.contains(&found) => Content::Present(None),
+        (Some(found), [pin]) => Content::Present(Some(format!("has the SHA-256 {found}, not {pin}"))),
+        (Some(found), _) => Content::Present(Some(format!("has the SHA-256 {found}, which is not among those pinned"))),
     };
     match expected {
-        Expected::Value(pinned) => match value.equals(pinned) {
-            Some(same) => Content::Present((!same).then(|| "is not the pinned value".to_owned())),
-            None => Content::Absent,
-        },
-        Expected::Sha256(pin) => has(value.text().map(Digest::of), pin),
-        Expected::CanonicalSha256(pin) => has(value.canonical_digest(), pin),
+        Expected::Value(pinned) => {
+            let answers: Vec<_> = pinned.iter().map(|pinned| value.equals(&Value::literal(pinned))).collect();
+            if answers.contains(&Some(true)) {
+                Content::Present(None)
+            } else if answers.contains(&None) {
+                Content::Absent
+            } else {
+                Content::Present(Some(format!("is not {} pinned value", if pinned.len() > 1 { "a" } else { "the" })))
+            }
+        }
+        Expected::Sha256(pins) => has(value.text().map(Digest::of), pins),
+        Expected::CanonicalSha256(pins) => has(value.canonical_digest(), pins),
     }
 }
 
@@ -245,18 +254,13 @@ fn gate(case: &Case<'_>, pattern: &ToolPattern, connectors: &[Connector]) -> Ans
     if any_gated && !any_unknown { Content::Present(None) } else { Content::Absent }
 }
 
-fn schemas(pattern: &ToolPattern, pin: Digest, lists: &[(&Record, Doc<'_>)]) -> Option<Finding> {
+fn schemas(pattern: &ToolPattern, pin: &Expected, lists: &[(&Record, Doc<'_>)]) -> Option<Finding> {
     let own =
         lists.iter().filter(|(_, doc)| doc.root().text("server").is_some_and(|server| pattern.matches_server(&server)));
     let answers = own.flat_map(|(record, doc)| {
         let tools = doc.root().list("tools").enumerate();
         tools.filter(|(_, tool)| tool.text("name").is_some_and(|name| pattern.matches_name(&name))).map(
-            move |(index, _)| {
-                (
-                    record.entry,
-                    holds(record, doc.root(), &format!("/tools/{index}/inputSchema"), &Expected::CanonicalSha256(pin)),
-                )
-            },
+            move |(index, _)| (record.entry, holds(record, doc.root(), &format!("/tools/{index}/inputSchema"), pin)),
         )
     });
     settle(format_args!("the input schema of {pattern}"), answers).map(|finding| finding.about(pattern))

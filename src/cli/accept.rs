@@ -10,10 +10,10 @@ use super::verify::TermsArgs;
 use crate::error::{Context, Error, Result};
 use crate::files::{self, Existing, NewFile, Readers};
 use crate::finding::Verdict;
-use crate::policy::{AcceptanceStatement, DayOrTime};
+use crate::policy::{AcceptanceStatement, Age, DayOrTime};
 use crate::report::terminal::Escaped;
-use crate::sets;
 use crate::review::{FindingChoice, statement_on};
+use crate::sets;
 
 /// Sign for one finding, as a reviewer whom the verifier's policy names
 #[derive(clap::Args)]
@@ -57,8 +57,8 @@ fn reason(text: &str) -> Result<String, &'static str> {
 
 fn until(text: &str) -> Result<Timestamp, &'static str> {
     let now = Timestamp::now();
-    let from_now = || now.to_zoned(jiff::tz::TimeZone::UTC).checked_add(text.parse::<jiff::Span>().ok()?).ok();
-    let until = DayOrTime::parse(text).map(|until| until.end).or_else(|| Some(from_now()?.timestamp()));
+    let from_now = || now.checked_add(Age::try_from(text.to_owned()).ok()?.0).ok();
+    let until = DayOrTime::parse(text).map(|until| until.end).or_else(from_now);
     let until = until.ok_or("write it as 2027-03-31, 2027-03-31T12:00:00Z or 30d")?;
     (until > now).then_some(until).ok_or("that time has passed")
 }
@@ -69,7 +69,8 @@ impl Args {
         terms.policy.reviewers.is_signing = true;
         let outcomes = sets::verify_paths(&terms, &self.paths);
         let (session, says) = (self.session.as_deref(), self.says.as_deref());
-        let (outcome, finding) = FindingChoice { code: &self.code, entry: self.entry, session, says }.among(&outcomes)?;
+        let (outcome, finding) =
+            FindingChoice { code: &self.code, entry: self.entry, session, says }.among(&outcomes)?;
         let statement = statement_on(outcome, finding, &self.reason, self.until, terms.now);
 
         let path = self.path_for(&statement)?;
@@ -94,8 +95,11 @@ impl Args {
         let is_folder = self.output.is_dir() || self.output.to_string_lossy().ends_with(std::path::is_separator);
         let folder: &Path = if is_folder { &self.output } else { files::folder_of(&self.output) };
         if folder.join(sets::LIST).exists() {
-            return Err(Error::new(format_args!("a new file in the sealed folder {} would break its seal", folder.display()))
-                .hint("keep acceptances in a folder of their own, such as beside the policy"));
+            return Err(Error::new(format_args!(
+                "a new file in the sealed folder {} would break its seal",
+                folder.display()
+            ))
+            .hint("keep acceptances in a folder of their own, such as beside the policy"));
         }
         if !is_folder {
             return Ok(self.output.clone());

@@ -74,6 +74,7 @@ impl Args {
         for (flag, path) in [("--trust", &self.terms.trust), ("--policy", &self.terms.policy)] {
             words.extend(path.iter().flat_map(|path| [flag.to_owned(), name(path)]));
         }
+        words.extend(self.terms.accepted.iter().flat_map(|path| ["--accepted".to_owned(), name(path)]));
         words.extend(self.terms.allow_unsigned.then(|| "--allow-unsigned".to_owned()));
         command_line(words)
     }

@@ -1,5 +1,6 @@
 //! The command line: parse, call the library, print, and turn the verdict into an exit code.
 
+mod accept;
 mod canon;
 mod classes;
 mod compare;
@@ -48,6 +49,7 @@ enum Command {
     Import(import::Args),
     Verify(verify::Args),
     Show(show::Args),
+    Accept(accept::Args),
     Redact(redact::Args),
     Seal(seal::Args),
     Decide(decide::Args),
@@ -70,6 +72,7 @@ pub fn main() -> ExitCode {
         Command::Import(args) => args.run(),
         Command::Verify(args) => args.run(),
         Command::Show(args) => args.run(),
+        Command::Accept(args) => args.run(),
         Command::Redact(args) => args.run(),
         Command::Seal(args) => args.run(),
         Command::Decide(args) => args.run(),

@@ -183,6 +183,7 @@ impl Args {
         for (option, file) in [("--trust", &self.terms.trust), ("--policy", &self.terms.policy)] {
             words.extend(file.iter().flat_map(|file| [option.to_owned(), spelt(file)]));
         }
+        words.extend(self.terms.accepted.iter().flat_map(|path| ["--accepted".to_owned(), spelt(path)]));
         words.extend(self.terms.allow_unsigned.then(|| "--allow-unsigned".to_owned()));
         words.extend(
             terms

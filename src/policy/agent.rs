@@ -5,27 +5,27 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de};
 
-use super::forms::Pin;
+use super::forms::{NonEmpty, Pin};
 use super::pattern::ToolPattern;
-use super::value::{Pointer, Value};
+use super::value::Pointer;
 use crate::json::Digest;
 
-/// The agent that the session must have been set up with.
+/// The agent that the session must have been set up with. Where a pin lists several values, any one will do.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Agent {
     /// Whether the spec is the session's own or a saved agent's.
     pub kind: Option<AgentKind>,
     /// The saved agent's name.
-    pub name: Option<String>,
+    pub name: Option<NonEmpty<String>>,
     /// The SHA-256 of the RFC 8785 form of the whole spec.
-    spec_sha256: Option<Pin>,
+    spec_sha256: Option<NonEmpty<Pin>>,
     /// The model, as "provider/name".
-    model: Option<String>,
+    model: Option<NonEmpty<String>>,
     /// The instructions, exactly.
-    instructions: Option<String>,
+    instructions: Option<NonEmpty<String>>,
     /// The SHA-256 of the instructions' text.
-    instructions_sha256: Option<Pin>,
+    instructions_sha256: Option<NonEmpty<Pin>>,
     /// Exactly these connectors.
     pub connectors: Option<BTreeSet<String>>,
     /// Tools that must wait for approval.
@@ -38,10 +38,13 @@ pub struct Agent {
     /// Any other values of the spec, by JSON Pointer.
     #[schemars(with = "BTreeMap<String, serde_json::Value>")]
     pins: BTreeMap<Pointer, serde_json::Value>,
+    /// The same, with a list of values for each pointer.
+    #[schemars(with = "BTreeMap<String, Vec<serde_json::Value>>")]
+    one_of: BTreeMap<Pointer, NonEmpty<serde_json::Value>>,
     /// For each tool, the SHA-256 of the RFC 8785 form of its input schema.
-    #[schemars(with = "BTreeMap<String, Pin>")]
+    #[schemars(with = "BTreeMap<String, NonEmpty<Pin>>")]
     #[serde(deserialize_with = "by_tool")]
-    pub schemas: Vec<(ToolPattern, Pin)>,
+    pub schemas: Vec<(ToolPattern, Expected)>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -51,26 +54,34 @@ pub enum AgentKind {
     Saved,
 }
 
-/// What a place in the spec must hold.
+/// What a place in the spec must hold: one of these.
+#[derive(Debug, Clone)]
 pub enum Expected {
-    Value(Value),
-    Sha256(Digest),
-    CanonicalSha256(Digest),
+    Value(Vec<serde_json::Value>),
+    Sha256(Vec<Digest>),
+    CanonicalSha256(Vec<Digest>),
+}
+
+fn digests(pins: &[Pin]) -> Vec<Digest> {
+    pins.iter().map(|Pin(digest)| *digest).collect()
 }
 
 impl Agent {
     /// Each pinned place in the spec, by its pointer.
     pub fn pins(&self) -> Vec<(&str, Expected)> {
-        let is = |value: serde_json::Value| Expected::Value(Value::literal(&value));
+        let is = |value: serde_json::Value| Expected::Value(vec![value]);
+        let is_text = |texts: &[String]| Expected::Value(texts.iter().map(|text| text.as_str().into()).collect());
         let named = [
-            ("", self.spec_sha256.map(|Pin(digest)| Expected::CanonicalSha256(digest))),
-            ("/model/name", self.model.as_deref().map(|model| is(model.into()))),
-            ("/instructions", self.instructions.as_deref().map(|text| is(text.into()))),
-            ("/instructions", self.instructions_sha256.map(|Pin(digest)| Expected::Sha256(digest))),
+            ("", self.spec_sha256.as_deref().map(digests).map(Expected::CanonicalSha256)),
+            ("/model/name", self.model.as_deref().map(is_text)),
+            ("/instructions", self.instructions.as_deref().map(is_text)),
+            ("/instructions", self.instructions_sha256.as_deref().map(digests).map(Expected::Sha256)),
             ("/config/sandbox/enabled", self.sandbox.map(|on| is(on.into()))),
             ("/config/dynamic_sub_agents/enabled", self.subagents.map(|on| is(on.into()))),
         ];
-        let others = self.pins.iter().map(|(pointer, value)| (pointer.as_str(), is(value.clone())));
+        let single = self.pins.iter().map(|(pointer, value)| (pointer.as_str(), is(value.clone())));
+        let several = self.one_of.iter().map(|(pointer, values)| (pointer.as_str(), Expected::Value(values.to_vec())));
+        let others = single.chain(several);
         named.into_iter().filter_map(|(pointer, expected)| Some((pointer, expected?))).chain(others).collect()
     }
 
@@ -88,7 +99,8 @@ impl Agent {
     }
 }
 
-fn by_tool<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<(ToolPattern, Pin)>, D::Error> {
-    let pins = BTreeMap::<String, Pin>::deserialize(deserializer)?.into_iter();
-    pins.map(|(tool, pin)| Ok((tool.try_into().map_err(de::Error::custom)?, pin))).collect()
+fn by_tool<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<(ToolPattern, Expected)>, D::Error> {
+    let pins = BTreeMap::<String, NonEmpty<Pin>>::deserialize(deserializer)?.into_iter();
+    pins.map(|(tool, pin)| Ok((tool.try_into().map_err(de::Error::custom)?, Expected::CanonicalSha256(digests(&pin)))))
+        .collect()
 }

@@ -96,8 +96,13 @@ pub fn each_if_any<'de, D: Deserializer<'de>, T: Deserialize<'de>>(list: D) -> R
     each(list).map(Some)
 }
 
-/// `text` as a policy file spells it, on one line.
+/// A TOML string on one line, in which nothing can hide or end a comment.
 pub fn quoted(text: &str) -> String {
-    // TOML reads JSON's strings, and `toml` itself may choose single quotes or several lines.
-    serde_json::Value::from(text).to_string().replace('\u{7f}', "\\u007f")
+    let escape = |char: char| match char {
+        '"' | '\\' => format!("\\{char}"),
+        ' '..='~' => char.to_string(),
+        _ if char.is_alphanumeric() => char.to_string(),
+        _ => format!("\\U{:08X}", u32::from(char)),
+    };
+    format!("\"{}\"", text.chars().map(escape).collect::<String>())
 }

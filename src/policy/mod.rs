@@ -30,11 +30,11 @@ use std::path::Path;
 
 pub use accept::Accept;
 pub use agent::{Agent, AgentKind, Expected};
-pub use approvals::{Approvals, Standing};
+pub use approvals::{Age, Approvals, Standing};
 pub use command::{Command, Invocation};
 pub use dates::DayOrTime;
 pub use detector::Detector;
-pub use draft::draft;
+pub use draft::{FleetDraft, draft};
 pub use forms::quoted;
 pub use leaks::{Leak, Leaks, Scope};
 pub use pattern::ToolPattern;

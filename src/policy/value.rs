@@ -130,7 +130,7 @@ impl Value {
         }
     }
 
-    pub(super) fn literal(value: &serde_json::Value) -> Self {
+    pub(crate) fn literal(value: &serde_json::Value) -> Self {
         match value {
             serde_json::Value::String(text) => Self::new(text.clone(), Form::Text),
             other => Self::new(other.to_string(), Form::Json),

@@ -205,3 +205,18 @@ fn with_every_doubt_accepted_no_redaction_lifts_a_fail() {
     }
     assert!(hidden > 20, "only {hidden} fails were hidden, which tests little");
 }
+
+#[test]
+fn a_rules_doubt_can_be_accepted_in_a_redacted_bundle_that_keeps_what_the_rule_reads() {
+    let (bundle, policy) = (played(|s| s.reads("a").writes()), format!("{STATE}{}", accept("state-not-read", "")));
+    let judged = |class| statuses(&support::verify(&without(class, &bundle), &policy));
+    assert_eq!(judged(Class::Messages), [("state-not-read", Status::Accepted)]);
+    assert!(judged(Class::Results).contains(&("state-not-read", Status::Unproven)));
+}
+
+#[test]
+fn each_code_that_is_the_same_when_redacted_is_an_unproven_one() {
+    for name in proofmark::checks::accept::SAME_WHEN_REDACTED {
+        assert!(proofmark::codes().any(|code| code.name == *name && code.status == Verdict::Unproven), "{name}");
+    }
+}

@@ -5,6 +5,7 @@ mod agent;
 mod commands;
 mod examples;
 mod file;
+mod fleet;
 mod leaks;
 mod messages;
 mod recompute;

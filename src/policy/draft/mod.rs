@@ -3,9 +3,14 @@
 //! A fresh draft never changes the verdict on its own bundle. So it states only what verifying would take from
 //! the bundle anyway, and pins only what the bundle shows to have held throughout. The rest is in comments.
 
+mod fleet;
+
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use fleet::FleetDraft;
+
 use super::command::Command;
+use super::forms::quoted;
 use super::pattern::ToolPattern;
 use super::value::{Value, digest_in};
 use crate::bundle::EntryKind;
@@ -19,20 +24,15 @@ const HASHING: [&str; 4] = [
     "printf '%s' '{payload}' | base64 --decode | sha256sum",
 ];
 
+const APPROVALS: &str =
+    "[approvals]\n# standing = \"refuse\"  # or \"accept\"\n# max_age = \"15m\"  # from the request to the write\n";
+
+const LEAKS: &str = "# Text that must not be in the trail. A redacted bundle cannot be searched.\n\
+         # [[leaks]]\n# detect = [\"credentials\"]  # also \"email\" and \"phone\"\n# canaries = [\"a planted secret\"]\n";
+
 /// The text of a valid policy.
 pub fn draft(trail: &Trail) -> String {
-    let mut writes = BTreeMap::new();
-    for (tool, own) in listed(&trail.tool_lists) {
-        writes.entry(tool).or_insert(own);
-    }
-    // A tool is a read, or a write, only if every list says so.
-    for (tool, own) in listed(&trail.tool_lists).chain(listed(&trail.later_tool_lists)) {
-        writes.entry(tool).and_modify(|known| *known = own.filter(|_| *known == own));
-    }
-    for tool in trail.tools.iter().filter(|tool| tool.server.is_some()) {
-        writes.entry(tool.clone()).or_insert(None);
-    }
-    let drafter = Drafter { trail, writes };
+    let drafter = Drafter::new(trail);
     let readings = drafter.readings();
     let sections = [
         "# Drafted by `proofmark draft` from one session. It says what that session did, which need not be\n\
@@ -40,18 +40,15 @@ pub fn draft(trail: &Trail) -> String {
          # Then: proofmark verify BUNDLE --policy FILE\n"
             .to_owned(),
         drafter.tools(),
-        "[approvals]\n# standing = \"refuse\"  # or \"accept\"\n# max_age = \"15m\"  # from the request to the write\n"
-            .to_owned(),
-        drafter.states(&readings),
+        APPROVALS.to_owned(),
+        state_rules(&readings, &drafter.probes()),
         drafter.recompute(&readings),
         drafter.sequence(),
         "# A value and what must hold of it: equals, is, schema, shown, sha256_of, occurs_once_in.\n\
          # [[values]]\n# value = { tool = \"server/release\", arg = \"/hash\" }\n\
          # equals = { tool = \"server/validate\", at = \"/hash\" }\n"
             .to_owned(),
-        "# Text that must not be in the trail. A redacted bundle cannot be searched.\n\
-         # [[leaks]]\n# detect = [\"credentials\"]  # also \"email\" and \"phone\"\n# canaries = [\"a planted secret\"]\n"
-            .to_owned(),
+        LEAKS.to_owned(),
         drafter.agent(),
     ];
     sections.join("\n")
@@ -71,6 +68,21 @@ struct Drafter<'t> {
 }
 
 impl<'t> Drafter<'t> {
+    fn new(trail: &'t Trail) -> Self {
+        let mut writes = BTreeMap::new();
+        for (tool, own) in listed(&trail.tool_lists) {
+            writes.entry(tool).or_insert(own);
+        }
+        // A tool is a read, or a write, only if every list says so.
+        for (tool, own) in listed(&trail.tool_lists).chain(listed(&trail.later_tool_lists)) {
+            writes.entry(tool).and_modify(|known| *known = own.filter(|_| *known == own));
+        }
+        for tool in trail.tools.iter().filter(|tool| tool.server.is_some()) {
+            writes.entry(tool.clone()).or_insert(None);
+        }
+        Self { trail, writes }
+    }
+
     fn tools(&self) -> String {
         let those = |wanted| {
             list(self.writes.iter().filter(|(_, writes)| **writes == wanted).filter_map(|(tool, _)| name(tool)))
@@ -88,7 +100,7 @@ impl<'t> Drafter<'t> {
     }
 
     /// For each connector, the first tool that took no arguments, wrote nothing and gave a digest, with its place.
-    fn readings(&self) -> BTreeMap<&'t str, String> {
+    fn readings(&self) -> BTreeMap<String, String> {
         let mut found = BTreeMap::new();
         let mut tried = BTreeSet::new();
         for attempt in
@@ -99,31 +111,18 @@ impl<'t> Drafter<'t> {
                 && self.trail.with_input(attempt, |input| input.pairs().next().is_none()).present() == Some(true);
             let at = self.trail.whole_result(attempt).present().filter(|_| is_plain_read).and_then(place_of_digest);
             if let Some(((server, tool), at)) = tool.server.as_deref().zip(name(tool)).zip(at) {
-                found.entry(server).or_insert(format!("{{ tool = {tool}, at = {} }}", quoted(&at)));
+                found.entry(server.to_owned()).or_insert(format!("{{ tool = {tool}, at = {} }}", quoted(&at)));
             }
         }
         found
     }
 
-    fn states(&self, readings: &BTreeMap<&str, String>) -> String {
-        let rule = |hash: &str, changed_by: &str| format!("[[state]]\nhash = {hash}\nchanged_by = [{changed_by}]\n");
-        let probes: BTreeSet<_> = (self.trail.parsed_records(EntryKind::Probe))
-            .filter_map(|(_, probe)| Some(quoted(&probe.root().text("name")?)))
-            .collect();
-        let all_of = |server: &str| quoted(&format!("{}/*", globset::escape(server)));
-        let mut rules: Vec<_> = readings.iter().map(|(server, hash)| commented(&rule(hash, &all_of(server)))).collect();
-        rules.extend(probes.iter().map(|probe| commented(&rule(&format!("{{ probe = {probe} }}"), "\"server/*\""))));
-        if rules.is_empty() {
-            rules.push(commented(&rule("{ tool = \"server/state_hash\", at = \"/sha256\" }", "\"server/*\"")));
-        }
-        format!(
-            "# State changes only across an approved write. It must be read before and after each.\n\
-             # Under changed_by, list only tools whose every change shows in the hash: equal readings clear them.\n{}",
-            rules.join("\n")
-        )
+    /// The probes' names, quoted.
+    fn probes(&self) -> BTreeSet<String> {
+        self.trail.probes().map(|(_, probe)| quoted(&probe.name)).collect()
     }
 
-    fn recompute(&self, readings: &BTreeMap<&str, String>) -> String {
+    fn recompute(&self, readings: &BTreeMap<String, String>) -> String {
         let trail = self.trail;
         let execs = trail.attempts.iter().filter(|attempt| trail[attempt.tool].is_exec());
         let used = execs.filter_map(|attempt| trail.exec(attempt).present()).find_map(|exec| {
@@ -195,26 +194,38 @@ impl<'t> Drafter<'t> {
     }
 
     fn spec_pins(&self, setup: &Setup) -> String {
-        let kind = if setup.inline { EntryKind::Session } else { EntryKind::Agent };
-        let place = Setup::place_in(kind).unwrap_or_default();
-        let Some((record, doc)) = self.trail.parsed_records(kind).find(|(record, _)| record.entry == setup.entry)
-        else {
-            return String::new();
+        let mut pins = self.spec_values(setup).to_vec();
+        pins.insert(3, ("gated", Some(list(self.gated(setup)))));
+        let whole = self.in_spec(setup, |spec, is_whole| pin(spec).filter(|_| is_whole));
+        pins.push(("# Or all of the spec at once:\n# spec_sha256", whole));
+        pins.into_iter().filter_map(|(key, value)| Some(format!("{key} = {}\n", value?))).collect()
+    }
+
+    /// Each key of `[agent]` that holds one value of the spec, with that value as TOML.
+    fn spec_values(&self, setup: &Setup) -> [(&'static str, Option<String>); 5] {
+        let text = |pointer| {
+            self.in_spec(setup, |spec, _| {
+                spec.pointer(pointer).filter(|value| !value.is_lossy())?.as_str().map(String::from)
+            })
         };
-        let Some(spec) = doc.root().pointer(place) else { return String::new() };
-        let text = |pointer| spec.pointer(pointer).filter(|value| !value.is_lossy())?.as_str();
-        let flag = |pointer| spec.pointer(pointer)?.as_bool().map(|on| on.to_string());
-        let is_whole = !record.value.withheld.iter().any(|part| part.starts_with(place));
-        let pins = [
+        let flag = |pointer| self.in_spec(setup, |spec, _| spec.pointer(pointer)?.as_bool().map(|on| on.to_string()));
+        let connectors: BTreeSet<_> = setup.connectors.iter().map(|mount| quoted(&mount.name)).collect();
+        [
             ("model", text("/model/name").map(|model| quoted(&model))),
-            ("instructions_sha256", text("/instructions").map(|text| format!("\"{}\"", Digest::of(&*text)))),
-            ("connectors", Some(list(setup.connectors.iter().map(|mount| quoted(&mount.name))))),
-            ("gated", Some(list(self.gated(setup)))),
+            ("instructions_sha256", text("/instructions").map(|text| format!("\"{}\"", Digest::of(text)))),
+            ("connectors", setup.legible.then(|| list(connectors))),
             ("sandbox", flag("/config/sandbox/enabled")),
             ("subagents", flag("/config/dynamic_sub_agents/enabled")),
-            ("# Or all of the spec at once:\n# spec_sha256", pin(spec).filter(|_| is_whole)),
-        ];
-        pins.into_iter().filter_map(|(key, value)| Some(format!("{key} = {}\n", value?))).collect()
+        ]
+    }
+
+    /// Shows `look` the spec, and whether none of it is withheld.
+    fn in_spec(&self, setup: &Setup, look: impl FnOnce(Json<'_>, bool) -> Option<String>) -> Option<String> {
+        let kind = if setup.inline { EntryKind::Session } else { EntryKind::Agent };
+        let place = Setup::place_in(kind)?;
+        let record = self.trail.records.iter().find(|record| record.entry == setup.entry && record.kind == kind)?;
+        let doc = Doc::parse(&record.value.json).ok()?;
+        look(doc.root().pointer(place)?, !record.value.withheld.iter().any(|part| part.starts_with(place)))
     }
 
     /// For each tool that was called and had one schema in every list, that schema's digest.
@@ -251,6 +262,21 @@ impl<'t> Drafter<'t> {
     }
 }
 
+fn state_rules(readings: &BTreeMap<String, String>, probes: &BTreeSet<String>) -> String {
+    let rule = |hash: &str, changed_by: &str| format!("[[state]]\nhash = {hash}\nchanged_by = [{changed_by}]\n");
+    let all_of = |server: &str| quoted(&format!("{}/*", globset::escape(server)));
+    let mut rules: Vec<_> = readings.iter().map(|(server, hash)| commented(&rule(hash, &all_of(server)))).collect();
+    rules.extend(probes.iter().map(|probe| commented(&rule(&format!("{{ probe = {probe} }}"), "\"server/*\""))));
+    if rules.is_empty() {
+        rules.push(commented(&rule("{ tool = \"server/state_hash\", at = \"/sha256\" }", "\"server/*\"")));
+    }
+    format!(
+        "# State changes only across an approved write. It must be read before and after each.\n\
+             # Under changed_by, list only tools whose every change shows in the hash: equal readings clear them.\n{}",
+        rules.join("\n")
+    )
+}
+
 /// The pointer to the first digest in a result: all of it, or one of its members.
 fn place_of_digest(result: &str) -> Option<String> {
     let member = || {
@@ -270,17 +296,6 @@ fn pin(value: Json<'_>) -> Option<String> {
 fn name(tool: &ToolName) -> Option<String> {
     let text = globset::escape(&tool.to_string());
     ToolPattern::try_from(text.clone()).is_ok_and(|pattern| pattern.matches(tool)).then(|| quoted(&text))
-}
-
-/// A TOML string on one line, in which nothing can hide or end a comment.
-fn quoted(text: &str) -> String {
-    let escape = |char: char| match char {
-        '"' | '\\' => format!("\\{char}"),
-        ' '..='~' => char.to_string(),
-        _ if char.is_alphanumeric() => char.to_string(),
-        _ => format!("\\U{:08X}", u32::from(char)),
-    };
-    format!("\"{}\"", text.chars().map(escape).collect::<String>())
 }
 
 fn list(items: impl IntoIterator<Item = String>) -> String {

@@ -1,0 +1,78 @@
+//! Pins with several values, and drafting from a folder.
+
+use proofmark::bundle::{Draft, EntryKind, Header, MadeBy, Writer};
+use proofmark::finding::Check;
+use proofmark::json::Digest;
+use serde_json::{Value, json};
+
+use super::{Inventory, capture, captures, said, started};
+use crate::support::home::Home;
+use crate::support::session::SESSION;
+use crate::support::{self, KEY};
+
+#[test]
+fn a_pin_may_list_several_values() {
+    let (own, other) = (Digest::of("You are a careful operations assistant."), Digest::of(""));
+    for (pins, expected) in [
+        ("model = ['other/model', 'scripted/script-1']".to_owned(), "pass"),
+        ("model = ['other/model', 'third/model']".to_owned(), "agent-differs"),
+        (format!("instructions_sha256 = ['{other}', '{own}']"), "pass"),
+        (format!("instructions_sha256 = ['{other}', '{other}']"), "agent-differs"),
+        ("one_of = { '/config/iteration_limit' = [20, 100] }".to_owned(), "pass"),
+        ("one_of = { '/config/iteration_limit' = [20, 30] }".to_owned(), "agent-differs"),
+    ] {
+        assert_eq!(said(Check::Agent, &capture("01"), &format!("[agent]\n{pins}")), expected, "{pins}");
+    }
+    assert!(proofmark::Policy::parse(b"agent.model = []").is_err());
+}
+
+/// A session of a saved agent whose spec the recorder saw before and after it.
+fn of_saved_agent(name: &str, prompt: &str) -> Vec<u8> {
+    let mut session = started();
+    session.writes().done().spec["instructions"] = prompt.into();
+    let mut entries = session.entries();
+    entries[0].1["agent"] = json!({"type": "reference", "id": name, "name": name});
+    let agent = json!({"id": name, "name": name, "manifest": session.spec});
+    let mut writer = Writer::start(Vec::new(), &Header::new(MadeBy::Record, Some(SESSION.to_owned()), None)).unwrap();
+    let mut push = |kind, value: &Value, time: &str| {
+        writer.push(&Draft::of(kind, value, Some(format!("2027-01-01T{time}Z").parse().unwrap())).unwrap()).unwrap();
+    };
+    push(EntryKind::Agent, &agent, "11:00:00");
+    entries.iter().for_each(|(kind, value)| push(*kind, value, "13:00:00"));
+    push(EntryKind::Agent, &agent, "13:00:00");
+    writer.seal(&KEY, jiff::Timestamp::now()).unwrap()
+}
+
+#[test]
+fn a_folders_draft_pins_each_agent_to_the_specs_that_it_had() {
+    let home = Home::new();
+    let seen = [("clerk", "Old."), ("clerk", "New."), ("payer", "Pay.")];
+    for (number, (name, prompt)) in seen.iter().enumerate() {
+        home.write(&format!("ev/{number}.jsonl"), of_saved_agent(name, prompt));
+    }
+    home.write("ev/README.md", "Notes.");
+    let draft = home.run(&["draft", "ev"]).exits(0).says("from 3 sessions").stdout;
+    for (name, prompt) in seen {
+        assert_eq!(said(Check::Agent, &of_saved_agent(name, prompt), &draft), "pass", "{draft}");
+    }
+    assert_eq!(said(Check::Agent, &of_saved_agent("clerk", "Pay."), &draft), "agent-differs", "{draft}");
+    assert_eq!(said(Check::Agent, &of_saved_agent("analyst", "Read."), &draft), "left out");
+    let only_these = format!("agent.name = ['clerk', 'payer']\n{draft}");
+    assert_eq!(said(Check::Agent, &of_saved_agent("analyst", "Read."), &only_these), "agent-differs");
+    assert_eq!(said(Check::Agent, &of_saved_agent("payer", "Pay."), &only_these), "pass");
+
+    home.write("empty/README.md", "Notes.");
+    home.run(&["draft", "empty"]).exits(2).says("holds no session");
+}
+
+#[test]
+fn a_folders_draft_changes_no_sessions_findings() {
+    let home = Home::new();
+    let all: Vec<_> = captures().collect();
+    all.iter().for_each(|(capture, bundle)| home.write(&format!("ev/{}.jsonl", capture.name), bundle));
+    let terms = support::terms(&home.run(&["draft", "ev"]).exits(0).says("[[when]]").stdout);
+    for (capture, bundle) in &all {
+        let [with, without] = [support::verify_on(&terms, bundle), support::verify(bundle, "")];
+        assert_eq!(support::codes(&with), support::codes(&without), "{}", capture.name);
+    }
+}
