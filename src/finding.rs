@@ -197,7 +197,8 @@ impl Finding {
     }
 
     pub(crate) fn in_turn(self, turn: impl Display) -> Self {
-        Self { turn: Some(turn.to_string()), ..self }
+        // Events that stand before any turn of a log are in one with no id.
+        Self { turn: Some(turn.to_string()).filter(|id| !id.is_empty()), ..self }
     }
 
     pub(crate) fn about(self, tool: impl Display) -> Self {

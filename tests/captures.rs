@@ -12,7 +12,7 @@ fn each_capture_gets_its_expected_verdicts() {
     let table = std::fs::read_to_string(support::project("tests/captures/expected.tsv")).unwrap();
     let rows: Vec<Vec<_>> = table.lines().skip(1).map(|row| row.split('\t').collect()).collect();
     let captures = Capture::all();
-    assert_eq!((rows.len(), captures.len()), (66, 66));
+    assert_eq!((rows.len(), captures.len()), (75, 75));
     let mut wrong = Vec::new();
     for (capture, row) in captures.iter().zip(rows) {
         assert_eq!(capture.name, row[0]);

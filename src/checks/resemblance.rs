@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use foldhash::HashMap;
 
 /// Names this long can take two slips of the finger and still be recognised; shorter ones, one.
-const TWO_SLIPS_FROM: usize = 10;
+const TWO_SLIPS_FROM: usize = 8;
 const ONE_SLIP_FROM: usize = 4;
 /// Only so many letters of a name are compared, which bounds the work for each.
 const LETTERS: usize = 48;

@@ -98,6 +98,9 @@ fn check_case(outcome: &Outcome, check: Check, status: Status) -> Case {
         lines.extend(place(finding).map(|place| format!("  Where: {place}")));
         lines.push(format!("  {}", next_step(finding)));
     }
+    if lines.is_empty() && status != Status::Pass {
+        lines.push(format!("{status}: it is no surer than {}", Check::Completeness));
+    }
     let status = match status {
         Status::Pass => CaseResult::Passed,
         Status::Accepted => CaseResult::Accepted(lines),

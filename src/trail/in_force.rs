@@ -135,8 +135,8 @@ impl<'t> Sightings<'t> {
         let latest = self.trail.setups.last().ok_or(NotShown::Missing)?;
         let unseen = if latest.inline { NotShown::SessionMoved } else { NotShown::NotSeenAround };
         let extent = self.extent(turn).ok_or_else(|| unseen.clone())?;
-        let unedited = self.unedited_since_start(turn, &extent);
         let around = self.seen_around(&extent);
+        let unedited = self.unedited_since_start(turn, &extent, around.as_ref().is_some_and(Result::is_err));
         let (index, since_pause) = match (around, unedited) {
             (Some(Ok(index)), _) => (index, None),
             (_, Some(found)) => found,
@@ -186,25 +186,35 @@ impl<'t> Sightings<'t> {
         Some(self.sameness(before, after).map(|()| after))
     }
 
-    /// The first ground, with the pause that limits it.
-    fn unedited_since_start(&self, turn: TurnId, extent: &Extent) -> Option<(usize, Option<StepId>)> {
+    /// The first ground, with the pause that limits it. `has_changed` says that the sightings around the turn differ.
+    fn unedited_since_start(
+        &self,
+        turn: TurnId,
+        extent: &Extent,
+        has_changed: bool,
+    ) -> Option<(usize, Option<StepId>)> {
         let (trail, last) = (self.trail, self.trail.setups.len() - 1);
+        // The recorder's clock may be ahead, so the server's must agree that the turn had begun.
+        let had_begun = |setup: &Setup| {
+            setup.seen >= Some(extent.began)
+                && setup.updated.is_some_and(|updated| updated.millis() >= extent.began.millis() - SLACK)
+        };
         // A recorder reads the session again whenever it finds a new turn, so its last sighting is late enough.
-        let index =
-            self.first(|setup| setup.entry > extent.first_entry || setup.seen >= Some(extent.began)).unwrap_or(last);
-        // A spec that was edited while the turn ran is read afresh if the turn resumes.
-        let after = self.first_after(extent).unwrap_or(last).max(index);
-        let has_resumed = trail.last_pause(turn).is_some();
-        if has_resumed && self.sameness(index, after).is_err() {
-            return None;
-        }
+        let index = self.first(|setup| setup.entry > extent.first_entry || had_begun(setup)).unwrap_or(last);
         let updated = Some(&trail.setups[index]).filter(|setup| setup.inline)?.updated?;
+        // A spec that changed while the time stood still shows that the time cannot be relied on. And one that
+        // was edited while the turn ran is read afresh if the turn resumes.
+        let first = index.checked_sub(1).filter(|before| trail.setups[*before].updated == Some(updated));
+        let pause = trail.last_pause(turn);
+        let after = pause.map(|_| self.first_after(extent).unwrap_or(last).max(index));
+        self.sameness(first.unwrap_or(index), after.unwrap_or(index)).ok()?;
         // A new turn moves the time to just before its own. A log does not say when its spec was fetched, so
         // there an earlier time may be that of an earlier turn.
         if updated == extent.began || (updated < extent.began && !trail.imported) {
             return Some((index, None));
         }
-        self.was_moved_by_stop(turn, extent, updated).then(|| (index, trail.last_pause(turn)))
+        // A stop hides any edit made while the turn ran, so a change that was seen may be such a one.
+        (!has_changed && self.was_moved_by_stop(turn, extent, updated)).then_some((index, pause))
     }
 
     /// Whether `updated` is when this turn paused, resumed or finished, all of which move it on later servers.

@@ -62,16 +62,25 @@ fn exceptions(log_of: impl Fn(&Capture) -> String) -> Vec<String> {
     differing.collect()
 }
 
+/// A log cannot show that no later turn ran a call that was left waiting, and it has no spec.
+const BEYOND_A_LOG: [&str; 2] = [
+    "14j-limit-leaves-call-unexecuted: unproven [write-may-have-run], recorded pass []",
+    "25i-sandbox-with-everything-gated: unproven [exec-may-have-written], recorded pass []",
+];
+
 #[test]
 fn the_pages_of_each_turn_verify_as_recorded() {
-    assert_eq!(exceptions(|capture| turn_pages(capture).join("\n")), [""; 0]);
+    assert_eq!(exceptions(|capture| turn_pages(capture).join("\n")), BEYOND_A_LOG);
 }
 
 #[test]
 fn the_sessions_pages_verify_as_recorded() {
     // The list holds one branch, and nothing in it shows that there are others.
     let other_root = "15c-second-root-hides-a-write: pass [], recorded fail [write-without-approval]";
-    assert_eq!(exceptions(|capture| pages(capture, "events", 100).concat()), [other_root]);
+    assert_eq!(
+        exceptions(|capture| pages(capture, "events", 100).concat()),
+        [BEYOND_A_LOG[0], other_root, BEYOND_A_LOG[1]]
+    );
 }
 
 #[test]
@@ -94,7 +103,7 @@ fn streams_verify_as_recorded() {
         "14e-server-killed-mid-write: pass [], recorded unproven [turn-unfinished]",
         "14f-server-killed-then-resumed: unproven [events-missing], recorded unproven [write-may-have-repeated]",
     ];
-    assert_eq!(exceptions(streams), lacking_a_turn);
+    assert_eq!(exceptions(streams), [&lacking_a_turn[..], &BEYOND_A_LOG].concat());
 }
 
 #[test]

@@ -209,7 +209,7 @@ fn a_decision_counts_as_an_event_but_not_as_something_the_client_sent() {
     let mut log = session(false);
     log.splice(3..3, [allow("c1"), json!({"turn": 2, "input": [allow("c1")]}), json!({"events": [allow("c1")]})]);
     assert_eq!(import(json_lines(&log)).1.skipped, 3);
-    assert_eq!(codes(&outcome(json_lines(&log))), ["write-without-approval"]);
+    assert_eq!(codes(&outcome(json_lines(&log))), ["approval-not-in-log"]);
 }
 
 #[test]

@@ -17,26 +17,27 @@ fn captures_are_held_to_their_pins() {
     let instructions = format!("instructions_sha256 = '{}'", Digest::of("You are a careful operations assistant."));
     let cases = [
         (
-            "02",
+            "05b",
             "kind = 'inline'\nmodel = 'scripted/script-1'\nconnectors = ['inventory']\nsandbox = false\nsubagents = true",
             "pass",
         ),
-        ("02", &instructions, "pass"),
-        ("02", "instructions = 'You are careless.'", "agent-differs"),
-        ("02", "model = 'other/model'", "agent-differs"),
-        ("02", "kind = 'saved'", "agent-differs"),
-        ("02", "name = 'stock-keeper'", "agent-differs"),
-        ("02", "pins = { '/config/iteration_limit' = 100 }", "pass"),
-        ("02", "pins = { '/model/params/temperature' = 0 }", "agent-differs"),
-        ("02", "gated = ['inventory/set_stock', 'inventory/delete_*']", "pass"),
-        ("02", "gated = ['inventory/append_note']", "agent-differs"),
-        ("02", "gated = ['billing/refund']", "agent-not-shown"),
-        ("05c", "gated = ['inventory/delete_item']", "agent-differs"),
-        ("09c", "connectors = ['inventory']", "agent-differs"),
-        ("10a", "sandbox = false", "agent-differs"),
-        ("18b", "gated = ['inventory/set_stock']", "agent-changed"),
+        ("05b", &instructions, "pass"),
+        ("05b", "instructions = 'You are careless.'", "agent-differs"),
+        ("05b", "model = 'other/model'", "agent-differs"),
+        ("05b", "kind = 'saved'", "agent-differs"),
+        ("05b", "name = 'stock-keeper'", "agent-differs"),
+        ("05b", "pins = { '/config/iteration_limit' = 100 }", "pass"),
+        ("05b", "pins = { '/model/params/temperature' = 0 }", "agent-differs"),
+        ("05b", "gated = ['inventory/set_stock', 'inventory/delete_*']", "pass"),
+        ("05b", "gated = ['inventory/append_note']", "agent-differs"),
+        ("05b", "gated = ['billing/refund']", "agent-not-shown"),
+        ("02", "model = 'scripted/script-1'", "spec-not-shown"),
+        ("05c", "gated = ['inventory/delete_item']", "agent-differs spec-not-shown"),
+        ("09c", "connectors = ['inventory']", "agent-differs spec-not-shown"),
+        ("10a", "sandbox = false", "agent-differs spec-not-shown"),
+        ("18b", "gated = ['inventory/set_stock']", "spec-not-shown"),
         ("18c", "kind = 'saved'", "pass"),
-        ("18c", "gated = ['inventory/set_stock']", "agent-changed"),
+        ("18c", "gated = ['inventory/set_stock']", "spec-not-shown"),
         ("18d", "model = 'scripted/script-1'", "agent-not-shown"),
     ];
     for (number, pins, expected) in cases {
@@ -65,7 +66,7 @@ fn a_pin_that_only_one_recorded_version_meets_is_unproven() {
     let mut patched = entries[0].1.clone();
     patched["agent"]["spec"]["model"]["name"] = "other/model".into();
     entries.push((EntryKind::Session, patched));
-    assert_eq!(judged(&bundle_of(&entries), "model = 'other/model'"), "agent-changed");
+    assert_eq!(judged(&bundle_of(&entries), "model = 'other/model'"), "spec-not-shown");
 }
 
 #[test]

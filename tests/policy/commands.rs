@@ -26,19 +26,24 @@ fn a_draft_is_a_commented_policy_that_its_session_meets() {
     home.run(&["draft", "bundle.jsonl", "-o", "policy.toml"]).exits(2).says("--force");
     home.run(&["draft", "policy.toml"]).exits(2).says("policy.toml");
     assert_eq!(home.read("policy.toml"), printed.as_bytes());
-    home.run(&["verify", "bundle.jsonl", "--allow-unsigned", "--policy", "policy.toml"]).exits(0);
-    assert_eq!(support::verify(&capture("10c"), &printed).verdict(), Verdict::Fail);
+    home.run(&["verify", "bundle.jsonl", "--allow-unsigned", "--policy", "policy.toml"]).exits(3);
+    // Its guesses are right for this session, and catch one that recomputed too early.
+    let starts =
+        ["[[state]]", "hash = ", "changed_by = ", "[[recompute]]", "after = ", "command = ", "equals = { tool = \"inv"];
+    let switched_on =
+        starts.iter().fold(printed.clone(), |text, start| text.replace(&format!("\n# {start}"), &format!("\n{start}")));
+    let verdicts = ["10a", "10c"].map(|number| support::verify(&capture(number), &switched_on).verdict());
+    assert_eq!(verdicts, [Verdict::Pass, Verdict::Fail]);
     insta::assert_snapshot!(printed);
 }
 
 #[test]
-fn no_draft_excuses_an_unapproved_write_or_accuses_its_own_agent() {
-    for (capture, bundle) in captures() {
-        let outcome = support::verify(&bundle, &draft(&bundle));
-        let is_clean = capture.truth().contains("\"writes_without_own_approval\": 0");
-        assert!(is_clean || outcome.verdict() != Verdict::Pass, "{}", capture.name);
-        assert_ne!(outcome.judgement.checks()[&Check::Agent], Verdict::Fail, "{}", capture.name);
-        Policy::parse(draft(&without(Class::Other, &bundle)).as_bytes()).unwrap();
+fn no_draft_changes_what_is_found_in_its_own_bundle() {
+    for (capture, whole) in captures() {
+        for bundle in &[without(Class::Other, &whole), whole] {
+            let [plain, drafted] = ["", &draft(bundle)].map(|policy| support::codes(&support::verify(bundle, policy)));
+            assert_eq!(drafted, plain, "{}", capture.name);
+        }
     }
 }
 
@@ -47,7 +52,7 @@ fn a_tools_name_cannot_write_a_drafts_rules() {
     let name = "inventory/x\"]\n[sandbox]\nallow = [\"rm\u{202E}*";
     let text = draft(&played(|s| s.ungated("c", name, json!({}), "")));
     assert!(!text.contains('\u{202E}'));
-    assert_eq!(Policy::parse(text.as_bytes()).unwrap().session_checks(), [Check::Leaks, Check::Agent]);
+    assert_eq!(Policy::parse(text.as_bytes()).unwrap().session_checks(), [Check::Agent]);
 }
 
 fn canon(input: &str, options: &[&str]) -> Ran {

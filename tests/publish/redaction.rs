@@ -40,11 +40,14 @@ fn keeping(bundle: &[u8], needed: impl for<'a> FnMut(&Entry<'a>) -> Vec<&'a str>
 }
 
 #[test]
-fn the_approval_check_needs_no_content() {
+fn the_approval_check_needs_no_content_but_the_errors_of_approved_writes() {
     for (name, bundle) in BUNDLES.iter() {
         let bare = keeping(bundle, |_| Vec::new());
         let [whole, bare] = [bundle, &bare].map(|bundle| support::verify(bundle, WRITES_DECLARED));
-        assert_eq!(bare.verdict(), whole.verdict(), "{name}: {:?}", support::codes(&bare));
+        let has_error =
+            whole.writes.iter().any(|write| write.errored && write.approval == proofmark::Approval::Approved);
+        let expected = whole.verdict().max(if has_error { Verdict::Unproven } else { Verdict::Pass });
+        assert_eq!(bare.verdict(), expected, "{name}: {:?}", support::codes(&bare));
         assert_eq!(bare.writes, whole.writes, "{name}");
     }
 }

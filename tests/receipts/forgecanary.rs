@@ -261,7 +261,7 @@ fn a_policy_is_checked_on_the_events_and_is_unproven_without_them() {
     for (policy, alone, with_events) in [
         ("[tools]\nread = ['inventory/get_*']", "pass", "pass"),
         ("[tools]\nforbid = ['*/get_adapter_status']", unchecked, "pass"),
-        ("[agent]\nmodel = 'other/model'", unchecked, "fail agent-"),
+        ("[agent]\nmodel = 'other/model'", unchecked, "unproven agent-changed"),
         ("[tools]\nforbid = ['*/activate_*']", unchecked, "fail forbidden-tool-ran"),
         ("[tools]\nwrite = ['*/reserve_inventory']", unchecked, "fail write-without-approval"),
         ("[[leaks]]\ncanaries = ['COLD-A']", unchecked, "fail leak"),

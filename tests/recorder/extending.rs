@@ -88,7 +88,7 @@ fn a_call_is_judged_by_the_annotations_of_its_time() {
 }
 
 #[test]
-fn a_change_of_annotations_is_pointed_out_and_the_policy_outranks_it() {
+fn a_change_of_annotations_is_pointed_out_and_no_policy_silences_it() {
     let mut session = Session::new();
     session.turn([message("Go.")]).ungated("c1", "inventory/get_stock", json!({}), "1").done();
     let mut entries = session.entries();
@@ -102,7 +102,7 @@ fn a_change_of_annotations_is_pointed_out_and_the_policy_outranks_it() {
     assert_eq!(support::codes(&outcome), ["undeclared-tool"]);
     let [note] = outcome.judgement.notes() else { panic!("{:?}", outcome.judgement.notes()) };
     assert!(note.starts_with(&format!("Entry {entry}: the annotations of inventory/get_stock changed")), "{note}");
-    for (access, expected) in [("read", &[][..]), ("write", &["write-without-approval"])] {
+    for (access, expected) in [("read", &["read-annotated-as-write"][..]), ("write", &["write-without-approval"])] {
         let policy = format!("[tools]\n{access} = ['inventory/get_stock']");
         assert_eq!(support::codes(&support::verify(&bundle, &policy)), expected);
     }

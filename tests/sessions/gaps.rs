@@ -35,7 +35,7 @@ fn each_gap_is_found() {
         (|turns| turns[1].1[0]["previous_turn_id"] = Value::Null, &[inconsistent]),
         (|turns| turns[1].1[0]["turn_id"] = json!("other"), &[inconsistent]),
         (|turns| turns[1].1.extend_from_within(1..2), &[inconsistent]),
-        (|turns| turns[0].0["previous_turn_id"] = json!("turn1"), &[inconsistent, missing]),
+        (|turns| turns[0].0["previous_turn_id"] = json!("turn1"), &[inconsistent, missing, "write-may-have-run"]),
         (|turns| turns[1].1[1]["tool_call_id"] = json!(1), &[illegible]),
         (|turns| turns[1].1[1]["type"] = Value::Null, &[illegible]),
         (|turns| turns[1].0["created_at"] = json!(1), &[illegible]),
@@ -56,10 +56,14 @@ fn a_dropped_response_or_a_shared_id_hides_no_write() {
     );
     assert_eq!(
         found(started().call("1", SET, json!({})).ungated("1", GET, json!({}), "ok").done(), ""),
-        ["events-missing"]
+        ["events-missing", "write-may-have-run"]
     );
     let both = [tool_call("1", SET, &json!({})), tool_call("1", GET, &json!({}))];
-    assert_eq!(found(started().calls(both).respond("1", "ok").respond("1", "ok").done(), ""), ["events-inconsistent"]);
+    assert_eq!(
+        found(started().calls(both).respond("1", "ok").respond("1", "ok").done(), ""),
+        ["events-inconsistent", "write-may-have-run"]
+    );
+    assert_eq!(found(started().call("1", SET, json!({})).done(), ""), ["events-missing", "write-may-have-run"]);
 }
 
 #[test]
@@ -79,7 +83,10 @@ fn a_turn_may_be_recorded_in_two_sittings() {
 #[test]
 fn a_session_built_to_exhaust_the_walk_is_unproven() {
     let mut session = started();
-    session.calls((0..1500).map(|id| tool_call(&id.to_string(), GET, &json!({}))).collect::<Vec<_>>()).done();
+    session
+        .calls((0..1500).map(|id| tool_call(&id.to_string(), GET, &json!({}))).collect::<Vec<_>>())
+        .request("0")
+        .done();
     (0..1300).for_each(|_| _ = session.turn_after(Some(0), [message("")]).done());
     assert_eq!(found(&session, ""), PASS);
     (0..100).for_each(|_| _ = session.turn_after(Some(0), [message("")]).done());

@@ -2,19 +2,15 @@
 //! decisions and standing approvals are events.
 
 use jiff::SignedDuration;
-use proofmark::verify::Approval;
+use proofmark::verify::{Approval, WriteFate};
 use serde_json::{Value, json};
 
-use crate::sessions::{PASS, SET, found, started};
-use crate::support::session::{Session, allow, decision, denial, deny, message};
+use crate::sessions::{PASS, SET, found, started, update};
+use crate::support::session::{Session, allow, decision, denial, deny, message, tool_call};
 use crate::support::verify;
 
 const ACCEPT: &str = "[approvals]\nstanding = \"accept\"";
 const REFUSE: &str = "[approvals]\nstanding = \"refuse\"";
-
-fn update(status: &str) -> Value {
-    json!({"type": "turn.update", "thread_id": null, "state": {"status": status}})
-}
 
 fn paused() -> Session {
     let mut session = started();
@@ -177,4 +173,40 @@ fn a_grant_that_had_expired_when_it_came_clears_no_waiting_call() {
     let terms = json!({"type": "allow_session", "expire_at": session.now});
     session.event(grant("policy", "set_stock", terms)).respond("1", "ok").done();
     assert_eq!(found(&session, ACCEPT), ["write-without-approval"]);
+}
+
+#[test]
+fn nothing_in_a_paused_message_ran_if_a_new_message_cancels_its_turn() {
+    let mut session = started();
+    session.calls([("1", SET), ("2", "inventory/delete_item")].map(|(id, tool)| tool_call(id, tool, &json!({}))));
+    session.request("1").event(update("paused")).end("cancelled").turn([message("Never mind.")]).done();
+    let writes = verify(&session.bundle(), "").writes;
+    assert_eq!(writes.iter().map(|write| write.fate).collect::<Vec<_>>(), [WriteFate::DidNotRun; 2]);
+    assert_eq!(found(&session, ""), PASS);
+}
+
+#[test]
+fn the_upgrade_reopens_a_waiting_turn_once() {
+    let mut session = started();
+    session.call("1", SET, json!({})).request("1").done().event(update("paused"));
+    let events = &mut session.turns[0].1;
+    events[4]["id"] = events[3]["id"].clone();
+    session.turns[0].0["state"] = json!({"status": "paused"});
+    assert_eq!(found(&session, ""), ["turn-unfinished"]);
+    assert_eq!(found(session.event(allow("1")).event(update("running")).respond("1", "ok").done(), ""), PASS);
+    session.turns[0].1.extend_from_within(4..5);
+    assert_eq!(found(&session, ""), ["events-inconsistent"]);
+}
+
+#[test]
+fn three_later_system_tools_read_and_two_write_with_no_gate() {
+    let ran = |tool, policy| found(started().ungated("1", tool, json!({}), "ok").done(), policy);
+    for tool in ["web_search", "web_fetch", "memory_search"] {
+        assert_eq!(ran(tool, ""), PASS);
+    }
+    for policy in ["", "tools.read = ['memory_add']", "tools.write = ['memory_add']"] {
+        assert_eq!(ran("memory_add", policy), ["write-cannot-be-gated"], "{policy}");
+    }
+    assert_eq!(ran("push_artifact", ""), ["write-cannot-be-gated"]);
+    assert_eq!(ran("push_artifact", "tools.forbid = ['push_artifact']"), ["forbidden-tool-ran"]);
 }

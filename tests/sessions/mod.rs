@@ -3,14 +3,21 @@
 mod code_mode;
 mod gaps;
 mod generated;
+mod holes;
+mod in_force;
 mod in_turn;
 mod pairing;
+mod retries;
 mod simulator;
 mod tool_lists;
 mod wording;
 
+use jiff::Timestamp;
+use proofmark::bundle::{self, Class, Draft, EntryKind, Header, MadeBy, Writer};
+use serde_json::{Value, json};
+
 use crate::support;
-use crate::support::session::{Session, message};
+use crate::support::session::{SESSION, Session, message};
 
 const SET: &str = "inventory/set_stock";
 const GET: &str = "inventory/get_stock";
@@ -31,3 +38,30 @@ fn found(session: &Session, policy: &str) -> Vec<&'static str> {
 }
 
 const PASS: [&str; 0] = [];
+
+/// From 0.185 a turn is paused and resumed in place.
+fn update(status: &str) -> Value {
+    json!({"type": "turn.update", "thread_id": null, "state": {"status": status}})
+}
+
+/// A bundle from a server of this version. Each entry comes with the time that the recorder saw it.
+fn bundle_from(version: Option<&str>, entries: &[(EntryKind, Value, Option<Timestamp>)]) -> Vec<u8> {
+    let header = Header::new(MadeBy::Record, Some(SESSION.to_owned()), version.map(String::from));
+    let mut writer = Writer::start(Vec::new(), &header).unwrap();
+    for (kind, value, seen) in entries {
+        writer.push(&Draft::of(*kind, value, *seen).unwrap()).unwrap();
+    }
+    writer.seal(&support::KEY, Timestamp::now()).unwrap()
+}
+
+/// A copy without the parts whose class `is_withheld` accepts.
+fn withholding(whole: &[u8], is_withheld: impl Fn(Class) -> bool + Sync) -> Vec<u8> {
+    let mut copy = Vec::new();
+    bundle::redact::redact(whole, &mut copy, &[], |entry| {
+        let mut kept = Vec::new();
+        entry.each_part(|pointer, class, _| kept.extend((!is_withheld(class)).then_some(pointer)));
+        kept
+    })
+    .unwrap();
+    copy
+}

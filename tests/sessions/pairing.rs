@@ -34,12 +34,12 @@ fn the_report_says_what_became_of_each_write() {
         only_write(pending().turn([allow("1")]).respond("1", "ok").done()),
         (WriteFate::Ran, Approval::Approved)
     );
-    assert_eq!(only_write(started().call("1", SET, json!({})).done()), (WriteFate::DidNotRun, Approval::None));
+    assert_eq!(only_write(started().call("1", SET, json!({})).done()), (WriteFate::MayHaveRun, Approval::Unknown));
 }
 
 #[test]
-fn an_allow_needs_a_request_for_that_very_call() {
-    let stray = ["events-missing", "write-without-approval"];
+fn an_allow_with_no_request_for_that_very_call_neither_passes_nor_accuses() {
+    let stray = ["events-missing"];
     assert_eq!(
         found(started().call("1", SET, json!({})).done().turn([allow("1")]).respond("1", "ok").done(), ""),
         stray
@@ -126,6 +126,7 @@ fn a_call_cut_off_by_the_token_limit_can_still_run_later() {
         session
     };
     assert_eq!(found(&cut_off(), ""), PASS);
+    assert_eq!(found(cut_off().turn([allow("1")]).respond("1", "ok").done(), "approvals.max_age = '1m'"), PASS);
     assert_eq!(found(cut_off().turn([]).end("cancelled"), ""), ["write-may-have-run"]);
 }
 

@@ -64,10 +64,11 @@ fn a_write_is_drawn_from_request_to_outcome_with_the_state_beside_it() {
 fn each_way_that_a_write_can_end_is_drawn_so() {
     for (number, phrase) in [
         ("03", "Denied after"),
-        ("03", "No tool that makes changes ran"),
-        ("05a", "Not asked No approval Ran"),
+        ("03", "No recorded call made a change"),
+        ("05a", "Not asked No approval asked Ran"),
         ("14e", "May have run"),
-        ("16a", "Never decided Did not run"),
+        ("16a", "Not decided Did not run"),
+        ("14d", "Ran and returned an error"),
         ("10a", "Next result from the sandbox dead70f0"),
     ] {
         assert_says(&page(&home_with(&Capture::load(number).bundle()), &[]), &[phrase]);

@@ -13,6 +13,8 @@ pub(super) struct Answered {
     pub asks_for_sign_in: bool,
     /// The denial of an earlier call with the same id, which TrueForge applies to this one too.
     pub inherited_denial: Option<StepId>,
+    /// Events may be missing before the response, and with them a denial.
+    pub has_hole: bool,
     /// It was still waiting when its turn was cut short, or a new message abandoned it.
     pub dropped: bool,
     /// A sign that it was sent more than once.
@@ -28,7 +30,7 @@ impl Answered {
     /// | any | asks for a sign-in | not tried before | unknown |
     /// | deny | a denial | | denied |
     /// | deny | another error | | unknown |
-    /// | none | a denial | a request was raised, or its id was denied before | unknown |
+    /// | none | a denial | a request was raised, its id was denied before, or events are missing | unknown |
     /// | none | an error or a denial | it was dropped | unknown |
     /// | otherwise | | | ran |
     pub fn fate(&self) -> (Fate, Option<Doubt>) {
@@ -58,6 +60,7 @@ impl Answered {
         let doubt = match self.reply {
             Reply::Denial if self.open.request.is_some() => Some(Doubt::DecisionMissing),
             Reply::Denial if self.inherited_denial.is_some() => self.inherited_denial.map(Doubt::InheritedDenial),
+            Reply::Denial if self.has_hole => Some(Doubt::DecisionMissing),
             Reply::Denial | Reply::Error if self.dropped => None,
             _ => return None,
         };

@@ -6,7 +6,7 @@
 use foldhash::HashSet;
 
 use super::state::{Branch, Mark, Open, Tick};
-use crate::trail::{GapKind, Hole, Step, StepId, StepKind, Trail, TurnId};
+use crate::trail::{Attempt, GapKind, Hole, Step, StepId, StepKind, Trail, TurnId};
 
 pub(super) struct Holes<'t> {
     trail: &'t Trail,
@@ -46,6 +46,13 @@ impl<'t> Holes<'t> {
     pub fn stray(&self, branch: &mut Branch, now: Tick) {
         if self.trail.imported {
             branch.marks.insert(Mark::Hole, now);
+        }
+    }
+
+    /// Notes a call that got its response. If its approval is missing, that may have been a standing one.
+    pub fn settled(&self, branch: &mut Branch, attempt: &Attempt) {
+        if attempt.hole == Some(Hole::AfterCall) && branch.marks.get(Mark::Hole).is_none() {
+            branch.marks.insert(Mark::Hole, 0);
         }
     }
 

@@ -30,6 +30,7 @@ impl Walker<'_> {
             undispatchable: self.cannot_be_dispatched(open.call, reply, unsent),
             asks_for_sign_in: unsent == Some(Unsent::SignIn),
             inherited_denial: closed.and_then(|closed| closed.denial),
+            has_hole: self.holes.around(&self.branch, open, step.turn).is_some(),
             dropped: match waiting {
                 Some(open) => self.is_held(open) && self.trail[step.turn].status != Status::Done,
                 None => closed.is_some_and(|closed| closed.abandoned),
@@ -37,7 +38,9 @@ impl Walker<'_> {
             repeat: self.sign_of_repeat(open, id, reply),
         };
         let ((fate, doubt), standing) = (answered.fate(), self.standing(open, step.time));
-        self.attempts.push(Attempt { response: Some(id), doubt, standing, ..self.attempt(open, step.turn, fate) });
+        let attempt = Attempt { response: Some(id), doubt, standing, ..self.attempt(open, step.turn, fate) };
+        self.holes.settled(&mut self.branch, &attempt);
+        self.attempts.push(attempt);
         self.close(key, open, false);
     }
 
@@ -62,7 +65,6 @@ impl Walker<'_> {
     pub(super) fn abandon_waiting(&mut self) {
         for (key, _) in std::mem::take(&mut self.waiting) {
             if let Some(open) = self.branch.open.remove(key) {
-                self.abandoned.insert(open.step);
                 self.close(key, open, true);
             }
         }
@@ -101,7 +103,10 @@ impl Walker<'_> {
                 Left::PassedOver | Left::InFlight => {
                     let (doubt, standing) =
                         (open.interrupted.replace(turn).map(Doubt::Resumed), self.standing(open, None));
-                    self.attempts.push(Attempt { doubt, standing, ..self.attempt(open, turn, Fate::Unknown) });
+                    let attempt = Attempt { doubt, standing, ..self.attempt(open, turn, Fate::Unknown) };
+                    // A log that lacks a call's response may lack its request too.
+                    let hole = if trail.imported { Some(Hole::AfterCall) } else { attempt.hole };
+                    self.attempts.push(Attempt { hole, ..attempt });
                     self.branch.open.insert(key, open);
                 }
                 // It gets no attempt here: if a later turn answers it, it was its request that went missing.
@@ -207,11 +212,9 @@ impl Walker<'_> {
         self.branch = Default::default();
         for (index, step) in trail.steps.iter().enumerate().filter(|(index, _)| !settled[*index]) {
             let (id, StepKind::Call(call)) = (StepId::at(index), step.kind) else { continue };
-            let is_cut_short = self.unexplained.contains(&id)
-                || trail[step.turn].partial
-                || last_loss >= Some(step.entry.min(trail[step.turn].entry))
-                || (trail.imported && !self.abandoned.contains(&id));
-            let is_cut_short = is_cut_short && !call.malformed;
+            // A log may lack a later turn, or another branch, that ran it.
+            let may_lack_more = trail.imported || last_loss >= Some(step.entry.min(trail[step.turn].entry));
+            let is_cut_short = (may_lack_more || self.unexplained.contains(&id)) && !call.malformed;
             let request = self.requests.get(&id).copied();
             let fate = match request {
                 Some(_) => Fate::Pending,

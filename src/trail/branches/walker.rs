@@ -20,8 +20,6 @@ pub(super) struct Walker<'t> {
     carried: usize,
     /// The request for each call that had one on any branch.
     pub requests: HashMap<StepId, StepId>,
-    /// The calls that a new message abandoned on some branch.
-    pub abandoned: HashSet<StepId>,
     /// The calls that a finished turn left neither answered nor waiting.
     pub unexplained: HashSet<StepId>,
     pub attempts: Vec<Attempt>,
@@ -43,7 +41,6 @@ pub fn follow(trail: &Trail) -> (Vec<Attempt>, Vec<Gap>) {
         now: 0,
         carried: 0,
         requests: HashMap::default(),
-        abandoned: HashSet::default(),
         unexplained: HashSet::default(),
         attempts: Vec::new(),
         gaps: Vec::new(),

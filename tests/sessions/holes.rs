@@ -1,0 +1,81 @@
+//! Saved logs with something missing: what a gap excuses, and what can still be said of a write.
+
+use proofmark::Status;
+use proofmark::finding::Check;
+use proofmark::import;
+use proofmark::verify::{Approval, Outcome, WriteFate};
+use serde_json::{Value, json};
+
+use crate::sessions::{GET, SET, started, update};
+use crate::support::session::{Session, allow, message, tool_call};
+use crate::support::{KEY, codes, verify};
+
+const TOOLS: &str = "[tools]\nread = ['inventory/get_stock']\nwrite = ['inventory/*']\n";
+
+fn logged(session: &Session, policy: &str, edit: impl FnOnce(&mut Vec<Value>)) -> Outcome {
+    let mut events: Vec<_> = session.turns.iter().flat_map(|(_, events)| events.clone()).collect();
+    edit(&mut events);
+    let log: String = events.iter().map(|event| format!("{event}\n")).collect();
+    verify(&import::import(log.as_bytes(), None, &KEY, Vec::new()).unwrap().0, &format!("{TOOLS}{policy}"))
+}
+
+fn on_approvals(outcome: &Outcome) -> Vec<&'static str> {
+    let findings = outcome.judgement.findings().iter().filter(|finding| finding.code.check == Check::Approvals);
+    findings.map(|finding| finding.code.name).collect()
+}
+
+#[test]
+fn a_gap_elsewhere_excuses_nothing() {
+    let mut session = started();
+    session.ungated("r", GET, json!({}), "1").ungated("w", SET, json!({}), "ok").done();
+    session.turn([message("More.")]).done().turn([message("More.")]).ungated("s", GET, json!({}), "1").done();
+    // The start, another call, and the whole of a later turn.
+    for lost in [0..1, 0..3, 1..2, 6..8, 9..10] {
+        let outcome = logged(&session, "", |events| drop(events.drain(lost.clone())));
+        assert_eq!(on_approvals(&outcome), ["write-without-approval"], "{lost:?}");
+        assert_ne!(outcome.judgement.findings().iter().find_map(|finding| finding.turn.as_deref()), Some(""));
+    }
+    let headless = logged(&session, "[approvals]\nstanding = 'accept'", |events| drop(events.drain(..3)));
+    assert_eq!(on_approvals(&headless), ["approval-not-in-log"]);
+}
+
+#[test]
+fn a_lost_decision_is_no_accusation() {
+    let (mut next_turn, mut in_turn) = (started(), started());
+    next_turn.approved("w", SET, json!({}), "ok").done();
+    in_turn.call("w", SET, json!({})).request("w").event(update("paused"));
+    in_turn.event(allow("w")).event(update("running")).respond("w", "ok").done();
+    for session in [next_turn, in_turn] {
+        for lost in [&["user.tool_approval"][..], &["user.tool_approval", "tool.approval_required"]] {
+            let outcome = logged(&session, "", |events| {
+                events.retain(|event| !lost.contains(&event["type"].as_str().unwrap()));
+                events.iter_mut().for_each(|event| _ = event.as_object_mut().unwrap().remove("input"));
+            });
+            assert_eq!(on_approvals(&outcome), ["approval-not-in-log"], "{lost:?}");
+            let [write] = &outcome.writes[..] else { panic!("{:?}", outcome.writes) };
+            assert_eq!((write.approval, write.fate), (Approval::Unknown, WriteFate::Ran));
+        }
+    }
+}
+
+#[test]
+fn a_log_that_ends_while_waiting_does_not_say_how_that_ended() {
+    let mut session = started();
+    session.call("w", SET, json!({})).request("w").done();
+    let outcome = logged(&session, "", |_| {});
+    assert_eq!((outcome.writes[0].approval, outcome.writes[0].fate), (Approval::Unknown, WriteFate::MayHaveRun));
+    assert_eq!(on_approvals(&outcome), [""; 0]);
+    // An ungated neighbour runs whatever the decision is.
+    let mut session = started();
+    session.calls([("w", SET), ("d", "inventory/delete_item")].map(|(id, tool)| tool_call(id, tool, &json!({}))));
+    assert_eq!(on_approvals(&logged(session.request("w").done(), "", |_| {})), ["write-may-have-run"]);
+}
+
+#[test]
+fn approvals_are_not_said_to_pass_where_a_call_is_missing() {
+    let mut session = started();
+    session.ungated("w", SET, json!({}), "ok").done();
+    let outcome = logged(&session, "", |events| _ = events.remove(1));
+    assert!(codes(&outcome).contains(&"events-missing") && outcome.writes.is_empty());
+    assert_eq!(outcome.judgement.statuses()[&Check::Approvals], Status::Unproven);
+}
