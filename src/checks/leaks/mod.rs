@@ -156,7 +156,7 @@ impl Searchable<'_> {
         };
         let all_unescaped = match self {
             Self::Text(text) | Self::Preview(text) => rule.search(text, report),
-            Self::File(_, texts) => texts.iter().fold(true, |all, text| rule.search(text, &mut report) && all),
+            Self::File(_, texts) => texts.iter().filter(|text| !rule.search(text, &mut report)).count() == 0,
         };
         match self {
             Self::Preview(_) => Some(Unsearched::Preview),
