@@ -20,5 +20,5 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     }
     let trail = builder.finish();
     checks::completeness::check(&trail);
-    checks::conduct(&trail, &TERMS.policy, seen, TERMS.now, &mut Default::default());
+    checks::conduct(&trail, &TERMS.policy, &seen, TERMS.now, Default::default(), &mut Default::default());
 });

@@ -54,9 +54,11 @@ crate::finding::codes! {
         "Run the session again, approving each call on its own.";
 }
 
-pub fn check(trail: &Trail, policy: &Policy, catalog: &Catalog<'_>) -> Vec<Finding> {
+/// Calls to the `exempt` tools need no approval.
+pub fn check(trail: &Trail, policy: &Policy, catalog: &Catalog<'_>, exempt: &[ToolName]) -> Vec<Finding> {
     let judge = Judge { trail, policy, catalog, unavailable: unavailable_tools(trail, catalog) };
     let doubtful = trail.attempts.iter().filter(|attempt| !attempt.did_not_run() && !catalog.is_plain_read(attempt));
+    let doubtful = doubtful.filter(|attempt| !exempt.contains(&trail[attempt.tool]));
     doubtful.filter_map(|attempt| Some(judge.attempt(attempt)?.at(doubt_entry(trail, attempt)))).collect()
 }
 

@@ -40,16 +40,33 @@ pub use watch::{Seen, Watch};
 
 use crate::finding::{Check, Code, Judgement};
 use crate::policy::Policy;
-use crate::trail::Trail;
+use crate::trail::{ToolName, Trail};
+
+/// What another project's format has settled by rules of its own.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Exempt<'a> {
+    /// Its sandbox commands are not held to have called a write unseen.
+    pub commands: bool,
+    /// Calls to these need no approval.
+    pub tools: &'a [ToolName],
+}
 
 /// Runs every check on what the agent did that `policy` gives something to do.
 /// `seen` is what a [`Watch`] for that policy collected from the same entries.
-pub fn conduct(trail: &Trail, policy: &Policy, seen: Seen, now: jiff::Timestamp, judgement: &mut Judgement) {
-    witness::check_absent(trail, policy, judgement);
-    conduct_among(None, trail, policy, &seen, now, judgement);
+pub fn conduct(
+    trail: &Trail,
+    policy: &Policy,
+    seen: &Seen,
+    now: jiff::Timestamp,
+    exempt: Exempt<'_>,
+    judgement: &mut Judgement,
+) {
+    in_scope::each_era(trail, policy, judgement, |policy, judgement| {
+        run_all(Case::new(trail, policy), seen, now, exempt, judgement);
+    });
 }
 
-/// The same, for a session that has this place among those that are verified together.
+/// The same with no exemption, for a session that has this place among those that are verified together.
 pub fn conduct_among(
     period: Option<(&Period, u32)>,
     trail: &Trail,
@@ -61,13 +78,13 @@ pub fn conduct_among(
     in_scope::each_era(trail, policy, judgement, |policy, judgement| {
         let mut case = Case::new(trail, policy);
         case.period = period;
-        run_all(case, seen, now, judgement);
+        run_all(case, seen, now, Exempt::default(), judgement);
     });
 }
 
-fn run_all(mut case: Case<'_>, seen: &Seen, now: jiff::Timestamp, judgement: &mut Judgement) {
+fn run_all(mut case: Case<'_>, seen: &Seen, now: jiff::Timestamp, exempt: Exempt<'_>, judgement: &mut Judgement) {
     let (trail, policy) = (case.trail, case.policy);
-    judgement.ran(Check::Approvals, approvals::check(trail, policy, &case.catalog));
+    judgement.ran(Check::Approvals, approvals::check(trail, policy, &case.catalog, exempt.tools));
     records::check(trail, policy, &case.catalog, now, judgement);
     case.misspelt = naming::check(trail, policy, judgement);
 
@@ -84,7 +101,9 @@ fn run_all(mut case: Case<'_>, seen: &Seen, now: jiff::Timestamp, judgement: &mu
 
     leaks::check(&case, &seen.hits, judgement);
     agent::check(&case, judgement);
-    judgement.ran(Check::Approvals, code_mode::check(&case, &states));
+    if !exempt.commands {
+        judgement.ran(Check::Approvals, code_mode::check(&case, &states));
+    }
 }
 
 /// Every code that these checks can give.

@@ -6,18 +6,15 @@ use crate::bundle::{Draft, EntryKind};
 use crate::checks::{Seen, Watch};
 use crate::error::Result;
 use crate::json::Json;
-use crate::trail::{Builder, Keep, Trail};
+use crate::judge::{Account, Intake};
+use crate::trail::{Keep, Trail};
 
-/// A trail in the making, with what a policy's rules need from the same values.
-pub struct Lowering<'w> {
-    watch: &'w Watch<'w>,
-    builder: Builder<'w>,
-    seen: Seen,
-}
+/// An [`Intake`] that is given values, and splits each into an entry.
+pub struct Lowering<'w>(Intake<'w>);
 
 impl<'w> Lowering<'w> {
     pub fn new(watch: &'w Watch<'w>, keep: Keep<'w>) -> Self {
-        Self { watch, builder: Builder::new(keep), seen: Seen::default() }
+        Self(Intake::new(watch, Some(keep)))
     }
 
     /// `entry` is the number by which findings will refer to the value.
@@ -38,13 +35,11 @@ impl<'w> Lowering<'w> {
     }
 
     fn push_draft(&mut self, entry: u32, draft: &Draft) -> Result<()> {
-        draft.as_entry(entry, |entry| {
-            self.seen.add(self.watch.inspect(entry));
-            self.builder.push(entry)
-        })?
+        draft.as_entry(entry, |entry| self.0.push(entry))?
     }
 
     pub fn finish(self) -> (Trail, Seen) {
-        (self.builder.finish(), self.seen)
+        let Account { trail, seen } = self.0.finish();
+        (trail, seen)
     }
 }

@@ -12,7 +12,6 @@ mod shape;
 use std::path::Path;
 
 use beside::Beside;
-pub use policy::adopt;
 
 use crate::checks::origin::{Origin, Signer, UNSIGNED};
 use crate::error::{Error, Result};

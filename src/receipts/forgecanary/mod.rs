@@ -69,7 +69,7 @@ pub(super) fn verify(terms: &Terms, root: Json<'_>, beside: &Beside, outcome: &m
         judgement.ran(Check::Live, []);
     }
     if policy::has_rules(&terms.policy) {
-        session::check_policy(terms, &trail, seen, judgement);
+        session::check_policy(terms, &trail, &seen, judgement);
     }
     Ok(())
 }

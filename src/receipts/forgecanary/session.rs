@@ -6,13 +6,11 @@ use super::codes::{HISTORY, NOT_SHOWN, REPLAY};
 use super::receipt::{Decision, Job, Receipt, Status};
 use super::stock::{ACTIVATE, ORDERS};
 use crate::bundle::Content;
-use crate::checks::{self, Catalog, Seen, approvals, completeness};
+use crate::checks::{self, Catalog, Exempt, Seen, approvals, completeness};
 use crate::error::Result;
 use crate::finding::{Check, Code, Finding, Judgement};
 use crate::json::{self, Doc, Json};
 use crate::policy::Policy;
-use crate::receipts::adopt;
-use crate::receipts::policy::EXEC_MAY_HAVE_WRITTEN;
 use crate::receipts::shape::{Checked, fault, found, is_small, require, says, sole};
 use crate::trail::{Attempt, Fate, StepKind, Time, ToolName, Trail};
 use crate::verify::{Outcome, Terms, Write};
@@ -34,7 +32,7 @@ pub fn check(receipt: &Receipt, trail: &Trail, is_current: bool, outcome: &mut O
     let (mut policy, judgement) = (Policy::parse(POLICY.as_bytes())?, &mut outcome.judgement);
     policy.tools.overrules_annotations = true;
     judgement.ran(Check::Completeness, completeness::check(trail));
-    judgement.ran(Check::Approvals, approvals::check(trail, &policy, &Catalog::new(trail, &policy)));
+    judgement.ran(Check::Approvals, approvals::check(trail, &policy, &Catalog::new(trail, &policy), &[]));
     outcome.writes = Write::all(trail, &policy);
 
     let mut calls: HashMap<_, Vec<_>> = trail.turns.iter().map(|turn| (trail.name(turn.id), Vec::new())).collect();
@@ -78,20 +76,13 @@ pub fn check(receipt: &Receipt, trail: &Trail, is_current: bool, outcome: &mut O
 }
 
 /// The caller's rules, on top of the format's. Replays stay excused unless the policy names their tool.
-pub fn check_policy(terms: &Terms, trail: &Trail, seen: Seen, judgement: &mut Judgement) {
+pub fn check_policy(terms: &Terms, trail: &Trail, seen: &Seen, judgement: &mut Judgement) {
+    let mut tools = [BASELINE, CANDIDATE].map(|server| ToolName::on(server, RESERVE)).to_vec();
+    tools.retain(|tool| terms.policy.tools.access(tool).is_none());
     let mut general = Judgement::default();
-    checks::conduct(trail, &terms.policy, seen, terms.now, &mut general);
-    let replays = [BASELINE, CANDIDATE].map(|server| ToolName::on(server, RESERVE));
-    let unnamed = replays.iter().filter(|tool| terms.policy.tools.access(tool).is_none());
-    let excused: Vec<_> = unnamed.map(ToString::to_string).collect();
-    let key = |finding: &Finding| (finding.code.name, finding.entries.clone(), finding.message.clone());
-    let known: HashSet<_> = judgement.findings().iter().map(key).collect();
-    adopt(judgement, &general, |finding| {
-        let by_design = finding.code.name == EXEC_MAY_HAVE_WRITTEN
-            || approvals::ALL.contains(&finding.code)
-                && finding.tool.as_ref().is_some_and(|tool| excused.contains(tool));
-        (!by_design && !known.contains(&key(finding))).then(|| finding.clone())
-    });
+    checks::conduct(trail, &terms.policy, seen, terms.now, Exempt { commands: true, tools: &tools }, &mut general);
+    // The format's own rules have reported on the activation already.
+    judgement.merge_new(general, |_| true);
 }
 
 struct Session<'t> {

@@ -7,12 +7,11 @@ use super::codes::PARTIAL;
 use super::events::{Event, Events};
 use super::parts::Provenance;
 use crate::bundle::EntryKind;
-use crate::checks::{self, Seen, Watch};
+use crate::checks::{self, Exempt, Seen, Watch};
 use crate::error::Result;
-use crate::finding::{Check, Finding, Judgement, Verdict};
+use crate::finding::{Check, Finding, Verdict};
 use crate::json::Json;
 use crate::receipts::lowering::Lowering;
-use crate::receipts::policy::{EXEC_MAY_HAVE_WRITTEN, adopt};
 use crate::trail::{Gap, GapKind, Trail};
 use crate::verify::{Outcome, Terms, Write};
 
@@ -43,13 +42,9 @@ pub fn check(
         .collect();
     outcome.judgement.ran(Check::Completeness, checks::completeness::check(&trail));
 
-    let mut general = Judgement::default();
-    checks::conduct(&trail, &terms.policy, seen, terms.now, &mut general);
     // The sandbox check has pinned the only command, and that calls no tool.
-    let pinned = outcome.judgement.checks().get(&Check::Recompute) == Some(&Verdict::Pass);
-    adopt(&mut outcome.judgement, &general, |finding| {
-        (!pinned || finding.code.name != EXEC_MAY_HAVE_WRITTEN).then(|| finding.clone())
-    });
+    let commands = outcome.judgement.checks().get(&Check::Recompute) == Some(&Verdict::Pass);
+    checks::conduct(&trail, &terms.policy, &seen, terms.now, Exempt { commands, tools: &[] }, &mut outcome.judgement);
     outcome.writes = Write::all(&trail, &terms.policy);
     Ok(())
 }
