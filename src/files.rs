@@ -109,6 +109,19 @@ impl NewFile {
         file.commit()
     }
 
+    /// Adds the first `bytes` of `source`. The system copies them, or shares them where the file system can.
+    pub fn copy_start_of(&mut self, mut source: &File, bytes: u64) -> io::Result<()> {
+        source.rewind()?;
+        let copied = io::copy(&mut source.take(bytes), &mut self.spool)?;
+        self.written += copied;
+        if copied == bytes { Ok(()) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
+    }
+
+    /// Does the slow part of [`NewFile::commit`] ahead of it.
+    pub fn sync(&mut self) -> io::Result<()> {
+        self.spool.flush().and_then(|()| self.spool.get_ref().sync_data())
+    }
+
     /// Makes the file durable and gives it its name.
     pub fn commit(mut self) -> Result<()> {
         self.publish().map_err(|error| match error.kind() {

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::derived;
 use super::entry::{Entry, WRAPPING};
+use super::openings::Openings;
 use super::shape::{REST, Shape, Slot, Token, descend};
 use super::shapes::EntryKind;
 use crate::error::{Context, Error, Result};
@@ -24,7 +25,13 @@ impl Draft {
     /// Splits a value as the server sent it. `seen` is the recorder's own time, for the kinds of
     /// entry that say how things stood at some moment.
     pub fn new(kind: EntryKind, value: Json<'_>, seen: Option<Timestamp>) -> Self {
+        Self::like(&Openings::default(), kind, value, seen)
+    }
+
+    /// As [`Draft::new`], but a part that has not changed since `earlier` keeps its salt, and so its digest.
+    pub fn like(earlier: &Openings, kind: EntryKind, value: Json<'_>, seen: Option<Timestamp>) -> Self {
         let mut splitter = Splitter {
+            earlier,
             body: String::with_capacity(512),
             open: String::with_capacity(value.raw().len() + 128),
             parts: String::with_capacity(256),
@@ -78,14 +85,15 @@ impl Draft {
     }
 }
 
-struct Splitter {
+struct Splitter<'e> {
+    earlier: &'e Openings,
     body: String,
     parts: String,
     open: String,
     path: String,
 }
 
-impl Splitter {
+impl Splitter<'_> {
     fn inside(&mut self, token: Token, then: impl FnOnce(&mut Self)) {
         descend(self, |splitter| &mut splitter.path, token, then);
     }
@@ -163,6 +171,9 @@ impl Splitter {
             write_value(&mut self.open);
         }
         self.open.push(']');
+        if let Some(earlier) = self.earlier.same_as(&self.path, &self.open[start..]) {
+            self.open.replace_range(start.., earlier);
+        }
         self.parts.extend(["[\"", &self.path, "\",\"", Digest::of(&self.open[start..]).hex().as_str(), "\"]"]);
     }
 }

@@ -37,15 +37,13 @@ impl<W: Write> Writer<W> {
 
     /// Carries on after the entries of `earlier`, which `out` must already hold ([`Entry::copy_to`]).
     pub fn resume(out: W, earlier: &Intact) -> Self {
-        let seal = earlier.seal();
-        Self {
-            out,
-            purpose: earlier.header().made_by.purpose(),
-            session: seal.session.clone(),
-            entries: seal.entries,
-            head: Some(earlier.head()),
-            line: String::new(),
-        }
+        Self::after(out, earlier.header(), earlier.seal().entries, earlier.head())
+    }
+
+    /// As [`Writer::resume`], for a bundle with this header whose last entry is known without reading it.
+    pub fn after(out: W, header: &Header, entries: u32, head: Digest) -> Self {
+        let (purpose, session) = (header.made_by.purpose(), header.session.clone());
+        Self { out, purpose, session, entries, head: Some(head), line: String::new() }
     }
 
     /// Appends an entry and returns its number. Refuses one that no reader would accept.
@@ -70,6 +68,10 @@ impl<W: Write> Writer<W> {
         self.out.write_all(self.line.as_bytes()).context(CANNOT_WRITE)?;
         (self.entries, self.head) = (seq + 1, Some(hash));
         Ok(seq)
+    }
+
+    pub fn entries(&self) -> u32 {
+        self.entries
     }
 
     /// The hash of the last entry.

@@ -4,12 +4,13 @@ use std::io::{self, BufRead, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::record::{RecorderArgs, bundle_path};
+use super::record::{RecorderArgs, print_place};
 use super::{console, keys};
 use crate::error::{Context, Error, Result};
 use crate::files;
 use crate::finding::Verdict;
 use crate::phrases::counted;
+use crate::record::bundle_path;
 use crate::record::decide::{Aftermath, Deciding, Waiting, WaitingCall};
 use crate::report::terminal::{BOLD, DIM, Escaped};
 use crate::trail::Fate;
@@ -56,16 +57,16 @@ const EVERY: &str = "\0";
 
 impl Args {
     pub fn run(self) -> Result<Verdict> {
-        let equipment = self.recorder.load()?;
+        let context = self.recorder.load()?;
         let approver = self.approver_key.as_deref().map(keys::read).transpose()?;
-        let (recorder, path) = (equipment.recorder(), bundle_path(self.output.as_deref(), false, &self.session)?);
+        let (recorder, path) = (context.recorder(), bundle_path(self.output.as_deref(), false, &self.session)?);
         let patience = Duration::from_secs(self.wait.into());
         let on_delay = &|| console::tell(format_args!("Waiting up to {} s for the agent to stop.", self.wait));
         let deciding = Deciding {
             recorder: &recorder,
             session: &self.session,
             path: &path,
-            probes: &equipment.probes,
+            probes: &context.probes,
             patience,
             on_delay,
         };
@@ -80,9 +81,9 @@ impl Args {
             return Ok(Verdict::Pass);
         }
         let responses = self.responses(waiting).map_err(|error| error.within("nothing was posted"))?;
-        let aftermath = deciding.settle(&shown, responses.clone(), approver.as_ref().unwrap_or(&equipment.key))?;
+        let aftermath = deciding.settle(&shown, responses.clone(), approver.as_ref().unwrap_or(&context.key))?;
         console::print(|out| report(waiting, &responses, &aftermath, out))?;
-        console::print_line(path.display())?;
+        print_place(&path)?;
         if aftermath.waiting > 0 {
             console::tell(format_args!("Now waiting: {}. Run decide again.", counted(aftermath.waiting, "call")));
         }

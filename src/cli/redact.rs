@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::console;
 use crate::bundle::Class;
 use crate::error::Result;
-use crate::files::Existing;
+use crate::files::{Existing, NewFile, Readers};
 use crate::finding::Verdict;
 use crate::phrases::counted;
 use crate::policy::Policy;
@@ -48,7 +48,7 @@ impl Args {
             allow_prose: self.allow_prose,
             existing: Existing::from_force(self.force),
         };
-        let Plan { copies, left_out } = Plan::new(&self.paths, &self.output)?;
+        let Plan { copies, left_out, statements, locks: _locks } = Plan::new(&self.paths, &self.output)?;
         for path in left_out {
             console::tell(format_args!("Left out {}: it is not a bundle.", path.display()));
         }
@@ -59,6 +59,9 @@ impl Args {
             copies.par_iter().map(|(to, from)| redaction.copy(from, to).inspect(|_| bar.inc(1))).collect();
         drop(bar);
 
+        for (to, bytes) in &statements {
+            NewFile::save(to, bytes, redaction.existing, Readers::Anyone)?;
+        }
         let mut total = Kept::default();
         for (to, result) in copies.keys().zip(results) {
             match result {

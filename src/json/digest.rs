@@ -50,6 +50,12 @@ impl serde::Serialize for Digest {
     }
 }
 
+impl<'de> serde::Deserialize<'de> for Digest {
+    fn deserialize<D: serde::Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
+        Self::parse(&String::deserialize(source)?).ok_or_else(|| serde::de::Error::custom("not a SHA-256 digest"))
+    }
+}
+
 /// Hashes what is read through it, so that the digest is of the very bytes that were judged.
 pub struct Hashing<R> {
     source: R,

@@ -5,6 +5,7 @@
 //! accepts what JavaScript accepts and notes, per value, whether it is spelt as RFC 8785 spells it
 //! and whether RFC 8785 could carry it at all.
 
+mod abridge;
 mod canonical;
 mod diff;
 mod digest;
@@ -13,6 +14,7 @@ mod scalar;
 mod scan;
 mod view;
 
+pub use abridge::abridged;
 pub use canonical::{canonical, write_canonical, write_object, write_string};
 pub use diff::{Change, Difference, differences, each_difference};
 pub use digest::{Digest, Hashing};

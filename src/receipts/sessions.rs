@@ -36,7 +36,7 @@ pub fn served(server: &Server, session: &str, policy: &Policy) -> Result<(Trail,
             |_, events| events.iter().map(|event| event.raw().to_owned()).collect::<Vec<_>>(),
             |turn, first_page, events| {
                 if first_page {
-                    push(EntryKind::Turn, &turn.json)?;
+                    push(EntryKind::Turn, &reading.object(turn)?)?;
                 }
                 events.iter().try_for_each(|event| push(EntryKind::Event, event))
             },

@@ -74,9 +74,8 @@ pub fn examine(server: &Server, policy: &Policy) -> Vec<Claim> {
     let agents = server.saved_agents();
     let manifests = agents.iter().flatten().filter_map(|agent| agent.root().get("manifest"));
     let sandboxed = manifests.filter_map(|spec| spec.pointer("/config/sandbox/enabled")?.as_bool()).any(|on| on);
-    let required = sandboxed && !server.offers_sandbox();
     claims.extend([catalogs(server), providers(server, "model-provider", "model")]);
-    claims.push(Claim { required, ..providers(server, "sandbox-provider", "sandbox") });
+    claims.push(sandbox(server, sandboxed));
     claims.extend(server.version().and_then(|version| ungatable(&version)));
     let mut lists = BTreeMap::new();
     match &agents {
@@ -105,6 +104,15 @@ fn catalogs(server: &Server) -> Claim {
         }
         Err(failure) => Claim::failed("catalogs", Unproven, failure.error),
     }
+}
+
+/// A standalone server has a local sandbox, and no provider stored.
+fn sandbox(server: &Server, is_used: bool) -> Claim {
+    let stored = providers(server, "sandbox-provider", "sandbox");
+    if stored.status != Pass && server.offers_sandbox() {
+        return Claim { required: is_used, ..Claim::new(stored.claim, Pass, "the server says that it has a sandbox") };
+    }
+    Claim { required: is_used, ..stored }
 }
 
 fn providers(server: &Server, claim: &'static str, sort: &str) -> Claim {

@@ -1,15 +1,21 @@
 //! Recording sessions from a server into bundles, and carrying those bundles on.
 
 pub(crate) mod decide;
+mod delta;
 pub(crate) mod doctor;
 mod folder;
 pub(crate) mod follow;
-mod news;
+mod held;
+mod in_folder;
+mod lazy_writer;
 mod outline;
 mod recorder;
 mod session;
+mod sightings;
+mod versions;
 
-pub use news::Recorded;
-pub(crate) use recorder::{Earlier, Recorder, Standing, Update};
-pub(crate) use session::file_name;
+pub(crate) use folder::{prune, waiting_place};
+pub use lazy_writer::Recorded;
+pub(crate) use recorder::{Earlier, Recorder, RecorderContext, SessionState, Update, trust_with_own};
 pub use session::record;
+pub(crate) use session::{bundle_path, file_name};

@@ -1,14 +1,15 @@
-//! What a recorder must know of a bundle to carry it on. All of it comes from the bundle itself.
+//! What a recorder must know of a bundle's other entries than turns and events.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use jiff::Timestamp;
 
-use crate::bundle::{Entry, EntryKind};
-use crate::checks::records::{Notice, What};
+use super::sightings::Sightings;
+use crate::bundle::{Entry, EntryKind, Openings};
 use crate::json::{self, Digest, Doc, Json};
-use crate::trail::Status;
+use crate::trail::{Notice, What};
 
 /// Something that the server changes in place, and that a bundle holds each version of.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -33,68 +34,29 @@ impl Subject {
 }
 
 /// The latest version of a [`Subject`].
-#[derive(Debug, Clone)]
+#[derive(Debug)]
 pub struct Version {
     pub entry: u32,
+    pub seen: Option<Timestamp>,
     pub value: Doc<'static>,
+    pub openings: Openings,
 }
 
 #[derive(Debug, Clone, Default)]
-pub struct HeldTurn {
-    /// Of its latest turn object.
-    pub digest: Option<Digest>,
-    status: String,
-    has_done_event: bool,
-    /// How many readings it was recorded in.
-    pub readings: usize,
-}
-
-impl HeldTurn {
-    pub fn has_ended(&self) -> bool {
-        Status::named(&self.status) != Status::Open
-    }
-
-    /// The server sets a turn's status and stores its last event in two steps.
-    pub fn is_closed(&self) -> bool {
-        self.has_done_event && self.has_ended()
-    }
-}
-
-#[derive(Debug, Default)]
 pub struct Outline {
-    pub versions: BTreeMap<Subject, Version>,
-    pub turns: HashMap<String, HeldTurn>,
-    /// When the newest turn began.
-    pub newest_turn: Option<Timestamp>,
+    pub versions: BTreeMap<Subject, Arc<Version>>,
+    pub sightings: Sightings,
     pub last_event: u32,
     pub approvals: usize,
     /// The last word on the session is that it vanished.
     pub gone: bool,
     noticed: HashSet<(What, Option<String>, Vec<u32>)>,
-    current: String,
 }
 
 impl Outline {
     pub fn add(&mut self, entry: &Entry<'_>) {
-        let value = || Doc::parse(entry.rebuild().json).ok();
         match entry.kind {
-            Some(EntryKind::Event) => {
-                self.last_event = entry.seq;
-                if let Some(turn) =
-                    (entry.event_type() == "turn.done").then(|| self.turns.get_mut(&self.current)).flatten()
-                {
-                    turn.has_done_event = true;
-                }
-            }
-            Some(EntryKind::Turn) => {
-                let text = |pointer| entry.body.pointer(pointer).and_then(Json::as_str).unwrap_or_default();
-                self.current = text("/id").into_owned();
-                self.newest_turn = self.newest_turn.max(text("/created_at").parse().ok());
-                let turn = self.turns.entry(self.current.clone()).or_default();
-                turn.readings += 1;
-                (turn.digest, turn.status) =
-                    (value().map(|value| digest_of(value.root())), text("/state/status").into());
-            }
+            Some(EntryKind::Event) => self.last_event = entry.seq,
             Some(EntryKind::Approval) => self.approvals += 1,
             Some(EntryKind::Notice) => {
                 if let Ok(notice) = serde_json::from_str::<Notice>(entry.body.raw()) {
@@ -103,8 +65,13 @@ impl Outline {
                 }
             }
             Some(kind) => {
-                let version = |subject| Some((subject, Version { entry: entry.seq, value: value()? }));
-                self.versions.extend(Subject::of(kind, entry.body).and_then(version));
+                let Some(subject) = Subject::of(kind, entry.body) else { return };
+                let Ok(value) = Doc::parse(entry.rebuild().json) else { return };
+                if let (Subject::Agent(_), Some(seen)) = (&subject, entry.seen) {
+                    self.sightings.add(value.root(), seen);
+                }
+                let version = Version { entry: entry.seq, seen: entry.seen, value, openings: Openings::of(entry) };
+                self.versions.insert(subject, Arc::new(version));
             }
             None => {}
         }
@@ -114,8 +81,17 @@ impl Outline {
         self.noticed.contains(&(notice.what, notice.turn.clone(), notice.entries.clone()))
     }
 
-    pub fn is_closed(&self, turn: &str) -> bool {
-        self.turns.get(turn).is_some_and(HeldTurn::is_closed)
+    /// The session object's own `updated_at`.
+    pub fn updated_at(&self) -> Option<Timestamp> {
+        self.versions.get(&Subject::Session)?.value.root().text("updated_at")?.parse().ok()
+    }
+
+    /// The latest list of each connector's tools.
+    pub fn tool_lists(&self) -> impl Iterator<Item = (&String, Json<'_>)> {
+        self.versions.iter().filter_map(|(subject, version)| match subject {
+            Subject::Tools(connector) => Some((connector, version.value.root())),
+            Subject::Session | Subject::Agent(_) => None,
+        })
     }
 }
 
@@ -124,4 +100,12 @@ pub fn digest_of(value: Json<'_>) -> Digest {
     let mut text = String::new();
     json::write_canonical(&mut text, value);
     Digest::of(text)
+}
+
+/// The same for two `tools` values that list the same tools, in any order. `None` if the server would not list them.
+pub fn digest_of_tools(listing: Json<'_>) -> Option<Digest> {
+    let tools = listing.get("tools").filter(|tools| !tools.is_null())?;
+    let mut digests: Vec<_> = tools.items().map(|tool| digest_of(tool).0).collect();
+    digests.sort_unstable();
+    Some(Digest::of(digests.as_flattened()))
 }

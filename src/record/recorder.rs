@@ -1,21 +1,47 @@
-//! Bringing the bundle in one file up to date with the server.
+//! Bringing one bundle up to date with the server.
 
 use std::fs::File;
-use std::io::Seek;
 use std::path::Path;
 use std::sync::OnceLock;
 
 use jiff::Timestamp;
 
-use super::news::{Held, News, Recorded, Sequel};
-use super::session::{explain, header};
-use crate::bundle::{self, Draft, Entry, EntryKind, Intact, MadeBy, Writer};
-use crate::checks::records::{Notice, What};
+use super::delta::SessionDelta;
+use super::folder::Folder;
+use super::held::{Held, NextVersion, Tip};
+use super::lazy_writer::{LazyWriter, Output, Recorded};
+use super::session::explain;
+use super::sightings::Sightings;
+use crate::bundle::{Draft, Head, Intact, MadeBy, Writer};
 use crate::error::{Context, Error, Result};
-use crate::files::{self, Existing, NewFile, Readers};
-use crate::probe::Probes;
+use crate::files::{self, Existing, NewFile};
+use crate::probe::{ProbeReading, Probes};
+use crate::trail::{Notice, What};
 use crate::trueforge::{ListedTurn, RequestError, Server, Setting, until_settled};
 use crate::trust::{Purpose, SigningKey, Trust};
+
+/// All that it takes to write or extend a bundle.
+pub struct RecorderContext {
+    pub server: Server,
+    pub key: SigningKey,
+    /// The keys whose bundles may be carried on, [`RecorderContext::key`] among them.
+    pub trust: Trust,
+    pub probes: Probes,
+}
+
+impl RecorderContext {
+    /// It asks for the server's version at most once, so make a new one for each round of work.
+    pub fn recorder(&self) -> Recorder<'_> {
+        Recorder { server: &self.server, key: &self.key, trust: &self.trust, version: OnceLock::new() }
+    }
+}
+
+/// The keys in the file at `others`, and the recorder's own.
+pub fn trust_with_own(key: &SigningKey, others: Option<&Path>) -> Result<Trust> {
+    let own = key.public_line()?;
+    let Some(path) = others else { return Trust::parse(&own) };
+    Trust::parse(&format!("{}\n{own}", files::read_text(path)?)).map_err(|error| error.within(path.display()))
+}
 
 /// A server to read, a key to seal with, and the keys whose bundles may be carried on.
 pub struct Recorder<'r> {
@@ -36,8 +62,8 @@ pub enum Earlier {
     Recheck,
 }
 
-/// How the session stood once its news were written. If it moves before the seal, all is done again.
-pub struct Standing<'s> {
+/// The session, once all that was new in it has been written. If it moves before the seal, all is done again.
+pub struct SessionState<'s> {
     pub turns: &'s [ListedTurn],
     /// The bundle is new, or has gained turns or events.
     pub grew: bool,
@@ -45,14 +71,14 @@ pub struct Standing<'s> {
     pub approvals: usize,
 }
 
-impl Standing<'_> {
+impl SessionState<'_> {
     /// A reading's place in the chain is its place in time, which holds only while no turn runs.
     pub fn running(&self) -> Option<&ListedTurn> {
         self.turns.iter().find(|turn| turn.is_running())
     }
 
-    /// The entries for a reading of each probe.
-    pub fn probe(&self, probes: &Probes) -> Result<Vec<crate::probe::ProbeReading>> {
+    /// A reading of each probe.
+    pub fn probe(&self, probes: &Probes) -> Result<Vec<ProbeReading>> {
         match self.running() {
             Some(turn) if !probes.is_empty() => {
                 Err(Error::new(format_args!("no probe was read, because turn {} is running", turn.id))
@@ -63,23 +89,40 @@ impl Standing<'_> {
     }
 }
 
-/// Gives the entries of the recorder's own that follow the news.
-pub type OwnEntries<'w> = &'w mut dyn FnMut(&Standing<'_>) -> Result<Vec<Draft>>;
+/// Gives the entries of the recorder's own that follow the server's.
+pub type OwnEntries<'w> = &'w mut dyn FnMut(&SessionState<'_>) -> Result<Vec<Draft>>;
 
 /// One update of one bundle.
+#[derive(Clone, Copy)]
 pub struct Update<'u> {
     pub session: &'u str,
     pub path: &'u Path,
     pub earlier: Earlier,
 }
 
-impl<'r> Recorder<'r> {
-    /// It asks for the server's version at most once, so make a new one for each round of work.
-    pub fn new(server: &'r Server, key: &'r SigningKey, trust: &'r Trust) -> Self {
-        Self { server, key, trust, version: OnceLock::new() }
-    }
+/// What a bundle's next version is made from.
+pub(super) struct Extension<'e> {
+    /// Its `path` is where the next version goes.
+    pub update: Update<'e>,
+    /// The file that `held` was read from.
+    pub file: Option<&'e File>,
+    pub held: &'e Held,
+    /// The folder's sightings of saved agents, if the bundle is in a recorder's folder.
+    pub sightings: Option<&'e Sightings>,
+    /// Whether a session with no turns gets a bundle.
+    pub records_empty: bool,
+}
 
-    fn version(&self) -> Option<&String> {
+/// A bundle's next version, sealed and yet to be named.
+pub(super) struct Extended {
+    pub file: NewFile,
+    pub recorded: Recorded,
+    /// Only for a bundle in a folder.
+    pub held: Option<Held>,
+}
+
+impl Recorder<'_> {
+    pub(super) fn version(&self) -> Option<&String> {
         self.version.get_or_init(|| self.server.version()).as_ref()
     }
 
@@ -87,54 +130,93 @@ impl<'r> Recorder<'r> {
     /// to add. A session that has vanished gets a notice in its bundle, if it has one.
     pub fn update(
         &self,
-        Update { session, path, earlier }: Update<'_>,
+        update: Update<'_>,
         own_entries: OwnEntries<'_>,
         progress: &mut dyn FnMut(usize, usize),
     ) -> Result<Option<Recorded>> {
-        let mut held = Held::default();
-        let (existing, stored) = match earlier {
-            Earlier::Ignore(existing) => (existing, None),
-            _ if path.symlink_metadata().is_err() => (Existing::Refuse, None),
-            _ => (
-                Existing::Replace,
-                Some(
-                    self.load(path, session, earlier == Earlier::Recheck, &mut held)
-                        .map_err(|error| error.within(path.display()))?,
-                ),
-            ),
+        let Update { session, path, earlier } = update;
+        if let Some(folder) = Folder::holding(path, session, self.trust)? {
+            return self.update_as_guest(folder, update, own_entries, progress);
+        }
+        // The file stays locked until it is replaced, so that no other writer's entries are lost.
+        let load = || {
+            let file = open_locked(path)?;
+            let loaded = Held::load(&file, earlier == Earlier::Recheck, None)?;
+            self.admit(&loaded.intact, session).map(|()| (Some(file), loaded.held))
         };
-        let mut open = || {
-            let mut out = NewFile::create(path, existing, Readers::Owner)?;
-            match &stored {
-                Some((file, intact)) => {
-                    read_again(file, intact, |entry| entry.copy_to(&mut out))?;
-                    Ok(Writer::resume(out, intact))
-                }
-                None => Writer::start(out, &header(session, self.version().cloned())),
-            }
+        let (file, held) = match matches!(earlier, Earlier::Ignore(_)) || path.symlink_metadata().is_err() {
+            true => (None, Held::empty()),
+            false => load().map_err(|error| error.within(path.display()))?,
         };
-        let recorded_version = stored.as_ref().and_then(|(_, intact)| intact.header().server_version.as_ref());
-        let upgraded = || recorded_version.zip(self.version()).is_some_and(|(then, now)| then != now);
+        let extension = Extension { update, file: file.as_ref(), held: &held, sightings: None, records_empty: true };
+        let extended = self.extend(&extension, own_entries, progress)?;
+        extended.map(|extended| extended.file.commit().map(|()| extended.recorded)).transpose()
+    }
+
+    /// `None` if there is nothing to add.
+    pub(super) fn extend(
+        &self,
+        extension: &Extension<'_>,
+        own_entries: OwnEntries<'_>,
+        progress: &mut dyn FnMut(usize, usize),
+    ) -> Result<Option<Extended>> {
+        let Extension { update: Update { session, earlier, .. }, held, sightings, records_empty, .. } = *extension;
+        let (mut open, tracked) = (|| self.open_next(extension), sightings.map(|_| held));
+        let recorded_version = held.tip.as_ref().and_then(|tip| tip.server_version.as_ref());
+        let upgraded = &|| recorded_version.zip(self.version()).is_some_and(|(then, now)| then != now);
         let read = until_settled(self.server, session, |reading| {
-            let mut out = Sequel::new(&mut open);
-            News { reading, held: &held, recheck: earlier == Earlier::Recheck, upgraded: &upgraded }
-                .write(&mut out, progress)?;
-            let grew = stored.is_none() || out.recorded.turns > 0;
-            let own = own_entries(&Standing { turns: &reading.turns, grew, approvals: held.outline.approvals })?;
+            let mut out = LazyWriter::new(&mut open, tracked);
+            if reading.turns.is_empty() && held.tip.is_none() && !records_empty {
+                return Ok(out.output);
+            }
+            let recheck = earlier == Earlier::Recheck;
+            SessionDelta { reading, held, sightings, recheck, upgraded }.write(&mut out, progress)?;
+            let grew = held.tip.is_none() || out.output.recorded.turns > 0;
+            let own = own_entries(&SessionState { turns: &reading.turns, grew, approvals: held.outline.approvals })?;
             own.iter().try_for_each(|draft| out.push(draft))?;
-            Ok((out.writer, out.recorded))
+            Ok(out.output)
         });
-        let (writer, recorded) = match read {
-            Err(failure) if stored.is_some() && is_not_found(&failure) && self.is_gone(session) => {
-                let mut out = Sequel::new(&mut open);
+        let output = match read {
+            Err(failure) if held.tip.is_some() && is_not_found(&failure) && self.is_gone(session) => {
+                let mut out = LazyWriter::new(&mut open, tracked);
                 if !held.outline.gone {
                     out.notice(&Notice::of(What::SessionGone))?;
                 }
-                (out.writer, out.recorded)
+                out.output
             }
             read => read.map_err(|failure| explain(failure, self.server, session))?,
         };
-        writer.map(|writer| writer.seal(self.key, Timestamp::now())?.commit().map(|()| recorded)).transpose()
+        self.seal(output, held)
+    }
+
+    /// The same entries, under this recorder's seal.
+    pub(super) fn reseal(&self, extension: &Extension<'_>) -> Result<Option<Extended>> {
+        let mut open = || self.open_next(extension);
+        let mut out = LazyWriter::new(&mut open, Some(extension.held));
+        out.writer()?;
+        self.seal(out.output, extension.held)
+    }
+
+    fn open_next(&self, extension: &Extension<'_>) -> Result<Writer<NextVersion>> {
+        let Update { session, path, earlier } = extension.update;
+        if let Some((file, tip)) = extension.file.zip(extension.held.tip.as_ref()) {
+            return NextVersion::after(path, file, tip, session);
+        }
+        let existing = if let Earlier::Ignore(existing) = earlier { existing } else { Existing::Refuse };
+        // A folder looks for itself whether another writer came first.
+        let existing = if extension.sightings.is_some() { Existing::Replace } else { existing };
+        NextVersion::start(path, existing, session, self.version().cloned())
+    }
+
+    fn seal(&self, Output { writer, recorded, held }: Output<NextVersion>, before: &Held) -> Result<Option<Extended>> {
+        let Some(mut writer) = writer else { return Ok(None) };
+        let head = writer.head().map(|hash| Head { hash, entries: writer.entries() });
+        let entries = writer.output().hashed.clone();
+        let NextVersion { file, hashed } = writer.seal(self.key, Timestamp::now())?;
+        let server_version = before.tip.as_ref().map_or_else(|| self.version(), |tip| tip.server_version.as_ref());
+        let (sealed_by, sha256) = (self.key.public(), hashed.digest());
+        let tip = head.map(|head| Tip { head, sealed_by, server_version: server_version.cloned(), entries, sha256 });
+        Ok(Some(Extended { file, recorded, held: held.map(|held| Held { tip, ..held }) }))
     }
 
     /// The 404 may have been for one of its turns. If a gateway has put its own page in the place of
@@ -143,37 +225,6 @@ impl<'r> Recorder<'r> {
         let unlisted = || self.server.sessions().is_ok_and(|listing| !listing.sessions.contains_key(session));
         Setting::read(self.server, session)
             .is_err_and(|failure| failure.is_gone() || (is_not_found(&failure) && unlisted()))
-    }
-
-    /// The file stays locked until it is dropped, so that no other writer's entries are lost.
-    fn load(&self, path: &Path, session: &str, recheck: bool, held: &mut Held) -> Result<(File, Intact)> {
-        let file = open_locked(path)?;
-        let is_turn = |entry: &Entry<'_>| entry.kind == Some(EntryKind::Turn);
-        let intact = bundle::read_with(
-            &file,
-            |entry| (recheck || is_turn(entry)).then(|| entry.rebuild()),
-            |entry, value| {
-                held.outline.add(entry);
-                value.into_iter().for_each(|value| held.session.add(entry, value));
-                Ok(())
-            },
-        )?;
-        // Only events that will be fetched again are held in memory, and only now is it known which.
-        if !recheck && held.outline.turns.values().any(|turn| !turn.is_closed()) {
-            let mut in_open_turn = false;
-            read_again(&file, &intact, |entry| {
-                if is_turn(entry) {
-                    in_open_turn = !held.outline.is_closed(&entry.body.text("id").unwrap_or_default());
-                }
-                if in_open_turn {
-                    held.session.add(entry, entry.rebuild());
-                }
-                Ok(())
-            })?;
-        }
-        self.admit(&intact, session)?;
-        held.sealed = Some(intact.seal().time);
-        Ok((file, intact))
     }
 
     /// Sealing a bundle anew vouches for all that is in it.
@@ -195,16 +246,6 @@ impl<'r> Recorder<'r> {
 
 fn is_not_found(failure: &RequestError) -> bool {
     failure.status == Some(reqwest::StatusCode::NOT_FOUND)
-}
-
-/// Verifies the file once more while handing over its entries, so that they are the ones that were admitted.
-fn read_again(mut file: &File, admitted: &Intact, take: impl FnMut(&Entry<'_>) -> Result<()> + Send) -> Result<()> {
-    file.rewind().context("cannot read the bundle")?;
-    let again = bundle::read(file, take)?;
-    if (again.head(), again.withheld()) != (admitted.head(), admitted.withheld()) {
-        return Err(Error::new("the bundle changed while it was being extended"));
-    }
-    Ok(())
 }
 
 /// The writer before us may have put a new file under the name while we waited for the old one.

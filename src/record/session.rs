@@ -1,12 +1,15 @@
 //! Recording one session as it stands.
 
 use std::io::Write;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
-use super::news::{Held, News, Recorded, Sequel};
+use super::delta::SessionDelta;
+use super::held::Held;
+use super::lazy_writer::{LazyWriter, Output, Recorded};
 use crate::bundle::{Header, MadeBy, Writer};
-use crate::error::{Error, Result};
+use crate::error::{Context, Error, Result};
 use crate::trueforge::{RequestError, Server, until_settled};
 use crate::trust::SigningKey;
 
@@ -23,10 +26,11 @@ pub fn record<W: Write>(
 ) -> Result<(W, Recorded)> {
     let version = std::cell::LazyCell::new(|| server.version());
     let mut start = || Writer::start(open()?, &header(session, version.clone()));
-    let (writer, recorded) = until_settled(server, session, |reading| {
-        let mut out = Sequel::new(&mut start);
-        News { reading, held: &Held::default(), recheck: false, upgraded: &|| false }.write(&mut out, &mut progress)?;
-        Ok((out.writer, out.recorded))
+    let (held, upgraded) = (&Held::empty(), &|| false);
+    let Output { writer, recorded, .. } = until_settled(server, session, |reading| {
+        let mut out = LazyWriter::new(&mut start, None);
+        SessionDelta { reading, held, sightings: None, recheck: false, upgraded }.write(&mut out, &mut progress)?;
+        Ok(out.output)
     })
     .map_err(|failure| explain(failure, server, session))?;
     Ok((writer.map_or_else(start, Ok)?.seal(key, Timestamp::now())?, recorded))
@@ -52,4 +56,21 @@ pub fn file_name(session: &str) -> Result<String> {
             .hint("an id looks like 01mbakcpnjhtfrxzcv42maacd5"));
     }
     Ok(format!("{session}.jsonl"))
+}
+
+/// Where a session's bundle goes. `output` is a folder if it is one, ends in a slash or must hold
+/// `several`, and also if it is a new name with no extension.
+pub fn bundle_path(output: Option<&Path>, several: bool, session: &str) -> Result<PathBuf> {
+    let is_folder = |path: &Path| {
+        let is_bare_name = path.extension().is_none() && path.symlink_metadata().is_err();
+        several || is_bare_name || path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator)
+    };
+    let folder = match output {
+        None => Path::new(""),
+        Some(path) if is_folder(path) => path,
+        Some(file) => return Ok(file.to_owned()),
+    };
+    let name = file_name(session)?;
+    std::fs::create_dir_all(folder).context(format_args!("cannot make the folder {}", folder.display()))?;
+    Ok(folder.join(name))
 }

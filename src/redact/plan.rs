@@ -10,7 +10,7 @@ use crate::checks::origin::Anchor;
 use crate::error::{Context, Error, Result};
 use crate::finding::Check;
 use crate::phrases::listed;
-use crate::sets;
+use crate::sets::{self, ReadLock};
 use crate::trust::Trust;
 use crate::verify::{Outcome, Terms};
 
@@ -20,12 +20,16 @@ pub struct Plan {
     pub copies: BTreeMap<PathBuf, PathBuf>,
     /// Files in the folders that are no evidence.
     pub left_out: Vec<PathBuf>,
+    /// Each statement of scope to write, with its bytes, which hold no content.
+    pub statements: BTreeMap<PathBuf, Vec<u8>>,
+    /// The copies must be of one moment, so no recorder changes the folders while these live.
+    pub locks: Vec<ReadLock>,
 }
 
 impl Plan {
     /// Makes the folders that the copies go into, unless it refuses.
     pub fn new(paths: &[PathBuf], output: &Path) -> Result<Self> {
-        let mut plan = Self::default();
+        let mut plan = Self { locks: ReadLock::on_all(paths), ..Self::default() };
         let names_folder = output.is_dir() || output.to_string_lossy().ends_with(std::path::is_separator);
         if let ([only], false) = (paths, names_folder)
             && !only.is_dir()
@@ -40,7 +44,7 @@ impl Plan {
                 plan.add(path.clone(), output.join(path.file_name().unwrap_or_default()))?;
             }
         }
-        for folder in plan.copies.keys().filter_map(|to| to.parent()) {
+        for folder in plan.copies.keys().chain(plan.statements.keys()).filter_map(|to| to.parent()) {
             std::fs::create_dir_all(folder).context(format_args!("cannot make the folder {}", folder.display()))?;
         }
         Ok(plan)
@@ -71,10 +75,22 @@ impl Plan {
         if others.len() == contents.len() {
             return Err(Error::new(format_args!("{} holds no bundle", folder.display())));
         }
-        self.left_out.extend(others);
+        for (name, _) in contents.iter().filter(|(_, is_bundle)| !is_bundle) {
+            let (from, to) = (folder.join(name), output.join(name));
+            match sets::scope::read(&from)? {
+                Some(_) if self.statements.contains_key(&to) => return Err(both_written(&from, &to)),
+                Some(bytes) => drop(self.statements.insert(to, bytes)),
+                None => self.left_out.push(from),
+            }
+        }
         let mut bundles = contents.into_iter().filter(|(_, is_bundle)| *is_bundle);
         bundles.try_for_each(|(name, _)| self.add(folder.join(&name), output.join(name)))
     }
+}
+
+fn both_written(from: &Path, to: &Path) -> Error {
+    Error::new(format_args!("{} and another statement would both be written to {}", from.display(), to.display()))
+        .hint("name the folder above them, so that each keeps its subfolder")
 }
 
 /// Whether this is a folder with a list, and its files are the ones listed.

@@ -9,8 +9,10 @@ mod list;
 mod nearby;
 mod own_list;
 mod period;
+pub(crate) mod scope;
 mod seal;
 mod signed;
+mod snapshot;
 mod verify;
 mod witness;
 
@@ -27,6 +29,7 @@ pub use own_list::unseal;
 use rayon::prelude::*;
 pub use seal::{Audience, OldList, Sealing, seal};
 pub use signed::{NewList, Signed};
+pub use snapshot::{COMMIT, PRIVATE, READERS_LOCK, ReadLock};
 
 use crate::error::Result;
 use crate::evidence::{self, Source};
@@ -51,6 +54,7 @@ pub fn is_set(outcome: &Outcome) -> bool {
 /// Verifies each path: a file, a folder, or `-` for standard input. A folder gives an outcome for
 /// each piece of evidence in it, and then one of its own ([`is_set`]).
 pub fn verify_paths(terms: &Terms, paths: &[PathBuf]) -> Vec<Outcome> {
+    let _locks = ReadLock::on_all(paths.iter().chain(&terms.previous));
     let mut nearby = Nearby::default();
     let targets: Vec<_> = paths.iter().map(|path| Target::of(terms, path, &mut nearby)).collect();
     let mut outcomes = period::together(terms, |terms| match targets.as_slice() {
@@ -58,6 +62,7 @@ pub fn verify_paths(terms: &Terms, paths: &[PathBuf]) -> Vec<Outcome> {
         [only] => only.verify(terms),
         _ => targets.par_iter().flat_map_iter(|target| target.verify(terms)).collect(),
     });
+    scope::hold_to_previous(terms, &mut outcomes, verify::folder);
     let is_redacted = outcomes.iter().any(|outcome| outcome.judgement.is_redacted());
     for outcome in &mut outcomes {
         outcome.judgement.rests_on_redacted(is_redacted && is_set(outcome));
@@ -98,10 +103,10 @@ impl<'a> Target<'a> {
                 vec![Outcome { summary: None, ..outcome.clone() }]
             }
             Self::File(path, listing) => {
-                vec![
-                    verify_file(terms, path, listing)
-                        .unwrap_or_else(|error| Outcome::unjudged(&path.to_string_lossy(), error)),
-                ]
+                let mut outcome = verify_file(terms, path, listing)
+                    .unwrap_or_else(|error| Outcome::unjudged(&path.to_string_lossy(), error));
+                scope::require_folder(terms, &mut outcome);
+                vec![outcome]
             }
         }
     }
@@ -111,6 +116,7 @@ impl<'a> Target<'a> {
 pub fn verify_stream(terms: &Terms, name: &str, bytes: impl Read + Send) -> Outcome {
     let mut outcome = unlisted(terms, Source { name, path: None, listed_by: None }, bytes)
         .unwrap_or_else(|error| Outcome::unjudged(name, error));
+    scope::require_folder(terms, &mut outcome);
     terms.accept(&mut outcome);
     outcome
 }
@@ -145,5 +151,5 @@ fn unlisted(terms: &Terms, source: Source<'_>, bytes: impl Read + Send) -> Resul
 
 /// Every code that a set can give.
 pub fn codes() -> impl Iterator<Item = &'static Code> {
-    codes::ALL.iter().copied()
+    codes::ALL.iter().chain(crate::verify::scope::codes::ALL).copied()
 }

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::list::List;
 use super::signed::Signed;
-use super::{LIST, SIGNATURE, folder};
+use super::{LIST, SIGNATURE, folder, snapshot};
 use crate::checks::origin::Signer;
 use crate::files;
 use crate::json::Digest;
@@ -55,6 +55,9 @@ impl Nearby {
 
 fn trusted_list(terms: &Terms, folder: &Path) -> Option<Found> {
     folder.join(SIGNATURE).symlink_metadata().ok()?;
+    if snapshot::is_half_changed(folder) {
+        return Some(Err("a recorder was stopped in the middle of changing it".to_owned()));
+    }
     let signed = Signed::read(folder).map_err(|error| error.message).transpose()?;
     Some(signed.and_then(|signed| {
         let signer = signed.signer(terms).map_err(|finding| finding.message)?;

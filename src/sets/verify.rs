@@ -14,6 +14,7 @@ use super::folder::{self, Kind, Member};
 use super::list::{List, likeness};
 use super::signed::Signed;
 use super::{LIST, LOCK};
+use super::{scope, snapshot};
 use crate::bundle::{MadeBy, witness};
 use crate::checks::origin::{Origin, Signer};
 use crate::error::{Error, Result};
@@ -21,6 +22,7 @@ use crate::evidence::{self, Refusal, Source};
 use crate::finding::{Check, Finding};
 use crate::json::Digest;
 use crate::phrases::listed;
+use crate::verify::scope::codes::HALF_CHANGED;
 use crate::verify::{EvidenceKind, Outcome, Terms};
 
 /// One outcome for each piece of evidence, by name, and last the outcome of the set itself, if it is one.
@@ -52,7 +54,8 @@ fn is_witness_folder(path: &Path, outcomes: &[Outcome]) -> bool {
 
 fn judge(terms: &Terms, path: &Path, set: &mut Outcome) -> Result<Vec<Outcome>> {
     let (members, signed) = rayon::join(|| folder::members(path), || Signed::read(path));
-    let (members, signed) = (members?, signed?);
+    let is_half_changed = snapshot::is_half_changed(path);
+    let (members, signed) = (members?, if is_half_changed { None } else { signed? });
     let chosen = match &signed {
         Some(signed) => {
             settle_signature(terms, signed, set);
@@ -63,7 +66,10 @@ fn judge(terms: &Terms, path: &Path, set: &mut Outcome) -> Result<Vec<Outcome>> 
             match_up(&members, list, set)
         }
         None => {
-            set.judgement.add(Finding::new(&LIST_MISSING, format_args!("there is no {LIST}")));
+            set.judgement.add(match is_half_changed {
+                true => Finding::new(&HALF_CHANGED, "a recorder was stopped in the middle of changing the folder"),
+                false => Finding::new(&LIST_MISSING, format_args!("there is no {LIST}")),
+            });
             members.iter().filter(|member| member.kind == Kind::File).map(|member| (member, None)).collect()
         }
     };
@@ -72,11 +78,14 @@ fn judge(terms: &Terms, path: &Path, set: &mut Outcome) -> Result<Vec<Outcome>> 
     let judged: Vec<_> = chosen.par_iter().map(|&(member, listed)| judge_file(terms, member, listed, signer)).collect();
 
     let (mut outcomes, mut others) = (Vec::with_capacity(judged.len()), Vec::new());
+    let mut statements = Vec::new();
     for ((member, _), judged) in chosen.iter().zip(judged) {
+        let statement = scope::read(&member.path)?;
         match judged {
             Ok(Judged { outcome, altered }) => {
                 altered.into_iter().for_each(|finding| set.judgement.add(finding));
                 match outcome {
+                    _ if statement.is_some() => statements.extend(statement.filter(|_| !is_half_changed)),
                     Ok(outcome) => outcomes.push(outcome),
                     Err(Refusal::Unreadable(why)) => set.judgement.add(unreadable(&member.name, &why)),
                     Err(Refusal::Unrelated(_)) => others.push(member.name.as_str()),
@@ -85,6 +94,7 @@ fn judge(terms: &Terms, path: &Path, set: &mut Outcome) -> Result<Vec<Outcome>> 
             Err(error) => set.error = set.error.take().or(Some(error)),
         }
     }
+    scope::hold_to_statements(terms, &statements, &mut outcomes, set);
     set.judgement
         .ran(Check::Completeness, outcomes.is_empty().then(|| Finding::new(&NO_EVIDENCE, "it holds no evidence")));
     let treatment =

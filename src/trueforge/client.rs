@@ -3,11 +3,13 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
+use jiff::Timestamp;
 use reqwest::blocking::{Client, RequestBuilder, Response};
-use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
+use reqwest::header::{CONTENT_TYPE, DATE, HeaderMap, RETRY_AFTER};
 use reqwest::{Method, StatusCode, Url};
 
 use super::credentials::Credentials;
+use super::proxy;
 use crate::error::{Context, Error, Result};
 use crate::json::Doc;
 use crate::{files, limits};
@@ -43,12 +45,19 @@ enum Retry {
     Once,
     Soon,
     After(Duration),
+    /// The reply was over its limit, at this many bytes or more.
+    Smaller(usize),
 }
 
 impl RequestError {
     /// TrueForge itself says that there is no such thing.
     pub fn is_gone(&self) -> bool {
         self.from_trueforge && self.status == Some(StatusCode::NOT_FOUND)
+    }
+
+    /// The least size of a reply that was too large.
+    pub(super) fn oversize(&self) -> Option<usize> {
+        if let Retry::Smaller(bytes) = self.retry { Some(bytes) } else { None }
     }
 
     /// The credentials are missing, wrong or not enough.
@@ -77,12 +86,16 @@ pub fn http_client(address: &Url) -> reqwest::ClientBuilder {
         .user_agent(concat!("proofmark/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())
         .resolve_to_addrs("localhost", &loopback);
-    let host = address.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    if host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback()) {
+    if is_loopback(address) {
         builder = builder.no_proxy();
     }
     // Loading the system's certificates is slow, and fails where there are none.
     if address.scheme() == "https" { builder } else { builder.tls_certs_only([]) }
+}
+
+fn is_loopback(address: &Url) -> bool {
+    let host = address.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
 }
 
 impl Server {
@@ -139,19 +152,24 @@ impl Server {
 
     /// Reads a JSON reply, trying again after a passing fault.
     pub(crate) fn get(&self, url: &Url) -> Result<Doc<'static>, RequestError> {
-        self.json(url, self.get_text(url)?)
+        self.get_within(url, limits::REPLY_BYTES)
+    }
+
+    /// As [`Server::get`], for a reply of at most `limit` bytes.
+    pub(super) fn get_within(&self, url: &Url, limit: usize) -> Result<Doc<'static>, RequestError> {
+        self.json(url, self.get_text(url, limit)?)
     }
 
     /// Reads a JSON reply, with no second try.
     pub fn get_once(&self, url: &Url) -> Result<Doc<'static>, RequestError> {
-        self.json(url, self.exchange(Method::GET, url, |request| request)?)
+        self.json(url, self.exchange(Method::GET, url, limits::REPLY_BYTES, |request| request)?)
     }
 
     /// Reads any reply, trying again after a passing fault.
-    pub(crate) fn get_text(&self, url: &Url) -> Result<String, RequestError> {
+    pub(super) fn get_text(&self, url: &Url, limit: usize) -> Result<String, RequestError> {
         let mut tries = 0;
         loop {
-            let failure = match self.exchange(Method::GET, url, |request| request) {
+            let failure = match self.exchange(Method::GET, url, limit, |request| request) {
                 Ok(text) => return Ok(text),
                 Err(failure) => failure,
             };
@@ -170,7 +188,9 @@ impl Server {
     pub fn post(&self, url: &Url, body: String) -> Result<Doc<'static>, RequestError> {
         self.json(
             url,
-            self.exchange(Method::POST, url, |request| request.header(CONTENT_TYPE, "application/json").body(body))?,
+            self.exchange(Method::POST, url, limits::REPLY_BYTES, |request| {
+                request.header(CONTENT_TYPE, "application/json").body(body)
+            })?,
         )
     }
 
@@ -186,15 +206,17 @@ impl Server {
         &self,
         method: Method,
         url: &Url,
+        limit: usize,
         shape: impl FnOnce(RequestBuilder) -> RequestBuilder,
     ) -> Result<String, RequestError> {
         // Set on the request, the time-out covers the whole reply, however slowly it drips.
         let response = self.send(method, url, |request| shape(request).timeout(self.timeout))?;
-        let bytes = files::read_limited(response, limits::REPLY_BYTES).map_err(|error| {
+        let announced = response.content_length().and_then(|bytes| usize::try_from(bytes).ok()).unwrap_or_default();
+        let bytes = files::read_limited(response, limit).map_err(|error| {
             let timed_out =
                 error.get_ref().and_then(|inner| inner.downcast_ref()).is_some_and(reqwest::Error::is_timeout);
             let retry = match error.kind() {
-                std::io::ErrorKind::FileTooLarge => Retry::Never,
+                std::io::ErrorKind::FileTooLarge => Retry::Smaller(announced.max(limit)),
                 _ if timed_out => Retry::Once,
                 _ => Retry::Soon,
             };
@@ -229,14 +251,15 @@ impl Server {
             }
             _ => (Retry::Soon, CHECK_ADDRESS),
         };
+        let by_proxy = proxy::unsupported_setting(&self.base, |name| std::env::var(name).ok());
+        let hint = by_proxy.as_deref().filter(|_| error.is_connect() && !is_loopback(&self.base)).unwrap_or(hint);
         let message = format!("cannot reach {}: {}", self.address(), causes(&error.without_url()));
         RequestError { retry, ..Error::new(message).hint(hint).into() }
     }
 
     fn refusal(&self, url: &Url, response: Response) -> RequestError {
         let status = response.status();
-        let asked_pause =
-            response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.trim().parse().ok());
+        let asked_pause = asked_pause(response.headers());
         let body = files::read_limited(response, limits::MIB)
             .ok()
             .and_then(|bytes| Doc::parse(String::from_utf8(bytes).ok()?).ok());
@@ -253,10 +276,20 @@ impl Server {
         let passing = status == StatusCode::TOO_MANY_REQUESTS
             || status == StatusCode::REQUEST_TIMEOUT
             || status.is_server_error();
-        let retry =
-            if passing { asked_pause.map(Duration::from_secs).map_or(Retry::Soon, Retry::After) } else { Retry::Never };
+        let retry = if passing { asked_pause.map_or(Retry::Soon, Retry::After) } else { Retry::Never };
         RequestError { error, status: Some(status), from_trueforge: words.is_some(), retry }
     }
+}
+
+/// `Retry-After` is a number of seconds or a date, which is by the server's own clock.
+fn asked_pause(headers: &HeaderMap) -> Option<Duration> {
+    let text = |name| Some(headers.get(name)?.to_str().ok()?.trim());
+    let date = |text| jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok();
+    let asked = text(RETRY_AFTER)?;
+    asked.parse().ok().map(Duration::from_secs).or_else(|| {
+        let now = text(DATE).and_then(date).unwrap_or_else(Timestamp::now);
+        Some(date(asked)?.duration_since(now).try_into().unwrap_or_default())
+    })
 }
 
 const CHECK_ADDRESS: &str = "check that --server is TrueForge's own address, with its path prefix if it has one";

@@ -15,7 +15,7 @@ const READS: usize = 5;
 /// A row of the session list.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ListedSession {
-    /// It moves on a new turn or an edit, but not when a turn ends.
+    /// It moves on a new turn or an edit. Only on later servers does it move when a turn ends.
     pub updated_at: String,
     /// The name of its saved agent.
     pub agent: Option<String>,

@@ -5,10 +5,12 @@ mod client;
 mod credentials;
 mod listing;
 mod pages;
+mod proxy;
 mod session;
 mod setting;
 pub mod stream;
 mod survey;
+mod window;
 
 pub use answers::{Answer, Posting, Response};
 pub(crate) use client::causes;
@@ -18,4 +20,4 @@ pub use listing::{ListedSession, Listing};
 pub use pages::each_page;
 pub use session::{ListedTurn, Reading, until_settled};
 pub use setting::{Item, Setting};
-pub use survey::CATALOGS;
+pub use survey::{AGENTS_A_PAGE, CATALOGS};

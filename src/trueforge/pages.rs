@@ -5,11 +5,14 @@ use reqwest::Url;
 
 use super::client::{RequestError, Server};
 use crate::error::{Error, Result};
-use crate::json::{Digest, Json, Kind};
+use crate::json::{Digest, Doc, Json, Kind};
 use crate::limits;
 
 /// A list that grows can repeat a page's worth of rows, but not this many pages in a row.
 const MOST_PAGES_WITH_NOTHING_NEW: usize = 20;
+
+/// A larger page is asked for again with fewer rows, so that memory does not grow with the content.
+const PAGE_BYTES: usize = 4 * limits::MIB;
 
 /// One reply of a paged list.
 pub(super) struct Page<'a> {
@@ -47,13 +50,12 @@ pub(super) fn pages_while(
     let mut token: Option<String> = None;
     let mut seen = HashMap::default();
     let mut barren = 0;
-    for page_number in 0..limits::PAGES {
-        let mut page_url = url.clone();
-        page_url
-            .query_pairs_mut()
-            .append_pair("limit", &page_size.to_string())
-            .extend_pairs(token.iter().map(|token| ("page_token", token)));
-        let page = server.get(&page_url)?;
+    let mut size = PageSize { rows: page_size as usize, most: page_size as usize, asked: 0 };
+    for page_number in 0_usize.. {
+        if size.asked >= limits::PAGES * size.most {
+            break;
+        }
+        let (page_url, page) = size.fetch(server, url, token.as_deref())?;
         let field = |key, kind| page.root().get(key).filter(|value| value.kind() == kind);
         let (data, pagination) = field("data", Kind::Array)
             .zip(field("pagination", Kind::Object))
@@ -81,4 +83,37 @@ pub(super) fn pages_while(
         }
     }
     Err(broken(&format!("is over the limit of {} pages", limits::PAGES)))
+}
+
+/// How many rows to ask for. A page token is an offset, so this may change from page to page.
+struct PageSize {
+    rows: usize,
+    most: usize,
+    /// The rows of all pages so far.
+    asked: usize,
+}
+
+impl PageSize {
+    fn fetch(&mut self, server: &Server, list: &Url, token: Option<&str>) -> Result<(Url, Doc<'static>), RequestError> {
+        loop {
+            let mut url = list.clone();
+            url.query_pairs_mut()
+                .append_pair("limit", &self.rows.to_string())
+                .extend_pairs(token.map(|token| ("page_token", token)));
+            let limit = if self.rows > 1 { PAGE_BYTES } else { limits::REPLY_BYTES };
+            match server.get_within(&url, limit) {
+                Ok(page) => {
+                    self.asked += self.rows;
+                    if page.root().raw().len() < PAGE_BYTES / 8 {
+                        self.rows = self.most.min(self.rows * 2);
+                    }
+                    return Ok((url, page));
+                }
+                Err(failure) => {
+                    let Some(bytes) = failure.oversize().filter(|_| self.rows > 1) else { return Err(failure) };
+                    self.rows = (self.rows * PAGE_BYTES / bytes / 3).max(1);
+                }
+            }
+        }
+    }
 }

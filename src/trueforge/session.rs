@@ -1,38 +1,48 @@
 //! Reading one whole session: every turn of every branch.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
-use std::sync::mpsc::{SyncSender, sync_channel};
-use std::sync::{Mutex, PoisonError};
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use foldhash::HashMap;
 use reqwest::Url;
 
 use super::client::{RequestError, Server};
-use super::pages::pages_while;
-use super::setting::connector_names;
+use super::pages::{each_page, pages_while};
+use super::setting::{connector_names, object_at};
+use super::window::{CONNECTIONS, Window};
 use crate::error::{Error, Result};
-use crate::json::{Digest, Json};
+use crate::json::{self, Digest, Json};
+use crate::limits;
 
 /// The largest pages that the server gives.
 const TURNS_A_PAGE: u32 = 25;
 pub(super) const EVENTS_A_PAGE: u32 = 100;
 
-/// Requests in flight at once.
-const CONNECTIONS: usize = 32;
+/// Turn objects hold their input, uploads included. Past this much of them, each is fetched when it is needed.
+const TURN_BYTES_HELD: usize = 8 * limits::MIB;
 
 /// How often a session is read before giving up on its holding still.
 const READS: u32 = 5;
 
 /// A row of the turn list.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone)]
 pub struct ListedTurn {
     pub id: String,
     pub parent: Option<String>,
     pub status: String,
     pub created_at: String,
-    /// The turn object, as sent.
-    pub json: String,
+    /// The turn object, [`json::abridged`]. [`Reading::object`] gives all of it.
+    pub abridged: Arc<str>,
+    whole: Option<Arc<str>>,
+}
+
+impl PartialEq for ListedTurn {
+    fn eq(&self, other: &Self) -> bool {
+        self.abridged == other.abridged
+    }
 }
 
 impl ListedTurn {
@@ -53,7 +63,7 @@ impl ListedTurn {
 
     /// A paused turn can run and pause again between two looks, which only its metrics show.
     fn stands_as(&self, other: &Self) -> bool {
-        (&self.id, &self.status) == (&other.id, &other.status) && (!self.is_paused() || self.json == other.json)
+        (&self.id, &self.status) == (&other.id, &other.status) && (!self.is_paused() || self == other)
     }
 }
 
@@ -68,21 +78,59 @@ impl Server {
 
     fn paged_turns(&self, session: &str) -> Result<(Vec<ListedTurn>, Pages), RequestError> {
         let (mut turns, mut pages) = (Vec::new(), Vec::new());
+        let mut held_bytes = 0;
         pages_while(self, &self.api(&["sessions", session, "turns"])?, TURNS_A_PAGE, |page| {
             pages.push((page.url.clone(), Digest::of(page.reply.raw())));
             for row in page.rows {
                 let text = |pointer| row.pointer(pointer).and_then(Json::as_str).map(String::from);
+                let abridged: Arc<str> = json::abridged(*row).into();
+                // One that abridging hardly shortens is no burden.
+                let is_small = row.raw().len() <= 2 * abridged.len();
+                let is_held = is_small || held_bytes + row.raw().len() <= TURN_BYTES_HELD;
+                held_bytes += if is_held && !is_small { row.raw().len() } else { 0 };
                 turns.push(ListedTurn {
                     id: text("/id").ok_or_else(|| Error::new("the server lists a turn with no id"))?,
                     parent: text("/previous_turn_id"),
                     status: text("/state/status").unwrap_or_default(),
                     created_at: text("/created_at").unwrap_or_default(),
-                    json: row.raw().to_owned(),
+                    abridged,
+                    whole: is_held.then(|| row.raw().into()),
                 });
             }
             Ok(true)
         })?;
         Ok((parents_first(turns), pages))
+    }
+
+    pub(crate) fn has_turns(&self, session: &str) -> Result<bool, RequestError> {
+        let mut has_turns = false;
+        pages_while(self, &self.api(&["sessions", session, "turns"])?, TURNS_A_PAGE, |page| {
+            has_turns = !page.rows.is_empty() || !page.last;
+            Ok(false)
+        })?;
+        Ok(has_turns)
+    }
+
+    pub(crate) fn event_count(&self, session: &str, turn: &str) -> Result<usize, RequestError> {
+        let mut count = 0;
+        each_page(self, &self.api(&["sessions", session, "turns", turn, "events"])?, EVENTS_A_PAGE, |events| {
+            count += events.len();
+            Ok(())
+        })?;
+        Ok(count)
+    }
+
+    /// A digest of all that the server holds of a session, which tells without its bundle that nothing has changed.
+    pub(crate) fn fingerprint(&self, session: &str) -> Result<Digest, RequestError> {
+        let mut digest = Digest::of(object_at(self, &["sessions", session])?);
+        let mut add = |next: Digest| digest = Digest::of([digest.0, next.0].as_flattened());
+        let reading = Reading { server: self, session, turns: self.turns(session)? };
+        let digests = |_: &_, events: &[Json<'_>]| events.iter().map(|event| Digest::of(event.raw())).collect();
+        reading.each_page(&reading.turns, digests, |turn, first_page, events: Vec<_>| {
+            first_page.then(|| Digest::of(&*turn.abridged)).into_iter().chain(events).for_each(&mut add);
+            Ok(())
+        })?;
+        Ok(digest)
     }
 
     /// Whether each page is as it was. Their tokens are known by now, so all can be asked for at once.
@@ -132,7 +180,9 @@ pub fn until_settled<T>(
     let mut reading = Reading { server, session, turns };
     for attempt in 0..READS {
         let result = read(&reading)?;
-        if pages.len() > 1 && server.still_gives(&pages) {
+        // Large pages are read one by one.
+        let is_small = reading.turns.iter().all(|turn| turn.whole.is_some());
+        if pages.len() > 1 && is_small && server.still_gives(&pages) {
             return Ok(result);
         }
         let after;
@@ -152,6 +202,14 @@ pub fn until_settled<T>(
 type Page<T> = Result<(T, Vec<String>), RequestError>;
 
 impl Reading<'_> {
+    /// The text of the turn's object, as the server sends it.
+    pub fn object<'t>(&self, turn: &'t ListedTurn) -> Result<Cow<'t, str>> {
+        match &turn.whole {
+            Some(whole) => Ok(Cow::Borrowed(whole)),
+            None => Ok(object_at(self.server, &["sessions", self.session, "turns", &turn.id])?.into()),
+        }
+    }
+
     /// Fetches the events of `turns` concurrently and in bounded memory. `prepare` gets each page on
     /// the thread that fetched it; `take` gets the results in order, with whether the page is its
     /// turn's first. Returns the connectors that the events show in use.
@@ -159,16 +217,17 @@ impl Reading<'_> {
         &self,
         turns: &[ListedTurn],
         prepare: impl Fn(&ListedTurn, &[Json<'_>]) -> T + Sync,
-        mut take: impl FnMut(&ListedTurn, bool, T) -> Result<()>,
+        take: impl FnMut(&ListedTurn, bool, T) -> Result<()>,
     ) -> Result<BTreeSet<String>, RequestError> {
+        let window = Window::new();
         let (announce, in_order) = sync_channel(CONNECTIONS);
-        let queue = Mutex::new((turns.iter(), Some(announce)));
+        let queue = Mutex::new((turns.iter().enumerate(), Some(announce)));
         let claim = || {
             let (turns, announce) = &mut *queue.lock().unwrap_or_else(PoisonError::into_inner);
-            let (pages, received) = sync_channel(2);
+            let (pages, received) = sync_channel(1);
             let turn = turns
                 .next()
-                .filter(|turn| announce.as_ref().is_some_and(|announce| announce.send((*turn, received)).is_ok()));
+                .filter(|(_, turn)| announce.as_ref().is_some_and(|announce| announce.send((*turn, received)).is_ok()));
             if turn.is_none() {
                 *announce = None;
             }
@@ -177,19 +236,16 @@ impl Reading<'_> {
         std::thread::scope(|scope| {
             for _ in 0..CONNECTIONS.min(turns.len()) {
                 scope.spawn(|| {
-                    std::iter::from_fn(claim).for_each(|(turn, pages)| self.fetch_turn(turn, &prepare, &pages))
+                    for ((place, turn), pages) in std::iter::from_fn(claim) {
+                        window.wait_for(place);
+                        self.fetch_turn(turn, &prepare, &window, &pages);
+                    }
                 });
             }
-            let mut connectors = BTreeSet::new();
-            // Leaving early drops the receivers, which stops the workers.
-            for (turn, pages) in in_order.into_iter().take(turns.len()) {
-                for (number, page) in pages.into_iter().enumerate() {
-                    let (prepared, used) = page?;
-                    connectors.extend(used);
-                    take(turn, number == 0, prepared)?;
-                }
-            }
-            Ok(connectors)
+            // Leaving early drops the receivers, which stops the workers once they no longer wait.
+            let taken = take_in_order(in_order.into_iter().take(turns.len()), &window, take);
+            window.advance_to(usize::MAX);
+            taken
         })
     }
 
@@ -197,6 +253,7 @@ impl Reading<'_> {
         &self,
         turn: &ListedTurn,
         prepare: &impl Fn(&ListedTurn, &[Json<'_>]) -> T,
+        window: &Window,
         pages: &SyncSender<Page<T>>,
     ) {
         let fetch = || {
@@ -209,6 +266,7 @@ impl Reading<'_> {
                     if page.shifted && !turn.has_ended() {
                         return Ok(false);
                     }
+                    window.saw_page(page.reply.raw().len());
                     let events = page.rows;
                     let connections =
                         events.iter().filter(|event| event.get("type").is_some_and(|kind| kind.is("mcp.initialize")));
@@ -221,4 +279,21 @@ impl Reading<'_> {
             drop(pages.send(Err(failure)));
         }
     }
+}
+
+fn take_in_order<'t, T>(
+    turns: impl Iterator<Item = (&'t ListedTurn, Receiver<Page<T>>)>,
+    window: &Window,
+    mut take: impl FnMut(&ListedTurn, bool, T) -> Result<()>,
+) -> Result<BTreeSet<String>, RequestError> {
+    let mut connectors = BTreeSet::new();
+    for (place, (turn, pages)) in turns.enumerate() {
+        window.advance_to(place);
+        for (number, page) in pages.into_iter().enumerate() {
+            let (prepared, used) = page?;
+            connectors.extend(used);
+            take(turn, number == 0, prepared)?;
+        }
+    }
+    Ok(connectors)
 }

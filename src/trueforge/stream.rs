@@ -4,7 +4,7 @@
 use std::io::BufReader;
 use std::time::Duration;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use reqwest::Method;
 use reqwest::header::ACCEPT;
 
@@ -28,7 +28,9 @@ pub struct Subscription<'s> {
     turn: &'s str,
     cursor: Option<Cursor>,
     /// Messages whose deltas are still coming, by id.
-    under_way: HashMap<String, Message>,
+    under_way: HashMap<String, UnderWay>,
+    /// The digests of the ids of the events that have come whole. A resumed stream can repeat any of them.
+    whole: HashSet<Digest>,
     /// The events that bear on a call, by id.
     streamed: HashMap<String, Streamed>,
     quoted: usize,
@@ -40,6 +42,12 @@ enum Cursor {
     /// Before 0.185.
     Sequence(u64),
     Event(String),
+}
+
+struct UnderWay {
+    message: Message,
+    /// The stream broke after the frame that announced it.
+    is_resumed: bool,
 }
 
 struct Streamed {
@@ -58,6 +66,7 @@ impl<'s> Subscription<'s> {
             turn,
             cursor: None,
             under_way: HashMap::default(),
+            whole: HashSet::default(),
             streamed: HashMap::default(),
             quoted: 0,
         }
@@ -87,6 +96,10 @@ impl<'s> Subscription<'s> {
             None => {}
         }
         let response = self.server.send(Method::GET, &url, |request| request.header(ACCEPT, "text/event-stream"))?;
+        // Resumed by event id, a stream sends the deltas of a message that was under way once more.
+        if !matches!(self.cursor, Some(Cursor::Sequence(_))) {
+            self.under_way.values_mut().for_each(|message| message.is_resumed = true);
+        }
         for frame in sse::frames(BufReader::new(response)).map_while(Result::ok) {
             let Ok(event) = Doc::parse(&frame.data) else { continue };
             let event = event.root();
@@ -98,10 +111,10 @@ impl<'s> Subscription<'s> {
                 (None, _) => {}
             }
             let Some(id) = self.take(event) else { continue };
-            let moved = Some(Cursor::Event(id));
-            *taken += usize::from(self.cursor != moved);
+            self.whole.insert(Digest::of(&id));
+            *taken += 1;
             if !matches!(self.cursor, Some(Cursor::Sequence(_))) {
-                self.cursor = moved;
+                self.cursor = Some(Cursor::Event(id));
             }
             stirred();
             if is(event, "turn.done") {
@@ -113,20 +126,23 @@ impl<'s> Subscription<'s> {
 
     /// Gives the id of the event that this frame completes.
     fn take(&mut self, frame: Json<'_>) -> Option<String> {
-        let id = frame.text("id")?.into_owned();
+        let id = frame.text("id").filter(|id| !self.whole.contains(&Digest::of(&**id)))?.into_owned();
         if is(frame, "model.message") {
-            self.under_way.insert(id.clone(), Message::start(frame));
+            self.under_way.insert(id.clone(), UnderWay { message: Message::start(frame), is_resumed: false });
         } else if !is(frame, "model.message.delta") {
             self.keep(&id, frame);
             return Some(id);
-        } else if !self.under_way.get_mut(&id)?.merge(frame) {
+        } else if !self.under_way.get_mut(&id)?.message.merge(frame) {
             self.under_way.remove(&id);
         }
-        if !self.under_way.get(&id)?.is_finished() {
+        if !self.under_way.get(&id)?.message.is_finished() {
             return None;
         }
-        let message = Doc::parse(self.under_way.remove(&id)?.json()).ok()?;
-        self.keep(&id, message.root());
+        let UnderWay { message, is_resumed, .. } = self.under_way.remove(&id)?;
+        // Nothing says how many of its deltas came again, so it is no account to hold the server to.
+        if !is_resumed {
+            self.keep(&id, Doc::parse(message.json()).ok()?.root());
+        }
         Some(id)
     }
 

@@ -4,22 +4,34 @@ use super::client::{RequestError, Server};
 use super::pages::each_page;
 use crate::error::Error;
 use crate::json::{Doc, Json, Kind};
+use crate::limits;
 
 /// The lists of presets that a server ships with.
 pub const CATALOGS: [&str; 4] = ["model-providers", "mcp-servers", "sandbox-providers", "skills"];
 
-const AGENTS_A_PAGE: u32 = 50;
+pub const AGENTS_A_PAGE: u32 = 50;
 
 impl Server {
     /// Asks for the route that needs no token.
     pub(crate) fn health(&self) -> Result<(), RequestError> {
-        self.get_text(&self.url(["healthz"])).map(drop)
+        self.get_text(&self.url(["healthz"]), limits::REPLY_BYTES).map(drop)
     }
 
     /// The server's version, if it will say: 0.1.4 names it only in its API description.
     pub(crate) fn version(&self) -> Option<String> {
         let stated = |url, pointer| Some(self.get(&url).ok()?.root().pointer(pointer)?.as_str()?.into_owned());
         stated(self.url(["healthz"]), "/version").or_else(|| stated(self.api(&["openapi.json"]).ok()?, "/info/version"))
+    }
+
+    /// Whether it is 0.185 or later, where a turn pauses in place. `None` if it will not say.
+    pub(crate) fn pauses_in_place(&self) -> Option<bool> {
+        let health = self.get_text(&self.url(["healthz"]), limits::MIB).ok()?;
+        if health.trim() == "OK!" {
+            return Some(false);
+        }
+        let version = Doc::parse(health).ok()?.root().text("version")?.into_owned();
+        let mut numbers = version.split('.').map(str::parse::<u32>);
+        Some((numbers.next()?.ok()?, numbers.next()?.ok()?) >= (0, 185))
     }
 
     pub(crate) fn catalog_size(&self, catalog: &str) -> Result<usize, RequestError> {

@@ -121,7 +121,7 @@ fn read<'w>(
         },
         |turn, first_page, page| {
             if let Some(confirmed) = confirmed.as_mut().filter(|_| first_page) {
-                let object = Doc::parse(&turn.json).map_err(Error::new)?;
+                let object = Doc::parse(reading.object(turn)?).map_err(Error::new)?;
                 push(confirmed, recorded.turn_entry(&turn.id), &Draft::new(EntryKind::Turn, object.root(), None))?;
             }
             for (matched, draft) in page {
@@ -134,7 +134,7 @@ fn read<'w>(
         },
     )?;
     drifts.extend(
-        known.iter().flat_map(|turn| recorded.compare_events(&turn.id, matches.remove(&turn.id).unwrap_or_default())),
+        known.iter().flat_map(|turn| recorded.compare_events(turn, matches.remove(&turn.id).unwrap_or_default())),
     );
     if let Some(confirmed) = &mut confirmed {
         let mut setting = Setting::read(reading.server, reading.session)?;

@@ -5,6 +5,7 @@ mod kind;
 pub mod live;
 mod outcome;
 mod recorded;
+pub(crate) mod scope;
 mod witness;
 
 use std::path::PathBuf;
@@ -35,6 +36,8 @@ pub struct Terms {
     pub policy: Policy,
     /// The server to compare with.
     pub live: Option<Server>,
+    /// An earlier copy of the record, of which nothing may have been dropped or rewritten.
+    pub previous: Option<PathBuf>,
     /// The time at which keys must be valid.
     pub now: Timestamp,
     /// Fill in each outcome's `sha256`, which costs a second pass of hashing.
@@ -70,6 +73,7 @@ impl Terms {
             anchor,
             policy: Policy::default(),
             live: None,
+            previous: None,
             now: Timestamp::now(),
             digests: false,
             receipts: ReceiptTerms::default(),

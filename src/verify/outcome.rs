@@ -13,6 +13,7 @@ use crate::json::Digest;
 use crate::judge::Write;
 use crate::trail::Trail;
 use crate::trust::PublicKey;
+use crate::verify::scope::Scope;
 
 /// The result for one file.
 #[derive(Debug, Clone, Default)]
@@ -44,6 +45,8 @@ pub struct Outcome {
     pub(crate) sightings: Option<std::sync::Arc<crate::trail::Sightings>>,
     /// For a set, its files that are no evidence and were checked by hash alone.
     pub hashed_only: usize,
+    /// For a set, its statements of scope that are the recorder's word.
+    pub(crate) scopes: Vec<Scope>,
     /// What judging it together with other sessions needs of it.
     pub(crate) summary: Option<Summary>,
     /// For an intact segment of a witness's log, all of which was understood.

@@ -54,7 +54,7 @@ fn flags_must_settle_every_call_in_one_way() {
 fn a_post_whose_reply_is_lost_is_not_sent_again() {
     for pauses in [false, true] {
         let (server, site) = StandIn::start();
-        server.forge().pauses = pauses;
+        server.forge().version = if pauses { "0.185.1" } else { "0.1.4" };
         let session = site.session(&GATED);
         site.ask(&session, "set bolt 1");
         server.forge().requests.clear();

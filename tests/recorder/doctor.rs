@@ -43,7 +43,7 @@ fn each_agent_is_held_to_its_gates() {
 
 #[test]
 fn each_claim_can_fail_alone() {
-    let (server, site) = StandIn::start();
+    let (server, site) = StandIn::playing("0.3.0");
     site.run(&["doctor"]).exits(0).says("does not show that any works");
     let empty = r#"{"data":[]}"#;
     let cases = [
@@ -52,6 +52,7 @@ fn each_claim_can_fail_alone() {
         ("/catalogs/skills", 200, empty, 1, "catalogs fail"),
         ("/settings/model", 200, empty, 1, "model-provider fail"),
         ("/settings/", 403, "{}", 0, "model-provider unproven"),
+        ("/capabilities", 200, r#"{"data":{"sandbox":{"enabled":true}}}"#, 0, "sandbox-provider pass"),
         ("/healthz", 401, "{}", 0, "version unproven"),
         ("/agents", 200, "{}", 3, "agent unproven"),
     ];

@@ -9,7 +9,7 @@ use crate::support::http::Response;
 use crate::support::session::message;
 
 /// Sessions that each wait for a decision, and so pass.
-fn sessions(server: &StandIn, count: usize) -> Vec<String> {
+pub fn sessions(server: &StandIn, count: usize) -> Vec<String> {
     let forge = &mut server.forge();
     let one = |_| {
         let session = forge.create(json!({"type": "inline", "spec": spec(&GATED)}));
@@ -19,7 +19,7 @@ fn sessions(server: &StandIn, count: usize) -> Vec<String> {
     (0..count).map(one).collect()
 }
 
-fn all(site: &Site, args: &[&str]) -> Ran {
+pub fn all(site: &Site, args: &[&str]) -> Ran {
     site.run(&[&["record", "--all", "-o", "log"], args].concat())
 }
 
@@ -70,9 +70,8 @@ fn filters_choose_the_sessions() {
     ids.iter()
         .zip(edits)
         .for_each(|(id, (key, value))| server.forge().sessions.get_mut(id).unwrap().object[key] = value);
-    let cases: [(_, _, &[usize]); 6] = [
+    let cases: [(_, _, &[usize]); 5] = [
         ("--agent", "clerk", &[0]),
-        ("--agent", "nobody", &[]),
         ("--schedule", "nightly", &[1]),
         ("--since", "2001-02-03", &[0, 1, 2, 3]),
         ("--since", "2001-02-03T04:06Z", &[0, 1, 3]),
@@ -84,6 +83,10 @@ fn filters_choose_the_sessions() {
         assert_eq!(written, expected.iter().map(|&index| format!("log/{}.jsonl", ids[index])).collect::<Vec<_>>());
         std::fs::remove_dir_all(site.home.path("log")).unwrap();
     }
+    server.forge().agents.insert("a2".to_owned(), json!({"id": "a2", "name": "idle", "manifest": spec(&[])}));
+    all(&site, &["--agent", "clark"]).exits(2).says("no saved agent named \"clark\"").says("clerk, idle");
+    site.run(&["record", "--all", "--follow", "--agent", "clark", "-o", "log"]).exits(2).says("clerk, idle");
+    assert_eq!(all(&site, &["--agent", "idle"]).exits(0).stdout, "");
     all(&site, &["--since", "soon"]).exits(2).says("36h");
     site.run(&["record", &ids[0], "--agent", "clerk"]).exits(2);
     site.run(&["record", "--all"]).exits(2).says("--output");
@@ -106,7 +109,11 @@ fn nothing_that_was_not_verified_is_signed() {
     assert_eq!(site.text(&altered), forged);
     let relisted = site.text("log/SHA256SUMS");
     assert_eq!(
-        list.lines().zip(relisted.lines()).map(|(old, new)| old == new).collect::<Vec<_>>(),
+        list.lines()
+            .zip(relisted.lines())
+            .filter(|(old, _)| old.ends_with(".jsonl"))
+            .map(|(old, new)| old == new)
+            .collect::<Vec<_>>(),
         [true, true, false]
     );
     assert!(!relisted.contains("planted"));
@@ -133,7 +140,7 @@ fn the_folder_stays_sealed_through_a_decision_a_kill_and_a_bad_session() {
     odd.object["id"] = "../escape".into();
     server.forge().sessions.insert("odd".to_owned(), odd);
     all(&site, &[]).exits(2).says("Not yours").says("is not a session id").says("3 bundles");
-    site.run(&["verify", "log"]).exits(0);
+    assert_eq!(site.codes(&["log"]), ["session-unread", "session-unread"]);
 }
 
 #[test]
@@ -146,11 +153,10 @@ fn changes_that_move_nothing_in_the_list_are_noticed() {
     site.awaits("found.txt", "write-without-approval", 1);
 
     server.forge().agents.get_mut("a1").unwrap()["manifest"] = spec(&GATED);
-    site.awaits("told.txt", "the saved agent changed", 1);
+    site.awaits("told.txt", "the saved agent clerk changed", 1);
     site.world.inventory.lock().unwrap().disguised = true;
     site.awaits("told.txt", "the tools of inventory changed", 1);
     server.forge().agents.clear();
-    site.awaits("told.txt", "saved agent was deleted", 1);
     server.forge().latest(&session).1[2]["content"] = "edited".into();
     site.awaits("found.txt", "fail history-rewritten", 1);
     follower.stops_cleanly();
@@ -166,9 +172,9 @@ fn an_earlier_copy_of_a_bundle_is_not_signed_again() {
     site.awaits(&bundle, "seal", 1);
     site.home.write("earlier", site.text(&bundle));
     site.delete(&session);
-    site.awaits("found.txt", "session-deleted", 1);
+    site.awaits(&bundle, "session-gone", 1);
     std::fs::rename(site.home.path("earlier"), site.home.path(&bundle)).unwrap();
-    site.awaits("told.txt", "a shorter bundle has taken its place", 1);
+    site.awaits("told.txt", "it lacks entries that the folder's last statement covers", 1);
     follower.stops_cleanly();
     site.run(&["verify", "log"]).exits(1).says("file-altered");
 }
@@ -179,6 +185,8 @@ fn idle_sessions_cost_a_few_requests_a_round_and_no_writes() {
     let ids = sessions(&server, 110);
     let follower = site.follow(&[]);
     site.awaits("log/SHA256SUMS", ".jsonl", 110);
+    until("the first round's end", || !site.text("log/SCOPE").contains(r#""until":null"#));
+    site.run(&["verify", "log"]).exits(0);
     let (list, rounds) = (site.text("log/SHA256SUMS"), || server.asked("/sessions?") - server.asked("page_token"));
     server.forge().requests.clear();
     until("40 rounds", || rounds() >= 40);
@@ -211,10 +219,10 @@ fn a_server_that_hangs_does_not_hold_up_a_stop() {
     let hang = || Response::Raw(Box::new(|stream| std::io::copy(stream, &mut std::io::sink()).map(drop)));
     server.hook(move |_, request| request.target.contains(&stuck).then(hang));
     let follower = site.follow(&["--timeout", "3600"]);
-    site.awaits("log/SHA256SUMS.sig", "END SSH SIGNATURE", 1);
+    site.awaits("log/SHA256SUMS", &ids[0], 1);
     until("the request that hangs", || server.asked(&ids[1]) > 0);
     follower.stops_cleanly();
-    site.run(&["verify", "log"]).exits(0).says(&ids[0]);
+    site.run(&["verify", "log"]).exits(3).says(&ids[0]).says("scope-unfinished");
 }
 
 #[test]

@@ -26,7 +26,7 @@ fn the_flows_work_where_a_decision_starts_a_turn() {
 #[test]
 fn the_flows_work_where_a_turn_pauses_in_place() {
     let (server, site) = StandIn::start();
-    server.forge().pauses = true;
+    server.forge().version = "0.185.1";
     both_flows(&server, &site);
     assert!(server.forge().requests.iter().any(|request| request.starts_with("POST") && request.ends_with("/events")));
 }

@@ -8,13 +8,15 @@ use std::time::Duration;
 use jiff::{Timestamp, ZonedDateTime};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use super::{Equipment, extent, remarks};
+use super::{extent, remarks};
 use crate::cli::console;
 use crate::error::{Context, Error, Result};
 use crate::finding::Verdict;
 use crate::phrases::counted;
 use crate::policy::Policy;
-use crate::record::follow::{Duty, Event, Filter, Follower};
+use crate::record::RecorderContext;
+use crate::record::follow::{Event, FollowConfig, Follower, Tally};
+use crate::verify::scope::Filter;
 
 #[derive(clap::Args)]
 #[command(about = None, long_about = None, next_help_heading = "Every session")]
@@ -33,7 +35,7 @@ pub struct FolderArgs {
     #[arg(long, value_name = "ID")]
     schedule: Option<String>,
     /// Only sessions active since then: 2027-01-31, 2027-01-31T09:00Z, or a time ago such as 36h or 7d
-    #[arg(long, value_name = "TIME", value_parser = since)]
+    #[arg(long, value_name = "TIME", value_parser = moment)]
     since: Option<Timestamp>,
     /// With --follow, ask the server this often
     #[arg(long, value_name = "SECONDS", default_value = "2", value_parser = interval, requires = "follow")]
@@ -44,7 +46,7 @@ pub struct FolderArgs {
 }
 
 /// A date or a time with no offset is local.
-fn since(text: &str) -> Result<Timestamp, &'static str> {
+pub fn moment(text: &str) -> Result<Timestamp, &'static str> {
     let now = ZonedDateTime::now();
     let local = || text.parse::<jiff::civil::DateTime>().ok()?.to_zoned_datetime(now.time_zone().clone()).ok();
     let ago = || now.checked_sub(text.parse::<jiff::Span>().ok()?.abs()).ok();
@@ -85,13 +87,8 @@ fn leave_soon_after(stop: Arc<AtomicBool>, verdict: Verdict) {
 }
 
 impl FolderArgs {
-    pub fn run(
-        self,
-        Equipment { server, key, trust, probes }: &Equipment,
-        folder: &Path,
-        recheck: bool,
-    ) -> Result<Verdict> {
-        let policy = &self.policy.as_deref().map(Policy::load).transpose()?.unwrap_or_default();
+    pub fn run(self, context: &RecorderContext, folder: &Path, recheck: bool) -> Result<Verdict> {
+        let policy = self.policy.as_deref().map(Policy::load).transpose()?.unwrap_or_default();
         let (stop, bar) = (&stop_flag()?, console::progress("Recording", "{pos}/{len} sessions"));
         leave_soon_after(stop.clone(), if self.follow { Verdict::Pass } else { Verdict::Error });
         let tell = &|event: Event<'_>| match event {
@@ -102,28 +99,21 @@ impl FolderArgs {
             event => bar.suspend(|| show(event, self.follow)),
         };
         let filter = Filter { agent: self.agent.clone(), schedule: self.schedule.clone(), since: self.since };
-        let duty = Duty { server, key, trust, probes, policy, filter, folder, recheck, stop, tell };
-        let mut follower = Follower::start(&duty)?;
+        let policy = self.follow.then_some(&policy);
+        let config = FollowConfig { context, policy, filter, folder, recheck, stop, tell };
+        let mut follower = Follower::start(&config)?;
         let tally = if self.follow {
-            console::tell(format_args!("Following {} into {}. Stop with Ctrl-C.", server.address(), folder.display()));
+            console::tell(format_args!(
+                "Following {} into {}. Stop with Ctrl-C.",
+                context.server.address(),
+                folder.display()
+            ));
             follower.follow(self.interval)?
         } else {
             follower.catch_up()?
         };
         bar.finish_and_clear();
-        console::tell(match tally.bundles {
-            0 if tally.failures == 0 => "No visible session matches, so there is nothing to seal.".to_owned(),
-            0 => "Nothing was recorded.".to_owned(),
-            bundles if self.follow => {
-                format!("Stopped. {} is sealed, with {}.", folder.display(), counted(bundles, "bundle"))
-            }
-            bundles => format!(
-                "{} is sealed, with {} ({} new or extended).",
-                folder.display(),
-                counted(bundles, "bundle"),
-                tally.written
-            ),
-        });
+        console::tell(sum_up(tally, folder, self.follow));
         match tally.failures {
             _ if self.follow => Ok(Verdict::Pass),
             _ if stop.load(Ordering::Relaxed) => {
@@ -132,6 +122,19 @@ impl FolderArgs {
             0 => Ok(Verdict::Pass),
             failures => Err(Error::new(format_args!("{} could not be recorded in full", counted(failures, "session")))),
         }
+    }
+}
+
+fn sum_up(tally: Tally, folder: &Path, follow: bool) -> String {
+    let (folder, bundles) = (folder.display(), counted(tally.bundles, "bundle"));
+    let empty = (tally.empty > 0)
+        .then(|| format!(" The statement counts {} as empty.", counted(tally.empty, "session")))
+        .unwrap_or_default();
+    match tally.bundles {
+        0 if tally.failures + tally.empty == 0 => "No visible session matches.".to_owned(),
+        0 => format!("Nothing was recorded.{empty}"),
+        _ if follow => format!("Stopped. {folder} is sealed, with {bundles}.{empty}"),
+        _ => format!("{folder} is sealed, with {bundles} ({} new or extended).{empty}", tally.written),
     }
 }
 
@@ -147,7 +150,7 @@ fn show(event: Event<'_>, follow: bool) {
                 console::tell(format_args!("{now} {}: recorded {}", path.display(), extent(recorded)));
             }
         }
-        Event::Found(path, finding) if follow => drop(console::print_line(format_args!(
+        Event::Found(path, finding) => drop(console::print_line(format_args!(
             "{now} {} {} {}: {}",
             finding.code.status,
             finding.code.name,
@@ -156,6 +159,6 @@ fn show(event: Event<'_>, follow: bool) {
         ))),
         Event::Trouble(error) => console::error(error),
         Event::Warning(words) => console::tell(format_args!("warning: {words}")),
-        Event::Found(..) | Event::Progress(..) => {}
+        Event::Progress(..) => {}
     }
 }

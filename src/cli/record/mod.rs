@@ -4,20 +4,18 @@ mod folder;
 
 use std::path::{Path, PathBuf};
 
-pub use folder::stop_flag;
+pub use folder::{moment, stop_flag};
 
 use super::console;
 use super::keys::KeyArgs;
 use super::probes::ProbeArgs;
 use super::server::ServerArgs;
-use crate::error::{Context, Result};
+use crate::error::Result;
 use crate::files::{self, Existing};
 use crate::finding::Verdict;
 use crate::phrases::counted;
 use crate::probe::{ProbeReading, Probes};
-use crate::record::{self, Earlier, Recorded, Recorder, Standing, Update};
-use crate::trueforge::Server;
-use crate::trust::{SigningKey, Trust};
+use crate::record::{self, Earlier, Recorded, Recorder, RecorderContext, SessionState, Update};
 
 /// Record sessions from a TrueForge server into signed bundles
 #[derive(clap::Args)]
@@ -26,6 +24,8 @@ pub struct Args {
     #[arg(value_name = "SESSION", required_unless_present_any = ["all", "follow"], conflicts_with = "every")]
     sessions: Vec<String>,
     /// The bundle to write, or a folder to write SESSION.jsonl into [default: the current folder]
+    ///
+    /// A new name with no extension is a folder.
     #[arg(short, long, value_name = "FILE|DIR")]
     output: Option<PathBuf>,
     /// Add what is new to bundles that are already there, keeping their probes and signed decisions
@@ -45,15 +45,15 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Verdict> {
-        let equipment = self.recorder.load()?;
+        let context = self.recorder.load()?;
         if let (Some(output), true) = (&self.output, self.sessions.is_empty()) {
-            return self.folder.run(&equipment, output, self.recheck);
+            return self.folder.run(&context, output, self.recheck);
         }
-        let recorder = equipment.recorder();
+        let recorder = context.recorder();
         let mut verdict = Verdict::Pass;
         for session in &self.sessions {
             // One session that cannot be read should not cost the others.
-            if let Err(error) = self.record(&recorder, &equipment.probes, session) {
+            if let Err(error) = self.record(&recorder, &context.probes, session) {
                 console::error(&error);
                 verdict = Verdict::Error;
             }
@@ -62,7 +62,7 @@ impl Args {
     }
 
     fn record(&self, recorder: &Recorder<'_>, probes: &Probes, session: &str) -> Result<()> {
-        let path = bundle_path(self.output.as_deref(), self.sessions.len() > 1, session)?;
+        let path = record::bundle_path(self.output.as_deref(), self.sessions.len() > 1, session)?;
         let earlier = match (self.recheck, self.extend) {
             (true, _) => Earlier::Recheck,
             (_, true) => Earlier::Extend,
@@ -74,8 +74,8 @@ impl Args {
         };
         let bar = console::progress(format_args!("Recording {session}"), "{pos}/{len} turns");
         let mut readings = Ok(Vec::new());
-        let mut own_entries = |standing: &Standing<'_>| {
-            readings = standing.probe(probes);
+        let mut own_entries = |state: &SessionState<'_>| {
+            readings = state.probe(probes);
             readings.iter().flatten().map(ProbeReading::draft).collect()
         };
         let recorded =
@@ -84,7 +84,6 @@ impl Args {
                 bar.set_position(done as u64);
             })?;
         drop(bar);
-        recorder.relist(&path, session)?;
         match &recorded {
             Some(recorded) => {
                 remarks(recorded).for_each(console::tell);
@@ -92,7 +91,7 @@ impl Args {
             }
             None => console::tell(format_args!("Session {session} has nothing new.")),
         }
-        console::print_line(path.display())?;
+        print_place(&path)?;
         // The session is worth keeping even without them.
         readings.map(drop)
     }
@@ -106,18 +105,6 @@ fn remarks(recorded: &Recorded) -> impl Iterator<Item = String> {
     let mut changes = recorded.changes.clone();
     changes.dedup();
     recorded.unavailable.clone().into_iter().chain(changes).map(|what| format!("warning: {what}"))
-}
-
-/// Where a session's bundle goes. `output` is a folder if it is one, ends in a slash, or must hold `several`.
-pub fn bundle_path(output: Option<&Path>, several: bool, session: &str) -> Result<PathBuf> {
-    let folder = match output {
-        None => Path::new(""),
-        Some(path) if several || path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator) => path,
-        Some(file) => return Ok(file.to_owned()),
-    };
-    let name = record::file_name(session)?;
-    std::fs::create_dir_all(folder).context(format_args!("cannot make the folder {}", folder.display()))?;
-    Ok(folder.join(name))
 }
 
 /// What it takes to write or extend a bundle.
@@ -135,28 +122,20 @@ pub struct RecorderArgs {
     server: ServerArgs,
 }
 
-pub struct Equipment {
-    pub server: Server,
-    pub key: SigningKey,
-    pub trust: Trust,
-    pub probes: Probes,
-}
-
 impl RecorderArgs {
-    pub fn load(&self) -> Result<Equipment> {
+    pub fn load(&self) -> Result<RecorderContext> {
         let (server, probes, key) = (self.server.connect()?, self.probes.load()?, self.key.load()?);
-        let own = key.public_line()?;
-        let trust = match &self.trust {
-            Some(path) => Trust::parse(&format!("{}\n{own}", files::read_text(path)?))
-                .map_err(|error| error.within(path.display())),
-            None => Trust::parse(&own),
-        }?;
-        Ok(Equipment { server, key, trust, probes })
+        let trust = record::trust_with_own(&key, self.trust.as_deref())?;
+        Ok(RecorderContext { server, key, trust, probes })
     }
 }
 
-impl Equipment {
-    pub fn recorder(&self) -> Recorder<'_> {
-        Recorder::new(&self.server, &self.key, &self.trust)
-    }
+/// Prints where the bundle that was written to `path` is.
+pub fn print_place(path: &Path) -> Result<()> {
+    let Some(waiting) = record::waiting_place(path) else { return console::print_line(path.display()) };
+    console::tell(format_args!(
+        "{} is signed by another key. The bundle joins it when its recorder runs with this key in --trust.",
+        files::folder_of(path).display()
+    ));
+    console::print_line(waiting.display())
 }

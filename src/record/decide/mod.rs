@@ -8,12 +8,12 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 pub use waiting::{Waiting, WaitingCall};
 
-use super::recorder::{Earlier, OwnEntries, Recorder, Standing, Update};
+use super::folder::open_latest;
+use super::recorder::{Earlier, OwnEntries, Recorder, SessionState, Update};
 use super::session::explain;
 use crate::bundle::{self, Draft, EntryKind};
 use crate::checks::records::{Decision, Statement};
 use crate::error::{Error, Result};
-use crate::files;
 use crate::probe::{ProbeReading, Probes};
 use crate::trail::{Builder, Fate, Keep, Trail};
 use crate::trueforge::{Answer, ListedTurn, Posting, RequestError, Response};
@@ -67,8 +67,8 @@ impl Deciding<'_> {
         }
         let (mut turns, mut approvals) = (None, 0);
         // The calls are shown from the bundle, so its copy of them must still be the server's.
-        self.update(Earlier::Recheck, &mut |standing| {
-            (turns, approvals) = (Some(standing.turns.to_vec()), standing.approvals);
+        self.update(Earlier::Recheck, &mut |state| {
+            (turns, approvals) = (Some(state.turns.to_vec()), state.approvals);
             Ok(Vec::new())
         })?;
         let turns = turns.ok_or_else(vanished)?;
@@ -105,15 +105,15 @@ impl Deciding<'_> {
     /// The signatures are on disk before the post, so that no crash can leave a write without them.
     fn sign(&self, shown: &Shown, responses: &[Response], approver: &SigningKey) -> Result<Vec<ProbeReading>> {
         let mut before = None;
-        self.update(Earlier::Extend, &mut |standing: &Standing<'_>| {
+        self.update(Earlier::Extend, &mut |state: &SessionState<'_>| {
             // Another `decide` may have signed, or a recorder may have taken down another client's post.
             let is_answer = |turn: &ListedTurn| turn.parent.as_ref() == Some(&shown.waiting.turn);
-            let still_waits = shown.turn.as_ref().is_some_and(|turn| standing.turns.contains(turn))
-                && !standing.turns.iter().any(is_answer);
-            if standing.grew || standing.approvals != shown.approvals || !still_waits {
+            let still_waits = shown.turn.as_ref().is_some_and(|turn| state.turns.contains(turn))
+                && !state.turns.iter().any(is_answer);
+            if state.grew || state.approvals != shown.approvals || !still_waits {
                 return Err(moved());
             }
-            let readings = before.insert(standing.probe(self.probes)?);
+            let readings = before.insert(state.probe(self.probes)?);
             let mut drafts = readings.iter().map(ProbeReading::draft).collect::<Result<Vec<_>>>()?;
             for (call, response) in shown.waiting.gated.iter().zip(responses) {
                 let decision = if *response == Response::Allow { Decision::Allow } else { Decision::Deny };
@@ -135,9 +135,9 @@ impl Deciding<'_> {
         rested: Result<bool, RequestError>,
     ) -> Result<Aftermath> {
         let mut after = Err(vanished());
-        self.update(Earlier::Extend, &mut |standing| {
+        self.update(Earlier::Extend, &mut |state| {
             after = match &rested {
-                Ok(true) => standing.probe(self.probes),
+                Ok(true) => state.probe(self.probes),
                 Ok(false) => Err(Error::new("the agent is still running").hint(CATCH_UP)),
                 Err(failure) => Err(failure.error.clone()),
             };
@@ -158,13 +158,12 @@ impl Deciding<'_> {
 
     fn update(&self, earlier: Earlier, own_entries: OwnEntries<'_>) -> Result<()> {
         let update = Update { session: self.session, path: self.path, earlier };
-        self.recorder.update(update, own_entries, &mut |_, _| {})?;
-        self.recorder.relist(self.path, self.session)
+        self.recorder.update(update, own_entries, &mut |_, _| {}).map(drop)
     }
 
     fn trail(&self) -> Result<Trail> {
         let mut builder = Builder::new(Keep { messages: false, ..Keep::everything() });
-        let intact = bundle::read(files::open(self.path)?, |entry| builder.push(entry))?;
+        let intact = bundle::read(open_latest(self.path)?, |entry| builder.push(entry))?;
         self.recorder.admit(&intact, self.session).map(|()| builder.finish())
     }
 }

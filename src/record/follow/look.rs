@@ -1,79 +1,122 @@
 //! One look at one session of a folder, on a worker's thread.
 
-use std::path::Path;
-
 use jiff::Timestamp;
 
-use super::plan::Slot;
-use super::summary::{Summary, stamp_of};
+use super::slot::{Recheck, Slot};
 use crate::bundle::{Draft, EntryKind};
 use crate::error::{Error, Result};
-use crate::finding::Finding;
-use crate::policy::Policy;
+use crate::json::Digest;
 use crate::probe::{ProbeReading, Probes};
-use crate::record::recorder::{Earlier, Recorder, Standing, Update};
-use crate::record::{Recorded, file_name};
+use crate::record::Recorded;
+use crate::record::folder::{Expected, Store, Summary};
+use crate::record::in_folder::{Admitted, Failure, Place};
+use crate::record::recorder::{Earlier, Extended, Extension, Recorder, SessionState};
+use crate::record::sightings::Sightings;
+use crate::trueforge::RequestError;
+
+pub struct Job {
+    pub session: String,
+    pub slot: Slot,
+    pub expected: Expected,
+    /// What an earlier look left, which saves reading the bundle.
+    pub admitted: Option<Admitted>,
+}
 
 /// What a look came to. A bundle can have been verified although the server could not be read.
 #[derive(Default)]
 pub struct Looked {
-    /// If the file is not the one that was known.
-    pub verified: Option<(Summary, Vec<Finding>)>,
+    /// `None` if there is no sound bundle, or it did not have to be read.
+    pub admitted: Option<Admitted>,
     pub recorded: Option<Recorded>,
+    pub fingerprint: Option<Digest>,
     pub probe_failure: Option<Error>,
-    pub failure: Option<Error>,
+    pub failure: Option<Failure>,
 }
 
 pub struct Looker<'l> {
-    pub recorder: &'l Recorder<'l>,
-    pub policy: &'l Policy,
+    pub recorder: Recorder<'l>,
     pub probes: &'l Probes,
-    pub folder: &'l Path,
+    pub store: Store,
+    pub sightings: Sightings,
 }
 
 impl Looker<'_> {
-    /// Verifies the session's bundle and, with `fetch`, brings it up to date.
-    pub fn look(&self, session: &str, slot: &Slot, fetch: bool) -> Looked {
-        let mut looked = Looked::default();
-        looked.failure = file_name(session)
-            .and_then(|name| self.try_look(session, &self.folder.join(name), slot, fetch, &mut looked))
-            .err();
+    /// Verifies the session's bundle, and puts it under the recorder's own seal. Contacts nothing.
+    pub fn verify(&self, job: Job) -> Looked {
+        let mut looked = self.advance(job, Earlier::Extend, &mut |extension| self.reseal(extension));
+        looked.recorded = None;
         looked
     }
 
-    fn try_look(&self, session: &str, path: &Path, slot: &Slot, fetch: bool, looked: &mut Looked) -> Result<()> {
-        let mut known = slot.summary.as_ref().filter(|_| path.exists()).map(|summary| (summary.stamp, summary.entries));
-        let mut verify = |looked: &mut Looked| {
-            if stamp_of(path) == known.and_then(|(stamp, _)| stamp) {
-                return Ok(());
-            }
-            let read = Summary::read(self.recorder, self.policy, path, session).and_then(|read| match known {
-                Some((_, entries)) if read.0.entries < entries => Err(Error::new(
-                    "a shorter bundle has taken its place",
-                )
-                .hint("put the longer one back, or move this one out of the folder to have the session recorded anew")),
-                _ => Ok(read),
-            });
-            let (summary, _) = looked.verified.insert(read.map_err(|error| error.within(path.display()))?);
-            known = Some((summary.stamp, summary.entries));
-            Ok::<_, Error>(())
+    /// Brings the session's bundle up to date.
+    pub fn fetch(&self, job: Job) -> Looked {
+        let (session, slot) = (&job.session, &job.slot);
+        let fingerprint = match slot.recheck {
+            Some(Recheck::InRotation) => self.recorder.server.fingerprint(session).ok(),
+            Some(Recheck::Asked) | None => None,
         };
-        verify(looked)?;
-        if !fetch {
-            return Ok(());
+        if self.stands_still(&job, fingerprint) {
+            return Looked { admitted: job.admitted, fingerprint, ..Looked::default() };
         }
-        let mut probe_failure = None;
-        let mut own_entries = |standing: &Standing<'_>| {
+        let earlier = if slot.recheck.is_some() { Earlier::Recheck } else { Earlier::Extend };
+        let (notices, mut probe_failure) = (slot.notices.clone(), None);
+        let mut own_entries = |state: &SessionState<'_>| {
             // A running turn is probed when it comes to rest.
-            let probed = (standing.grew && standing.running().is_none()).then(|| standing.probe(self.probes));
+            let probed = (state.grew && state.running().is_none()).then(|| state.probe(self.probes));
             probe_failure = probed.clone().and_then(Result::err);
-            let notices =
-                slot.notices.iter().map(|notice| Draft::of(EntryKind::Notice, notice, Some(Timestamp::now())));
+            let notices = notices.iter().map(|notice| Draft::of(EntryKind::Notice, notice, Some(Timestamp::now())));
             notices.chain(probed.iter().flatten().flatten().map(ProbeReading::draft)).collect()
         };
-        let earlier = if slot.recheck { Earlier::Recheck } else { Earlier::Extend };
-        looked.recorded = self.recorder.update(Update { session, path, earlier }, &mut own_entries, &mut |_, _| {})?;
-        looked.probe_failure = probe_failure;
-        verify(looked)
+        let looked = self.advance(job, earlier, &mut |extension| {
+            let extended = self.recorder.extend(extension, &mut own_entries, &mut |_, _| {})?;
+            extended.map_or_else(|| self.reseal(extension), |extended| Ok(Some(extended)))
+        });
+        Looked { fingerprint: fingerprint.filter(|_| looked.failure.is_none()), probe_failure, ..looked }
+    }
+
+    fn advance(
+        &self,
+        Job { session, expected, mut admitted, .. }: Job,
+        earlier: Earlier,
+        next: &mut dyn FnMut(&Extension<'_>) -> Result<Option<Extended>>,
+    ) -> Looked {
+        let place = Place { store: &self.store, session: &session, expected, sightings: &self.sightings };
+        // An unused session gets no bundle, unless it had one that was removed.
+        let records_empty = expected != Expected::Nothing;
+        match self.recorder.advance(&place, earlier, records_empty, &mut admitted, next) {
+            Ok(recorded) => Looked { admitted, recorded, ..Looked::default() },
+            Err(failure) => Looked { admitted, failure: Some(failure), ..Looked::default() },
+        }
+    }
+
+    fn reseal(&self, extension: &Extension<'_>) -> Result<Option<Extended>> {
+        let is_anothers = extension.held.tip.as_ref().is_some_and(|tip| tip.sealed_by != self.recorder.key.public());
+        if is_anothers { self.recorder.reseal(extension) } else { Ok(None) }
+    }
+
+    /// Whether the server alone shows that there is nothing to add, so that the bundle need not be read.
+    fn stands_still(&self, Job { session, slot, admitted, .. }: &Job, fingerprint: Option<Digest>) -> bool {
+        let Some(summary) = slot.present().filter(|_| !slot.due && slot.trouble.is_none()) else { return false };
+        match slot.recheck {
+            Some(_) => fingerprint.is_some() && fingerprint == slot.fingerprint,
+            // One that has just grown has likely grown again, and is known without reading.
+            None if admitted.is_some() && slot.idle_looks == 0 => false,
+            None => self.has_same_turns(session, summary).unwrap_or(false),
+        }
+    }
+
+    fn has_same_turns(&self, session: &str, summary: &Summary) -> Result<bool, RequestError> {
+        let server = self.recorder.server;
+        let turns = server.turns(session)?;
+        if turns.len() != summary.turns {
+            return Ok(false);
+        }
+        for open in &summary.open_turns {
+            let has_status = turns.iter().any(|turn| turn.id == open.id && turn.status == open.status);
+            if !has_status || server.event_count(session, &open.id)? != open.events {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 }

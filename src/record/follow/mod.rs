@@ -1,39 +1,38 @@
 //! Keeping a folder of bundles up to date with every session on a server, once or until stopped.
-//!
-//! All that lasts is in the bundles and the folder's signed list, so a restart needs nothing else.
 
+mod agents;
+mod findings;
 mod look;
 mod plan;
+mod sealing;
+mod slot;
 mod streams;
-mod summary;
+mod workers;
 
-use std::path::Path;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::mpsc::RecvTimeoutError;
+use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use look::{Looked, Looker};
-pub use plan::Filter;
-use plan::{Plan, Slot};
+use agents::Agents;
+use jiff::Timestamp;
+use plan::Plan;
+use sealing::Moment;
+use slot::Slot;
 use streams::Streams;
+use workers::{Errand, Judging};
 
 use super::folder::Folder;
-use super::{Recorded, Recorder, file_name};
+use super::in_folder::Admitted;
+use super::{Recorded, RecorderContext};
 use crate::error::{Error, Result};
 use crate::finding::Finding;
 use crate::policy::Policy;
-use crate::probe::Probes;
-use crate::trueforge::{RequestError, Server};
-use crate::trust::{SigningKey, Trust};
-
-/// Sessions that are read at once.
-const WORKERS: usize = 4;
+use crate::trueforge::RequestError;
+use crate::verify::scope::{Filter, State};
 
 /// How soon a signal or a streamed event is acted on.
 const TICK: Duration = Duration::from_millis(200);
-
-/// How long the list may lag behind the bundles during a long round.
-const SEAL_LAG: Duration = Duration::from_secs(1);
 
 /// Rounds for which the credentials may be refused, as while a server starts, before giving up.
 const REFUSED_ROUNDS: u32 = 30;
@@ -51,108 +50,118 @@ pub enum Event<'e> {
 }
 
 /// What to keep, where, and on what terms.
-pub struct Duty<'d> {
-    pub server: &'d Server,
-    pub key: &'d SigningKey,
-    pub trust: &'d Trust,
-    pub probes: &'d Probes,
-    /// For the findings.
-    pub policy: &'d Policy,
+pub struct FollowConfig<'c> {
+    pub context: &'c RecorderContext,
+    /// For the findings. With none, no bundle is judged.
+    pub policy: Option<&'c Policy>,
     pub filter: Filter,
-    pub folder: &'d Path,
+    pub folder: &'c Path,
     /// Start by comparing every recorded event with the server's.
     pub recheck: bool,
     /// Once set, the bundles being written are finished, the folder is sealed, and no more is done.
-    pub stop: &'d AtomicBool,
-    pub tell: &'d dyn Fn(Event<'_>),
+    pub stop: &'c AtomicBool,
+    pub tell: &'c dyn Fn(Event<'_>),
 }
 
 /// How a folder stands.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Tally {
     pub bundles: usize,
-    /// Times that one was written or extended.
+    /// Sessions that were opened and never used.
+    pub empty: usize,
+    /// Times that a bundle was written or extended.
     pub written: usize,
     /// Sessions whose last look failed, and probes that did.
     pub failures: usize,
 }
 
-pub struct Follower<'d> {
-    duty: &'d Duty<'d>,
+pub struct Follower<'c> {
+    config: &'c FollowConfig<'c>,
     folder: Folder,
     plan: Plan,
+    agents: Agents,
+    /// The bundles that grew last, newest first.
+    at_hand: VecDeque<(String, Admitted)>,
+    /// Told once they are in the set.
+    unannounced: Vec<(PathBuf, Recorded)>,
+    /// When the last reading of the session list began.
+    listed_at: Option<Timestamp>,
+    /// When the memory was last written.
+    saved: Instant,
     tally: Tally,
 }
 
-impl<'d> Follower<'d> {
-    /// Locks the folder and verifies the bundles in it. Contacts nothing yet.
-    pub fn start(duty: &'d Duty<'d>) -> Result<Self> {
-        let folder = Folder::open(duty.folder, duty.trust)?;
-        let contents = folder.contents()?;
-        if let Some(name) = contents.strangers.first() {
-            let (folder, count) = (duty.folder.display(), contents.strangers.len());
-            (duty.tell)(Event::Warning(&format!(
+/// Why a round ended early.
+enum Setback {
+    /// The next round may fare better.
+    Passing(RequestError),
+    Final(Error),
+}
+
+impl From<Error> for Setback {
+    fn from(error: Error) -> Self {
+        Self::Passing(error.into())
+    }
+}
+
+impl<'c> Follower<'c> {
+    /// Locks the folder and verifies the bundles that have changed since the last run. Contacts nothing yet.
+    pub fn start(config: &'c FollowConfig<'c>) -> Result<Self> {
+        let folder = Folder::open(config.folder, &config.context.trust)?;
+        let strangers = folder.contents()?.strangers;
+        if let Some(name) = strangers.first() {
+            let (folder, count) = (config.folder.display(), strangers.len());
+            (config.tell)(Event::Warning(&format!(
                 "{folder} holds other files ({count}, such as {name}), which are not signed, so it will not verify as a set"
             )));
         }
-        let mut follower = Self { duty, folder, plan: Plan::default(), tally: Tally::default() };
+        let mut follower = Self {
+            config,
+            folder,
+            plan: Plan::default(),
+            agents: Agents::default(),
+            at_hand: VecDeque::new(),
+            unannounced: Vec::new(),
+            listed_at: None,
+            saved: Instant::now(),
+            tally: Tally::default(),
+        };
+        follower.remember();
         follower.verify_files()?;
+        // Other writers need a list, to know whose folder this is.
+        if follower.folder.signer().is_none() {
+            follower.seal(Moment::End)?;
+        }
+        follower.tell_findings(Judging::AtStart);
         Ok(follower)
     }
 
     /// One round, and no more.
     pub fn catch_up(&mut self) -> Result<Tally> {
-        self.round()?;
-        self.close()
-    }
-
-    fn round(&mut self) -> Result<(), RequestError> {
-        for session in self.changed_files()? {
-            self.plan.slots.entry(session).and_modify(|slot| slot.due |= slot.trouble.is_none());
+        match self.round() {
+            Err(Setback::Final(error)) => Err(error),
+            Err(Setback::Passing(failure)) => self.close().and(Err(failure.error)),
+            Ok(()) => self.close(),
         }
-        let due = self.plan.next_round(self.duty.server, &self.duty.filter);
-        let looked = due.and_then(|due| self.look_at(&due, true));
-        self.folder.seal(self.duty.key)?;
-        looked
-    }
-
-    /// A `decide` beside the recorder leaves the list to it, so what that wrote last must not be missed.
-    fn close(&mut self) -> Result<Tally> {
-        self.verify_files()?;
-        self.folder.seal(self.duty.key).map(|()| self.tally())
-    }
-
-    fn verify_files(&mut self) -> Result<()> {
-        let mut changed = self.changed_files()?;
-        changed.retain(|session| self.plan.slots.get(session).is_some_and(|slot| slot.has_file));
-        Ok(self.look_at(&changed, false)?)
-    }
-
-    /// The sessions whose file is not the one last verified: it is new, rewritten or gone.
-    fn changed_files(&mut self) -> Result<Vec<String>> {
-        for session in self.folder.contents()?.sessions {
-            self.plan.slots.entry(session).or_insert_with(|| Slot::new(self.duty.recheck));
-        }
-        let changed = self.plan.slots.iter_mut().filter_map(|(session, slot)| {
-            let stamp = file_name(session).ok().and_then(|name| summary::stamp_of(&self.duty.folder.join(name)));
-            slot.has_file = stamp.is_some();
-            (slot.summary.as_ref().and_then(|summary| summary.stamp) != stamp).then(|| session.clone())
-        });
-        Ok(changed.collect())
     }
 
     /// Runs a round every `interval`, and sooner when a stream stirs, until it is told to stop.
     pub fn follow(&mut self, interval: Duration) -> Result<Tally> {
         let (mut streams, mut trouble, mut refusals) = (Streams::new(), None, None);
-        while !self.is_stopped() {
+        let FollowConfig { context, stop, tell, .. } = *self.config;
+        while !is_set(stop) {
             let start = Instant::now();
-            match self.round() {
+            let round = self.round();
+            self.tell_findings(Judging::WhenCheap);
+            let sealed = self.seal(Moment::EndOfRound);
+            match round.and(sealed.map_err(Setback::from)) {
                 Ok(()) => {
-                    trouble.take().into_iter().for_each(|_| (self.duty.tell)(Event::Warning("recording has resumed")));
+                    trouble.take().into_iter().for_each(|_| tell(Event::Warning("recording has resumed")));
                     refusals = Some(0);
-                    streams.join(self.duty.server, &self.plan);
+                    streams.join(&context.server, &self.plan);
                 }
-                Err(failure) => {
+                Err(Setback::Final(error)) => return Err(error),
+                Err(Setback::Passing(failure)) => {
                     let error = &failure.error;
                     // Credentials come from the environment, so only a new start can bring better ones.
                     if failure.is_refused() {
@@ -160,14 +169,14 @@ impl<'d> Follower<'d> {
                             Some(refusals.filter(|count| *count < REFUSED_ROUNDS).ok_or_else(|| error.clone())? + 1);
                     }
                     if trouble.replace(error.clone()).as_ref() != Some(error) {
-                        (self.duty.tell)(Event::Trouble(error));
+                        tell(Event::Trouble(error));
                     }
                 }
             }
             // However busy the streams are, it rests for as long as it has worked.
             let (took, resting) = (start.elapsed(), Instant::now());
             let mut pause = interval;
-            while let Some(left) = pause.checked_sub(resting.elapsed()).filter(|_| !self.is_stopped()) {
+            while let Some(left) = pause.checked_sub(resting.elapsed()).filter(|_| !is_set(stop)) {
                 if streams.hear(&mut self.plan, left.min(TICK)) {
                     pause = pause.min(took.max(TICK));
                 }
@@ -176,89 +185,65 @@ impl<'d> Follower<'d> {
         self.close()
     }
 
-    fn is_stopped(&self) -> bool {
-        self.duty.stop.load(Ordering::Relaxed)
+    fn round(&mut self) -> Result<(), Setback> {
+        let server = &self.config.context.server;
+        for session in self.changed_files()? {
+            self.plan.slots.entry(session).and_modify(|slot| slot.due |= slot.trouble.is_none());
+        }
+        let (filter, started) = (self.filter(), Timestamp::now());
+        self.plan.read_list(server, &filter).map_err(Setback::Passing)?;
+        for name in self.agents.read(server, filter.agent.as_deref()) {
+            (self.config.tell)(Event::Warning(&format!("the saved agent {name} changed")));
+        }
+        if let Some(name) = filter.agent.as_ref().filter(|_| self.listed_at.is_none()) {
+            let of_sessions = self.plan.listed.values().filter_map(|session| session.agent.as_ref());
+            let recorded = self.folder.scope().and_then(|scope| scope.filter.agent.as_ref());
+            self.agents.confirm(name, of_sessions.chain(recorded)).map_err(Setback::Final)?;
+        }
+        self.listed_at = Some(started);
+        let due = self.plan.next_round(server);
+        self.look_at(due, Errand::Fetch).map_err(Setback::Passing)
+    }
+
+    /// What a writer with another key has left for the recorder must not be missed.
+    fn close(&mut self) -> Result<Tally> {
+        self.verify_files()?;
+        self.tell_findings(Judging::AtEnd);
+        self.seal(Moment::End).map(|()| self.tally())
+    }
+
+    fn verify_files(&mut self) -> Result<()> {
+        let mut changed = self.changed_files()?;
+        let needs_reading = |slot: &Slot| slot.has_file && slot.trouble.is_none();
+        changed.retain(|session| self.plan.slots.get(session).is_some_and(needs_reading));
+        Ok(self.look_at(changed, Errand::Verify)?)
+    }
+
+    /// The sessions whose file is not the one last verified: it is new, rewritten or gone.
+    fn changed_files(&mut self) -> Result<Vec<String>> {
+        self.follow_other_writers()?;
+        for session in self.folder.contents()?.sessions {
+            self.plan.slots.entry(session).or_insert_with(|| Slot::new(self.config.recheck));
+        }
+        let changed = self.plan.slots.iter_mut().filter_map(|(session, slot)| {
+            let stamp = self.folder.store.latest_stamp(session);
+            slot.has_file = stamp.is_some();
+            (slot.summary.as_ref().map(|summary| summary.bundle.stamp) != stamp).then(|| session.clone())
+        });
+        Ok(changed.collect())
     }
 
     fn tally(&self) -> Tally {
         let count = |counts: fn(&Slot) -> bool| self.plan.slots.values().filter(|slot| counts(slot)).count();
-        let failures = self.tally.failures + count(|slot| slot.trouble.is_some());
-        Tally { bundles: count(|slot| slot.summary.is_some()), failures, ..self.tally }
+        Tally {
+            bundles: count(|slot| slot.summary.is_some()),
+            empty: count(|slot| slot.state == Some(State::Empty)),
+            failures: self.tally.failures + count(|slot| slot.trouble.is_some()),
+            ..self.tally
+        }
     }
+}
 
-    /// Gives up early only if the server as a whole has stopped answering.
-    fn look_at(&mut self, sessions: &[String], fetch: bool) -> Result<(), RequestError> {
-        let Duty { server, key, trust, probes, policy, folder, stop, .. } = *self.duty;
-        let looker = Looker { recorder: &Recorder::new(server, key, trust), policy, probes, folder };
-        let jobs: Vec<_> = sessions.iter().filter_map(|id| Some((id, self.plan.slots.get(id)?.clone()))).collect();
-        let (next, mut outage, mut sealed) = (AtomicUsize::new(0), Ok(()), Instant::now());
-        std::thread::scope(|scope| {
-            let (send, receive) = std::sync::mpsc::sync_channel(WORKERS);
-            for send in vec![send; WORKERS.min(jobs.len())] {
-                let claim = || {
-                    jobs.get(next.fetch_add(1, Ordering::Relaxed)).filter(|_| !(fetch && stop.load(Ordering::Relaxed)))
-                };
-                let look = |(id, slot): &(&String, Slot)| ((*id).clone(), looker.look(id, slot, fetch));
-                scope.spawn(move || std::iter::from_fn(claim).map(look).try_for_each(|looked| send.send(looked).ok()));
-            }
-            let mut done = 0;
-            loop {
-                if sealed.elapsed() > SEAL_LAG && fetch {
-                    // A failure shows again in the seal that ends the round.
-                    drop(self.folder.seal(key));
-                    sealed = Instant::now();
-                }
-                let (session, mut looked) = match receive.recv_timeout(TICK) {
-                    Ok(looked) => looked,
-                    Err(RecvTimeoutError::Timeout) => continue,
-                    Err(RecvTimeoutError::Disconnected) => break,
-                };
-                done += 1;
-                if fetch && looked.failure.is_some() {
-                    outage = outage.clone().and_then(|()| server.recent_sessions(|_, _| true).map(drop));
-                }
-                if outage.is_err() {
-                    next.store(jobs.len(), Ordering::Relaxed);
-                }
-                // The session is not to blame for an outage, and stays due.
-                let finished = fetch && (outage.is_ok() || looked.failure.take().is_none());
-                self.take(&session, looked, finished);
-                (self.duty.tell)(Event::Progress(done, jobs.len()));
-            }
-        });
-        outage
-    }
-
-    fn take(&mut self, session: &str, Looked { verified, recorded, probe_failure, failure }: Looked, finished: bool) {
-        let (Some(slot), tell) = (self.plan.slots.get_mut(session), self.duty.tell) else { return };
-        let name = file_name(session).unwrap_or_default();
-        let path = self.duty.folder.join(&name);
-        if let Some(recorded) = &recorded {
-            self.tally.written += 1;
-            if recorded.is_first && self.folder.lists(&name) {
-                tell(Event::Warning(&format!("{} was removed, so its session is recorded anew", path.display())));
-            }
-            tell(Event::Recorded(&path, recorded));
-        }
-        if let Some((summary, findings)) = verified {
-            // What a bundle gave when the recorder started is no news.
-            if finished || slot.summary.is_some() {
-                let told: foldhash::HashSet<_> = slot.summary.iter().flat_map(|earlier| &earlier.findings).collect();
-                let news = findings.iter().zip(&summary.findings).filter(|(_, identity)| !told.contains(identity));
-                news.for_each(|(finding, _)| tell(Event::Found(&path, finding)));
-            }
-            self.folder.vouch(name, summary.sha256);
-            slot.summary = Some(summary);
-        }
-        self.tally.failures += usize::from(probe_failure.is_some());
-        probe_failure.iter().for_each(|error| tell(Event::Trouble(error)));
-        failure
-            .iter()
-            .filter(|error| slot.trouble.as_ref() != Some(&error.message))
-            .for_each(|error| tell(Event::Trouble(error)));
-        slot.trouble = failure.map(|error| error.message);
-        if finished {
-            slot.looked(recorded.is_some());
-        }
-    }
+fn is_set(stop: &AtomicBool) -> bool {
+    stop.load(Ordering::Relaxed)
 }

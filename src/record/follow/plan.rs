@@ -1,118 +1,43 @@
 //! Choosing which sessions to look at in each round, so that an idle server is hardly asked.
 //!
-//! A round reads the head of the session list and a few agents and tool lists. The costly reads, the
-//! whole list and the events of finished turns, are spread out to about one request a round each.
+//! A round reads the head of the session list and a few tool lists. The costly reads, the whole list
+//! and the events of finished turns, are spread out to about one request a round each.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
 
 use jiff::Timestamp;
 
-use super::summary::Summary;
-use crate::checks::records::Notice;
+use super::slot::{Recheck, Slot};
 use crate::json::Digest;
-use crate::record::outline::{Subject, digest_of};
+use crate::record::outline::digest_of_tools;
 use crate::trueforge::{Item, ListedSession, RequestError, Server};
+use crate::verify::scope::{Filter, State};
 
-/// Saved agents and tool lists that are read in each round but the first.
-const SUBJECTS_A_ROUND: usize = 4;
+/// Tool lists that are read in each round but the first.
+const TOOL_LISTS_A_ROUND: usize = 3;
 
-/// The most rounds between two looks at a session that is open and yet does nothing.
-const LONGEST_REST: u32 = 15;
-
-/// Which sessions get a bundle. Those that have one are kept up whatever this says.
-#[derive(Debug, Clone, Default)]
-pub struct Filter {
-    /// The name of a saved agent.
-    pub agent: Option<String>,
-    pub schedule: Option<String>,
-    /// Made, edited or given a new turn at this time or later.
-    pub since: Option<Timestamp>,
-}
-
-impl Filter {
-    fn accepts(&self, session: &ListedSession) -> bool {
-        let is = |wanted: &Option<String>, own: &Option<String>| wanted.is_none() || wanted == own;
-        let too_old = self
-            .since
-            .zip(session.updated_at.parse().ok())
-            .is_some_and(|(since, updated): (_, Timestamp)| updated < since);
-        is(&self.agent, &session.agent) && is(&self.schedule, &session.schedule) && !too_old
-    }
-}
-
-/// One session that has a bundle or should get one.
-#[derive(Debug, Clone, Default)]
-pub struct Slot {
-    pub summary: Option<Summary>,
-    /// There is a file under its name, verified or not.
-    pub has_file: bool,
-    /// Something says that it has changed.
-    pub due: bool,
-    pub recheck: bool,
-    /// What its streams showed, yet to be written.
-    pub notices: Vec<Notice>,
-    /// Why the last look failed.
-    pub trouble: Option<String>,
-    /// Looks in a row that brought nothing.
-    idle_looks: u32,
-    rest: u32,
-}
-
-impl Slot {
-    pub fn new(recheck: bool) -> Self {
-        Self { recheck, ..Self::default() }
-    }
-
-    pub fn looked(&mut self, fruitful: bool) {
-        self.idle_looks = if fruitful { 0 } else { self.idle_looks.saturating_add(1) };
-        self.rest = (self.idle_looks / 4).min(LONGEST_REST);
-        self.due = false;
-        if self.trouble.is_none() {
-            self.recheck = false;
-            self.notices.clear();
-        }
-    }
-}
+/// Rounds between two questions about the server's version.
+const VERSION_ROUNDS: usize = 30;
 
 #[derive(Default)]
 pub struct Plan {
     pub slots: BTreeMap<String, Slot>,
-    listed: BTreeMap<String, ListedSession>,
-    /// The latest digest of each; `None` for an agent that is gone.
-    subjects: BTreeMap<Subject, Option<Digest>>,
+    pub listed: BTreeMap<String, ListedSession>,
+    /// The latest digest of each connector's tools.
+    tools: BTreeMap<String, Option<Digest>>,
+    server_pauses: bool,
     rounds: usize,
     next_sweep: usize,
+    next_version: usize,
     next_recheck: usize,
     last_rechecked: String,
 }
 
 impl Plan {
-    /// The sessions to look at now.
-    pub fn next_round(&mut self, server: &Server, filter: &Filter) -> Result<Vec<String>, RequestError> {
-        self.read_list(server, filter)?;
-        self.read_subjects(server);
-        if self.rounds > 0 && self.rounds >= self.next_recheck {
-            self.pick_recheck();
-        }
-        self.rounds += 1;
-        let due = self.slots.iter_mut().filter_map(|(id, slot)| {
-            // Whatever keeps it in doubt is looked into again and again, but ever less often.
-            let in_doubt = slot.trouble.is_some()
-                || slot.summary.as_ref().is_none_or(|summary| match self.listed.contains_key(id) {
-                    true => {
-                        summary.gone || (summary.unsettled && (!summary.live_turns.is_empty() || slot.idle_looks < 4))
-                    }
-                    false => !summary.gone,
-                });
-            let rested = slot.rest == 0;
-            slot.rest = slot.rest.saturating_sub(1);
-            (slot.due || (rested && (in_doubt || slot.recheck))).then(|| id.clone())
-        });
-        Ok(due.collect())
-    }
-
-    fn read_list(&mut self, server: &Server, filter: &Filter) -> Result<(), RequestError> {
+    /// Reads the session list, and gives a slot to each session that `filter` takes.
+    /// Those that have one are kept up whatever it says.
+    pub fn read_list(&mut self, server: &Server, filter: &Filter) -> Result<(), RequestError> {
         let listing = if self.rounds >= self.next_sweep {
             server.sessions().inspect(|listing| self.next_sweep = self.rounds + listing.requests)?
         } else {
@@ -121,63 +46,94 @@ impl Plan {
         for (id, session) in &listing.sessions {
             if self.listed.get(id) != Some(session) && (filter.accepts(session) || self.slots.contains_key(id)) {
                 let slot = self.slots.entry(id.clone()).or_default();
-                slot.due |= slot.summary.as_ref().is_none_or(|summary| summary.updated_at != session.updated_at);
+                note_time(slot, session.updated_at.parse().ok());
             }
         }
         if listing.whole {
             self.listed.clear();
-            // One that came and went between two looks left nothing to keep.
-            self.slots.retain(|id, slot| slot.summary.is_some() || slot.has_file || listing.sessions.contains_key(id));
+            self.slots.retain(|id, slot| listing.sessions.contains_key(id) || keep_unlisted(slot));
         }
         self.listed.extend(listing.sessions);
         Ok(())
     }
 
-    fn read_subjects(&mut self, server: &Server) {
-        let present = |slot: &Slot| slot.summary.as_ref().is_some_and(|summary| !summary.gone);
-        let held = self
-            .slots
-            .values()
-            .filter(|slot| present(slot))
-            .flat_map(|slot| &slot.summary)
-            .flat_map(|summary| &summary.subjects);
-        let all: std::collections::BTreeSet<_> = held.map(|(subject, _)| subject).collect();
-        let share = if self.rounds == 0 { all.len() } else { SUBJECTS_A_ROUND.min(all.len()) };
-        let chosen: Vec<_> = all
-            .iter()
-            .cycle()
-            .skip(self.rounds * share % all.len().max(1))
-            .take(share)
-            .map(|&own| own.clone())
-            .collect();
-        for subject in chosen {
-            let now = match &subject {
-                Subject::Agent(id) => Item::agent(server, id),
-                Subject::Tools(connector) => Item::tools(server, connector),
-                Subject::Session => continue,
+    /// The sessions to look at now.
+    pub fn next_round(&mut self, server: &Server) -> Vec<String> {
+        self.read_tools(server);
+        self.read_version(server);
+        if self.rounds > 0 && self.rounds >= self.next_recheck {
+            self.pick_recheck();
+        }
+        self.rounds += 1;
+        let due = self.slots.iter_mut().filter_map(|(id, slot)| {
+            let is_listed = self.listed.contains_key(id);
+            let is_lost = !is_listed && slot.state == Some(State::Deleted);
+            (!is_lost && slot.takes_turn(is_listed, self.server_pauses)).then(|| id.clone())
+        });
+        due.collect()
+    }
+
+    fn read_tools(&mut self, server: &Server) {
+        let held = self.slots.values().filter_map(Slot::present).flat_map(|summary| summary.tools.keys());
+        let all: BTreeSet<_> = held.cloned().collect();
+        let share = if self.rounds == 0 { all.len() } else { TOOL_LISTS_A_ROUND.min(all.len()) };
+        for connector in all.iter().cycle().skip(self.rounds * share % all.len().max(1)).take(share) {
+            let Ok(now) = Item::tools(server, connector).map(|item| digest_of_tools(item.value.root())) else {
+                continue;
             };
-            let now = match now {
-                Ok(item) => Some(digest_of(item.value.root())),
-                Err(failure) if failure.is_gone() && matches!(subject, Subject::Agent(_)) => None,
-                Err(_) => continue,
-            };
-            if self.subjects.insert(subject.clone(), now) != Some(now) {
-                let differs = |(own, held): &(Subject, Digest)| *own == subject && Some(*held) != now;
-                for slot in self.slots.values_mut().filter(|slot| present(slot)) {
-                    slot.due |= slot.summary.iter().flat_map(|summary| &summary.subjects).any(differs);
+            if self.tools.insert(connector.clone(), now) != Some(now) {
+                for slot in self.slots.values_mut() {
+                    let held = slot.present().and_then(|summary| summary.tools.get(connector));
+                    slot.due |= held.is_some_and(|held| *held != now);
                 }
             }
         }
     }
 
+    /// The upgrade to 0.185 reopens the turns that wait, and moves nothing in the session list.
+    fn read_version(&mut self, server: &Server) {
+        let waits = |slot: &Slot| slot.present().is_some_and(|own| own.open_turns.iter().any(|turn| turn.may_reopen));
+        if self.rounds < self.next_version || !self.slots.values().any(waits) {
+            return;
+        }
+        // One that will not say may have been upgraded.
+        self.server_pauses = server.pauses_in_place().unwrap_or(true);
+        self.next_version = self.rounds + VERSION_ROUNDS;
+        if self.server_pauses {
+            self.slots.values_mut().filter(|slot| waits(slot)).for_each(Slot::look_once_more);
+        }
+    }
+
     fn pick_recheck(&mut self) {
         let later = self.slots.range::<String, _>((Bound::Excluded(&self.last_rechecked), Bound::Unbounded));
-        let cost = |slot: &Slot| slot.summary.as_ref().filter(|summary| !summary.gone).map(|summary| summary.requests);
-        let Some((id, requests)) = later.chain(&self.slots).find_map(|(id, slot)| Some((id.clone(), cost(slot)?)))
-        else {
-            return;
-        };
-        self.slots.entry(id.clone()).and_modify(|slot| (slot.recheck, slot.due) = (true, true));
+        let next = later.chain(&self.slots).find_map(|(id, slot)| Some((id.clone(), slot.present()?.requests)));
+        let Some((id, requests)) = next else { return };
+        if let Some(slot) = self.slots.get_mut(&id) {
+            slot.recheck = slot.recheck.or(Some(Recheck::InRotation));
+            slot.end_rest();
+        }
         (self.last_rechecked, self.next_recheck) = (id, self.rounds + requests);
     }
+}
+
+/// A session whose time is not its bundle's is behind until it has been looked at.
+fn note_time(slot: &mut Slot, listed: Option<Timestamp>) {
+    let known = slot.summary.as_ref().map_or(slot.active, |summary| summary.bundle.active);
+    let is_accounted_for = slot.summary.is_some() || slot.state == Some(State::Empty);
+    slot.active = listed;
+    if listed.is_none() || listed != known || !is_accounted_for {
+        slot.due = true;
+        slot.state = slot.state.filter(|state| !state.is_up_to_date()).or(Some(State::NotReached));
+    }
+}
+
+/// Says whether a session that the server no longer lists still needs its slot.
+fn keep_unlisted(slot: &mut Slot) -> bool {
+    if slot.summary.is_some() || slot.has_file {
+        return true;
+    }
+    // It was listed and never read, which the statement must go on saying.
+    let is_lost = slot.state.is_some_and(|state| !state.is_up_to_date());
+    (slot.state, slot.trouble) = (is_lost.then_some(State::Deleted), None);
+    is_lost
 }

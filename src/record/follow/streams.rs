@@ -6,7 +6,7 @@ use std::time::Duration;
 use foldhash::HashSet;
 
 use super::plan::Plan;
-use crate::checks::records::{Notice, What};
+use crate::trail::{Notice, What};
 use crate::trueforge::Server;
 use crate::trueforge::stream::{Subscription, Unconfirmed};
 
@@ -38,7 +38,7 @@ impl Streams {
         let summaries = plan.slots.iter().filter_map(|(session, slot)| Some((session, slot.summary.as_ref()?)));
         let live: HashSet<_> = summaries
             .filter(|(_, summary)| !summary.gone)
-            .flat_map(|(session, summary)| summary.live_turns.iter().map(move |turn| (session.clone(), turn.clone())))
+            .flat_map(|(session, summary)| summary.live_turns().map(move |turn| (session.clone(), turn.clone())))
             .collect();
         self.tried.retain(|turn| live.contains(turn));
         for (session, turn) in live {

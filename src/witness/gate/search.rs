@@ -145,7 +145,11 @@ impl Search {
             |_, events| events.iter().map(|event| Draft::new(EntryKind::Event, *event, None)).collect::<Vec<_>>(),
             |turn, is_first_page, events| {
                 if is_first_page {
-                    push(&Draft::new(EntryKind::Turn, Doc::parse(&turn.json).map_err(Error::new)?.root(), None))?;
+                    push(&Draft::new(
+                        EntryKind::Turn,
+                        Doc::parse(reading.object(turn)?).map_err(Error::new)?.root(),
+                        None,
+                    ))?;
                 }
                 events.iter().try_for_each(&mut push)
             },

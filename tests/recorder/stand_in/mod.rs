@@ -1,8 +1,11 @@
-//! As much of TrueForge as recording and deciding touch, in both approval protocols.
+//! As much of TrueForge as recording and deciding touch, as each of its [`GENERATIONS`] plays it.
+
+mod generations;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
+pub use generations::GENERATIONS;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
@@ -22,8 +25,7 @@ type Hook = Box<dyn FnMut(&mut Forge, &Request) -> Option<Response> + Send>;
 
 #[derive(Default)]
 pub struct Forge {
-    /// Turns pause in place, as from 0.185.
-    pub pauses: bool,
+    /// It decides how the server behaves. [`Forge::upgrade`] also migrates what is stored.
     pub version: &'static str,
     pub sessions: BTreeMap<String, Stored>,
     pub agents: BTreeMap<String, Value>,
@@ -43,9 +45,12 @@ pub struct StandIn {
 
 impl StandIn {
     pub fn start() -> (Self, Site) {
+        Self::playing(GENERATIONS[0])
+    }
+
+    pub fn playing(version: &'static str) -> (Self, Site) {
         let world = World::start();
-        let forge =
-            Arc::new(Mutex::new(Forge { version: "0.1.4", inventory: world.inventory.clone(), ..Forge::default() }));
+        let forge = Arc::new(Mutex::new(Forge { version, inventory: world.inventory.clone(), ..Forge::default() }));
         let shared = forge.clone();
         let stub = Stub::start(move |request| {
             let forge = &mut *shared.lock().unwrap();
@@ -83,8 +88,8 @@ pub fn parameter(request: &Request, name: &str) -> Option<String> {
 }
 
 fn page<'v>(request: &Request, rows: impl Iterator<Item = &'v Value>) -> Response {
-    let number = |name| parameter(request, name).map_or(0, |value| value.parse().unwrap());
-    let (start, limit): (usize, usize) = (number("page_token"), number("limit"));
+    let number = |name| parameter(request, name).map(|value| value.parse().unwrap());
+    let (start, limit): (usize, usize) = (number("page_token").unwrap_or(0), number("limit").unwrap_or(50));
     let mut rows = rows.skip(start);
     let taken: Vec<_> = rows.by_ref().take(limit).collect();
     let pagination = json!({"limit": limit, "next_page_token": rows.next().map(|_| (start + limit).to_string())});
@@ -102,9 +107,14 @@ impl Forge {
         let path: Vec<_> = request.target.split('?').next().unwrap().split('/').skip(1).collect();
         let missing = || Response::error(404, "Not found");
         match (&*request.method, path.strip_prefix(&["api", "v1"]).unwrap_or(&path)) {
+            ("GET", ["healthz"]) if !self.is_from(2) => Response::Json(200, "OK!".to_owned()),
+            ("GET", ["openapi.json"]) if !self.is_from(2) => {
+                Response::Json(200, json!({"info": {"version": self.version}}).to_string())
+            }
             ("GET", ["healthz"]) => Response::Json(200, json!({"status": "ok", "version": self.version}).to_string()),
             ("PUT", ["settings", _]) | ("GET", ["catalogs", _] | ["settings", "model-providers"]) => data([json!({})]),
             ("GET", ["mcp-servers", "inventory", "tools"]) => data(self.inventory.lock().unwrap().tools()),
+            ("GET", ["agents"]) if self.is_from(2) => page(request, self.agents.values()),
             ("GET", ["agents"]) => data(self.agents.values().collect::<Vec<_>>()),
             ("GET", ["agents", id]) => self.agents.get(*id).map_or_else(missing, data),
             ("GET", ["sessions"]) => {
@@ -123,6 +133,9 @@ impl Forge {
                     data(true)
                 }
                 ("GET", ["turns"]) => page(request, self.sessions[*id].turns.iter().map(|(turn, _)| turn)),
+                ("POST", ["turns"]) if self.pauses() && body["input"][0]["type"] != "user.message" => {
+                    Response::error(400, "A new turn takes only user messages")
+                }
                 ("POST", ["turns"]) => data(self.turn(id, &body)),
                 (_, ["turns", turn, rest @ ..]) => {
                     match (method, rest, self.sessions[*id].turns.iter().find(|(own, _)| own["id"] == *turn)) {
@@ -135,6 +148,7 @@ impl Forge {
                             self.resume(id, &body["events"]);
                             data(&body["events"])
                         }
+                        ("POST", ["events"], Some(_)) if self.pauses() => Response::error(409, "The turn has ended"),
                         _ => missing(),
                     }
                 }
@@ -175,16 +189,29 @@ impl Forge {
     pub fn event(&mut self, session: &str, mut event: Value) {
         (event["id"], event["created_at"]) = (self.id("event").into(), self.now().into());
         event.as_object_mut().unwrap().entry("thread_id").or_insert("main".into());
+        if self.is_from(180) && event["type"] == "model.message" {
+            event["model"] = generations::model();
+        }
         self.latest(session).1.push(event);
     }
 
     pub fn set_status(&mut self, session: &str, event_type: &str, status: &str) {
-        self.latest(session).0["state"] = json!({"status": status});
-        self.event(session, json!({"type": event_type, "thread_id": null, "state": {"status": status}}));
+        self.set_state(session, event_type, json!({"status": status}));
+    }
+
+    fn set_state(&mut self, session: &str, event_type: &str, state: Value) {
+        self.event(session, json!({"type": event_type, "thread_id": null, "state": state}));
+        if self.pauses() && state["status"] != "running" {
+            self.touch(session);
+        }
+        self.latest(session).0["state"] = state;
     }
 
     /// Starts a turn and leaves it running.
     pub fn begin(&mut self, session: &str, body: &Value) -> Value {
+        if self.sessions[session].turns.last().is_some_and(|(turn, _)| turn["state"]["status"] == "paused") {
+            self.set_state(session, "turn.done", json!({"status": "cancelled", "reason": "cancelled-for-next-turn"}));
+        }
         self.touch(session);
         let latest = self.sessions[session].turns.last().map(|(turn, _)| &turn["id"]);
         let (parent, input) = (body.get("previous_turn_id").or(latest).cloned(), &body["input"]);
@@ -218,10 +245,11 @@ impl Forge {
         let message = self.latest(session).1.last().unwrap()["id"].clone();
         let waiting: Vec<_> = calls.iter().map(|call| json!({"id": call["id"], "source_event_id": message})).collect();
         self.event(session, json!({"type": "tool.approval_required", "tool_calls": waiting}));
-        if self.pauses {
+        if self.pauses() {
             self.set_status(session, "turn.update", "paused")
         } else {
-            self.set_status(session, "turn.done", "done")
+            let request = self.latest(session).1.last().cloned();
+            self.set_state(session, "turn.done", json!({"status": "done", "required_actions": [request]}))
         }
     }
 

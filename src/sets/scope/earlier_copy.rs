@@ -1,0 +1,133 @@
+//! Reading what `--previous` compares.
+
+use std::path::Path;
+
+use foldhash::{HashMap, HashSet};
+use jiff::Timestamp;
+use rayon::prelude::*;
+
+use crate::bundle::{self, Entry, EntryKind, Head};
+use crate::error::{Error, Result};
+use crate::files;
+use crate::finding::{Check, Finding, Judgement};
+use crate::policy::Policy;
+use crate::verify::scope::codes::PREVIOUS_UNUSABLE;
+use crate::verify::scope::previous::{self, Earlier, Later};
+use crate::verify::scope::{Scope, State};
+use crate::verify::{EvidenceKind, Outcome, Terms};
+
+/// Holds the record that gave `outcomes` to the earlier copy that the terms name, if they do.
+pub fn hold_to_previous(terms: &Terms, outcomes: &mut Vec<Outcome>, verify_folder: fn(&Terms, &Path) -> Vec<Outcome>) {
+    let Some(previous) = &terms.previous else { return };
+    // Only its bytes and their origin matter here.
+    let earlier = verify_folder(&Terms { live: None, policy: Policy::default(), ..terms.clone() }, previous);
+    let compared = compare(&earlier, outcomes);
+    let is_set = |outcome: &Outcome| outcome.kind == Some(EvidenceKind::Set);
+    if outcomes.iter().position(is_set).is_none_or(|first| first + 1 < outcomes.len()) {
+        outcomes.push(Outcome::of(&format!("(against {})", previous.display()), EvidenceKind::Set));
+    }
+    let Some(set) = outcomes.last_mut() else { return };
+    match compared {
+        Ok(judgement) => set.judgement.merge(judgement),
+        Err(error) if !previous.is_dir() => set.error = Some(error.hint("--previous takes a folder")),
+        Err(error) => set.judgement.add(Finding::new(&PREVIOUS_UNUSABLE, error).because_withheld(false)),
+    }
+}
+
+fn compare(old: &[Outcome], new: &[Outcome]) -> Result<Judgement> {
+    // What nobody vouches for accuses nobody, and what could not be read was not dropped.
+    old.iter().try_for_each(|outcome| usable(outcome, &[Check::Integrity, Check::Origin]))?;
+    new.iter().try_for_each(|outcome| usable(outcome, &[]))?;
+    let scopes: Vec<Scope> = new.iter().flat_map(|outcome| outcome.scopes.clone()).collect();
+    let earlier = earlier_sessions(old, scopes.iter().any(|scope| scope.starts.is_some()))?;
+    let mut heads = HashMap::<&str, Vec<Head>>::default();
+    earlier.iter().for_each(|own| heads.entry(&own.session).or_default().extend(own.head));
+    let later = new.par_iter().filter_map(|outcome| {
+        let (session, head) = outcome.session.clone().zip(head_of(outcome))?;
+        let wanted = heads.get(&*session).map_or(&[][..], Vec::as_slice);
+        Some(passes_through(outcome, head, wanted).map(|passes_through| Later { session, head, passes_through }))
+    });
+    let (later, others) = (later.collect::<Result<Vec<_>>>()?, other_files(old, new)?);
+    if earlier.is_empty() && others.is_empty() {
+        return Err(Error::new("the earlier record holds no evidence"));
+    }
+    Ok(previous::check(&earlier, &others, &later, &scopes))
+}
+
+fn usable(outcome: &Outcome, checks: &[Check]) -> Result<()> {
+    let findings = outcome.judgement.findings().iter();
+    let mut faults = findings.filter(|finding| checks.contains(&finding.code.check));
+    let fault = outcome.error.as_ref().map(|error| &error.message).or(faults.next().map(|finding| &finding.message));
+    fault.map_or(Ok(()), |fault| Err(Error::new(fault).within(&outcome.path)))
+}
+
+fn head_of(outcome: &Outcome) -> Option<Head> {
+    outcome.bundle.as_ref().map(|facts| Head { hash: facts.head, entries: facts.entries })
+}
+
+/// The bundles with turns, and the sessions that the statements account for besides.
+fn earlier_sessions(old: &[Outcome], needs_times: bool) -> Result<Vec<Earlier>> {
+    let lines: HashMap<_, _> =
+        old.iter().flat_map(|outcome| &outcome.scopes).flat_map(|scope| &scope.sessions).collect();
+    let mut earlier = Vec::new();
+    for outcome in old.iter().filter(|outcome| outcome.bundle.as_ref().is_some_and(|facts| facts.turns > 0)) {
+        let Some(session) = outcome.session.clone() else { continue };
+        let stated = lines.get(&session).and_then(|line| line.active);
+        let active = if stated.is_none() && needs_times { last_active(outcome)? } else { stated };
+        earlier.push(Earlier { session, head: head_of(outcome), active });
+    }
+    let with_bundle: HashSet<_> = earlier.iter().map(|own| own.session.clone()).collect();
+    let rest =
+        lines.into_iter().filter(|(session, line)| line.state != State::Empty && !with_bundle.contains(*session));
+    earlier.extend(rest.map(|(session, line)| Earlier { session: session.clone(), head: None, active: line.active }));
+    earlier.sort_by(|one, other| one.session.cmp(&other.session));
+    Ok(earlier)
+}
+
+/// The earlier record's evidence that is no session's bundle, each with whether the later one has it too.
+fn other_files(old: &[Outcome], new: &[Outcome]) -> Result<Vec<(String, bool)>> {
+    let digests: HashSet<_> = new.iter().filter_map(|outcome| outcome.sha256).collect();
+    let by_name: HashMap<_, _> = new.iter().map(|outcome| (Path::new(&outcome.path).file_name(), outcome)).collect();
+    let heads: HashSet<_> = new.iter().filter_map(head_of).map(|head| head.hash).collect();
+    let is_kept = |outcome: &Outcome| {
+        let Some(head) = head_of(outcome) else { return Ok(outcome.sha256.is_some_and(|own| digests.contains(&own))) };
+        let namesake = by_name.get(&Path::new(&outcome.path).file_name()).filter(|_| !heads.contains(&head.hash));
+        match namesake.and_then(|later| Some((later, head_of(later)?))) {
+            Some((later, own)) => passes_through(later, own, &[head]).map(|found| !found.is_empty()),
+            None => Ok(heads.contains(&head.hash)),
+        }
+    };
+    let is_other_file = |outcome: &&Outcome| {
+        Path::new(&outcome.path).is_file() && (outcome.bundle.is_none() || outcome.session.is_none())
+    };
+    old.iter().filter(is_other_file).map(|outcome| Ok((outcome.path.clone(), is_kept(outcome)?))).collect()
+}
+
+/// Those of `wanted` that are among the entries of the bundle, whose own head is `head`.
+fn passes_through(outcome: &Outcome, head: Head, wanted: &[Head]) -> Result<Vec<Head>> {
+    let mut found: Vec<_> = wanted.iter().copied().filter(|own| *own == head).collect();
+    if wanted.iter().any(|own| own.entries < head.entries) {
+        read_again(outcome, |entry| found.extend(Some(Head::at(entry)).filter(|own| wanted.contains(own))))?;
+    }
+    Ok(found)
+}
+
+fn last_active(outcome: &Outcome) -> Result<Option<Timestamp>> {
+    let mut active = None;
+    read_again(outcome, |entry| {
+        let time = entry.body.text("updated_at").filter(|_| entry.kind == Some(EntryKind::Session));
+        active = active.max(time.and_then(|time| time.parse().ok()));
+    })?;
+    Ok(active)
+}
+
+fn read_again(outcome: &Outcome, mut take: impl FnMut(&Entry<'_>) + Send) -> Result<()> {
+    let read = bundle::read(files::open(Path::new(&outcome.path))?, |entry| {
+        take(entry);
+        Ok(())
+    });
+    match read {
+        Ok(again) if head_of(outcome).is_some_and(|head| head.hash == again.head()) => Ok(()),
+        _ => Err(Error::new(format_args!("{} changed while it was being verified", outcome.path))),
+    }
+}

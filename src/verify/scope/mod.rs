@@ -1,0 +1,14 @@
+//! Whether some bundles are all of a server's record: the recorder's statement of scope, and the checks
+//! against it and against an earlier copy. All of it is values to values.
+
+pub mod check;
+pub mod codes;
+pub mod envelope;
+pub mod previous;
+pub mod rule;
+mod statement;
+
+pub use statement::{Filter, Line, Scope, SignedScope, State};
+
+/// The name of the statement in a folder.
+pub const FILE: &str = "SCOPE";

@@ -1,0 +1,80 @@
+//! Holding a record to an earlier copy of itself. Values in, findings out.
+//!
+//! An entry's hash covers all entries before it and none of their content. So a bundle that has the
+//! earlier head among its entries holds the whole earlier bundle, however either is redacted.
+
+use foldhash::{HashMap, HashSet};
+use jiff::Timestamp;
+
+use super::codes::{RECORD_DROPPED, RECORD_REWRITTEN};
+use super::statement::Scope;
+use crate::bundle::Head;
+use crate::finding::{Check, Finding, Judgement};
+use crate::phrases::counted;
+
+/// A session that the earlier record accounts for.
+#[derive(Debug, Clone)]
+pub struct Earlier {
+    pub session: String,
+    /// `None` if the recorder had stated that it could not read it.
+    pub head: Option<Head>,
+    /// When it was last active, where that is known.
+    pub active: Option<Timestamp>,
+}
+
+/// A bundle of the later record.
+#[derive(Debug, Clone)]
+pub struct Later {
+    pub session: String,
+    pub head: Head,
+    /// Those of the earlier heads that are among its entries.
+    pub passes_through: Vec<Head>,
+}
+
+/// `other_files` are the names of the earlier record's other evidence, each with
+/// whether the later one has it too. `scopes` are the later record's statements that are believed.
+pub fn check(earlier: &[Earlier], other_files: &[(String, bool)], later: &[Later], scopes: &[Scope]) -> Judgement {
+    let mut by_session = HashMap::<&str, Vec<&Later>>::default();
+    later.iter().for_each(|bundle| by_session.entry(&bundle.session).or_default().push(bundle));
+    let stated: HashSet<_> = scopes.iter().flat_map(|scope| scope.sessions.keys()).collect();
+    // With several statements, only what all of them have pruned is excused.
+    let starts = scopes.iter().map(|scope| scope.starts).min().flatten();
+    let (mut findings, mut grown, mut pruned) = (Vec::new(), 0, 0);
+    for Earlier { session, head, active } in earlier {
+        let bundles = by_session.get(&**session).map_or(&[][..], Vec::as_slice);
+        let carrier = head.and_then(|head| bundles.iter().find(|bundle| bundle.passes_through.contains(&head)));
+        let is_accounted_for = head.is_none() && (!bundles.is_empty() || stated.contains(session));
+        if carrier.is_some() || is_accounted_for {
+            grown += usize::from(carrier.is_some_and(|bundle| Some(bundle.head) != *head));
+        } else if active.zip(starts).is_some_and(|(active, starts)| active < starts) {
+            pruned += 1;
+        } else {
+            findings.push(loss(session, *head, bundles));
+        }
+    }
+    let lost = other_files.iter().filter(|(_, is_kept)| !is_kept);
+    findings.extend(lost.map(|(name, _)| Finding::new(&RECORD_DROPPED, format_args!("{name} is not in this record"))));
+    let mut judgement = Judgement::default();
+    if findings.is_empty() {
+        let pruned =
+            starts.filter(|_| pruned > 0).map(|starts| format!(", and {pruned} from before {starts:.0} were pruned"));
+        judgement.note(format_args!(
+            "Nothing of the earlier record's {} was dropped or rewritten: {grown} grew{}.",
+            counted(earlier.len(), "session"),
+            pruned.unwrap_or_default()
+        ));
+    }
+    judgement.ran(Check::Completeness, findings);
+    judgement
+}
+
+fn loss(session: &str, head: Option<Head>, bundles: &[&Later]) -> Finding {
+    let (Some(head), Some(bundle)) = (head, bundles.first()) else {
+        return Finding::new(&RECORD_DROPPED, format_args!("session {session:.100} is not in this record"));
+    };
+    let how = match bundle.head.entries < head.entries {
+        true => format!("has {} entries, and had {}", bundle.head.entries, head.entries),
+        false => format!("does not start with the {} entries that it had", head.entries),
+    };
+    Finding::new(&RECORD_REWRITTEN, format_args!("the bundle of session {session:.100} {how}"))
+}
