@@ -44,12 +44,15 @@ struct Signature {
     entry: u32,
     call: String,
     probes: Vec<String>,
+    /// It came as a file, and so may bear on any earlier decision.
+    delivered: bool,
 }
 
 impl Signature {
     fn of(entry: &Entry<'_>) -> Option<Self> {
         entry.part("/statement").present()?.with_value(|statement| Self {
             entry: entry.seq,
+            delivered: entry.parts().any(|(pointer, _)| pointer == "/*"),
             call: statement.text("call").unwrap_or_default().into(),
             probes: statement
                 .get("state")
@@ -103,8 +106,10 @@ impl Needs {
         let place = |step: StepId| signatures.partition_point(|signature| signature.entry < trail[step].entry);
         let waiting = signatures.get(place(attempt.call)..place(decision)).unwrap_or_default();
         let is_own = |signature: &Signature| signature.call == trail.name(call.id);
-        let Some(first) = waiting.iter().position(is_own) else { return false };
-        for signature in &waiting[first..] {
+        let delivered = || signatures[place(attempt.call)..].iter().filter(|signature| signature.delivered);
+        let first = if delivered().any(is_own) { Some(0) } else { waiting.iter().position(is_own) };
+        let Some(first) = first else { return false };
+        for signature in waiting[first..].iter().chain(delivered()) {
             if self.signatures.insert(signature.entry) {
                 self.signed_probes.extend(signature.probes.iter().cloned());
             }

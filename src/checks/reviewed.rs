@@ -83,7 +83,7 @@ impl<'r> Reviews<'r> {
             if !is_decided && attempt.standing.is_none() {
                 continue;
             }
-            let Some(signers) = signers_of(trail, attempt) else { return unknown() };
+            let Some(signers) = signers_of(trail, self.policy, attempt) else { return unknown() };
             let name_of = |key| {
                 let mut lists = self.policy.layers().filter_map(|layer| layer.approvers.keys());
                 lists.find_map(|keys| keys.name_of(key, Purpose::Approval, self.now).ok())

@@ -144,7 +144,11 @@ impl Section {
         for table in &self.replaces {
             match table {
                 SingleTable::Approvals => policy.approvals = rules.approvals.clone(),
-                SingleTable::Approvers => policy.approvers = rules.approvers.clone(),
+                SingleTable::Approvers => {
+                    let delivered = policy.approvers.delivered.clone();
+                    policy.approvers = rules.approvers.clone();
+                    policy.approvers.delivered = delivered;
+                }
                 SingleTable::Sandbox => policy.sandbox = rules.sandbox.clone(),
                 SingleTable::Allow => policy.allow = rules.allow.clone(),
                 SingleTable::Agent => policy.agent = rules.agent.clone(),

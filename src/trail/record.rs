@@ -47,6 +47,8 @@ pub struct SignedDecision {
     /// The exact text that the signature covers.
     pub statement: String,
     pub signature: String,
+    /// It came as a file, and so maybe long after it was signed.
+    pub delivered: bool,
 }
 
 /// A call that `replay` sent. With neither a result nor an error, it got no answer.
@@ -166,6 +168,7 @@ impl SignedDecision {
         Self {
             statement: value.get("statement").map(Json::raw).unwrap_or_default().to_owned(),
             signature: value.text("signature").unwrap_or_default().into_owned(),
+            delivered: value.get("delivered").and_then(Json::as_bool) == Some(true),
         }
     }
 }

@@ -68,6 +68,11 @@ impl Trust {
         self.unusable.first().map(|line| line.why.clone()).map_or(Ok(self), Err)
     }
 
+    /// The name on each line.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        self.lines.iter().map(|line| line.name.as_str())
+    }
+
     /// The name under which `key` is trusted for `purpose`.
     ///
     /// Validity is judged at `time`: now, as `ssh-keygen` does, or when an authority that the caller

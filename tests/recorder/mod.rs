@@ -8,6 +8,7 @@ mod flows;
 mod following;
 mod gateway;
 mod probes;
+mod quorum;
 mod signatures;
 mod site;
 mod stand_in;

@@ -19,7 +19,7 @@ fn policy(options: &str, more: &str) -> String {
 }
 
 /// One write, allowed on this many branches.
-fn session(branches: usize) -> Session {
+pub fn session(branches: usize) -> Session {
     let mut session = Session::new();
     session.turn([message("Go.")]).call("c1", "inventory/set_stock", json!({"n": 1})).request("c1").done();
     for _ in 0..branches {
@@ -28,7 +28,7 @@ fn session(branches: usize) -> Session {
     session
 }
 
-fn statement() -> Statement {
+pub fn statement() -> Statement {
     Statement {
         session: SESSION.to_owned(),
         turn: "turn0".to_owned(),
@@ -48,7 +48,7 @@ fn signed(statement: Statement) -> Value {
 }
 
 /// Each approval stands before the turn with that number, or at the end.
-fn bundle(session: &Session, approvals: &[(usize, Value)]) -> Vec<u8> {
+pub fn bundle(session: &Session, approvals: &[(usize, Value)]) -> Vec<u8> {
     let mut entries = session.entries();
     let place = |entries: &[(EntryKind, Value)], turn| {
         entries.iter().position(|(_, value)| value["id"] == format!("turn{turn}")).unwrap_or(entries.len())
@@ -65,7 +65,7 @@ fn codes(branches: usize, approvals: &[(usize, Value)], policy: &str) -> Vec<&'s
 }
 
 /// Withholds every part of the entries that have this text.
-fn withhold(bundle: &[u8], marker: &str) -> Vec<u8> {
+pub fn withhold(bundle: &[u8], marker: &str) -> Vec<u8> {
     let emptied = |line: &str| {
         let mut value: Value = serde_json::from_str(line).unwrap();
         value["open"].as_array_mut().unwrap().fill(Value::Null);

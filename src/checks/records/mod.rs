@@ -1,11 +1,13 @@
 //! Checks on what the recorder saw for itself: signed decisions, and changes to what it had recorded.
 
 mod notices;
+mod served;
 mod signatures;
+mod signers;
 mod statement;
 
-pub use signatures::signers_of;
-pub use statement::{Decision, Signed, Statement};
+pub use signers::{signers, signers_of, still_needed};
+pub use statement::{Decision, Signed, Statement, call_key};
 
 use super::Catalog;
 use crate::finding::Judgement;
@@ -15,8 +17,8 @@ pub use crate::trail::{Notice, What};
 
 crate::finding::codes! {
     SIGNATURE_MISSING = "approver-signature-missing", Approvals, Unproven,
-        "A write was allowed, and no approver whom the policy names signed for it.",
-        "Make decisions with `proofmark decide --approver-key FILE`, and verify the bundle that it wrote. If the key is an approver's, add it under [approvers].";
+        "A write was allowed, without the signatures that the policy asks for.",
+        "Make decisions with `proofmark decide`, and verify the bundle that it wrote, or give the approvers' files with --decisions. If the key is an approver's, add it under [approvers].";
     SIGNATURE_INVALID = "approver-signature-invalid", Approvals, Fail,
         "The signature on a decision does not match what it signs.",
         "Distrust whatever wrote this bundle, and ask the approver what they decided.";
@@ -47,6 +49,6 @@ crate::finding::codes! {
 }
 
 pub fn check(trail: &Trail, policy: &Policy, catalog: &Catalog<'_>, now: jiff::Timestamp, judgement: &mut Judgement) {
-    signatures::check(trail, &policy.approvers, catalog, now, judgement);
+    signatures::check(trail, policy, catalog, now, judgement);
     notices::check(trail, catalog, judgement);
 }

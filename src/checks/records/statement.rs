@@ -49,9 +49,9 @@ pub struct Signed {
 }
 
 /// Turn, thread, message and call id.
-pub(super) type CallKey<'a> = [&'a str; 4];
+pub type CallKey<'a> = [&'a str; 4];
 
-pub(super) fn call_key<'t>(trail: &'t Trail, attempt: &Attempt) -> CallKey<'t> {
+pub fn call_key<'t>(trail: &'t Trail, attempt: &Attempt) -> CallKey<'t> {
     let step = &trail[attempt.call];
     let ids = if let StepKind::Call(call) = step.kind { [call.message, Some(call.id)] } else { [None; 2] };
     let [message, call] = ids.map(|id| id.map(|id| trail.name(id)).unwrap_or_default());

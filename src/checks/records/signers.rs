@@ -1,0 +1,61 @@
+//! Who signed, for those who ask: lists of writes, reviews, and `decide` before it posts.
+
+use foldhash::HashMap;
+use jiff::Timestamp;
+
+use super::served::Served;
+use super::signatures::{decision_on, last_words, named};
+use super::statement::{Decision, Statement, call_key};
+use crate::checks::Catalog;
+use crate::finding::Judgement;
+use crate::policy::{Access, Policy};
+use crate::trail::{Attempt, StepId, Trail};
+use crate::trust::{self, PublicKey, Purpose};
+
+/// By decision, who signed for it as it was made: their name in the policy, or else their key.
+pub fn signers(trail: &Trail, policy: &Policy, now: Timestamp) -> HashMap<StepId, Vec<String>> {
+    let served = Served::of(trail, policy, now, &mut Judgement::default());
+    let names = |attempt: &Attempt| {
+        let agreeing =
+            last_words(served.serving(attempt)).filter(|word| word.statement.decision == decision_on(attempt));
+        let name = |key: PublicKey| policy.approvers.name_of(key, now).map_or_else(|| key.to_string(), String::from);
+        let names: Vec<_> = agreeing.map(|word| name(word.key)).collect();
+        attempt.decision.filter(|_| !names.is_empty()).map(|decision| (decision, names))
+    };
+    trail.attempts.iter().filter_map(names).collect()
+}
+
+/// Every key that signed a decision on this call. `None` if some signature cannot be read, and so could be anyone's.
+pub fn signers_of(trail: &Trail, policy: &Policy, attempt: &Attempt) -> Option<Vec<PublicKey>> {
+    let given = policy.approvers.delivered.of(trail.session.as_deref()).iter().map(Some);
+    let mut keys = Vec::new();
+    for signed in trail.signed_decisions().map(|(_, signed)| signed).chain(given) {
+        let signed = signed?;
+        let key = trust::signer_of(&signed.signature, Purpose::Approval, signed.statement.as_bytes()).ok()?;
+        keys.extend((Statement::parse(&signed.statement).ok()?.call_key() == call_key(trail, attempt)).then_some(key));
+    }
+    Some(keys)
+}
+
+/// What the first of these waiting calls would lack if `approver` allowed them now, in words.
+pub fn still_needed(
+    trail: &Trail,
+    policy: &Policy,
+    waiting: &[Attempt],
+    approver: PublicKey,
+    now: Timestamp,
+) -> Option<String> {
+    let (approvers, catalog) = (&policy.approvers, Catalog::new(trail, policy));
+    let served = Served::of(trail, policy, now, &mut Judgement::default());
+    waiting.iter().find_map(|attempt| {
+        let tool = &trail[attempt.tool];
+        let is_required =
+            approvers.names(tool) || (approvers.requires(tool) && catalog.access(attempt) != Access::Read);
+        let others = named(last_words(served.unserving(attempt)), approvers, now);
+        let others = others.filter(|(word, _)| word.key != approver && word.statement.decision == Decision::Allow);
+        let names: Vec<_> = others.map(|(_, name)| name).chain(approvers.name_of(approver, now)).collect();
+        let needed = approvers.shortfall(tool, &names).filter(|_| is_required)?;
+        let has = if names.is_empty() { "none".to_owned() } else { format!("only that of {}", names.join(", ")) };
+        Some(format!("{tool} needs {needed}, and would have {has}"))
+    })
+}
