@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use crate::bundle::witness::{self, Run, Segment};
 use crate::finding::{Check, Finding, Judgement};
 use crate::phrases::counted;
+use crate::policy::Policy;
 
 crate::finding::codes! {
     CHAIN_BROKEN = "witness-chain-broken", Integrity, Fail,
@@ -18,6 +19,9 @@ crate::finding::codes! {
     SEGMENT_ILLEGIBLE = "witness-segment-illegible", Completeness, Unproven,
         "A segment of a witness's log has an entry that this version does not understand, so it covers no time.",
         "Upgrade Proofmark.";
+    LOG_ALONE = "witness-log-alone", Completeness, Unproven,
+        "The policy has rules about sessions, and the only evidence is a witness's log.",
+        "Verify the sessions under this policy, with --witness. To check the log alone, give no policy.";
 }
 
 /// A stretch of time in which every call that the witness forwarded is in the segments at hand.
@@ -62,6 +66,12 @@ pub fn chains<'a>(segments: impl IntoIterator<Item = (&'a str, &'a Segment)>) ->
 /// The finding for a segment that [`witness::SegmentReader`] did not understand.
 pub fn illegible(entry: u32) -> Finding {
     Finding::new(&SEGMENT_ILLEGIBLE, "the entry is of an unknown kind, out of place, or lacks a field").at([entry])
+}
+
+/// The finding for a log that is all the evidence there is. A pass would read as if the policy had been met.
+pub fn alone(policy: &Policy) -> Option<Finding> {
+    let has_rules = !policy.session_checks().is_empty() || policy.approvers.keys().is_some();
+    has_rules.then(|| Finding::new(&LOG_ALONE, "the policy's rules were not checked, since there is no session here"))
 }
 
 fn chain(log: &str, mut files: Vec<(&str, &Segment)>) -> Chain {

@@ -87,13 +87,7 @@ pub fn public_path(private: &Path) -> PathBuf {
 
 /// Writes a new key pair, making its folder if need be.
 pub fn create(path: &Path, comment: &str, existing: Existing) -> Result<SigningKey> {
-    let mut folder = std::fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
-    folder
-        .recursive(true)
-        .create(path.parent().unwrap_or(path))
-        .context(format_args!("cannot make the folder for {}", path.display()))?;
+    files::make_private_folder(files::folder_of(path))?;
     let key = SigningKey::generate(comment)?;
     // Opened first, so that a public key that is in the way leaves no private key behind.
     let mut public = NewFile::create(&public_path(path), existing, Readers::Anyone)?;

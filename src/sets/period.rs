@@ -25,14 +25,15 @@ pub fn together(terms: &Terms, verify: impl Fn(&Terms) -> Vec<Outcome>) -> Vec<O
         None => judge_sessions(terms, first_reading, &verify),
     };
     let added = witness::add_segments(own_logs.as_ref().unwrap_or(terms), &mut outcomes);
-    add_witness_logs(&mut outcomes);
+    add_witness_logs(terms, &mut outcomes);
     // Unless an attestation is to name each file, the log's own outcome speaks for the segments that pass.
     outcomes.retain(|outcome| terms.digests || outcome.verdict() != Verdict::Pass || !added.contains(&outcome.path));
     outcomes
 }
 
 /// Adds an outcome for each witness's log, after that of its last segment.
-fn add_witness_logs(outcomes: &mut Vec<Outcome>) {
+fn add_witness_logs(terms: &Terms, outcomes: &mut Vec<Outcome>) {
+    let is_alone = outcomes.iter().all(|outcome| outcome.segment.is_some() || is_set(outcome));
     let believed = outcomes.iter().filter(|outcome| is_believed(outcome));
     let chains =
         witness_log::chains(believed.filter_map(|outcome| Some((&*outcome.path, outcome.segment.as_deref()?))));
@@ -40,7 +41,8 @@ fn add_witness_logs(outcomes: &mut Vec<Outcome>) {
         let is_part = |outcome: &Outcome| outcome.segment.as_ref().is_some_and(|own| own.opening.log == chain.log);
         if let Some(last) = outcomes.iter().rposition(is_part) {
             let folder = files::folder_of(Path::new(&outcomes[last].path)).display().to_string();
-            let (ids, judgement) = (vec![("log", chain.log)], chain.judgement);
+            let (ids, mut judgement) = (vec![("log", chain.log)], chain.judgement);
+            judgement.ran(Check::Completeness, witness_log::alone(&terms.policy).filter(|_| is_alone));
             outcomes.insert(last + 1, Outcome { ids, judgement, ..Outcome::of(&folder, EvidenceKind::WitnessLog) });
         }
     }

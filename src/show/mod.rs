@@ -6,6 +6,7 @@
 mod filter;
 pub mod html;
 mod lines;
+mod segments;
 pub mod terminal;
 mod timeline;
 mod words;
@@ -16,6 +17,7 @@ use std::path::Path;
 
 pub use filter::Filter;
 pub use lines::Lines;
+pub use segments::segments_in;
 use timeline::{Asides, Timeline};
 
 use crate::error::{Error, Result};

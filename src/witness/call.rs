@@ -161,7 +161,8 @@ impl Exchange {
             None => return self.reject(responder, &Rejection::cannot_log()),
             Some(Refusal::UnknownSession) => return self.reject(responder, &Rejection::unknown_session()),
             Some(Refusal::AlreadyRan) => {
-                "This call already ran on its approval, and was not run again. Check the current state before you ask for another."
+                "This call already ran, or may have: it was sent once on its approval, and is not sent again. \
+                 Check the current state before you ask for another."
             }
             Some(Refusal::NotApproved) => {
                 "This call may write, and nobody has approved it with these arguments, so it was not run. \

@@ -70,7 +70,8 @@ impl Exchange {
                 self.release(release).await;
             }
             method => match self.send(method == Method::Initialize, Instant::now() + self.proxy.timeout).await {
-                Ok(response) => self.release(Release::Rest(Relay::new(response, responder))).await,
+                Ok(response) if method == Method::Listen => self.listen(Relay::new(response, responder)).await,
+                Ok(response) => Relay::new(response, responder).finish().await,
                 Err(failure) => self.reject(responder, &failure.rejection),
             },
         }
@@ -112,17 +113,18 @@ impl Exchange {
 
     pub async fn release(&self, release: Release) {
         match release {
-            // A stream that the server may keep open for ever must not hold up a stop.
-            Release::Rest(relay) if self.verb == hyper::Method::GET => {
-                let mut stopping = self.proxy.stopping.subscribe();
-                tokio::select! {
-                    () = relay.finish() => {}
-                    _ = stopping.wait_for(|is_stopping| *is_stopping) => {}
-                }
-            }
             Release::Rest(relay) => relay.finish().await,
             Release::Broken(relay, rejection) => relay.fail(&rejection, self.id.as_deref()),
             Release::Nothing(responder, rejection) => self.reject(responder, &rejection),
+        }
+    }
+
+    /// A stream with no end must not hold up a stop.
+    async fn listen(&self, relay: Relay) {
+        let mut stopping = self.proxy.stopping.subscribe();
+        tokio::select! {
+            () = relay.finish() => {}
+            _ = stopping.wait_for(|is_stopping| *is_stopping) => {}
         }
     }
 

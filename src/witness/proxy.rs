@@ -17,8 +17,8 @@ use super::log::Log;
 use super::session_ids::SessionIds;
 use crate::policy::Policy;
 
-const OAUTH: &str = "it is set up as an OAuth connector. Its token would name the witness and not the MCP server, so \
-    the witness does not offer OAuth: give the connector a header with a token, or give that to the witness";
+const OAUTH: &str = "an OAuth sign-in was looked for. Its token would be for the witness and not the MCP server, so there \
+    is none: give the connector a header with a token, or give that token to the witness";
 
 const LEGACY_SSE: &str = "a stream was asked for before any initialize had succeeded, as in legacy HTTP+SSE. The witness \
     speaks only Streamable HTTP: check that the MCP server is up, and that --to has its Streamable HTTP address";
@@ -43,17 +43,15 @@ type Rejected = (Option<String>, Rejection);
 impl Proxy {
     pub async fn handle(self: Arc<Self>, request: Request<Incoming>) -> Result<Response, Infallible> {
         if request.uri().path().trim_matches('/') == HEALTH {
-            return Ok(match self.log.is_sound() {
-                true => http::plain(StatusCode::OK, "ok\n"),
-                false => http::plain(StatusCode::SERVICE_UNAVAILABLE, "the log cannot be written\n"),
-            });
+            return Ok(http::health(self.log.is_sound()));
         }
         let (responder, response) = oneshot::channel();
         match self.clone().read(request).await {
             // A task of its own goes on if the caller leaves, so that the end of a call is still logged.
             Ok((exchange, method)) => drop(tokio::spawn(exchange.run(method, responder))),
             Err((id, rejection)) => {
-                self.operator.warn("rejected", format_args!("turned a request away: {}", rejection.why));
+                let kind = if rejection.why == OAUTH { "oauth" } else { "rejected" };
+                self.operator.warn(kind, format_args!("turned a request away: {}", rejection.why));
                 return Ok(rejection.response(id.as_deref()));
             }
         }
@@ -71,9 +69,8 @@ impl Proxy {
             hyper::Method::GET if !head.headers.contains_key(SESSION_HEADER) => {
                 return Err(nameless(Rejection::new(StatusCode::METHOD_NOT_ALLOWED, LEGACY_SSE)));
             }
-            hyper::Method::GET | hyper::Method::DELETE if body.is_empty() => {
-                Message { id: None, method: Method::Harmless }
-            }
+            hyper::Method::GET if body.is_empty() => Message { id: None, method: Method::Listen },
+            hyper::Method::DELETE if body.is_empty() => Message { id: None, method: Method::Harmless },
             _ => {
                 return Err(nameless(Rejection::new(
                     StatusCode::METHOD_NOT_ALLOWED,
@@ -100,7 +97,6 @@ impl Proxy {
 
     fn route(&self, uri: &hyper::Uri, headers: &mut HeaderMap) -> Result<Arc<Connector>, Rejection> {
         if uri.path().contains("/.well-known/") {
-            self.operator.warn("oauth", format_args!("a caller looked for a sign-in, so {OAUTH}"));
             return Err(Rejection::new(StatusCode::NOT_FOUND, OAUTH));
         }
         self.callers.admit(headers)?;

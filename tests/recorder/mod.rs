@@ -3,6 +3,7 @@
 
 mod deciding;
 mod doctor;
+mod enforcing;
 mod extending;
 mod flows;
 mod following;

@@ -163,6 +163,11 @@ fn verify_holds_a_folder_of_segments_to_their_chain() {
     home.write("log/.proofmark.lock", "");
     verify().exits(0).says("2 calls in 4 segments").says("the witness was killed");
 
+    home.write("policy.toml", "[[leaks]]\ncanaries = ['canary-7f3a']");
+    home.run(&["verify", "log", "--trust", "witness.pub", "--policy", "policy.toml"])
+        .exits(3)
+        .says("witness-log-alone");
+
     let (name, bytes) = &files[1];
     home.write(&format!("log/{name}"), &bytes[..bytes.len() / 2]);
     verify().exits(1).says("seal-missing");

@@ -1,12 +1,13 @@
 //! The witness: its log, the proxy and the gate.
 
+mod conformance;
 mod disk;
 mod enforce;
 mod log;
 mod probes;
 mod proxy;
 mod refusals;
-mod rig;
+pub mod rig;
 
 use jiff::{SignedDuration, Timestamp};
 use proofmark::bundle;

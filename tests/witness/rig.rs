@@ -135,7 +135,9 @@ impl Running {
     }
 
     pub fn health(&self) -> u16 {
-        reply(self.client.get(self.at("healthz"))).0
+        let response = self.client.get(self.at("healthz")).send().unwrap();
+        assert_eq!(response.headers()["server"], "proofmark-witness");
+        response.status().as_u16()
     }
 
     pub fn pid(&self) -> Pid {

@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 
 use super::usage::Usage;
+use super::witness::Witnessed;
 use crate::bundle::{Content, Entry, EntryKind, Part};
 use crate::json::Json;
 use crate::trail::{ReplayedCall, Status, ToolName};
@@ -21,6 +22,8 @@ pub struct Asides {
     pub(super) states: HashMap<u32, (String, Content<String>)>,
     /// The tool of each replayed call, by its entry.
     pub(super) replayed: HashMap<u32, ToolName>,
+    /// Empty unless this is a segment of a witness's log.
+    pub(super) witnessed: Witnessed,
     /// The entries that the trail does not keep, with their kinds.
     pub(super) unkept: Vec<(u32, String)>,
 }
@@ -29,7 +32,10 @@ impl Asides {
     pub fn add(&mut self, entry: &Entry<'_>) {
         let body = entry.body;
         match (entry.kind, entry.event_type()) {
-            (None | Some(EntryKind::Header), _) => self.unkept.push((entry.seq, entry.kind_name.to_owned())),
+            (Some(EntryKind::Witness(_)), _) if self.witnessed.add(entry) => {}
+            (None | Some(EntryKind::Header | EntryKind::Witness(_)), _) => {
+                self.unkept.push((entry.seq, entry.kind_name.to_owned()))
+            }
             (Some(EntryKind::Turn), _) => {
                 self.turn_entries.push((entry.seq, text(body, "id")));
                 self.metrics(entry);

@@ -10,6 +10,7 @@ mod row;
 mod steps;
 mod turns;
 mod usage;
+mod witness;
 
 pub use asides::Asides;
 pub use changes::{Change, Trend};
@@ -50,6 +51,7 @@ impl<'t> Timeline<'t> {
         let unkept = asides.unkept.iter().map(|(entry, kind)| Row::new(*entry, Kind::Routine, "Recorded").noting(kind));
         let mut others = turns::headings(trail, asides);
         others.extend(unkept.chain(trail.records.iter().flat_map(|record| records::rows(record, asides))));
+        others.extend(asides.witnessed.rows());
         others.sort_by_key(|row| row.entry);
 
         let narrator = steps::Narrator::new(trail, asides, writes);

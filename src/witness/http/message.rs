@@ -21,7 +21,7 @@ const CALL: &str = "tools/call";
 const TOOL_NAME_BYTES: usize = 1024;
 
 /// The requests of MCP, from 2025-03-26 to 2026-07-28, that run no tool.
-const HARMLESS: [&str; 17] = [
+const HARMLESS: [&str; 16] = [
     "completion/complete",
     "logging/setLevel",
     "ping",
@@ -33,7 +33,6 @@ const HARMLESS: [&str; 17] = [
     "resources/templates/list",
     "resources/unsubscribe",
     "server/discover",
-    "subscriptions/listen",
     "tasks/cancel",
     "tasks/get",
     "tasks/list",
@@ -62,6 +61,8 @@ pub enum Method {
         arguments: Option<String>,
         params: Option<String>,
     },
+    /// A request for a stream, which the server may keep open for ever.
+    Listen,
     /// Another request or notification of MCP's, or an answer to the server.
     Harmless,
     /// A method that MCP does not have.
@@ -146,6 +147,7 @@ fn method(root: Json<'_>, has_id: bool) -> Result<Method, Rejection> {
             return Err(Rejection::malformed("a call must be exactly tools/call, with an id"));
         }
         "initialize" => Method::Initialize,
+        "subscriptions/listen" => Method::Listen,
         "tools/list" => {
             Method::ListTools { later_page: root.pointer("/params/cursor").is_some_and(|at| !at.is_null()) }
         }

@@ -15,7 +15,7 @@ pub use body::Body;
 pub use callers::{Callers, credentials_in};
 use hyper::header::{self, HeaderMap, HeaderName};
 pub use message::{Message, Method, read_body};
-pub use own_replies::{Rejection, plain, tool_error};
+pub use own_replies::{Rejection, health, tool_error};
 pub use relay::{Relay, Responder};
 
 use crate::limits::MIB;

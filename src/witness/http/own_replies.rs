@@ -6,7 +6,7 @@
 use std::fmt::Display;
 
 use hyper::StatusCode;
-use hyper::header::{CONTENT_TYPE, HeaderValue, WWW_AUTHENTICATE};
+use hyper::header::{CONTENT_TYPE, HeaderValue, SERVER, WWW_AUTHENTICATE};
 use serde_json::json;
 
 use super::{Body, Response};
@@ -70,8 +70,15 @@ pub fn tool_error(id: Option<&str>, text: &str, is_typed: bool) -> Response {
     json_rpc(StatusCode::OK, id, "result", &result)
 }
 
-pub fn plain(status: StatusCode, text: &'static str) -> Response {
-    with_type(status, "text/plain", text.to_owned())
+/// `doctor` knows a witness by the `Server` header.
+pub fn health(can_log: bool) -> Response {
+    let (status, text) = match can_log {
+        true => (StatusCode::OK, "ok\n"),
+        false => (StatusCode::SERVICE_UNAVAILABLE, "the log cannot be written\n"),
+    };
+    let mut response = with_type(status, "text/plain", text.to_owned());
+    response.headers_mut().insert(SERVER, HeaderValue::from_static("proofmark-witness"));
+    response
 }
 
 fn json_rpc(status: StatusCode, id: Option<&str>, member: &str, value: &serde_json::Value) -> Response {

@@ -1,0 +1,28 @@
+//! A witness's log, as the timelines of its segments one after another.
+
+use std::path::Path;
+
+use super::{Lines, Shown};
+use crate::error::Result;
+use crate::files;
+use crate::report::Report;
+use crate::sets;
+use crate::verify::{EvidenceKind, Outcome, Terms};
+
+/// The intact segments in a report, in order, if it is about nothing but a witness's log.
+pub fn segments_in(report: &Report) -> Option<Vec<&Outcome>> {
+    let is_whole = |outcome: &&Outcome| sets::is_set(outcome) || outcome.kind == Some(EvidenceKind::WitnessLog);
+    let is_broken = |outcome: &&Outcome| outcome.kind == Some(EvidenceKind::Bundle) && outcome.bundle.is_none();
+    let mut segments: Vec<_> =
+        report.results.iter().filter(|outcome| !is_whole(outcome) && !is_broken(outcome)).collect();
+    segments.sort_by_key(|outcome| outcome.segment.as_ref().map(|own| (own.opening.log.clone(), own.opening.number)));
+    (!segments.is_empty() && segments.iter().all(|outcome| outcome.segment.is_some())).then_some(segments)
+}
+
+impl Shown {
+    /// As [`Shown::from_outcome`]. The newest segment may have grown since it was verified, and is then judged anew.
+    pub fn from_segment(terms: &Terms, outcome: &Outcome, lines: Option<&mut Lines>) -> Result<Self> {
+        let again = Self::from_stream(terms, &outcome.path, files::open(Path::new(&outcome.path))?, lines)?;
+        Ok(if again.outcome.segment == outcome.segment { Self { outcome: outcome.clone(), ..again } } else { again })
+    }
+}
