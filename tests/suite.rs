@@ -7,6 +7,7 @@ mod conformance;
 mod import;
 mod json;
 mod manual;
+mod periods;
 mod policy;
 mod publish;
 mod receipts;

@@ -9,6 +9,7 @@ use crate::compare::{Comparison, Side, receipt};
 use crate::error::{Context, Result};
 use crate::files::{self, Existing, NewFile, Readers};
 use crate::finding::Verdict;
+use crate::report::Report;
 use crate::show::html::ComparisonPage;
 use crate::show::html::command_line;
 
@@ -36,7 +37,7 @@ impl Args {
     pub fn run(self) -> Result<Verdict> {
         let (terms, paths) = (self.terms.load()?, [self.baseline.as_path(), self.candidate.as_path()]);
         let (page, receipt) = (self.output(&self.html, Readers::Owner)?, self.output(&self.receipt, Readers::Anyone)?);
-        let key = receipt.as_ref().map(|_| self.report.key.load()).transpose()?;
+        let key = receipt.as_ref().map(|_| self.report.attest.key.load()).transpose()?;
         let [baseline, candidate] =
             paths.map(|path| files::open(path).map(|file| Side::examine(&terms, &path.to_string_lossy(), file, None)));
         let comparison = Comparison::of(&terms, [baseline?, candidate?]);
@@ -56,13 +57,13 @@ impl Args {
                 console::tell("No receipt was written, as a bundle is not intact.");
             }
         }
-        self.report.emit(&terms, comparison.outcomes.into())
+        self.report.emit(&terms, Report::new(&terms, comparison.outcomes.into()))
     }
 
     fn output<'a>(&self, path: &'a Option<PathBuf>, readers: Readers) -> Result<Option<(&'a Path, NewFile)>> {
         let create = |path: &'a Path| {
             files::refuse_overwriting(path, [&self.baseline, &self.candidate])?;
-            Ok((path, NewFile::create(path, Existing::from_force(self.report.force), readers)?))
+            Ok((path, NewFile::create(path, Existing::from_force(self.report.attest.force), readers)?))
         };
         path.as_deref().map(create).transpose()
     }

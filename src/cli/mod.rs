@@ -20,10 +20,12 @@ mod record;
 mod redact;
 mod replay;
 mod seal;
+mod selection;
 mod server;
 mod show;
 mod verify;
 mod witness;
+mod writes;
 
 use std::process::ExitCode;
 
@@ -49,6 +51,7 @@ enum Command {
     Import(import::Args),
     Verify(verify::Args),
     Show(show::Args),
+    Writes(writes::Args),
     Accept(accept::Args),
     Redact(redact::Args),
     Seal(seal::Args),
@@ -72,6 +75,7 @@ pub fn main() -> ExitCode {
         Command::Import(args) => args.run(),
         Command::Verify(args) => args.run(),
         Command::Show(args) => args.run(),
+        Command::Writes(args) => args.run(),
         Command::Accept(args) => args.run(),
         Command::Redact(args) => args.run(),
         Command::Seal(args) => args.run(),

@@ -12,6 +12,7 @@ use crate::error::Result;
 use crate::finding::Verdict;
 use crate::json::Digest;
 use crate::receipts::need_to_know;
+use crate::report::Report;
 use crate::report::terminal::Escaped;
 use crate::report::text::next_step;
 use crate::sets::{self, DropIn};
@@ -86,7 +87,7 @@ impl Cli {
         let receipts = self.receipts.load(&self.paths);
         let terms = Terms { receipts, digests: self.report.needs_digests(), ..self.terms.load()? };
         if !self.report.is_plain() {
-            return self.report.emit(&terms, sets::verify_paths(&terms, &self.paths));
+            return self.report.emit(&terms, Report::new(&terms, sets::verify_paths(&terms, &self.paths)));
         }
         let (mut verdicts, mut others) = (Vec::new(), Vec::new());
         for path in &self.paths {
@@ -104,7 +105,7 @@ impl Cli {
             }
         }
         if !others.is_empty() {
-            verdicts.push(self.report.emit(&terms, others)?);
+            verdicts.push(self.report.emit(&terms, Report::new(&terms, others))?);
         }
         Ok(verdicts.into_iter().max().unwrap_or(Verdict::Unproven))
     }

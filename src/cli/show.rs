@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use super::console;
+use super::selection::SelectionArgs;
 use super::verify::TermsArgs;
 use crate::error::{Error, Result};
 use crate::files::{self, Existing, NewFile, Readers};
 use crate::finding::{Check, Verdict};
-use crate::report::{self, Report};
+use crate::report::{self, Report, Selection};
 use crate::sets;
 use crate::show::{Filter, Lines, Shown, html, terminal};
 use crate::verify::{Outcome, Terms};
@@ -35,6 +36,8 @@ pub struct Args {
     terms: TermsArgs,
     #[command(flatten)]
     filter: Filter,
+    #[command(flatten)]
+    selection: SelectionArgs,
 }
 
 const EXIT_CODES: &str = "The exit code is that of verify: 0 pass, 1 fail, 2 error (nothing was judged), 3 unproven.";
@@ -52,17 +55,20 @@ enum Format {
 enum Subject {
     One(Box<Shown>),
     Set(Report),
+    /// One session, which the filter does not select.
+    LeftOut(Report),
 }
 
 impl Args {
     pub fn run(self) -> Result<Verdict> {
-        let terms = self.terms.load()?;
+        let (terms, selection) = (self.terms.load()?, self.selection.load()?);
         if let Some(page) = &self.html {
-            return self.write_page(&terms, page);
+            return self.write_page(&terms, &selection, page);
         }
         let mut lines = (self.format == Format::Jsonl).then(Lines::new).transpose()?;
-        let shown = match self.read(&terms, lines.as_mut())? {
+        let shown = match self.read(&terms, &selection, lines.as_mut())? {
             Subject::One(shown) => shown,
+            Subject::LeftOut(report) => return self.explain_filter(&report),
             Subject::Set(_) => {
                 return Err(Error::new(format_args!("{} is a set of files", self.path.display()))
                     .hint("name one bundle in it, or pass --html FILE for a page about them all"));
@@ -70,7 +76,10 @@ impl Args {
         };
         let outcome = &shown.outcome;
         let Some(timeline) = shown.timeline(&terms.policy) else { return self.explain_absence(&terms, outcome) };
-        let rows = self.filter.select(&timeline)?;
+        let rows = self.filter.select(&timeline, &selection)?;
+        if !selection.is_everything() {
+            console::tell(format_args!("Filter: {selection}. The verdict is on the whole session."));
+        }
         match lines {
             Some(lines) => {
                 tell_standing(outcome);
@@ -78,7 +87,7 @@ impl Args {
             }
             None => console::print(|out| {
                 terminal::write(&shown, &timeline, &rows, self.all, &mut *out)?;
-                if self.filter.is_empty() {
+                if self.filter.is_empty() && selection.is_everything() {
                     Report::new(&terms, vec![outcome.clone()]).write(report::Format::Text, out)
                 } else {
                     terminal::write_standing(outcome, out)
@@ -88,7 +97,8 @@ impl Args {
         Ok(outcome.verdict())
     }
 
-    fn read(&self, terms: &Terms, lines: Option<&mut Lines>) -> Result<Subject> {
+    fn read(&self, terms: &Terms, selection: &Selection, lines: Option<&mut Lines>) -> Result<Subject> {
+        let report = |results| Report::new(terms, results).narrowed(terms, selection.clone());
         let name = self.path.to_string_lossy();
         let shown = if name == "-" {
             Shown::from_stream(terms, "-", std::io::stdin(), lines)?
@@ -97,14 +107,25 @@ impl Args {
         } else {
             match <[_; 1]>::try_from(sets::verify_paths(terms, std::slice::from_ref(&self.path))) {
                 Ok([only]) if !sets::is_set(&only) => Shown::from_outcome(only, lines)?,
-                Ok(set) => return Ok(Subject::Set(Report::new(terms, set.into()))),
-                Err(set) => return Ok(Subject::Set(Report::new(terms, set))),
+                Ok(set) => return Ok(Subject::Set(report(set.into()))),
+                Err(set) => return Ok(Subject::Set(report(set))),
             }
         };
-        match &shown.outcome.error {
-            Some(error) if shown.outcome.judgement.checks().is_empty() => Err(error.clone().within(name)),
-            _ => Ok(Subject::One(Box::new(shown))),
+        if let Some(error) = shown.outcome.error.as_ref().filter(|_| shown.outcome.judgement.checks().is_empty()) {
+            return Err(error.clone().within(name));
         }
+        let narrowed = (!selection.is_everything()).then(|| report(vec![shown.outcome.clone()]));
+        let left_out = narrowed.filter(|narrowed| narrowed.results.iter().any(sets::is_set));
+        Ok(left_out.map_or_else(|| Subject::One(Box::new(shown)), Subject::LeftOut))
+    }
+
+    /// Says that the session is not among those asked for.
+    fn explain_filter(&self, report: &Report) -> Result<Verdict> {
+        match self.format {
+            Format::Text => console::print(|out| report.write(report::Format::Text, out))?,
+            Format::Jsonl => drop(report.write(report::Format::Text, &mut anstream::stderr())),
+        }
+        Ok(report.verdict())
     }
 
     /// Says why there is no timeline.
@@ -123,15 +144,16 @@ impl Args {
         Ok(outcome.verdict())
     }
 
-    fn write_page(&self, terms: &Terms, path: &Path) -> Result<Verdict> {
+    fn write_page(&self, terms: &Terms, selection: &Selection, path: &Path) -> Result<Verdict> {
         if path.as_os_str() == "-" {
             return Err(Error::new("a page is written only to a file").hint("name one, such as --html page.html"));
         }
         self.spare_evidence(path)?;
         // It holds what the bundle holds, so it starts as private as a bundle does.
         let mut file = NewFile::create(path, Existing::from_force(self.force), Readers::Owner)?;
-        let command = self.command_to_verify(terms);
-        let verdict = match self.read(terms, None)? {
+        let command = self.command_to_verify(terms, selection);
+        let verdict = match self.read(terms, selection, None)? {
+            Subject::LeftOut(report) => return self.explain_filter(&report),
             Subject::One(shown) => {
                 html::write_page(terms, &shown, command, &mut file)?;
                 file.commit()?;
@@ -172,7 +194,7 @@ impl Args {
         }
     }
 
-    fn command_to_verify(&self, terms: &Terms) -> String {
+    fn command_to_verify(&self, terms: &Terms, selection: &Selection) -> String {
         // A name that starts with a dash would be read as an option.
         let spelt = |path: &Path| match path.to_string_lossy() {
             name if name == "-" => "BUNDLE".to_owned(),
@@ -191,6 +213,10 @@ impl Args {
                 .iter()
                 .flat_map(|server| ["--live".to_owned(), "--server".to_owned(), server.address().to_owned()]),
         );
+        words.extend(selection.agents.iter().map(|agent| format!("--agent={agent}")));
+        for (option, time) in [("--since", selection.since), ("--until", selection.until)] {
+            words.extend(time.map(|time| format!("{option}={time}")));
+        }
         html::command_line(words)
     }
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::keys::KeyArgs;
 use super::receipt::ReceiptArgs;
+use super::selection::SelectionArgs;
 use super::server::ServerArgs;
 use super::{console, keys};
 use crate::checks::origin::Anchor;
@@ -14,7 +15,7 @@ use crate::policy::Policy;
 use crate::report::{Format, Report, attestation};
 use crate::sets;
 use crate::trust::Trust;
-use crate::verify::{Outcome, Terms};
+use crate::verify::Terms;
 
 /// Verify bundles, receipts and sealed folders
 #[derive(clap::Args)]
@@ -29,6 +30,8 @@ pub struct Args {
     #[command(flatten)]
     report: ReportArgs,
     #[command(flatten)]
+    selection: SelectionArgs,
+    #[command(flatten)]
     receipts: ReceiptArgs,
 }
 
@@ -39,7 +42,9 @@ impl Args {
             receipts: self.receipts.load(&self.paths),
             ..self.terms.load()?
         };
-        self.report.emit(&terms, sets::verify_paths(&terms, &self.paths))
+        let selection = self.selection.load()?;
+        let report = Report::new(&terms, sets::verify_paths(&terms, &self.paths));
+        self.report.emit(&terms, report.narrowed(&terms, selection))
     }
 }
 
@@ -95,6 +100,17 @@ pub struct ReportArgs {
     /// How to write the report
     #[arg(long, value_enum, default_value_t)]
     pub format: Format,
+    /// List every file, finding and write; the text otherwise groups what repeats
+    #[arg(long)]
+    details: bool,
+    #[command(flatten)]
+    pub attest: AttestArgs,
+}
+
+/// Whether to sign the verdict.
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+pub struct AttestArgs {
     /// Also write the verdict to this file, as a signed in-toto Statement in a Sigstore bundle
     #[arg(long, value_name = "FILE")]
     attest: Option<PathBuf>,
@@ -108,18 +124,29 @@ pub struct ReportArgs {
 impl ReportArgs {
     /// Whether the caller asked for nothing but the usual text.
     pub fn is_plain(&self) -> bool {
-        self.format == Format::Text && self.attest.is_none()
+        self.format == Format::Text && !self.attest.is_asked()
     }
 
     /// What [`Terms::digests`] must be for this report.
     pub fn needs_digests(&self) -> bool {
+        self.attest.is_asked()
+    }
+
+    /// Prints the report, and gives its verdict.
+    pub fn emit(&self, terms: &Terms, mut report: Report) -> Result<Verdict> {
+        report.details = self.details;
+        self.attest.conclude(&report, terms, console::print(|out| report.write(self.format, out)))
+    }
+}
+
+impl AttestArgs {
+    pub fn is_asked(&self) -> bool {
         self.attest.is_some()
     }
 
-    /// Prints the report on `results`, and gives its verdict.
-    pub fn emit(&self, terms: &Terms, results: Vec<Outcome>) -> Result<Verdict> {
-        let report = Report::new(terms, results);
-        let delivered = console::print(|out| report.write(self.format, out)).and_then(|()| self.attest(&report, terms));
+    /// Attests a report that has been `printed`, if that was asked for, and gives its verdict.
+    pub fn conclude(&self, report: &Report, terms: &Terms, printed: Result<()>) -> Result<Verdict> {
+        let delivered = printed.and_then(|()| self.attest(report, terms));
         match delivered {
             // A fail outranks an error.
             Err(error) if report.verdict() == Verdict::Fail => console::error(&error),

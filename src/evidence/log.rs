@@ -10,7 +10,7 @@ use crate::finding::{Check, Finding, Judgement};
 use crate::import::{self, ImportError};
 use crate::judge::{self, Conclusion, Intake, ServerCopy};
 use crate::trail::{Keep, Trail};
-use crate::verify::{EvidenceKind, Outcome, RecordedSession, Terms, live};
+use crate::verify::{Activity, EvidenceKind, Outcome, RecordedSession, Terms, live};
 
 /// `Err` if it has no events.
 pub fn examine(
@@ -47,6 +47,6 @@ pub fn examine(
     let Conclusion { trail, judgement, writes, summary } =
         judge::conclude(terms.grounds(), &imported.header, intake.finish(), server, judgement);
     let (session, sha256) = (imported.header.session, imported.sha256.first().copied());
-    let of_log = Outcome::of(source.name, EvidenceKind::Log);
+    let of_log = Outcome { activity: Activity::of(&trail), ..Outcome::of(source.name, EvidenceKind::Log) };
     Ok((Outcome { judgement, error, origin, session, sha256, writes, summary, ..of_log }, Some(trail)))
 }

@@ -2,12 +2,14 @@
 //!
 //! Every output takes its words for a write from here. Each is a claim, made only where the evidence shows it.
 
+use foldhash::HashMap;
+use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::bundle::Reply;
 use crate::checks::Catalog;
 use crate::policy::{Access, Policy};
-use crate::trail::{Attempt, Cause, Doubt, Fate, HiddenCall, Hole, StepKind, Trail};
+use crate::trail::{Attempt, Cause, Doubt, Fate, HiddenCall, Hole, StepId, StepKind, Time, Trail};
 
 /// One call to a tool that is not known to be read-only, on one branch.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -21,6 +23,10 @@ pub struct Write {
     pub turn: String,
     /// The entry that holds the call.
     pub entry: u32,
+    /// When it was decided on or, if nobody decided, when it was called.
+    pub time: Option<Timestamp>,
+    /// The entry that holds its reply.
+    pub reply_entry: Option<u32>,
     /// Whether it ran.
     pub fate: WriteFate,
     /// It was answered with an error, which does not show that it changed nothing.
@@ -29,6 +35,8 @@ pub struct Write {
     pub approval: Approval,
     /// The entry that holds the decision or the standing approval.
     pub approval_entry: Option<u32>,
+    /// Who signed the decision: each by their name in the policy, or else by their key.
+    pub approvers: Vec<String>,
     /// From request to decision. Scripts answer within milliseconds; TrueForge does not say who answered.
     pub delay_ms: Option<i64>,
     /// For a call that left no event, where it is in the witness's log. `entry` is then that of the call that made it.
@@ -123,11 +131,20 @@ impl Write {
         }
     }
 
+    /// For a trail that holds no signed decisions.
     pub(crate) fn all(trail: &Trail, policy: &Policy) -> Vec<Self> {
+        Self::all_signed_by(trail, policy, &HashMap::default())
+    }
+
+    /// `signers` has those of each decision.
+    pub(crate) fn all_signed_by(trail: &Trail, policy: &Policy, signers: &HashMap<StepId, Vec<String>>) -> Vec<Self> {
         let catalog = Catalog::new(trail, policy);
         let writes = trail.attempts.iter().filter(|attempt| !catalog.is_plain_read(attempt));
         let hidden = trail.sightings.hidden.iter().filter(|call| call.writes != Some(false));
-        let recorded = writes.map(|attempt| Self::of(trail, attempt, catalog.access(attempt)));
+        let recorded = writes.map(|attempt| Self {
+            approvers: attempt.decision.and_then(|decision| signers.get(&decision)).cloned().unwrap_or_default(),
+            ..Self::of(trail, attempt, catalog.access(attempt))
+        });
         let mut writes: Vec<_> = recorded.chain(hidden.map(|call| Self::hidden(Some(trail), call))).collect();
         writes.sort_by_key(|write| write.entry);
         writes
@@ -146,14 +163,16 @@ impl Write {
             // Where the events do not say what made it, they may lack its decision too.
             approval: if call.cause == Cause::Unknown { Approval::Unknown } else { Approval::None },
             approval_entry: None,
+            approvers: Vec::new(),
+            time: call.time,
+            reply_entry: None,
             delay_ms: None,
             witnessed: Some(call.place.clone()),
         }
     }
 
     pub(crate) fn of(trail: &Trail, attempt: &Attempt, access: Access) -> Self {
-        let millis =
-            |step: Option<_>| step.and_then(|step: crate::trail::StepId| trail[step].time).map(|time| time.millis());
+        let millis = |step: Option<_>| step.and_then(|step: StepId| trail[step].time).map(|time| time.millis());
         let reply = attempt.response.and_then(|response| match trail[response].kind {
             StepKind::Response { reply, .. } => Some(reply),
             _ => None,
@@ -168,6 +187,9 @@ impl Write {
             approval: Approval::of(attempt),
             approval_entry: attempt.decision.or(attempt.standing.map(|(grant, _)| grant)).map(|step| trail[step].entry),
             delay_ms: millis(attempt.decision).zip(millis(attempt.request)).map(|(decided, asked)| decided - asked),
+            approvers: Vec::new(),
+            time: trail[attempt.decision.unwrap_or(attempt.call)].time.map(Time::timestamp),
+            reply_entry: attempt.response.map(|response| trail[response].entry),
             witnessed: None,
         }
     }

@@ -49,7 +49,7 @@ fn statement(report: &Report, terms: &Terms) -> Result<Value> {
     if subjects.is_empty() || unbound {
         return Err(Error::new("there is no digest of the evidence to bind an attestation to"));
     }
-    Ok(json!({
+    let mut statement = json!({
         "_type": "https://in-toto.io/Statement/v1",
         "subject": subjects,
         "predicateType": PREDICATE_TYPE,
@@ -61,7 +61,11 @@ fn statement(report: &Report, terms: &Terms) -> Result<Value> {
             "verified_at": terms.now,
             "results": report.results.iter().map(result).collect::<Vec<_>>(),
         },
-    }))
+    });
+    if let Some(filter) = &report.filter {
+        statement["predicate"]["filter"] = json!(filter);
+    }
+    Ok(statement)
 }
 
 fn result(outcome: &Outcome) -> Value {

@@ -6,7 +6,8 @@ use std::io::{self, Write as _};
 use serde::Serialize;
 
 use super::terminal::is_deceptive;
-use super::{Report, Tally, UnusedAcceptance};
+use super::writes::{Facts, Row};
+use super::{Narrowed, Report, Tally, UnusedAcceptance};
 use crate::acceptance::{Acceptance, Status};
 use crate::checks::origin::Origin;
 use crate::error::Error;
@@ -24,7 +25,10 @@ struct Document<'a> {
     policy_sha256: Option<Digest>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     unused_acceptances: &'a [UnusedAcceptance],
-    results: Vec<FileResult<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    filter: Option<&'a Narrowed>,
+    #[serde(serialize_with = "each_result")]
+    results: &'a [Outcome],
 }
 
 #[derive(Serialize)]
@@ -44,7 +48,7 @@ struct FileResult<'a> {
     origin: Option<OriginBasis<'a>>,
     checks: BTreeMap<Check, Status>,
     findings: Vec<FindingItem<'a>>,
-    writes: &'a [Write],
+    writes: Vec<WriteItem<'a>>,
     notes: &'a [String],
 }
 
@@ -69,6 +73,14 @@ impl<'a> OriginBasis<'a> {
 }
 
 #[derive(Serialize)]
+struct WriteItem<'a> {
+    #[serde(flatten)]
+    write: &'a Write,
+    #[serde(flatten)]
+    row: Facts<'a>,
+}
+
+#[derive(Serialize)]
 struct FindingItem<'a> {
     code: &'a str,
     check: Check,
@@ -85,16 +97,21 @@ struct FindingItem<'a> {
 }
 
 pub(super) fn write(report: &Report, out: &mut impl io::Write) -> io::Result<()> {
-    let results = report.results.iter().map(file_result).collect();
     let document = Document {
         report_version: 1,
         verdict: report.verdict(),
         tally: report.tally(),
         policy_sha256: report.policy,
         unused_acceptances: &report.unused_acceptances,
-        results,
+        filter: report.filter.as_ref(),
+        results: &report.results,
     };
     pretty(&document, out)
+}
+
+/// One at a time, so that memory holds no second copy of a large report.
+fn each_result<S: serde::Serializer>(results: &[Outcome], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(results.iter().map(file_result))
 }
 
 pub(super) fn pretty(document: &impl Serialize, out: &mut impl io::Write) -> io::Result<()> {
@@ -141,7 +158,7 @@ fn file_result(outcome: &Outcome) -> FileResult<'_> {
         origin: outcome.origin.as_ref().map(OriginBasis::of),
         checks: outcome.judgement.statuses(),
         findings: outcome.judgement.findings().iter().map(finding_item).collect(),
-        writes: &outcome.writes,
+        writes: Row::all_of(outcome).into_iter().map(|row| WriteItem { write: row.write, row: row.facts() }).collect(),
         notes: outcome.judgement.notes(),
     }
 }

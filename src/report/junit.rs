@@ -62,6 +62,7 @@ pub(super) fn write(report: &Report, out: &mut impl io::Write) -> io::Result<()>
         write!(out, "    <system-out>{}", Xml(&summary(outcome)))?;
         outcome.judgement.notes().iter().try_for_each(|note| write!(out, "\nNote: {}", Xml(note)))?;
         if index + 1 == suites.len() {
+            report.filter.iter().try_for_each(|filter| write!(out, "\n{}", Xml(&filter.to_string())))?;
             report
                 .unused_acceptances
                 .iter()

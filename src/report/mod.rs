@@ -1,18 +1,23 @@
 //! Every output format, rendered from one list of outcomes.
 
 pub mod attestation;
+mod brief;
+mod groups;
 mod json;
 mod junit;
 mod sarif;
+mod selection;
 mod tally;
 pub mod terminal;
 pub(crate) mod text;
 mod unused;
+pub mod writes;
 
 use std::cmp::Reverse;
 use std::io::{self, Write};
 use std::path::Path;
 
+pub use selection::{Narrowed, Selection};
 pub use tally::Tally;
 pub use unused::UnusedAcceptance;
 
@@ -31,6 +36,10 @@ pub struct Report {
     pub policy: Option<Digest>,
     /// The acceptances that accepted nothing in any of the results.
     pub unused_acceptances: Vec<UnusedAcceptance>,
+    /// The agents and the time that it was narrowed to, if it was.
+    pub filter: Option<Narrowed>,
+    /// Write every file, finding and write in the text, which otherwise groups what repeats.
+    pub details: bool,
 }
 
 /// A way to write a report.
@@ -50,7 +59,8 @@ pub enum Format {
 impl Report {
     /// The report on all that one run judged on `terms`.
     pub fn new(terms: &Terms, results: Vec<Outcome>) -> Self {
-        Self { policy: terms.policy.digest(), unused_acceptances: unused::unused(terms, &results), results }
+        let unused_acceptances = unused::unused(terms, &results);
+        Self { policy: terms.policy.digest(), unused_acceptances, results, ..Self::default() }
     }
 
     /// The worst verdict of any result. With no results, nothing was proven.

@@ -75,7 +75,7 @@ pub(super) fn write(report: &Report, out: &mut impl io::Write) -> io::Result<()>
         "properties": {
             "verdict": report.verdict(),
             "tally": report.tally(),
-            "policy_sha256": report.policy,
+            "policy_sha256": report.policy, "filter": report.filter,
             "results_left_out": count,
         },
         "results": results,

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write as _};
 
-use super::Report;
 use super::terminal::{BOLD, DIM, Escaped, style_of, style_of_status};
+use super::{Report, brief, groups};
 use crate::acceptance::Review;
 use crate::bundle::MadeBy;
 use crate::checks::origin::Origin;
@@ -14,34 +14,45 @@ use crate::policy::Accept;
 use crate::sets;
 use crate::verify::{Outcome, Write};
 
+/// Up to this many files that are in no set are each reported in full.
+const FILES_IN_FULL: usize = 3;
+
+/// Up to this many findings of one kind, or notes that are alike, are each given in full.
+const REPEATS_IN_FULL: usize = 3;
+
+/// Up to this many writes of one session each get a line.
+const WRITES_LISTED: usize = 20;
+
 pub(super) fn write(report: &Report, out: &mut impl io::Write) -> io::Result<()> {
     let out = &mut io::BufWriter::with_capacity(64 << 10, out);
-    // In a set, what passes takes one line, so that what does not stands out.
-    let brief = report.tally().total > 1 && report.results.iter().any(sets::is_set);
-    let (passes, others): (Vec<_>, Vec<_>) = report
-        .results
-        .iter()
-        .partition(|outcome| brief && outcome.verdict() == Verdict::Pass && !sets::is_set(outcome));
-    write_passes(&passes, out)?;
-    for (index, outcome) in others.into_iter().enumerate() {
-        if index > 0 || !passes.is_empty() {
-            writeln!(out)?;
+    let most_in_full = if report.results.iter().any(sets::is_set) { 1 } else { FILES_IN_FULL };
+    let is_brief = !report.details && report.tally().total > most_in_full;
+    if is_brief {
+        brief::write(report, out)?;
+    } else {
+        for (index, outcome) in report.results.iter().enumerate() {
+            if index > 0 {
+                writeln!(out)?;
+            }
+            write_outcome(outcome, report.details, out)?;
         }
-        write_outcome(outcome, out)?;
     }
-    write_acceptances(report, out)?;
+    write_acceptances(report, if is_brief { 2 } else { 10 }, out)?;
     if let Some(digest) = report.policy {
         writeln!(out, "\n{DIM}Policy: sha256 {digest}{DIM:#}")?;
     }
+    if let Some(filter) = &report.filter {
+        writeln!(out, "\n{}", Escaped(filter))?;
+    }
     if report.results.len() != 1 {
+        writeln!(out)?;
         write_tally(report, out)?;
     }
     out.flush()
 }
 
 /// Once for the whole run: the tables that would settle its doubts, and those that settled none.
-fn write_acceptances(report: &Report, out: &mut impl io::Write) -> io::Result<()> {
-    const TABLES_SHOWN: usize = 10;
+fn write_acceptances(report: &Report, most: usize, out: &mut impl io::Write) -> io::Result<()> {
     let findings = report.results.iter().flat_map(|outcome| outcome.judgement.findings());
     let mut kinds = BTreeSet::new();
     let open = findings.filter(|finding| *finding.review() == Review::Open);
@@ -53,12 +64,12 @@ fn write_acceptances(report: &Report, out: &mut impl io::Write) -> io::Result<()
             "\nIf you can live with what is unproven, say why in a policy file, and pass that with --policy:"
         )?;
     }
-    for table in tables.iter().take(TABLES_SHOWN) {
+    for table in tables.iter().take(most) {
         writeln!(out)?;
         table.iter().try_for_each(|line| writeln!(out, "  {}", Escaped(line)))?;
     }
-    if tables.len() > TABLES_SHOWN {
-        writeln!(out, "\n  # And {} more, which --format json has under accept_with.", tables.len() - TABLES_SHOWN)?;
+    if tables.len() > most {
+        writeln!(out, "\n  # And {} more, which --format json has under accept_with.", tables.len() - most)?;
     }
     if !report.unused_acceptances.is_empty() {
         writeln!(out)?;
@@ -66,29 +77,9 @@ fn write_acceptances(report: &Report, out: &mut impl io::Write) -> io::Result<()
     report.unused_acceptances.iter().try_for_each(|unused| writeln!(out, "Note: {}", Escaped(unused)))
 }
 
-fn write_passes(passes: &[&Outcome], out: &mut impl io::Write) -> io::Result<()> {
-    let (pass, mut notes) = (headline(Verdict::Pass), BTreeMap::<&str, usize>::new());
-    let mut accepted = BTreeMap::<_, usize>::new();
-    for outcome in passes {
-        write!(out, "{pass}  {BOLD}{}{BOLD:#}  {}", Escaped(&outcome.path), Escaped(summary(outcome)))?;
-        let mut writes = BTreeMap::<_, usize>::new();
-        outcome.writes.iter().for_each(|write| *writes.entry(write.approval.words()).or_default() += 1);
-        writes.iter().try_for_each(|(approval, count)| write!(out, "; {} {approval}", counted(*count, "write")))?;
-        write!(out, "{}", accepted_count(outcome).map(|count| format!("; {count}")).unwrap_or_default())?;
-        for finding in outcome.judgement.accepted() {
-            *accepted.entry((finding.code.name, next_step(finding))).or_default() += 1;
-        }
-        writeln!(out, "{}", if outcome.origin == Some(Origin::Waived) { "; origin waived" } else { "" })?;
-        outcome.judgement.notes().iter().for_each(|note| *notes.entry(note).or_default() += 1);
-    }
-    for ((code, acceptance), count) in accepted {
-        writeln!(out, "  {code} ({}): {}", counted(count, "finding"), Escaped(acceptance))?;
-    }
-    notes.iter().try_for_each(|(note, count)| writeln!(out, "  Note on {count} of these: {}", Escaped(note)))
-}
-
-fn write_tally(report: &Report, out: &mut impl io::Write) -> io::Result<()> {
-    write!(out, "\n{}  {}", headline(report.verdict()), report.tally())?;
+/// The verdict on everything, with the counts, on one line.
+pub(super) fn write_tally(report: &Report, out: &mut impl io::Write) -> io::Result<()> {
+    write!(out, "{}  {}", headline(report.verdict()), report.tally())?;
     for set in report.results.iter().filter(|outcome| sets::is_set(outcome)) {
         let standing = match set.verdict() {
             Verdict::Pass => continue,
@@ -106,12 +97,13 @@ fn accepted_count(outcome: &Outcome) -> Option<String> {
     (count > 0).then(|| format!("{} accepted", counted(count, "finding")))
 }
 
-fn headline(verdict: Verdict) -> String {
+pub(super) fn headline(verdict: Verdict) -> String {
     let style = style_of(verdict).bold();
     format!("{style}{}{style:#}", verdict.name().to_uppercase())
 }
 
-fn write_outcome(outcome: &Outcome, out: &mut impl io::Write) -> io::Result<()> {
+/// The verdict, what was read, and the result of each check.
+pub(super) fn write_checks_of(outcome: &Outcome, out: &mut impl io::Write) -> io::Result<()> {
     write!(out, "{}  {BOLD}{}{BOLD:#}", headline(outcome.verdict()), Escaped(&outcome.path))?;
     writeln!(out, "{}", accepted_count(outcome).map(|count| format!("  ({count})")).unwrap_or_default())?;
     if outcome.format.is_some() {
@@ -121,26 +113,62 @@ fn write_outcome(outcome: &Outcome, out: &mut impl io::Write) -> io::Result<()> 
         writeln!(out, "  {}", Escaped(error))?;
         error.hint.iter().try_for_each(|hint| writeln!(out, "  Next: {}", Escaped(hint)))?;
     }
-    write_checks(outcome, out)?;
-    if outcome.judgement.checks().contains_key(&Check::Approvals) {
-        writeln!(
-            out,
-            "\n  {BOLD}Writes{BOLD:#}{}",
-            if outcome.writes.is_empty() { format!(": {}", Write::NONE_FOUND) } else { String::new() }
-        )?;
-        outcome.writes.iter().try_for_each(|write| write_write(write, out))?;
+    write_checks(outcome, out)
+}
+
+/// With `details`, nothing that repeats is grouped.
+fn write_outcome(outcome: &Outcome, details: bool, out: &mut impl io::Write) -> io::Result<()> {
+    write_checks_of(outcome, out)?;
+    if !outcome.writes.is_empty() {
+        writeln!(out, "\n  {BOLD}Writes{BOLD:#}")?;
+        write_writes(&outcome.writes, details, out)?;
+    } else if outcome.judgement.checks().contains_key(&Check::Approvals) && !sets::is_set(outcome) {
+        writeln!(out, "\n  {BOLD}Writes{BOLD:#}: {}", Write::NONE_FOUND)?;
     }
-    super::worst_first(outcome).into_iter().try_for_each(|finding| write_finding(finding, out))?;
+    let findings = super::worst_first(outcome);
+    let groups = groups::group(findings.iter().map(|finding| ("", *finding)));
+    if details || groups.iter().all(|group| group.findings.len() <= REPEATS_IN_FULL) {
+        findings.into_iter().try_for_each(|finding| write_finding(finding, out))?;
+    } else {
+        groups.iter().try_for_each(|group| group.write(REPEATS_IN_FULL, false, out))?;
+        writeln!(out, "\n  {DIM}For every finding, add --details.{DIM:#}")?;
+    }
+    write_notes(outcome, details, out)
+}
+
+fn write_writes(writes: &[Write], details: bool, out: &mut impl io::Write) -> io::Result<()> {
+    if details || writes.len() <= WRITES_LISTED {
+        return writes.iter().try_for_each(|write| write_write(write, out));
+    }
+    let mut kinds = BTreeMap::<_, usize>::new();
+    for write in writes {
+        *kinds.entry((&write.tool, write.approval.words(), write.outcome_words())).or_default() += 1;
+    }
+    for ((tool, approval, fate), count) in kinds.iter().take(WRITES_LISTED) {
+        writeln!(out, "    {}: {count} {approval}, {fate}", Escaped(tool))?;
+    }
+    writeln!(out, "    {DIM}For each of the {} writes, add --details.{DIM:#}", writes.len())
+}
+
+pub(super) fn write_notes(outcome: &Outcome, details: bool, out: &mut impl io::Write) -> io::Result<()> {
     if !outcome.judgement.notes().is_empty() {
         writeln!(out)?;
     }
-    outcome.judgement.notes().iter().try_for_each(|note| writeln!(out, "  Note: {}", Escaped(note)))
+    for alike in groups::alike(outcome.judgement.notes().iter(), |note| note) {
+        if details || alike.len() <= REPEATS_IN_FULL {
+            alike.iter().try_for_each(|note| writeln!(out, "  Note: {}", Escaped(note)))?;
+        } else {
+            writeln!(out, "  Note: {}{}", Escaped(alike[0]), brief::like_it(alike.len()))?;
+        }
+    }
+    Ok(())
 }
 
 /// What was read, in one line. It quotes the evidence, so escape it before showing it.
 pub(crate) fn summary(outcome: &Outcome) -> String {
     if sets::is_set(outcome) {
-        return "the folder's list and signature".to_owned();
+        let has_list = outcome.sha256.is_some();
+        return if has_list { "the folder's list and signature" } else { "the files as a whole" }.to_owned();
     }
     let mut parts = vec![outcome.format.unwrap_or_default().to_owned()];
     parts.extend(outcome.ids.iter().map(|(name, id)| format!("{name} {id}")));
@@ -226,6 +254,7 @@ pub(super) fn place(finding: &Finding) -> Option<String> {
     let entries = finding.entries.iter().map(u32::to_string).collect::<Vec<_>>().join(", ");
     let entries = (!entries.is_empty())
         .then(|| format!("{} {entries}", if finding.entries.len() == 1 { "entry" } else { "entries" }));
-    let place: Vec<_> = finding.turn.iter().map(|turn| format!("turn {turn}")).chain(entries).collect();
+    let place: Vec<_> =
+        finding.turn.iter().filter(|turn| !turn.is_empty()).map(|turn| format!("turn {turn}")).chain(entries).collect();
     (!place.is_empty()).then(|| place.join(", "))
 }

@@ -25,6 +25,9 @@ crate::finding::codes! {
     UNREADABLE = "evidence-unreadable", Completeness, Unproven,
         "A file in the folder is, or may hold, evidence in a form that cannot be read, such as an archive, a pointer or an empty file.",
         "Ask the publisher to put the evidence itself in the folder, and to seal it again.";
+    NOTHING_SELECTED = "nothing-selected", Completeness, Unproven,
+        "--agent names an agent that no session is of, or the filter selects no session.",
+        "Check the filter, and that this evidence covers the time that it asks about.";
     NO_EVIDENCE = "no-evidence", Completeness, Unproven,
         "The folder holds no bundle, receipt or saved log.",
         "Check that this is the right folder. To learn why a file is not taken for evidence, verify it alone.";

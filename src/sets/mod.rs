@@ -20,6 +20,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+pub(crate) use codes::NOTHING_SELECTED;
 pub use drop_in::DropIn;
 pub use folder::{contents, is_bundle};
 pub use guard::{Leak, Remedy};

@@ -83,10 +83,13 @@ fn judge(terms: &Terms, path: &Path, set: &mut Outcome) -> Result<Vec<Outcome>> 
         let statement = scope::read(&member.path)?;
         match judged {
             Ok(Judged { outcome, altered }) => {
+                let is_altered = altered.is_some();
                 altered.into_iter().for_each(|finding| set.judgement.add(finding));
                 match outcome {
                     _ if statement.is_some() => statements.extend(statement.filter(|_| !is_half_changed)),
                     Ok(outcome) => outcomes.push(outcome),
+                    // It has its finding already.
+                    Err(Refusal::Unreadable(_)) if is_altered => {}
                     Err(Refusal::Unreadable(why)) => set.judgement.add(unreadable(&member.name, &why)),
                     Err(Refusal::Unrelated(_)) => others.push(member.name.as_str()),
                 }

@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use super::timeline::{Kind, Row, Timeline, TurnView};
 use crate::error::{Error, Result};
 use crate::policy::ToolPattern;
+use crate::report::Selection;
 use crate::trail::MAIN_THREAD;
-use crate::trail::ToolName;
+use crate::trail::{Time, ToolName};
 
 /// A row is shown if it meets one value of each option that is given.
 #[derive(Debug, Default, clap::Args)]
@@ -72,7 +73,7 @@ impl Filter {
     }
 
     /// The rows that it lets through. Naming a turn or a thread that is not there is an error.
-    pub fn select<'a, 't>(&self, timeline: &'a Timeline<'t>) -> Result<Vec<&'a Row<'t>>> {
+    pub fn select<'a, 't>(&self, timeline: &'a Timeline<'t>, selection: &Selection) -> Result<Vec<&'a Row<'t>>> {
         let turns = self.turns(timeline)?;
         let is_on = |row: &Row<'_>, thread: &String| {
             let of_main = thread == MAIN_THREAD && row.kind == Kind::User;
@@ -87,6 +88,7 @@ impl Filter {
         let names = |pattern: &ToolPattern, tool: &ToolName| pattern.matches(tool) || pattern.as_str() == &*tool.name;
         let admits = |row: &&Row<'_>| {
             (!self.names_turns() || row.turn.is_some_and(|turn| turns[turn.index()]))
+                && selection.may_cover(row.time.map(Time::timestamp))
                 && any_or_none(&self.only, |only| only.admits(row))
                 && any_or_none(&self.tool, |pattern| row.tool.is_some_and(|tool| names(pattern, tool)))
                 && any_or_none(&self.thread, |thread| is_on(row, thread))

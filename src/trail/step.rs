@@ -46,6 +46,11 @@ impl Time {
         NonZeroI64::new(time.as_millisecond()).map(Self)
     }
 
+    pub fn timestamp(self) -> jiff::Timestamp {
+        // It was made from one, so it is in range.
+        jiff::Timestamp::from_millisecond(self.millis()).unwrap_or_default()
+    }
+
     pub fn millis(self) -> i64 {
         self.0.get()
     }

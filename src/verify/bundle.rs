@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::outcome::{BundleFacts, Outcome};
 use super::recorded::RecordedSession;
-use super::{EvidenceKind, Terms, live};
+use super::{Activity, EvidenceKind, Terms, live};
 use crate::bundle::{Entry, Intact, MadeBy, ReadError};
 use crate::checks::origin::Signer;
 use crate::error::Result;
@@ -94,6 +94,8 @@ fn examine_on(
     let Conclusion { trail, judgement, writes, summary } = conclusion;
     let (session, bundle) = (intact.header().session.clone(), Some(BundleFacts::of(&intact, &trail)));
     let sightings = grounds.witness.map(|_| Arc::new(trail.sightings.clone()));
-    let outcome = Outcome { sightings, judgement, error, origin, session, bundle, writes, summary, segment, ..outcome };
+    let activity = Activity::of(&trail);
+    let outcome =
+        Outcome { activity, sightings, judgement, error, origin, session, bundle, writes, summary, segment, ..outcome };
     Examined { outcome, intact: Some((intact, trail)) }
 }

@@ -1,5 +1,6 @@
 //! Verifying one bundle on the caller's terms, offline and against the live server.
 
+mod activity;
 mod bundle;
 mod kind;
 pub mod live;
@@ -11,6 +12,7 @@ mod witness;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub use activity::{Activity, Agent};
 pub use bundle::{Examined, examine};
 use jiff::Timestamp;
 pub use kind::EvidenceKind;

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::EvidenceKind;
+use super::{Activity, EvidenceKind};
 use crate::bundle::witness::Segment;
 use crate::bundle::{Intact, MadeBy};
 use crate::checks::Summary;
@@ -47,6 +47,8 @@ pub struct Outcome {
     pub hashed_only: usize,
     /// For a set, its statements of scope that are the recorder's word.
     pub(crate) scopes: Vec<Scope>,
+    /// For a bundle or a log of a session: whose it is, and when it ran.
+    pub(crate) activity: Option<Activity>,
     /// What judging it together with other sessions needs of it.
     pub(crate) summary: Option<Summary>,
     /// For an intact segment of a witness's log, all of which was understood.

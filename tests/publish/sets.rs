@@ -33,13 +33,21 @@ fn the_tally_counts_evidence_and_the_set_stands_beside_it() {
     let home = with_set();
     home.write("set/b.jsonl", failing());
     seal(&home).exits(0);
-    home.run(&["verify", "set", "--trust", "key.pub"]).exits(1).says("2 of 3 pass, 1 fail\n").says("alone: README.txt");
+    home.run(&["verify", "set", "--trust", "key.pub"])
+        .exits(1)
+        .says("2 of 3 pass, 1 fail; 1 other file checked by hash alone\n")
+        .says("alone: README.txt");
 
     remove(&home, "set/b.jsonl");
-    home.run(&["verify", "set", "--trust", "key.pub"]).exits(1).says("FAIL  2 of 2 pass; the set set fails");
+    home.run(&["verify", "set", "--trust", "key.pub"])
+        .exits(1)
+        .says("FAIL  2 of 2 pass; 1 other file checked by hash alone; the set set fails");
     let ran = verify(&home, &["set/SHA256SUMS"]).exits(1);
     assert_eq!(codes(&ran), ["file-missing"]);
-    assert_eq!(ran.json()["tally"], json!({"total": 2, "pass": 2, "fail": 0, "error": 0, "unproven": 0}));
+    assert_eq!(
+        ran.json()["tally"],
+        json!({"total": 2, "pass": 2, "fail": 0, "error": 0, "unproven": 0, "hashed_only": 1})
+    );
 }
 
 #[test]

@@ -214,7 +214,11 @@ impl Session {
 }
 
 pub fn bundle_of(entries: &[(EntryKind, Value)]) -> Vec<u8> {
-    let mut writer = Writer::start(Vec::new(), &Header::new(MadeBy::Record, Some(SESSION.to_owned()), None)).unwrap();
+    bundle_under(&Header::new(MadeBy::Record, Some(SESSION.to_owned()), None), entries)
+}
+
+pub fn bundle_under(header: &Header, entries: &[(EntryKind, Value)]) -> Vec<u8> {
+    let mut writer = Writer::start(Vec::new(), header).unwrap();
     for (kind, value) in entries {
         writer.push(&Draft::of(*kind, value, None).unwrap()).unwrap();
     }
