@@ -29,7 +29,7 @@ crate::finding::codes! {
 
 /// What a run of the pinned command came to.
 #[derive(Clone, Copy)]
-enum Run {
+enum PinnedRun {
     /// It may or may not be that command, or its output is not here.
     Hidden,
     /// With its exit code, if it started.
@@ -40,7 +40,7 @@ enum Run {
 }
 
 /// The digest that the rule's `equals` names. `None` is a value that is no digest.
-type Wanted = Content<Option<Digest>>;
+type WantedDigest = Content<Option<Digest>>;
 
 /// How the recomputation after one write stands. The first row that applies decides.
 ///
@@ -115,8 +115,8 @@ struct RuleCheck<'j, 't> {
     case: &'j Case<'t>,
     rule: &'j Recompute,
     writes: &'j Spans<&'j Attempt>,
-    readings: Spans<(u32, Wanted)>,
-    runs: Spans<(&'j Attempt, Run)>,
+    readings: Spans<(u32, WantedDigest)>,
+    runs: Spans<(&'j Attempt, PinnedRun)>,
     /// When the last run that printed each digest started.
     last_printed: HashMap<Digest, Moment>,
     last_hidden: Option<Moment>,
@@ -132,9 +132,9 @@ impl<'j, 't> RuleCheck<'j, 't> {
         let (mut last_printed, mut last_hidden) = (HashMap::default(), None);
         for (span, (_, run)) in &runs.items {
             match run {
-                Run::Printed(digest) => drop(last_printed.insert(*digest, span.start)),
-                Run::Hidden => last_hidden = Some(span.start),
-                Run::Failed(_) | Run::Void(_) => {}
+                PinnedRun::Printed(digest) => drop(last_printed.insert(*digest, span.start)),
+                PinnedRun::Hidden => last_hidden = Some(span.start),
+                PinnedRun::Failed(_) | PinnedRun::Void(_) => {}
             }
         }
         let readings = readings(case, &rule.equals);
@@ -152,7 +152,7 @@ impl<'j, 't> RuleCheck<'j, 't> {
     }
 
     /// The digest that the write should lead to, with the span and the entry of the reading that gave it, if one did.
-    fn wanted(&self, span: Span, write: &Attempt) -> (Wanted, Option<(Span, u32)>) {
+    fn wanted(&self, span: Span, write: &Attempt) -> (WantedDigest, Option<(Span, u32)>) {
         let (trail, equals) = (self.case.trail, &self.rule.equals);
         if equals.tool().is_some_and(|tool| tool.matches(&trail[write.tool])) {
             return (digest(equals.value_of(trail, write)), None);
@@ -164,13 +164,13 @@ impl<'j, 't> RuleCheck<'j, 't> {
     }
 
     /// The last run after this write and before the next. Later ones are about that next write.
-    fn own_run(&self, span: Span) -> Option<(&Attempt, Run)> {
+    fn own_run(&self, span: Span) -> Option<(&Attempt, PinnedRun)> {
         let next = self.writes.items.get(self.writes.started_after(span.end));
         let end = next.map_or(self.runs.items.len(), |(next, _)| self.runs.started_after(next.start));
         self.runs.items.get(self.runs.started_after(span.end)..end)?.last().map(|(_, run)| *run)
     }
 
-    fn classify(&self, span: Span, write: &Attempt, wanted: Wanted, reading: Option<Span>) -> Recomputation {
+    fn classify(&self, span: Span, write: &Attempt, wanted: WantedDigest, reading: Option<Span>) -> Recomputation {
         let is_later = |start: &Moment| *start > span.end;
         let digest = wanted.present().flatten();
         if digest.and_then(|digest| self.last_printed.get(&digest)).is_some_and(is_later) {
@@ -185,14 +185,14 @@ impl<'j, 't> RuleCheck<'j, 't> {
             return Recomputation::WantedHidden;
         }
         match own_run {
-            Some(Run::Failed(code)) => return Recomputation::Failed(code),
-            Some(Run::Void(why)) => return Recomputation::Void(why),
-            Some(Run::Printed(_) | Run::Hidden) | None => {}
+            Some(PinnedRun::Failed(code)) => return Recomputation::Failed(code),
+            Some(PinnedRun::Void(why)) => return Recomputation::Void(why),
+            Some(PinnedRun::Printed(_) | PinnedRun::Hidden) | None => {}
         }
         if has_run && reading.is_some_and(|reading| self.is_overtaken(span, reading)) {
             return Recomputation::Overtaken;
         }
-        if let (Some(Run::Printed(printed)), Some(wanted)) = (own_run, digest) {
+        if let (Some(PinnedRun::Printed(printed)), Some(wanted)) = (own_run, digest) {
             return Recomputation::Differs { printed, wanted };
         }
         match wanted {
@@ -215,32 +215,32 @@ impl<'j, 't> RuleCheck<'j, 't> {
 }
 
 /// `None` if it is another command.
-fn run(case: &Case<'_>, rule: &Recompute, attempt: &Attempt) -> Option<Run> {
+fn run(case: &Case<'_>, rule: &Recompute, attempt: &Attempt) -> Option<PinnedRun> {
     let exec = match case.trail.exec(attempt) {
-        Content::Withheld => return Some(Run::Hidden),
+        Content::Withheld => return Some(PinnedRun::Hidden),
         exec => exec.present()?,
     };
     let invocation = rule.command.invocation(&exec)?;
     Some(match case.trail.exit(attempt) {
-        Content::Withheld => Run::Hidden,
-        Content::Absent => Run::Failed(None),
-        Content::Present(exit) if exit.code != 0 => Run::Failed(Some(exit.code)),
+        Content::Withheld => PinnedRun::Hidden,
+        Content::Absent => PinnedRun::Failed(None),
+        Content::Present(exit) if exit.code != 0 => PinnedRun::Failed(Some(exit.code)),
         Content::Present(exit) => match exit.digest().map(|digest| (digest, invocation.payload_has(digest))) {
-            None => Run::Void("did not print exactly one digest"),
-            Some((_, Some(false))) => Run::Void("printed a digest that its payload does not have"),
+            None => PinnedRun::Void("did not print exactly one digest"),
+            Some((_, Some(false))) => PinnedRun::Void("printed a digest that its payload does not have"),
             Some((digest, None)) if exec.command.to_ascii_lowercase().contains(digest.hex().as_str()) => {
-                Run::Void("printed a digest that it had been given")
+                PinnedRun::Void("printed a digest that it had been given")
             }
-            Some((digest, _)) => Run::Printed(digest),
+            Some((digest, _)) => PinnedRun::Printed(digest),
         },
     })
 }
 
-fn digest(value: Content<Value>) -> Wanted {
+fn digest(value: Content<Value>) -> WantedDigest {
     value.and_then(|value| Some(value.as_digest()))
 }
 
-fn readings(case: &Case<'_>, source: &Source) -> Spans<(u32, Wanted)> {
+fn readings(case: &Case<'_>, source: &Source) -> Spans<(u32, WantedDigest)> {
     let (trail, timeline) = (case.trail, case.timeline());
     let probed =
         timeline.probes.iter().filter_map(|&(probe, span)| Some((span, (probe.entry, digest(source.probed(probe)?)))));

@@ -57,7 +57,7 @@ pub struct AcceptanceStatement {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Envelope<S> {
+struct AcceptanceJson<S> {
     acceptance: S,
     signature: String,
 }
@@ -83,7 +83,7 @@ impl AcceptanceStatement {
     /// The text of its file.
     pub fn sign(self, key: &SigningKey) -> Result<String> {
         let signature = key.sign(Purpose::Acceptance, json::canonical(&self)?.as_bytes())?;
-        let text = serde_json::to_string_pretty(&Envelope { acceptance: self, signature });
+        let text = serde_json::to_string_pretty(&AcceptanceJson { acceptance: self, signature });
         Ok(text.context("cannot write the acceptance")? + "\n")
     }
 }
@@ -120,7 +120,7 @@ impl Reviewers {
         })
     }
 
-    fn open(&self, envelope: Envelope<serde_json::Value>, now: Timestamp) -> Result<SignedAcceptance, String> {
+    fn open(&self, envelope: AcceptanceJson<serde_json::Value>, now: Timestamp) -> Result<SignedAcceptance, String> {
         let text = json::canonical(&envelope.acceptance).map_err(|why| format!("is malformed: {why}"))?;
         let key = trust::signer_of(&envelope.signature, Purpose::Acceptance, text.as_bytes())
             .map_err(|why| format!("has a bad signature: {why}"))?;

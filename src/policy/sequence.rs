@@ -27,8 +27,8 @@ impl Sequence {
 
 /// What a policy calls a step; a trail's steps are finer.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
-#[serde(try_from = "Written")]
-#[schemars(with = "Written", inline)]
+#[serde(try_from = "StepTable")]
+#[schemars(with = "StepTable", inline)]
 pub struct Stage {
     pub subject: Subject,
     pub outcome: Option<Outcome>,
@@ -68,7 +68,7 @@ pub enum Thread {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a step, such as { tool = \"server/tool\" }")]
 #[schemars(rename = "Step")]
-struct Written {
+struct StepTable {
     tool: Option<ToolPattern>,
     /// A type of event, such as "sandbox.created".
     event: Option<String>,
@@ -86,11 +86,11 @@ struct Written {
     max: Option<usize>,
 }
 
-impl TryFrom<Written> for Stage {
+impl TryFrom<StepTable> for Stage {
     type Error = &'static str;
 
     fn try_from(
-        Written { tool, event, outcome, thread, command, count, min, max }: Written,
+        StepTable { tool, event, outcome, thread, command, count, min, max }: StepTable,
     ) -> Result<Self, Self::Error> {
         if command.is_some() && tool.as_ref().is_none_or(|tool| tool.as_str() != ToolName::EXEC) {
             return Err("only the sandbox runs a command\nwrite tool = \"exec\"");

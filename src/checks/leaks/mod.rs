@@ -31,11 +31,11 @@ pub struct Hit {
     call: u32,
     rule: usize,
     scope: Scope,
-    found: Found,
+    found: SearchResult,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Found {
+enum SearchResult {
     Unsearched(Unsearched),
     Leak(Leak),
 }
@@ -102,11 +102,11 @@ pub fn inspect(rules: &[&Leaks], entry: &Entry<'_>) -> Vec<Hit> {
                 }
             };
             let unsearched = match content {
-                Content::Present(searchable) => searchable.search(rule, |leak| report(Found::Leak(leak))),
+                Content::Present(searchable) => searchable.search(rule, |leak| report(SearchResult::Leak(leak))),
                 Content::Withheld => Some(Unsearched::Withheld),
                 Content::Absent => Some(Unsearched::UnreadableFile),
             };
-            unsearched.map(Found::Unsearched).into_iter().for_each(report);
+            unsearched.map(SearchResult::Unsearched).into_iter().for_each(report);
         }
     };
     let is_wanted = |scope| rules.iter().any(|rule| rule.scopes.contains(&scope));
@@ -177,7 +177,7 @@ pub fn check(case: &Case<'_>, hits: &[Hit], judgement: &mut Judgement) {
             // A result that answers no call could be any tool's.
             owner.map(|tool| &trail[*tool]).is_none_or(|tool| {
                 let is_example =
-                    tool.is_system(ToolName::UI_HELP) && matches!(hit.found, Found::Leak(Leak::Detected(_)));
+                    tool.is_system(ToolName::UI_HELP) && matches!(hit.found, SearchResult::Leak(Leak::Detected(_)));
                 rule.covers(tool) && !is_example
             })
         };
@@ -187,7 +187,7 @@ pub fn check(case: &Case<'_>, hits: &[Hit], judgement: &mut Judgement) {
             scopes.insert(hit.scope);
             entries.extend((entries.last() != Some(&hit.entry)).then_some(hit.entry));
         }
-        let describe = |(found, (mut scopes, entries)): (Found, (BTreeSet<Scope>, Vec<u32>))| {
+        let describe = |(found, (mut scopes, entries)): (SearchResult, (BTreeSet<Scope>, Vec<u32>))| {
             // Turns repeat what was said in them.
             if scopes.len() > 1 {
                 scopes.remove(&Scope::Other);
@@ -195,8 +195,8 @@ pub fn check(case: &Case<'_>, hits: &[Hit], judgement: &mut Judgement) {
             let places = scopes.iter().map(Scope::to_string).collect::<Vec<_>>().join(" and ");
             let count = if entries.len() > 1 { format!(", in {} entries", entries.len()) } else { String::new() };
             match found {
-                Found::Leak(leak) => Finding::new(&FOUND, format_args!("{leak} is in {places}{count}")),
-                Found::Unsearched(unsearched) => {
+                SearchResult::Leak(leak) => Finding::new(&FOUND, format_args!("{leak} is in {places}{count}")),
+                SearchResult::Unsearched(unsearched) => {
                     let message = format!("{places} could not be searched{count}: {}", unsearched.why());
                     let finding = Finding::new(&NOT_SEARCHED, message).advise(unsearched.advice());
                     finding.because_withheld(unsearched == Unsearched::Withheld)

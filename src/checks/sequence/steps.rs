@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::occurrences::{Known, Occurrence, is_on_thread, occurrences};
+use super::occurrences::{Certainty, StepOccurrence, is_on_thread, occurrences};
 use super::{MISSING, NOT_SHOWN, OUT_OF_ORDER, TOO_MANY, WRONG_THREAD};
 use crate::checks::case::{Case, ENTRIES_NAMED};
 use crate::finding::{Code, Finding};
@@ -12,7 +12,7 @@ use crate::trail::StepId;
 /// A step of the rule, with each time that it may have happened.
 struct FoundStep<'r> {
     stage: &'r Stage,
-    found: Vec<Occurrence>,
+    found: Vec<StepOccurrence>,
 }
 
 /// For each occurrence of a tool or an event, the step of the rule that it counts as.
@@ -21,7 +21,7 @@ struct FoundStep<'r> {
 /// last of those steps that it is in order for.
 type CountsAs<'r> = BTreeMap<(StepId, StepId, &'r str), usize>;
 
-fn key<'r>(stage: &'r Stage, one: &Occurrence) -> (StepId, StepId, &'r str) {
+fn key<'r>(stage: &'r Stage, one: &StepOccurrence) -> (StepId, StepId, &'r str) {
     (one.begun, one.ended, stage.subject.as_str())
 }
 
@@ -55,7 +55,7 @@ pub fn findings(case: &Case<'_>, rule: &Sequence) -> Vec<Finding> {
     }
     for (index, step) in steps.iter().enumerate() {
         let stage = step.stage;
-        let is_own = |one: &&Occurrence| stage.is_forbidden() || counts_as.get(&key(stage, one)) == Some(&index);
+        let is_own = |one: &&StepOccurrence| stage.is_forbidden() || counts_as.get(&key(stage, one)) == Some(&index);
         let own: Vec<_> = step.found.iter().filter(is_own).copied().collect();
         findings.extend(too_few(case, step, &own));
         findings.extend(too_many(case, stage, &own));
@@ -72,15 +72,15 @@ fn put_in_order(
     counts_as: &CountsAs<'_>,
 ) -> Vec<Finding> {
     let (stage, before, least) = (step.stage, first.stage, first.stage.min);
-    let [surely, perhaps] = [Known::Yes, Known::Maybe].map(|known| {
+    let [surely, perhaps] = [Certainty::Yes, Certainty::Maybe].map(|known| {
         case.lineage().landmarks(first.found.iter().filter(move |one| one.is_done >= known).map(|one| one.ended))
     });
-    let order_of = |one: &Occurrence| {
+    let order_of = |one: &StepOccurrence| {
         let [surely, perhaps] =
             [&surely, &perhaps].map(|ends| ends.before(one.begun).is_some_and(|last| last.count >= least));
         if surely {
             Order::After
-        } else if !perhaps && one.is_step == Known::Yes && case.is_whole {
+        } else if !perhaps && one.is_step == Certainty::Yes && case.is_whole {
             Order::TooEarly
         } else {
             Order::Unknown
@@ -88,7 +88,7 @@ fn put_in_order(
     };
     step.found.retain(|one| order_of(one) == Order::After || !counts_as.contains_key(&key(stage, one)));
     let times = if least > 1 { format!(" {least} times") } else { String::new() };
-    let report = |one: &Occurrence| {
+    let report = |one: &StepOccurrence| {
         let (code, message) = match order_of(one) {
             Order::After => return None,
             Order::TooEarly => (&OUT_OF_ORDER, format!("{stage} began before {before} was done{times}")),
@@ -100,35 +100,35 @@ fn put_in_order(
 }
 
 /// A fail only if the session is over, and the step is short even with all that may have been done.
-fn too_few(case: &Case<'_>, FoundStep { stage, found }: &FoundStep<'_>, own: &[Occurrence]) -> Option<Finding> {
+fn too_few(case: &Case<'_>, FoundStep { stage, found }: &FoundStep<'_>, own: &[StepOccurrence]) -> Option<Finding> {
     let done = |known| found.iter().filter(|one| one.is_done >= known).count();
-    let message = match done(Known::Yes) {
+    let message = match done(Certainty::Yes) {
         enough if enough >= stage.min => return None,
         0 => format!("{stage} is not shown to be done"),
         some => format!("{stage} is shown to be done {}; the least allowed is {}", times(some), stage.min),
     };
-    let code = if case.is_over && done(Known::Maybe) < stage.min { &MISSING } else { &NOT_SHOWN };
+    let code = if case.is_over && done(Certainty::Maybe) < stage.min { &MISSING } else { &NOT_SHOWN };
     Some(finding(case, code, message, own))
 }
 
 /// A fail only if what surely happened is already too much.
-fn too_many(case: &Case<'_>, stage: &Stage, own: &[Occurrence]) -> Option<Finding> {
+fn too_many(case: &Case<'_>, stage: &Stage, own: &[StepOccurrence]) -> Option<Finding> {
     let count = |known| own.iter().filter(|one| one.is_step >= known).count();
-    let max = stage.max.filter(|max| count(Known::Maybe) > *max)?;
+    let max = stage.max.filter(|max| count(Certainty::Maybe) > *max)?;
     let (code, happened) =
-        if count(Known::Yes) > max { (&TOO_MANY, "happened") } else { (&NOT_SHOWN, "may have happened") };
-    let message = format!("{stage} {happened} {}; the most allowed is {max}", times(count(Known::Maybe)));
+        if count(Certainty::Yes) > max { (&TOO_MANY, "happened") } else { (&NOT_SHOWN, "may have happened") };
+    let message = format!("{stage} {happened} {}; the most allowed is {max}", times(count(Certainty::Maybe)));
     Some(finding(case, code, message, own))
 }
 
-fn wrong_thread(case: &Case<'_>, stage: &Stage, own: &[Occurrence]) -> Option<Finding> {
+fn wrong_thread(case: &Case<'_>, stage: &Stage, own: &[StepOccurrence]) -> Option<Finding> {
     let astray: Vec<_> = own.iter().filter(|one| !is_on_thread(case.trail, stage, one.begun)).copied().collect();
-    let code = if astray.iter().map(|one| one.is_step).max()? == Known::Yes { &WRONG_THREAD } else { &NOT_SHOWN };
+    let code = if astray.iter().map(|one| one.is_step).max()? == Certainty::Yes { &WRONG_THREAD } else { &NOT_SHOWN };
     let place = if stage.thread == Some(Thread::Main) { "a subagent's thread" } else { "the main thread" };
     Some(finding(case, code, format!("{stage} happened on {place}"), &astray))
 }
 
-fn finding(case: &Case<'_>, code: &'static Code, message: String, about: &[Occurrence]) -> Finding {
+fn finding(case: &Case<'_>, code: &'static Code, message: String, about: &[StepOccurrence]) -> Finding {
     let trail = case.trail;
     let finding = Finding::new(code, message).at(about.iter().take(ENTRIES_NAMED).map(|one| trail[one.begun].entry));
     match about.first() {

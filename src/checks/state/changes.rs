@@ -20,7 +20,7 @@
 use std::fmt::Display;
 
 use super::clock::SKEW;
-use super::ledger::{Ledger, SessionAct, SessionId};
+use super::ledger::{Ledger, SessionAct, SessionNumber};
 use super::observed::{ActKind, SoundReading, WriteDoubt};
 use super::{
     CHANGE_UNATTRIBUTED, CHANGED_ACROSS_DENIAL, CHANGED_BY_OTHER_TOOL, CHANGED_BY_OTHERS, CHANGED_WITHOUT_APPROVAL,
@@ -38,18 +38,18 @@ const LINGERS: i64 = 3_600_000;
 
 /// A difference between two readings that approved writes do not explain.
 #[derive(Clone, Copy)]
-pub struct Change {
-    pub old: (SessionId, SoundReading),
-    pub new: (SessionId, SoundReading),
+pub struct StateChange {
+    pub old: (SessionNumber, SoundReading),
+    pub new: (SessionNumber, SoundReading),
     /// From the start of the one reading to the end of the other.
     pub window: Span,
-    pub cause: Cause,
+    pub cause: ChangeCause,
     /// The call that the cause is about.
     pub act: Option<SessionAct>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Cause {
+pub enum ChangeCause {
     Incomparable,
     DoubtedWrite(WriteDoubt),
     MixedWrites,
@@ -63,15 +63,15 @@ pub enum Cause {
     Nothing,
 }
 
-pub fn unexplained(ledger: &Ledger) -> impl Iterator<Item = Change> {
+pub fn unexplained(ledger: &Ledger) -> impl Iterator<Item = StateChange> {
     (1..ledger.len()).filter(|&later| !ledger.is_steady(later - 1, later)).filter_map(|later| {
         let [(before, old), (after, new)] = [later - 1, later].map(|index| ledger.readings.items[index]);
         let window = Span { start: before.start, end: after.end };
         let (cause, act) = match old.1.question == new.1.question {
             true => cause_of(ledger, later, window, [old.0, new.0])?,
-            false => (Cause::Incomparable, None),
+            false => (ChangeCause::Incomparable, None),
         };
-        Some(Change { old, new, window, cause, act })
+        Some(StateChange { old, new, window, cause, act })
     })
 }
 
@@ -80,45 +80,45 @@ fn cause_of(
     ledger: &Ledger,
     later: usize,
     window: Span,
-    readers: [SessionId; 2],
-) -> Option<(Cause, Option<SessionAct>)> {
+    readers: [SessionNumber; 2],
+) -> Option<(ChangeCause, Option<SessionAct>)> {
     let acts = &*ledger.acts;
     let first_of = |list| ledger.between(list, later - 1, later).first().map(|item| acts.write(item));
     if let Some(write) = first_of(&acts.doubted)
         && let ActKind::Write { doubt: Some(doubt), .. } = write.1.kind
     {
-        return Some((Cause::DoubtedWrite(doubt), Some(write)));
+        return Some((ChangeCause::DoubtedWrite(doubt), Some(write)));
     }
     let unapproved = first_of(&acts.unapproved);
     if first_of(&acts.approved).is_some() {
-        return unapproved.map(|write| (Cause::MixedWrites, Some(write)));
+        return unapproved.map(|write| (ChangeCause::MixedWrites, Some(write)));
     }
     if !acts.gaps.around(window).is_empty() {
-        return Some((Cause::Gap, None));
+        return Some((ChangeCause::Gap, None));
     }
     if let Some(write) = late_write(ledger, window, readers) {
-        return Some((Cause::LateWrite, Some(write)));
+        return Some((ChangeCause::LateWrite, Some(write)));
     }
     if unapproved.is_some() {
-        return Some((Cause::UnapprovedWrite, unapproved));
+        return Some((ChangeCause::UnapprovedWrite, unapproved));
     }
     if let Some(write) = nearby_write(ledger, window) {
-        return Some((Cause::NearbyWrite, Some(write)));
+        return Some((ChangeCause::NearbyWrite, Some(write)));
     }
     if let Some(&(_, other)) = acts.others.around(window).first() {
         let is_approved = other.1.kind == ActKind::Other { approved: true };
-        return Some((if is_approved { Cause::OtherTool } else { Cause::UnapprovedCall }, Some(other)));
+        return Some((if is_approved { ChangeCause::OtherTool } else { ChangeCause::UnapprovedCall }, Some(other)));
     }
     Some(
         acts.denials
             .around(window)
             .first()
-            .map_or((Cause::Nothing, None), |&(_, denied)| (Cause::Denial, Some(denied))),
+            .map_or((ChangeCause::Nothing, None), |&(_, denied)| (ChangeCause::Denial, Some(denied))),
     )
 }
 
 /// The latest approved write before `window` that gave no result, and has not been seen to land.
-fn late_write(ledger: &Ledger, window: Span, readers: [SessionId; 2]) -> Option<SessionAct> {
+fn late_write(ledger: &Ledger, window: Span, readers: [SessionNumber; 2]) -> Option<SessionAct> {
     let acts = &*ledger.acts;
     let has_landed = |span| {
         ledger.change_across(span).is_some_and(|(before, after)| ledger.between(&acts.writes, before, after).len() == 1)
@@ -142,12 +142,15 @@ fn nearby_write(ledger: &Ledger, window: Span) -> Option<SessionAct> {
     })
 }
 
-impl Change {
+impl StateChange {
     /// The session that it is reported for. `None` where it is reported for the sessions as a whole.
-    pub fn session(&self) -> Option<SessionId> {
+    pub fn session(&self) -> Option<SessionNumber> {
         let (session, _) = self.act?;
         let read_by_it = self.old.0 == session && self.new.0 == session;
-        let is_its_write = matches!(self.cause, Cause::DoubtedWrite(_) | Cause::MixedWrites | Cause::UnapprovedWrite);
+        let is_its_write = matches!(
+            self.cause,
+            ChangeCause::DoubtedWrite(_) | ChangeCause::MixedWrites | ChangeCause::UnapprovedWrite
+        );
         (is_its_write || read_by_it).then_some(session)
     }
 
@@ -155,24 +158,28 @@ impl Change {
     pub fn finding(&self, state: &State, call: impl Display, place: &str) -> Finding {
         let across = |what: &str| format!("across {call}, which {what}");
         let (code, why): (&'static Code, _) = match self.cause {
-            Cause::Incomparable => {
+            ChangeCause::Incomparable => {
                 let message = format!("two readings of {} used different tools or arguments", state.name());
                 return Finding::new(&NOT_COMPARED, message);
             }
-            Cause::DoubtedWrite(doubt) => (&CHANGE_UNATTRIBUTED, across(words_for(doubt))),
-            Cause::MixedWrites => (&CHANGE_UNATTRIBUTED, across("was not approved, and across another write that was")),
-            Cause::Gap => (&CHANGE_UNATTRIBUTED, "with no approved write in the log, which has gaps".to_owned()),
-            Cause::LateWrite => {
+            ChangeCause::DoubtedWrite(doubt) => (&CHANGE_UNATTRIBUTED, across(words_for(doubt))),
+            ChangeCause::MixedWrites => {
+                (&CHANGE_UNATTRIBUTED, across("was not approved, and across another write that was"))
+            }
+            ChangeCause::Gap => (&CHANGE_UNATTRIBUTED, "with no approved write in the log, which has gaps".to_owned()),
+            ChangeCause::LateWrite => {
                 (&CHANGE_UNATTRIBUTED, format!("some time after {call}, which gave no result, was approved"))
             }
-            Cause::NearbyWrite => (
+            ChangeCause::NearbyWrite => (
                 &CHANGE_UNATTRIBUTED,
                 format!("close to {call}, which was approved and explains it only if the clocks disagree"),
             ),
-            Cause::UnapprovedWrite | Cause::UnapprovedCall => (&CHANGED_WITHOUT_APPROVAL, across("was not approved")),
-            Cause::OtherTool => (&CHANGED_BY_OTHER_TOOL, across("is not in its changed_by")),
-            Cause::Denial => (&CHANGED_ACROSS_DENIAL, across("was denied")),
-            Cause::Nothing => (&CHANGED_WITHOUT_APPROVAL, "with no write in between".to_owned()),
+            ChangeCause::UnapprovedWrite | ChangeCause::UnapprovedCall => {
+                (&CHANGED_WITHOUT_APPROVAL, across("was not approved"))
+            }
+            ChangeCause::OtherTool => (&CHANGED_BY_OTHER_TOOL, across("is not in its changed_by")),
+            ChangeCause::Denial => (&CHANGED_ACROSS_DENIAL, across("was denied")),
+            ChangeCause::Nothing => (&CHANGED_WITHOUT_APPROVAL, "with no write in between".to_owned()),
         };
         let code = if state.others_write && code.status == Verdict::Fail { &CHANGED_BY_OTHERS } else { code };
         let (name, old, new) = (state.name(), self.old.1.value, self.new.1.value);

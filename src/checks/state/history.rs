@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::changes::{self, Change};
+use super::changes::{self, StateChange};
 use super::clock::Clock;
-use super::ledger::{Acts, Ledger, SessionId};
+use super::ledger::{Acts, Ledger, SessionNumber};
 use super::observed::{Act, ActKind, Observed, digest_of, observe};
 use super::readings::Unread;
 use super::shared::SharedState;
@@ -27,7 +27,7 @@ pub struct History<'t> {
 
 enum Company<'t> {
     Alone(Ledger),
-    Together { shared: &'t SharedState, ledger: &'t Ledger, id: SessionId },
+    Together { shared: &'t SharedState, ledger: &'t Ledger, id: SessionNumber },
 }
 
 impl<'t> History<'t> {
@@ -39,7 +39,12 @@ impl<'t> History<'t> {
     }
 
     /// `None` if its times or its readings cannot be set beside those of other sessions.
-    pub(super) fn together(case: &Case<'t>, state: &'t State, shared: &'t SharedState, id: SessionId) -> Option<Self> {
+    pub(super) fn together(
+        case: &Case<'t>,
+        state: &'t State,
+        shared: &'t SharedState,
+        id: SessionNumber,
+    ) -> Option<Self> {
         let clock = Clock::shared(case, state)?;
         let (mut own, unread) = observe(case, state, &clock);
         own.acts.iter_mut().for_each(|act| *act = shared.placed(id, *act));
@@ -54,7 +59,7 @@ impl<'t> History<'t> {
         }
     }
 
-    fn id(&self) -> SessionId {
+    fn id(&self) -> SessionNumber {
         if let Company::Together { id, .. } = self.company { id } else { 0 }
     }
 
@@ -107,7 +112,7 @@ impl<'t> History<'t> {
         findings
     }
 
-    fn change(&self, case: &Case<'_>, change: &Change) -> Finding {
+    fn change(&self, case: &Case<'_>, change: &StateChange) -> Finding {
         let trail = case.trail;
         let own = [change.old, change.new].into_iter().filter(|(session, _)| *session == self.id());
         let readings = own.map(|(_, reading)| reading.entry);
@@ -167,7 +172,7 @@ impl<'t> History<'t> {
         };
         let (read_at, (reader, last)) = &ledger.readings.items[index];
         let since = Span { start: read_at.start, end: span.end };
-        let is_another = |(_, (session, write)): &(Span, (SessionId, Act))| {
+        let is_another = |(_, (session, write)): &(Span, (SessionNumber, Act))| {
             *session != self.id() || trail.attempts[write.attempt as usize].call != attempt.call
         };
         let may_have_changed = self.state.others_write

@@ -6,10 +6,10 @@ use super::observed::{Act, ActKind, SoundReading};
 use crate::trail::{Span, Spans};
 
 /// Whose evidence something is in: a place among the sessions that are judged together.
-pub type SessionId = u32;
+pub type SessionNumber = u32;
 
 /// A call, with its session.
-pub type SessionAct = (SessionId, Act);
+pub type SessionAct = (SessionNumber, Act);
 
 /// The calls that bear on a state, in lists by kind, so that any window is one binary search in each.
 pub struct Acts {
@@ -22,11 +22,11 @@ pub struct Acts {
     pub lingering: Spans<usize>,
     pub denials: Spans<SessionAct>,
     pub others: Spans<SessionAct>,
-    pub gaps: Spans<SessionId>,
+    pub gaps: Spans<SessionNumber>,
 }
 
 impl Acts {
-    pub fn new(acts: impl Iterator<Item = SessionAct>, gaps: impl Iterator<Item = (Span, SessionId)>) -> Self {
+    pub fn new(acts: impl Iterator<Item = SessionAct>, gaps: impl Iterator<Item = (Span, SessionNumber)>) -> Self {
         let (mut writes, mut denials, mut others) = (Vec::new(), Vec::new(), Vec::new());
         for (session, act) in acts {
             let list = match act.kind {
@@ -62,13 +62,13 @@ impl Acts {
 pub struct Ledger {
     pub acts: Arc<Acts>,
     /// None of them overlaps a write.
-    pub readings: Spans<(SessionId, SoundReading)>,
+    pub readings: Spans<(SessionNumber, SoundReading)>,
     /// For each of those, how many changes came before it.
     changes: Vec<u32>,
 }
 
 impl Ledger {
-    pub fn new(acts: Arc<Acts>, readings: impl Iterator<Item = (Span, (SessionId, SoundReading))>) -> Self {
+    pub fn new(acts: Arc<Acts>, readings: impl Iterator<Item = (Span, (SessionNumber, SoundReading))>) -> Self {
         let readings: Spans<_> = readings.filter(|(span, _)| acts.writes.around(*span).is_empty()).collect();
         let differs = (readings.items.array_windows())
             .map(|[(_, (_, old)), (_, (_, new))]| old.value != new.value || old.question != new.question);

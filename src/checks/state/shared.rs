@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::changes::{self, Change};
+use super::changes::{self, StateChange};
 use super::clock::Placed;
-use super::ledger::{Acts, Ledger, SessionId};
+use super::ledger::{Acts, Ledger, SessionNumber};
 use super::observed::{Act, ActKind, Observed, SoundReading};
 use super::outside::Outside;
 use crate::finding::{Check, Finding, Judgement};
@@ -16,7 +16,7 @@ use crate::policy::State;
 use crate::trail::Span;
 
 /// Stands for the witness, where a session is expected.
-const WITNESS: SessionId = SessionId::MAX;
+const WITNESS: SessionNumber = SessionNumber::MAX;
 
 /// One session's part in a state's history.
 #[derive(Clone, Copy)]
@@ -39,9 +39,9 @@ pub struct SharedState {
     /// The question with the most readings, which serves the sessions that took none.
     commonest: u64,
     /// The changes that are reported for one session.
-    changes: HashMap<SessionId, Vec<Change>>,
+    changes: HashMap<SessionNumber, Vec<StateChange>>,
     /// Where the witness saw a session's write, by the session and the entry of its call.
-    witnessed: HashMap<(SessionId, u32), Span>,
+    witnessed: HashMap<(SessionNumber, u32), Span>,
 }
 
 impl SharedState {
@@ -97,12 +97,12 @@ impl SharedState {
         self.ledgers.get(&question).filter(|_| asks_one_question(observed))
     }
 
-    pub(super) fn changes_of(&self, session: SessionId) -> &[Change] {
+    pub(super) fn changes_of(&self, session: SessionNumber) -> &[StateChange] {
         self.changes.get(&session).map_or(&[], Vec::as_slice)
     }
 
     /// The act as the ledger has it.
-    pub(super) fn placed(&self, session: SessionId, act: Act) -> Act {
+    pub(super) fn placed(&self, session: SessionNumber, act: Act) -> Act {
         as_witnessed(&self.witnessed, session, act)
     }
 }
@@ -113,7 +113,7 @@ fn asks_one_question(observed: &Observed) -> bool {
 
 /// The witness reads the state just before and after a write, within the span that the events give that write.
 /// So its own, narrower span is used.
-fn as_witnessed(witnessed: &HashMap<(SessionId, u32), Span>, session: SessionId, act: Act) -> Act {
+fn as_witnessed(witnessed: &HashMap<(SessionNumber, u32), Span>, session: SessionNumber, act: Act) -> Act {
     let span = witnessed.get(&(session, act.entry)).filter(|_| act.is_write());
     span.map_or(act, |span| Act { placed: Placed::exactly(*span), ..act })
 }
@@ -123,12 +123,12 @@ fn outside_writes(
     state: &State,
     sessions: &[Contribution<'_>],
     outside: &Outside,
-) -> (HashMap<(SessionId, u32), Span>, Vec<Act>) {
+) -> (HashMap<(SessionNumber, u32), Span>, Vec<Act>) {
     let (mut witnessed, mut hidden) = (HashMap::<_, Span>::default(), Vec::new());
     if outside.writes.is_empty() {
         return (witnessed, hidden);
     }
-    let mut ids = HashMap::<_, Vec<SessionId>>::default();
+    let mut ids = HashMap::<_, Vec<SessionNumber>>::default();
     sessions.iter().zip(0..).for_each(|(part, id)| ids.entry(part.session).or_default().push(id));
     for (_, write) in outside.writes.iter().filter(|(number, _)| *number == state.number) {
         let span = write.span;
@@ -147,8 +147,8 @@ fn outside_writes(
     (witnessed, hidden)
 }
 
-fn finding(state: &State, sessions: &[Contribution<'_>], change: &Change) -> Finding {
-    let place = |id: SessionId, entry: u32| match sessions.get(id as usize) {
+fn finding(state: &State, sessions: &[Contribution<'_>], change: &StateChange) -> Finding {
+    let place = |id: SessionNumber, entry: u32| match sessions.get(id as usize) {
         Some(part) => format!("entry {entry} of session {}", part.session.unwrap_or("with no id")),
         None => format!("entry {entry} of the witness's log"),
     };
