@@ -7,7 +7,7 @@ use super::catalog::Catalog;
 use super::period::Period;
 use crate::finding::{Code, Finding};
 use crate::policy::{Policy, ToolPattern};
-use crate::trail::{Attempt, Fate, GapKind, InForce, Lineage, Timeline, ToolName, Trail};
+use crate::trail::{Attempt, Doubt, Fate, GapKind, InForce, Lineage, Timeline, ToolName, Trail};
 
 /// As many entries as a reader of one finding will look up.
 pub const ENTRIES_NAMED: usize = 20;
@@ -35,6 +35,7 @@ impl<'t> Case<'t> {
         let is_whole = !trail.turns.is_empty() && trail.gaps.iter().all(|gap| gap.kind == GapKind::TurnOpen);
         let waits = |attempt: &Attempt| {
             attempt.fate == Fate::Pending
+                || attempt.doubt == Some(Doubt::CutShort)
                 || (attempt.fate == Fate::NotRun && trail[attempt.tool].is_system(ToolName::QUESTION))
         };
         Self {

@@ -37,7 +37,8 @@ impl Exposure {
         let mut lists = HashMap::<_, Vec<_>>::default();
         trail.tool_lists.iter().for_each(|list| lists.entry(list.server.as_str()).or_default().push(list));
         let lists_of = |server: &str| lists.get(server).map_or(&[][..], Vec::as_slice);
-        for connector in &spec.setup.connectors {
+        // Only `@all` selects a tool with no name and no annotations, and it needs no list to be understood.
+        for connector in spec.setup.connectors.iter().filter(|connector| !connector.gates("", Hints::default())) {
             let is_open = |name: &str, hints| connector.offers(name, hints) && !connector.gates(name, hints);
             exposure.add_connector(case, &connector.name, lists_of(&connector.name), is_open);
         }
@@ -66,7 +67,8 @@ impl Exposure {
         lists: &[&ToolList],
         is_open: impl Fn(&str, Hints) -> bool,
     ) {
-        if lists.is_empty() || lists.iter().any(|list| list.tools.is_none()) {
+        // A connector that is down, or wants a sign-in, may list nothing.
+        if lists.is_empty() || lists.iter().any(|list| list.tools.as_ref().is_none_or(Vec::is_empty)) {
             self.unlisted.insert(server.to_owned());
         }
         let tools = lists.iter().flat_map(|list| list.tools.iter().flatten());

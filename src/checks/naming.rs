@@ -72,8 +72,9 @@ fn suggest(finding: Finding, meant: Option<impl std::fmt::Display>) -> Finding {
 }
 
 fn probes(trail: &Trail, policy: &Policy, judgement: &mut Judgement) {
-    let probe = |source| if let &Source::Probe { ref name, .. } = source { Some(name.as_str()) } else { None };
-    let named: BTreeSet<_> = policy.sources().filter_map(probe).collect();
+    let named: BTreeSet<_> = (policy.sources())
+        .filter_map(|source| if let Source::Probe { name, .. } = source { Some(name.as_str()) } else { None })
+        .collect();
     let taken: BTreeSet<_> = trail.probes().map(|(_, probe)| probe.name.as_str()).collect();
     for name in named.difference(&taken) {
         if let Some(meant) = taken.difference(&named).find(|real| is_variant(name, real)) {

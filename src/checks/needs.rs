@@ -8,12 +8,14 @@ use std::io::Read;
 
 use foldhash::HashSet;
 
+use super::approvals::is_approved;
+use super::catalog::Catalog;
 use super::leaks::{call_of, scope_of};
 use super::uploads;
 use super::watch::Watch;
 use crate::bundle::{self, Class, Entry, EntryKind, ReadError};
 use crate::policy::{Policy, Scope, Source};
-use crate::trail::{Attempt, Builder, Keep, StepId, StepKind, ToolName, Trail};
+use crate::trail::{Attempt, Builder, Fate, Keep, StepId, StepKind, ToolName, Trail};
 
 /// The parts of one bundle that a policy reads. Call ids repeat, so each is known by its entry.
 #[derive(Default)]
@@ -82,7 +84,7 @@ impl Needs {
         others.approvers = Default::default();
         let watch = Watch::new(&others);
         let (keep, mut needs) = (watch.keep(), Self { uploads: watch.wants_uploads(), ..Self::default() });
-        let mut calls = HashSet::default();
+        let (catalog, mut calls) = (Catalog::new(&trail, policy), HashSet::default());
         for attempt in &trail.attempts {
             let tool = &trail[attempt.tool];
             let wanted = keep.of(tool);
@@ -91,7 +93,12 @@ impl Needs {
                 calls.insert(attempt.call);
                 needs.arguments_of.insert(tool.to_string());
             }
-            if wanted.result {
+            // Only its text shows that an approved write's error is not one that TrueForge retries.
+            let is_failed_write = is_approved(attempt, policy)
+                && attempt.fate == Fate::Ran
+                && !trail.has_result(attempt)
+                && !catalog.is_plain_read(attempt);
+            if wanted.result || is_failed_write {
                 needs.add_result(&trail, attempt);
             }
         }

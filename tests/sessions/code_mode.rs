@@ -121,3 +121,14 @@ fn a_policy_cannot_call_an_open_write_a_read() {
     let accepted = format!("{policy}[[accept]]\ncode = 'read-annotated-as-write'\ntool = '{SET}'\nreason = 'It is.'");
     assert_eq!(verify(&session.bundle(), &accepted).verdict().name(), "pass");
 }
+
+#[test]
+fn an_empty_list_of_tools_clears_nothing_and_a_gate_on_all_needs_none() {
+    for tools in [json!([]), Value::Null] {
+        let mut session = started();
+        session.tools = tools;
+        assert_eq!(found(session.ungated("1", "exec", json!({}), "{}").done(), ""), DOUBT);
+        session.spec["mcp_servers"][0]["require_approval_for_tools"] = json!(["@all"]);
+        assert_eq!(found(&session, ""), PASS);
+    }
+}

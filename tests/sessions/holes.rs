@@ -79,3 +79,25 @@ fn approvals_are_not_said_to_pass_where_a_call_is_missing() {
     assert!(codes(&outcome).contains(&"events-missing") && outcome.writes.is_empty());
     assert_eq!(outcome.judgement.statuses()[&Check::Approvals], Status::Unproven);
 }
+
+#[test]
+fn a_log_that_ends_on_a_question_is_not_over() {
+    let mut session = started();
+    session.call("q", "ask_user_question", json!({}));
+    session.event(json!({"type": "tool.response_required", "tool_calls": [{"id": "q"}]})).done();
+    let outcome = logged(&session, &format!("[[sequence]]\nsteps = [{{ tool = '{GET}' }}]"), |_| {});
+    assert_eq!(outcome.judgement.checks()[&Check::Sequence].name(), "unproven");
+}
+
+#[test]
+fn a_pause_that_a_standing_approval_ended_excuses_no_neighbour() {
+    let mut session = started();
+    let policy = json!({"server_name": "inventory", "name": "set_stock", "policy": {"type": "allow_session"}});
+    session.calls([("w", SET), ("d", "inventory/delete_item")].map(|(id, tool)| tool_call(id, tool, &json!({}))));
+    session
+        .request("w")
+        .event(update("paused"))
+        .event(json!({"type": "user.tool_approval_policy", "policies": [policy]}));
+    session.respond("w", "ok").respond("d", "ok").done();
+    assert_eq!(on_approvals(&logged(&session, "", |_| {})), ["standing-approval", "write-without-approval"]);
+}

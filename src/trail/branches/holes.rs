@@ -34,6 +34,7 @@ impl<'t> Holes<'t> {
         if self.trail.imported {
             let mark = match step.kind {
                 StepKind::Decision { .. } | StepKind::Answer { .. } | StepKind::UserMessage { .. } => Mark::Answer,
+                StepKind::Grant(index) if !self.trail.grants[index as usize].listed_only => Mark::Answer,
                 StepKind::Other { event_type } if self.trail.name(event_type) == "turn.done" => Mark::Wait,
                 StepKind::Other { .. } if self.trail.is_pause(id) => Mark::Wait,
                 _ => return,
@@ -56,11 +57,11 @@ impl<'t> Holes<'t> {
         }
     }
 
-    /// What may be missing for a call that is being settled in `turn`.
-    pub fn around(&self, branch: &Branch, open: Open, turn: TurnId) -> Option<Hole> {
+    /// What may be missing for a call that is being settled in `turn`. A standing approval explains a request with no decision.
+    pub fn around(&self, branch: &Branch, open: Open, turn: TurnId, has_grant: bool) -> Option<Hole> {
         let trail = self.trail;
         let hole = branch.marks.get(Mark::Hole);
-        let undecided = open.request.is_some() && open.decision.is_none();
+        let undecided = open.request.is_some() && open.decision.is_none() && !has_grant;
         let unanswered_wait = branch.marks.get(Mark::Wait) > branch.marks.get(Mark::Answer).max(Some(open.made));
         let is_after_call = hole > Some(open.made)
             || trail[turn].partial

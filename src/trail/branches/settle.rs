@@ -30,7 +30,7 @@ impl Walker<'_> {
             undispatchable: self.cannot_be_dispatched(open.call, reply, unsent),
             asks_for_sign_in: unsent == Some(Unsent::SignIn),
             inherited_denial: closed.and_then(|closed| closed.denial),
-            has_hole: self.holes.around(&self.branch, open, step.turn).is_some(),
+            has_hole: self.hole(open, step.turn).is_some(),
             dropped: match waiting {
                 Some(open) => self.is_held(open) && self.trail[step.turn].status != Status::Done,
                 None => closed.is_some_and(|closed| closed.abandoned),
@@ -49,7 +49,7 @@ impl Walker<'_> {
         let StepKind::Call(call) = self.trail[closed.step].kind else { return None };
         // It may as well answer a later call that is missing, so evidence with gaps shows nothing.
         let earlier = Open::new(closed.step, call, closed.at);
-        let hole = self.holes.around(&self.branch, earlier, self.trail[id].turn);
+        let hole = self.hole(earlier, self.trail[id].turn);
         (!self.trail.imported && hole != Some(Hole::AfterCall)).then_some(Open::new(closed.step, call, self.now))
     }
 
@@ -133,6 +133,10 @@ impl Walker<'_> {
         open.awaits_answer || (open.request.is_some() && open.decision.is_none() && self.standing(open, None).is_none())
     }
 
+    fn hole(&self, open: Open, turn: TurnId) -> Option<Hole> {
+        self.holes.around(&self.branch, open, turn, self.standing(open, None).is_some())
+    }
+
     fn attempt(&self, open: Open, turn: TurnId, fate: Fate) -> Attempt {
         // An ungated call waits for the decisions on its neighbours, which start the next turn.
         let carried_over = self.trail[open.released.0].turn != turn;
@@ -149,7 +153,7 @@ impl Walker<'_> {
             response: None,
             fate,
             doubt: None,
-            hole: self.holes.around(&self.branch, open, turn),
+            hole: self.hole(open, turn),
         }
     }
 
