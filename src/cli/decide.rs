@@ -7,19 +7,22 @@ use std::time::Duration;
 use super::record::{RecorderArgs, print_place};
 use super::{console, keys};
 use crate::error::{Context, Error, Result};
+use crate::evidence::decisions;
 use crate::files;
 use crate::finding::Verdict;
 use crate::phrases::counted;
-use crate::record::bundle_path;
-use crate::record::decide::{Aftermath, Deciding, Waiting, WaitingCall};
+use crate::policy::Policy;
+use crate::record::decide::{Aftermath, Deciding, Remote, Shown, Waiting, WaitingCall};
+use crate::record::{bundle_path, lookup};
 use crate::report::terminal::{BOLD, DIM, Escaped};
 use crate::trail::Fate;
 use crate::trueforge::Response;
+use crate::trust::SigningKey;
 
 /// Allow or deny a session's waiting calls, and record the signed decisions with what followed
 #[derive(clap::Args)]
 pub struct Args {
-    /// The id of the session
+    /// The session: its id, the start of it, or its address
     session: String,
     /// Allow every waiting call, or with =CALL the one with that id (THREAD/CALL if ids repeat)
     #[arg(long, value_name = "CALL", num_args = 0..=1, require_equals = true, default_missing_value = EVERY)]
@@ -42,7 +45,16 @@ pub struct Args {
     /// Sign the decisions with this private key [default: the key that seals the bundle]
     #[arg(long, value_name = "FILE")]
     approver_key: Option<PathBuf>,
-    /// The bundle to write or extend, or its folder [default: SESSION.jsonl in the current folder]
+    /// Write the signed decisions to a small file for the recorder or the verifier, and keep no bundle
+    #[arg(long, conflicts_with_all = ["probes", "trust"])]
+    detach: bool,
+    /// Write that file and post nothing, as each approver but the last does
+    #[arg(long, conflicts_with_all = ["probes", "trust", "list", "answer", "reason", "policy"])]
+    sign_only: bool,
+    /// Post no allow that would lack a signature which this policy asks for
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
+    /// The bundle to write or extend, the decision file, or a folder for either [default: the current folder]
     #[arg(short, long, value_name = "FILE|DIR")]
     output: Option<PathBuf>,
     /// Wait at most this many seconds for the agent to stop, before and after the decisions
@@ -57,37 +69,85 @@ const EVERY: &str = "\0";
 
 impl Args {
     pub fn run(self) -> Result<Verdict> {
-        let context = self.recorder.load()?;
-        let approver = self.approver_key.as_deref().map(keys::read).transpose()?;
-        let (recorder, path) = (context.recorder(), bundle_path(self.output.as_deref(), false, &self.session)?);
-        let patience = Duration::from_secs(self.wait.into());
+        let server = self.recorder.server.connect()?;
+        let session = &lookup::resolve(&server, &self.session)?;
+        let policy = self
+            .policy
+            .as_deref()
+            .map(|path| Policy::load(path)?.with_decisions(&self.recorder.decisions))
+            .transpose()?;
         let on_delay = &|| console::tell(format_args!("Waiting up to {} s for the agent to stop.", self.wait));
-        let deciding = Deciding {
-            recorder: &recorder,
-            session: &self.session,
-            path: &path,
-            probes: &context.probes,
-            patience,
-            on_delay,
-        };
+        let locks = keys::own_key_path().ok().map(|key| key.with_file_name("locks"));
+        let patience = Duration::from_secs(self.wait.into());
+        let remote = Remote { server: &server, session, patience, on_delay, locks: locks.as_deref() };
+        if self.detach || self.sign_only {
+            self.with_file(remote, policy.as_ref())
+        } else {
+            self.with_bundle(remote, policy.as_ref())
+        }
+    }
+
+    fn with_bundle(&self, remote: Remote<'_>, policy: Option<&Policy>) -> Result<Verdict> {
+        let context = self.recorder.load()?;
+        context.inbox.read_all()?;
+        let approver = self.approver_key.as_deref().map(keys::read).transpose()?;
+        let approver = approver.as_ref().unwrap_or(&context.key);
+        let path = bundle_path(self.output.as_deref(), false, remote.session)?;
+        let deciding = Deciding { remote, recorder: &context.recorder(), path: &path, probes: &context.probes };
         let shown = deciding.look(self.turn.as_deref())?;
-        let waiting = &shown.waiting;
-        if waiting.gated.is_empty() {
-            let nothing = Error::new(format_args!("no call in session {} waits for a decision", self.session));
-            return if self.list { console::print_line(nothing).map(|()| Verdict::Pass) } else { Err(nothing) };
+        let Some(responses) = self.decide(remote.session, &shown, policy, approver)? else { return Ok(Verdict::Pass) };
+        let aftermath = deciding.settle(&shown, &responses, approver)?;
+        conclude(&shown.waiting, &responses, aftermath, || print_place(&path))
+    }
+
+    fn with_file(&self, remote: Remote<'_>, policy: Option<&Policy>) -> Result<Verdict> {
+        let approver = self.approver_key.as_deref().map_or_else(|| self.recorder.key.load_any(), keys::read)?;
+        let place = bundle_path(self.output.as_deref(), false, remote.session)?;
+        let shown = remote.look(self.turn.as_deref())?;
+        let Some(responses) = self.decide(remote.session, &shown, policy, &approver)? else { return Ok(Verdict::Pass) };
+        let mut path = PathBuf::new();
+        let mut sign = || {
+            let signed = remote.sign(&shown, &responses, &approver)?;
+            let in_folder = |name: &str| {
+                if self.output.as_ref() == Some(&place) { place.clone() } else { place.with_file_name(name) }
+            };
+            decisions::save(remote.session, &signed, in_folder).map(|saved| path = saved)
+        };
+        if self.sign_only {
+            sign()?;
+            console::tell(
+                "Signed, and not posted: the calls still wait. Send this file to the last approver, and to the recorder.",
+            );
+            return console::print_line(path.display()).map(|()| Verdict::Pass);
         }
-        console::print(|out| show(waiting, out))?;
+        let aftermath = remote.settle(&shown, &responses, sign)?;
+        conclude(&shown.waiting, &responses, aftermath, || {
+            console::tell("Give this file to `proofmark record` or `proofmark verify` with --decisions.");
+            console::print_line(path.display())
+        })
+    }
+
+    /// Shows what waits, and takes a response for each call. `None` if showing was all that was asked for.
+    fn decide(
+        &self,
+        session: &str,
+        shown: &Shown,
+        policy: Option<&Policy>,
+        approver: &SigningKey,
+    ) -> Result<Option<Vec<Response>>> {
+        if shown.waiting.gated.is_empty() {
+            let nothing = Error::new(format_args!("no call in session {session} waits for a decision"));
+            let hint = "`proofmark sessions --waiting` lists those that do";
+            return if self.list { console::print_line(nothing).map(|()| None) } else { Err(nothing.hint(hint)) };
+        }
+        console::print(|out| show(&shown.waiting, out))?;
         if self.list {
-            return Ok(Verdict::Pass);
+            return Ok(None);
         }
-        let responses = self.responses(waiting).map_err(|error| error.within("nothing was posted"))?;
-        let aftermath = deciding.settle(&shown, responses.clone(), approver.as_ref().unwrap_or(&context.key))?;
-        console::print(|out| report(waiting, &responses, &aftermath, out))?;
-        print_place(&path)?;
-        if aftermath.waiting > 0 {
-            console::tell(format_args!("Now waiting: {}. Run decide again.", counted(aftermath.waiting, "call")));
-        }
-        aftermath.shortfall.map_or(Ok(Verdict::Pass), |error| Err(error.within("the decisions were posted, but")))
+        let responses = self.responses(&shown.waiting).and_then(|responses| {
+            policy.map_or(Ok(()), |policy| shown.meets(policy, &responses, approver.public())).map(|()| responses)
+        });
+        responses.map(Some).map_err(|error| error.within("nothing was posted"))
     }
 
     fn responses(&self, waiting: &Waiting) -> Result<Vec<Response>> {
@@ -107,7 +167,7 @@ impl Args {
                 .map(|(number, call)| self.by_asking(number, call, &mut ask))
                 .collect::<Result<_>>()?,
         };
-        let questions = waiting.questions.len();
+        let questions = if self.sign_only { 0 } else { waiting.questions.len() };
         if self.answer.len() > questions || (scripted && self.answer.len() < questions) {
             return Err(Error::new(format_args!("the agent asked {}", counted(questions, "question")))
                 .hint("pass one --answer for each, since one post must settle all"));
@@ -131,7 +191,8 @@ impl Args {
             match ask(&format!("{number}. {}: allow or deny?", call.tool))?.to_lowercase().as_str() {
                 "allow" | "a" | "yes" | "y" => return Ok(Response::Allow),
                 "deny" | "d" | "no" | "n" => {
-                    let reason = self.reason.clone().or_else(|| ask("Reason for the model (optional):").ok());
+                    let asked = || (!self.sign_only).then(|| ask("Reason for the model (optional):").ok())?;
+                    let reason = self.reason.clone().or_else(asked);
                     return Ok(Response::Deny(reason.filter(|reason| !reason.is_empty())));
                 }
                 _ => {}
@@ -162,6 +223,20 @@ impl Args {
         };
         calls.iter().map(response).collect()
     }
+}
+
+fn conclude(
+    waiting: &Waiting,
+    responses: &[Response],
+    aftermath: Aftermath,
+    print_path: impl FnOnce() -> Result<()>,
+) -> Result<Verdict> {
+    console::print(|out| report(waiting, responses, &aftermath, out))?;
+    print_path()?;
+    if aftermath.waiting > 0 {
+        console::tell(format_args!("Now waiting: {}. Run decide again.", counted(aftermath.waiting, "call")));
+    }
+    aftermath.shortfall.map_or(Ok(Verdict::Pass), |error| Err(error.within("the decisions were posted, but")))
 }
 
 fn show(waiting: &Waiting, out: &mut impl Write) -> io::Result<()> {

@@ -1,5 +1,6 @@
 //! Telling what a file is, and verifying it as that.
 
+pub(crate) mod decisions;
 mod log;
 mod marks;
 mod recognise;

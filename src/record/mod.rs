@@ -7,7 +7,9 @@ mod folder;
 pub(crate) mod follow;
 mod held;
 mod in_folder;
+mod inbox;
 mod lazy_writer;
+pub(crate) mod lookup;
 mod outline;
 mod recorder;
 mod session;
@@ -15,6 +17,7 @@ mod sightings;
 mod versions;
 
 pub(crate) use folder::{prune, waiting_place};
+pub(crate) use inbox::Inbox;
 pub use lazy_writer::Recorded;
 pub(crate) use recorder::{Earlier, Recorder, RecorderContext, SessionState, Update, trust_with_own};
 pub use session::record;

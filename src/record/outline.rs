@@ -48,6 +48,8 @@ pub struct Outline {
     pub sightings: Sightings,
     pub last_event: u32,
     pub approvals: usize,
+    /// The digest of each approval's signature.
+    pub signatures: HashSet<Digest>,
     /// The last word on the session is that it vanished.
     pub gone: bool,
     noticed: HashSet<(What, Option<String>, Vec<u32>)>,
@@ -57,7 +59,13 @@ impl Outline {
     pub fn add(&mut self, entry: &Entry<'_>) {
         match entry.kind {
             Some(EntryKind::Event) => self.last_event = entry.seq,
-            Some(EntryKind::Approval) => self.approvals += 1,
+            Some(EntryKind::Approval) => {
+                self.approvals += 1;
+                let signature = entry.part("/signature").present();
+                self.signatures.extend(
+                    signature.and_then(|part| part.with_value(|text| Digest::of(&*text.as_str().unwrap_or_default()))),
+                );
+            }
             Some(EntryKind::Notice) => {
                 if let Ok(notice) = serde_json::from_str::<Notice>(entry.body.raw()) {
                     self.gone = notice.what == What::SessionGone || (self.gone && notice.what != What::SessionBack);

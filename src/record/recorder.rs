@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use super::delta::SessionDelta;
 use super::folder::Folder;
 use super::held::{Held, NextVersion, Tip};
+use super::inbox::Inbox;
 use super::lazy_writer::{LazyWriter, Output, Recorded};
 use super::session::explain;
 use super::sightings::Sightings;
@@ -27,12 +28,19 @@ pub struct RecorderContext {
     /// The keys whose bundles may be carried on, [`RecorderContext::key`] among them.
     pub trust: Trust,
     pub probes: Probes,
+    pub inbox: Inbox,
 }
 
 impl RecorderContext {
     /// It asks for the server's version at most once, so make a new one for each round of work.
     pub fn recorder(&self) -> Recorder<'_> {
-        Recorder { server: &self.server, key: &self.key, trust: &self.trust, version: OnceLock::new() }
+        Recorder {
+            server: &self.server,
+            key: &self.key,
+            trust: &self.trust,
+            inbox: &self.inbox,
+            version: OnceLock::new(),
+        }
     }
 }
 
@@ -48,6 +56,7 @@ pub struct Recorder<'r> {
     pub(super) server: &'r Server,
     pub(super) key: &'r SigningKey,
     pub(super) trust: &'r Trust,
+    inbox: &'r Inbox,
     version: OnceLock<Option<String>>,
 }
 
@@ -172,6 +181,8 @@ impl Recorder<'_> {
             let recheck = earlier == Earlier::Recheck;
             SessionDelta { reading, held, sightings, recheck, upgraded }.write(&mut out, progress)?;
             let grew = held.tip.is_none() || out.output.recorded.turns > 0;
+            // After the events, so that one stands before a decision only if it came before it.
+            self.inbox.drafts(session, &held.outline.signatures)?.iter().try_for_each(|draft| out.push(draft))?;
             let own = own_entries(&SessionState { turns: &reading.turns, grew, approvals: held.outline.approvals })?;
             own.iter().try_for_each(|draft| out.push(draft))?;
             Ok(out.output)

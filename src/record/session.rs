@@ -45,7 +45,7 @@ pub(super) fn explain(failure: RequestError, server: &Server, session: &str) -> 
         return failure.error;
     }
     Error::new(format_args!("{} has no session {session}", server.address()))
-        .hint("check the id and the server; a deleted session looks as if it never existed")
+        .hint("`proofmark sessions` lists those that you may see; a deleted session looks as if it never existed")
 }
 
 /// The name of a session's bundle in a folder.
@@ -53,7 +53,7 @@ pub fn file_name(session: &str) -> Result<String> {
     let is_plain = |char: char| char.is_ascii_alphanumeric() || "._-".contains(char);
     if session.is_empty() || session.starts_with('.') || !session.chars().all(is_plain) {
         return Err(Error::new(format_args!("{session:.100} is not a session id"))
-            .hint("an id looks like 01mbakcpnjhtfrxzcv42maacd5"));
+            .hint("an id looks like 01mbakcpnjhtfrxzcv42maacd5, and `proofmark sessions` lists them"));
     }
     Ok(format!("{session}.jsonl"))
 }

@@ -17,6 +17,7 @@ const READS: usize = 5;
 pub struct ListedSession {
     /// It moves on a new turn or an edit. Only on later servers does it move when a turn ends.
     pub updated_at: String,
+    pub title: Option<String>,
     /// The name of its saved agent.
     pub agent: Option<String>,
     /// The schedule that started it, from 0.2.0.
@@ -72,6 +73,7 @@ impl Server {
                 let id = text("/id").ok_or_else(|| Error::new("the server lists a session with no id"))?;
                 let session = ListedSession {
                     updated_at: text("/updated_at").unwrap_or_default(),
+                    title: text("/title"),
                     agent: text("/agent/name"),
                     schedule: text("/source/id").filter(|_| text("/source/type").as_deref() == Some("schedule")),
                 };

@@ -20,7 +20,7 @@ use crate::record::{self, Earlier, Recorded, Recorder, RecorderContext, SessionS
 /// Record sessions from a TrueForge server into signed bundles
 #[derive(clap::Args)]
 pub struct Args {
-    /// The ids of the sessions
+    /// The sessions, each by its id, the start of it, or its address
     #[arg(value_name = "SESSION", required_unless_present_any = ["all", "follow"], conflicts_with = "every")]
     sessions: Vec<String>,
     /// The bundle to write, or a folder to write SESSION.jsonl into [default: the current folder]
@@ -49,11 +49,13 @@ impl Args {
         if let (Some(output), true) = (&self.output, self.sessions.is_empty()) {
             return self.folder.run(&context, output, self.recheck);
         }
+        context.inbox.read_all()?;
         let recorder = context.recorder();
         let mut verdict = Verdict::Pass;
         for session in &self.sessions {
             // One session that cannot be read should not cost the others.
-            if let Err(error) = self.record(&recorder, &context.probes, session) {
+            let session = record::lookup::resolve(&context.server, session);
+            if let Err(error) = session.and_then(|session| self.record(&recorder, &context.probes, &session)) {
                 console::error(&error);
                 verdict = Verdict::Error;
             }
@@ -112,21 +114,24 @@ fn remarks(recorded: &Recorded) -> impl Iterator<Item = String> {
 #[command(about = None, long_about = None)]
 pub struct RecorderArgs {
     #[command(flatten)]
-    key: KeyArgs,
+    pub key: KeyArgs,
     /// Also extend bundles that were sealed by a key in this file [default: only those of --key]
     #[arg(long, value_name = "FILE")]
     trust: Option<PathBuf>,
+    /// Take in the decisions that approvers signed, from this file or folder; may be repeated
+    #[arg(long, value_name = "PATH")]
+    pub decisions: Vec<PathBuf>,
     #[command(flatten)]
     probes: ProbeArgs,
     #[command(flatten)]
-    server: ServerArgs,
+    pub server: ServerArgs,
 }
 
 impl RecorderArgs {
     pub fn load(&self) -> Result<RecorderContext> {
         let (server, probes, key) = (self.server.connect()?, self.probes.load()?, self.key.load()?);
         let trust = record::trust_with_own(&key, self.trust.as_deref())?;
-        Ok(RecorderContext { server, key, trust, probes })
+        Ok(RecorderContext { server, key, trust, probes, inbox: record::Inbox::at(&self.decisions)? })
     }
 }
 

@@ -1,7 +1,8 @@
 //! What a turn waits for, read from the same trail that the checks read.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
+use crate::checks::records::call_key;
 use crate::error::{Error, Result};
 use crate::json::Doc;
 use crate::trail::{Attempt, Fate, StepKind, ToolName, Trail, TurnId};
@@ -35,6 +36,14 @@ impl WaitingCall {
             attempt: *attempt,
         })
     }
+
+    /// An attempt in `later` for each decision on this call, which is one of `own`.
+    pub(super) fn decided_in<'t>(&self, own: &Trail, later: &'t Trail) -> Vec<&'t Attempt> {
+        let key = call_key(own, &self.attempt);
+        let attempts = later.attempts.iter().filter(|attempt| call_key(later, attempt) == key);
+        let by_decision: BTreeMap<_, _> = attempts.filter_map(|attempt| Some((attempt.decision?, attempt))).collect();
+        by_decision.into_values().collect()
+    }
 }
 
 /// All that one post must settle, and what that post sets off.
@@ -50,6 +59,11 @@ pub struct Waiting {
 }
 
 impl Waiting {
+    /// Nothing, if calls wait only on an older branch.
+    pub fn in_newest_turn(trail: &Trail) -> Self {
+        Self::find(trail, None).unwrap_or_default()
+    }
+
     /// What waits in the turn named, or else in the newest one.
     pub(super) fn find(trail: &Trail, named: Option<&str>) -> Result<Self> {
         let parents: BTreeSet<_> = trail.turns.iter().filter_map(|turn| turn.parent).collect();

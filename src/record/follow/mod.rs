@@ -201,6 +201,12 @@ impl<'c> Follower<'c> {
             self.agents.confirm(name, of_sessions.chain(recorded)).map_err(Setback::Final)?;
         }
         self.listed_at = Some(started);
+        let arrivals = self.config.context.inbox.look();
+        arrivals.unreadable.iter().for_each(|error| (self.config.tell)(Event::Trouble(error)));
+        self.tally.failures += arrivals.unreadable.len();
+        for session in arrivals.sessions {
+            self.plan.slots.entry(session).and_modify(|slot| slot.due = true);
+        }
         let due = self.plan.next_round(server);
         self.look_at(due, Errand::Fetch).map_err(Setback::Passing)
     }
