@@ -5,23 +5,23 @@ use proofmark::finding::Check;
 use proofmark::json::Digest;
 use serde_json::{Value, json};
 
-use super::{Inventory, capture, captures, said, started};
+use super::{Inventory, captures, said, started};
 use crate::support::home::Home;
 use crate::support::session::SESSION;
 use crate::support::{self, KEY};
 
 #[test]
 fn a_pin_may_list_several_values() {
-    let (own, other) = (Digest::of("You are a careful operations assistant."), Digest::of(""));
+    let (own, other) = (Digest::of("Keep the stock right."), Digest::of(""));
     for (pins, expected) in [
         ("model = ['other/model', 'scripted/script-1']".to_owned(), "pass"),
         ("model = ['other/model', 'third/model']".to_owned(), "agent-differs"),
         (format!("instructions_sha256 = ['{other}', '{own}']"), "pass"),
         (format!("instructions_sha256 = ['{other}', '{other}']"), "agent-differs"),
-        ("one_of = { '/config/iteration_limit' = [20, 100] }".to_owned(), "pass"),
-        ("one_of = { '/config/iteration_limit' = [20, 30] }".to_owned(), "agent-differs"),
+        ("one_of = { '/config/sandbox/enabled' = [false, true] }".to_owned(), "pass"),
+        ("one_of = { '/config/sandbox/enabled' = [false, 1] }".to_owned(), "agent-differs"),
     ] {
-        assert_eq!(said(Check::Agent, &capture("01"), &format!("[agent]\n{pins}")), expected, "{pins}");
+        assert_eq!(said(Check::Agent, &started().done().bundle(), &format!("[agent]\n{pins}")), expected, "{pins}");
     }
     assert!(proofmark::Policy::parse(b"agent.model = []").is_err());
 }
