@@ -74,6 +74,7 @@ mod phrases;
 mod redact;
 mod review;
 mod ssh_agent;
+mod timestamp;
 mod witness;
 
 use std::io::Read;
@@ -91,6 +92,7 @@ pub use {
     policy::Policy,
     record::{Recorded, record},
     report::{Format, Report, Tally, UnusedAcceptance},
+    timestamp::{Roots, Stamp, StampError},
     trueforge::{Credentials, Server},
     trust::{PublicKey, SigningKey, Trust},
     verify::{Approval, BundleFacts, Outcome, Terms, Write, WriteFate},

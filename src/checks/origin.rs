@@ -45,6 +45,24 @@ pub struct Signer {
     pub key: PublicKey,
 }
 
+impl Signer {
+    /// From what a trust file says of `key`.
+    pub(crate) fn named(key: PublicKey, name: Result<&str, Distrust>) -> Result<Self, Box<Finding>> {
+        let name = name.map_err(|why| {
+            let finding = Finding::new(&SIGNER_UNTRUSTED, format_args!("it is signed by {key}, which {why}"));
+            match why {
+                Distrust::Unknown => finding,
+                Distrust::Expired(_) => finding.advise(
+                    "If it was time-stamped before then, pass the authority's root with --tsa. \
+                     If that key should still count, change its options in the trust file.",
+                ),
+                _ => finding.advise("If that key should count here, change its options in the trust file."),
+            }
+        })?;
+        Ok(Self { name: name.to_owned(), key })
+    }
+}
+
 impl fmt::Display for Signer {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{} ({})", self.name, self.key)
@@ -73,15 +91,7 @@ impl Anchor {
 
     /// The trusted signer behind a sound signature by `key`, or the finding that there is none.
     pub(crate) fn signer(&self, key: PublicKey, purpose: Purpose, now: Timestamp) -> Result<Signer, Box<Finding>> {
-        let name = self.trust().name_of(key, purpose, now).map_err(|why| {
-            let finding = Finding::new(&SIGNER_UNTRUSTED, format_args!("it is signed by {key}, which {why}"));
-            if why == Distrust::Unknown {
-                finding
-            } else {
-                finding.advise("If that key should count here, change its options in the trust file.")
-            }
-        })?;
-        Ok(Signer { name: name.to_owned(), key })
+        Signer::named(key, self.trust().name_of(key, purpose, now))
     }
 
     /// Settles the origin check, given what signatures showed and whether the server agreed.

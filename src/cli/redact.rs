@@ -48,7 +48,7 @@ impl Args {
             allow_prose: self.allow_prose,
             existing: Existing::from_force(self.force),
         };
-        let Plan { copies, left_out, statements, locks: _locks } = Plan::new(&self.paths, &self.output)?;
+        let Plan { copies, left_out, statements, folders, locks: _locks } = Plan::new(&self.paths, &self.output)?;
         for path in left_out {
             console::tell(format_args!("Left out {}: it is not a bundle.", path.display()));
         }
@@ -62,6 +62,7 @@ impl Args {
         for (to, bytes) in &statements {
             NewFile::save(to, bytes, redaction.existing, Readers::Anyone)?;
         }
+        folders.iter().try_for_each(|folder| sets::stamps::copy_earlier(folder, &self.output))?;
         let mut total = Kept::default();
         for (to, result) in copies.keys().zip(results) {
             match result {

@@ -11,6 +11,7 @@ use crate::finding::Verdict;
 use crate::phrases::counted;
 use crate::sets::{self, Audience, Leak, OldList, Remedy, Sealing};
 use crate::show::html::command_line;
+use crate::timestamp::Authority;
 
 /// List every file in a folder in a signed SHA256SUMS
 ///
@@ -29,12 +30,16 @@ pub struct Args {
     /// Replace them even though a file that they list is gone or has changed
     #[arg(long)]
     accept_changes: bool,
+    /// Then have the set time-stamped by the RFC 3161 authority at this address
+    #[arg(long, value_name = "URL")]
+    timestamp: Option<String>,
     #[command(flatten)]
     key: KeyArgs,
 }
 
 impl Args {
     pub fn run(self) -> Result<Verdict> {
+        let authority = self.timestamp.as_deref().map(Authority::new).transpose()?;
         let key = self.key.load_any()?;
         let audience = if self.private { Audience::Private } else { Audience::Public };
         let old_list = match (self.accept_changes, self.force) {
@@ -62,8 +67,17 @@ impl Args {
         let (files, bytes) = (counted(files, "file"), HumanBytes(bytes));
         console::tell(format_args!("Sealed {files} ({bytes}) with the key {}.", key.public()));
         console::print_line(self.folder.join(sets::LIST).display())?;
+        authority.map_or(Ok(()), |authority| stamp(&self.folder, &authority))?;
         Ok(Verdict::Pass)
     }
+}
+
+/// Has a sealed folder stamped, and says so.
+pub fn stamp(folder: &Path, authority: &Authority) -> Result<()> {
+    let time = sets::stamps::add(folder, |data| authority.stamp(data))
+        .map_err(|error| error.hint("the folder is sealed all the same; try again later, or name another authority"))?;
+    console::tell(format_args!("Time-stamped at {time}."));
+    Ok(())
 }
 
 /// Lists the leaks, and gives the error that says what to do about them.

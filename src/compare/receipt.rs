@@ -19,7 +19,7 @@ use crate::checks::origin::{Origin, Signer};
 use crate::error::{Context, Error, Result};
 use crate::files;
 use crate::finding::{Check, Finding, Judgement, Verdict};
-use crate::json::{self, Change, Doc, Hashing, Json};
+use crate::json::{self, Change, Digest, Doc, Hashing, Json};
 use crate::trust::{self, PublicKey, Purpose, SigningKey};
 use crate::verify::{EvidenceKind, Outcome, Terms};
 
@@ -113,7 +113,8 @@ pub fn verify(terms: &Terms, name: &str, path: Option<&Path>, listed_by: Option<
         }
     };
     outcome.judgement.ran(Check::Integrity, []);
-    let signed = terms.anchor.signer(key, Purpose::Comparison, terms.now).map(Origin::Sealed);
+    let time = terms.dates.judged_at(Digest::of(&*root.text("signature").unwrap_or_default()), terms.now);
+    let signed = terms.anchor.signer(key, Purpose::Comparison, time).map(Origin::Sealed);
     let signed = signed.or_else(|finding| listed_by.cloned().map(Origin::Listed).ok_or(finding));
 
     let beside = path.map(files_beside).unwrap_or_default();

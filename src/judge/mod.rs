@@ -21,8 +21,10 @@ use crate::checks::witness::Witnessed;
 use crate::checks::{Period, Watch, witness_log};
 use crate::error::Result;
 use crate::finding::{Check, Judgement, Verdict};
+use crate::json::{Digest, Doc};
 use crate::policy::Policy;
 use crate::trail::{Keep, Trail};
+use crate::trust::Dates;
 
 /// What a verdict is reached on, besides the evidence. All of it comes from the caller.
 #[derive(Clone, Copy)]
@@ -33,6 +35,8 @@ pub struct Grounds<'a> {
     pub policy: &'a Policy,
     /// The time at which keys must be valid.
     pub now: Timestamp,
+    /// When signatures were stamped, which then stands in for `now`.
+    pub(crate) dates: Option<&'a Dates>,
     pub(crate) period: Option<&'a Period>,
     pub(crate) witness: Option<&'a Witnessed>,
     /// The evidence is one side of a comparison.
@@ -42,7 +46,7 @@ pub struct Grounds<'a> {
 impl<'a> Grounds<'a> {
     /// The grounds for judging a session on its own.
     pub fn new(anchor: &'a Anchor, policy: &'a Policy, now: Timestamp) -> Self {
-        Self { anchor, policy, now, period: None, witness: None, comparing: false }
+        Self { anchor, policy, now, dates: None, period: None, witness: None, comparing: false }
     }
 
     /// What the checks will need from a session's entries.
@@ -102,17 +106,23 @@ impl Unjudged {
     /// The trusted signature that covers this bundle: its own seal, or else that of a list which names it.
     pub fn signed(&self, grounds: Grounds<'_>, listed_by: Option<&Signer>) -> Result<Origin, Box<crate::Finding>> {
         let purpose = self.intact.header().made_by.purpose();
-        let sealed = grounds.anchor.signer(self.intact.signer(), purpose, grounds.now).map(Origin::Sealed);
+        let stamped = grounds.dates.and_then(|dates| {
+            let signature = Digest::of(&*Doc::parse(self.intact.seal_line()).ok()?.root().text("signature")?);
+            Some(dates.judged_at(signature, grounds.now))
+        });
+        let sealed =
+            grounds.anchor.signer(self.intact.signer(), purpose, stamped.unwrap_or(grounds.now)).map(Origin::Sealed);
         sealed.or_else(|finding| listed_by.cloned().map(Origin::Listed).ok_or(finding))
     }
 
     /// `listed_by` is the trusted signer of a `SHA256SUMS` that lists these very bytes.
-    pub fn judge(self, grounds: Grounds<'_>, listed_by: Option<&Signer>, server: Option<ServerCopy>) -> Verified {
+    pub fn judge(mut self, grounds: Grounds<'_>, listed_by: Option<&Signer>, server: Option<ServerCopy>) -> Verified {
         let mut judgement = Judgement::default();
         judgement.ran(Check::Integrity, []);
         judgement.rests_on_redacted(self.intact.withheld() > 0);
         let matches_server = server.as_ref().is_some_and(ServerCopy::matches);
         let origin = grounds.anchor.settle(self.signed(grounds, listed_by), matches_server, &mut judgement);
+        grounds.dates.inspect(|dates| self.account.trail.date_decisions(dates));
         let Some(segment) = self.segment.map(|reader| reader.finish(&self.intact)) else {
             let conclusion = conclude(grounds, self.intact.header(), self.account, server, judgement);
             return Verified { intact: self.intact, origin, conclusion, segment: None };

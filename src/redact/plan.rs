@@ -22,6 +22,8 @@ pub struct Plan {
     pub left_out: Vec<PathBuf>,
     /// Each statement of scope to write, with its bytes, which hold no content.
     pub statements: BTreeMap<PathBuf, Vec<u8>>,
+    /// The folders that were copied whole, whose earlier time stamps date the copies too.
+    pub folders: Vec<PathBuf>,
     /// The copies must be of one moment, so no recorder changes the folders while these live.
     pub locks: Vec<ReadLock>,
 }
@@ -40,6 +42,7 @@ impl Plan {
         for path in paths {
             if path.is_dir() {
                 plan.add_folder(path, output)?;
+                plan.folders.push(path.clone());
             } else {
                 plan.add(path.clone(), output.join(path.file_name().unwrap_or_default()))?;
             }
@@ -66,10 +69,10 @@ impl Plan {
         let is_copy = |name: &Path| inside.is_some_and(|inside| inside != Path::new("") && name.starts_with(inside));
         let contents: Vec<_> = sets::contents(folder)?.into_iter().filter(|(name, _)| !is_copy(name)).collect();
 
-        let inner_lists = contents.iter().map(|(name, _)| folder.join(name)).filter(|path| path.ends_with(sets::LIST));
+        let inner_lists = contents.iter().map(|(name, _)| folder.join(name)).filter(|path| sets::is_inner_list(path));
         let others: BTreeSet<_> =
             contents.iter().filter(|(_, is_bundle)| !is_bundle).map(|(name, _)| folder.join(name)).collect();
-        for set in std::iter::once(folder.to_owned()).chain(inner_lists) {
+        for set in inner_lists.chain([folder.to_owned()]) {
             refuse_laundering(set, &others)?;
         }
         if others.len() == contents.len() {
@@ -111,6 +114,11 @@ fn refuse_laundering(set: PathBuf, others: &BTreeSet<PathBuf>) -> Result<()> {
     if let Some(fault) = outcomes.iter().filter(|outcome| !is_dropped(outcome)).find_map(fault_of) {
         let mend = "restore the folder; to publish only some of its bundles, name those in its place";
         return Err(Error::new(format_args!("nothing was copied: {fault}")).hint(mend));
+    }
+    let mut findings = outcomes.iter().flat_map(|outcome| outcome.judgement.findings());
+    if let Some(unreadable) = findings.find(|finding| finding.code == &sets::UNREADABLE) {
+        return Err(Error::new(format_args!("nothing was copied: {}", unreadable.message))
+            .hint("put the evidence itself in its place, or name the bundles in place of the folder"));
     }
     let dropped: Vec<_> = outcomes.iter().filter(is_dropped).map(|outcome| &outcome.path).collect();
     if let Some(first) = dropped.first() {

@@ -39,6 +39,8 @@ struct FileResult<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     sha256: Option<Digest>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    stamped_at: Option<jiff::Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<&'a Error>,
     session: Option<&'a str>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -151,6 +153,7 @@ fn file_result(outcome: &Outcome) -> FileResult<'_> {
         verdict: outcome.verdict(),
         format: outcome.format,
         sha256: outcome.sha256,
+        stamped_at: outcome.stamped_at,
         error: outcome.error.as_ref(),
         session: outcome.session.as_deref(),
         ids: outcome.ids.iter().map(|(name, id)| (*name, id.as_str())).collect(),

@@ -23,7 +23,6 @@ pub use unused::UnusedAcceptance;
 
 use crate::finding::{Finding, Verdict};
 use crate::json::Digest;
-use crate::sets;
 use crate::verify::{Outcome, Terms};
 
 /// The results of one verification.
@@ -86,10 +85,9 @@ impl Report {
 
 /// The file that [`Outcome::sha256`] is the digest of: for a set, its list.
 fn file_of(outcome: &Outcome) -> String {
-    if sets::is_set(outcome) && outcome.sha256.is_some() {
-        Path::new(&outcome.path).join(sets::LIST).display().to_string()
-    } else {
-        outcome.path.clone()
+    match &outcome.list {
+        Some(list) => Path::new(&outcome.path).join(list).display().to_string(),
+        None => outcome.path.clone(),
     }
 }
 

@@ -11,7 +11,7 @@ crate::finding::codes! {
         "SHA256SUMS lists a file that is not in the folder.",
         "Get the whole folder from its publisher. To check only the files that you have, name them instead of the folder.";
     FILE_UNLISTED = "file-unlisted", Integrity, Fail,
-        "The folder holds a file that SHA256SUMS does not list.",
+        "The folder holds a piece of evidence that SHA256SUMS does not list.",
         "Move the file out of the folder. If the folder is yours and it belongs there, seal again with `proofmark seal --force`.";
     FILE_NOT_REGULAR = "file-not-regular", Integrity, Unproven,
         "A link, a pipe or a device stands where a file should, and was not opened.",
@@ -19,6 +19,18 @@ crate::finding::codes! {
     LIST_UNSIGNED = "list-unsigned", Origin, Unproven,
         "SHA256SUMS has no signature that can be checked, so anyone could have written it.",
         "Ask the publisher to run `proofmark seal`, or waive this with --allow-unsigned.";
+    FILE_UNVOUCHED = "file-unvouched", Origin, Unproven,
+        "The folder holds a file that is no evidence and that SHA256SUMS does not list, so anyone could have written it.",
+        "Move the file out of the folder, ask the publisher to seal again, or waive this with --allow-unsigned.";
+    STAMP_ALTERED = "stamp-altered", Integrity, Fail,
+        "A time stamp does not match its authority's signature.",
+        "Get the folder again from its publisher, and believe no time that it states.";
+    STAMP_MISSING = "stamp-missing", Origin, Unproven,
+        "--tsa was given, and no time stamp covers the evidence as it now stands.",
+        "Ask the publisher to run `proofmark seal --force --timestamp URL`, or wait for a follower's next stamp.";
+    STAMP_UNTRUSTED = "stamp-untrusted", Origin, Unproven,
+        "A time stamp is not shown to be by an authority that you trust.",
+        "Get the authority's root or its own certificate by some other road than the evidence, and add it to the --tsa file.";
     LIST_MISSING = "list-missing", Completeness, Unproven,
         "The folder has no SHA256SUMS, so evidence that fails could have been taken out.",
         "Ask the publisher to run `proofmark seal`. To judge only the files that are there, name them instead of the folder.";

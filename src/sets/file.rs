@@ -2,7 +2,6 @@
 
 use std::io::Read;
 
-use super::LIST;
 use super::codes::FILE_ALTERED;
 use crate::checks::origin::Origin;
 use crate::error::{Context, Result};
@@ -31,11 +30,19 @@ pub fn hashed(
     Ok((outcome.map(|outcome| Outcome { sha256: Some(digest), ..outcome }), digest))
 }
 
-/// Verifies a file that is listed with the digest `listed`.
+/// What a list says of a file.
+#[derive(Clone, Copy)]
+pub struct Line<'a> {
+    /// The list's name.
+    pub list: &'a str,
+    pub digest: Digest,
+}
+
+/// Verifies a file that is listed.
 pub fn listed<R: Read + Send>(
     terms: &Terms,
     source: Source<'_>,
-    listed: Digest,
+    Line { list, digest: listed }: Line<'_>,
     open: impl Fn() -> Result<R>,
 ) -> Result<Judged> {
     let (mut outcome, digest) = hashed(terms, source, open()?)?;
@@ -46,7 +53,7 @@ pub fn listed<R: Read + Send>(
         // The list's signer never vouched for these bytes.
         outcome = hashed(terms, Source { listed_by: None, ..source }, open()?)?.0;
     }
-    let message = format!("{} has the digest {digest}, but {LIST} gives {listed}", source.name);
+    let message = format!("{} has the digest {digest}, but {list} gives {listed}", source.name);
     let altered = Finding::new(&FILE_ALTERED, message);
     if let Ok(outcome) = &mut outcome {
         outcome.judgement.add(altered.clone());

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::{LIST, LOCK, PRIVATE, SIGNATURE};
+use super::{LIST, LOCK, PRIVATE, SIGNATURE, stamps};
 use crate::bundle::witness::{JOURNAL_FILE, NEXT_FILE};
 use crate::error::{Context, Result};
 use crate::{bundle, files};
@@ -32,8 +32,8 @@ pub enum Kind {
 const GIT: &str = ".git";
 const LITTER: [&str; 7] = [".DS_Store", "Thumbs.db", "desktop.ini", GIT, LOCK, JOURNAL_FILE, NEXT_FILE];
 
-/// Everything but the list and its signature, sorted by name. Follows no link, and stays out of `.git` and a
-/// recorder's private folder.
+/// Everything but `SHA256SUMS` with its signature and its time stamps, sorted by name. Follows no link, and stays
+/// out of `.git` and a recorder's private folder.
 pub fn members(folder: &Path) -> Result<Vec<Member>> {
     let mut members = Vec::new();
     let mut walk = walkdir::WalkDir::new(folder).min_depth(1).into_iter();
@@ -41,12 +41,12 @@ pub fn members(folder: &Path) -> Result<Vec<Member>> {
         let entry = entry.context(format_args!("cannot read {}", folder.display()))?;
         let (at_top, file_name) = (entry.depth() == 1, entry.file_name());
         if entry.file_type().is_dir() {
-            if (at_top && file_name == GIT) || file_name == PRIVATE {
+            if (at_top && (file_name == GIT || file_name == stamps::EARLIER)) || file_name == PRIVATE {
                 walk.skip_current_dir();
             }
             continue;
         }
-        if at_top && (file_name == LIST || file_name == SIGNATURE) {
+        if at_top && [LIST, SIGNATURE, stamps::TOKEN].iter().any(|own| file_name == *own) {
             continue;
         }
         let inside = entry.path().strip_prefix(folder).unwrap_or(entry.path());

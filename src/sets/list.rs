@@ -14,7 +14,7 @@ use std::fmt::Write as _;
 
 use unicode_normalization::UnicodeNormalization;
 
-use super::{LIST, SIGNATURE};
+use super::LIST;
 use crate::error::{Error, Result};
 use crate::json::Digest;
 
@@ -25,16 +25,21 @@ pub struct List(pub BTreeMap<String, Digest>);
 impl List {
     /// Refuses the whole list if any line is malformed or leads out of the folder.
     pub fn parse(text: &str) -> Result<Self> {
+        Self::parse_named(text, LIST)
+    }
+
+    /// As [`List::parse`], for a list in the file `own_name`.
+    pub(super) fn parse_named(text: &str, own_name: &str) -> Result<Self> {
         let mut list = Self::default();
         for (number, line) in (1..).zip(text.lines().map(str::trim_ascii_start)) {
             if !line.is_empty() && !line.starts_with('#') {
-                list.add(line).map_err(|error| error.within(format_args!("line {number}")))?;
+                list.add(line, own_name).map_err(|error| error.within(format_args!("line {number}")))?;
             }
         }
         Ok(list)
     }
 
-    fn add(&mut self, line: &str) -> Result<()> {
+    fn add(&mut self, line: &str, own_name: &str) -> Result<()> {
         if line.contains('\r') {
             return Err(Error::new("a carriage return with no line feed").hint("end each line with LF or CRLF"));
         }
@@ -45,7 +50,7 @@ impl List {
             Some(_) => inside_folder(&unescape(name).ok_or_else(malformed)?)?,
             None => inside_folder(name)?,
         };
-        if name == LIST || name == SIGNATURE {
+        if name.strip_prefix(own_name).is_some_and(|rest| matches!(rest, "" | ".sig")) {
             return Err(Error::new(format_args!("it lists {name}, which cannot be known before the list is written"))
                 .hint("make the list with `proofmark seal --accept-changes`"));
         }

@@ -6,6 +6,8 @@ mod file;
 mod folder;
 mod guard;
 mod list;
+mod list_name;
+mod matching;
 mod nearby;
 mod own_list;
 mod period;
@@ -13,6 +15,7 @@ pub(crate) mod scope;
 mod seal;
 mod signed;
 mod snapshot;
+pub(crate) mod stamps;
 mod verify;
 mod witness;
 
@@ -20,11 +23,12 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-pub(crate) use codes::NOTHING_SELECTED;
+pub(crate) use codes::{NOTHING_SELECTED, UNREADABLE};
 pub use drop_in::DropIn;
 pub use folder::{contents, is_bundle};
 pub use guard::{Leak, Remedy};
 pub use list::List;
+pub(crate) use list_name::is_inner_list;
 use nearby::{Listing, Nearby};
 pub use own_list::unseal;
 use rayon::prelude::*;
@@ -56,6 +60,8 @@ pub fn is_set(outcome: &Outcome) -> bool {
 /// each piece of evidence in it, and then one of its own ([`is_set`]).
 pub fn verify_paths(terms: &Terms, paths: &[PathBuf]) -> Vec<Outcome> {
     let _locks = ReadLock::on_all(paths.iter().chain(&terms.previous));
+    let dated = stamps::dated(terms, paths.iter().chain(&terms.previous));
+    let terms = dated.as_ref().unwrap_or(terms);
     let mut nearby = Nearby::default();
     let targets: Vec<_> = paths.iter().map(|path| Target::of(terms, path, &mut nearby)).collect();
     let mut outcomes = period::together(terms, |terms| match targets.as_slice() {
@@ -63,7 +69,7 @@ pub fn verify_paths(terms: &Terms, paths: &[PathBuf]) -> Vec<Outcome> {
         [only] => only.verify(terms),
         _ => targets.par_iter().flat_map_iter(|target| target.verify(terms)).collect(),
     });
-    scope::hold_to_previous(terms, &mut outcomes, verify::folder);
+    scope::hold_to_previous(terms, &mut outcomes, |terms, path| verify::folder(terms, path, None));
     let is_redacted = outcomes.iter().any(|outcome| outcome.judgement.is_redacted());
     for outcome in &mut outcomes {
         outcome.judgement.rests_on_redacted(is_redacted && is_set(outcome));
@@ -75,7 +81,8 @@ pub fn verify_paths(terms: &Terms, paths: &[PathBuf]) -> Vec<Outcome> {
 enum Target<'a> {
     /// It can be read only once, so it is judged alone.
     Input(OnceLock<Outcome>),
-    Folder(&'a Path),
+    /// With the name of its list, if the caller named that.
+    Folder(&'a Path, Option<&'a str>),
     File(PathBuf, Listing),
 }
 
@@ -88,9 +95,9 @@ impl<'a> Target<'a> {
         if path.as_os_str() == "-" {
             Self::Input(OnceLock::new())
         } else if path.is_dir() {
-            run_index(path).map_or(Self::Folder(path), file)
-        } else if path.ends_with(LIST) && path.is_file() {
-            Self::Folder(files::folder_of(path))
+            run_index(path).map_or(Self::Folder(path, None), file)
+        } else if let Some(list) = list_name::of_argument(path) {
+            Self::Folder(files::folder_of(path), Some(list))
         } else {
             file(path.to_owned())
         }
@@ -98,7 +105,7 @@ impl<'a> Target<'a> {
 
     fn verify(&self, terms: &Terms) -> Vec<Outcome> {
         match self {
-            Self::Folder(path) => verify::folder(terms, path),
+            Self::Folder(path, list) => verify::folder(terms, path, *list),
             Self::Input(judged) => {
                 let outcome = judged.get_or_init(|| verify_stream(terms, "-", std::io::stdin()));
                 vec![Outcome { summary: None, ..outcome.clone() }]
@@ -107,6 +114,7 @@ impl<'a> Target<'a> {
                 let mut outcome = verify_file(terms, path, listing)
                     .unwrap_or_else(|error| Outcome::unjudged(&path.to_string_lossy(), error));
                 scope::require_folder(terms, &mut outcome);
+                stamps::judge_file(terms, &mut outcome);
                 vec![outcome]
             }
         }
@@ -118,6 +126,7 @@ pub fn verify_stream(terms: &Terms, name: &str, bytes: impl Read + Send) -> Outc
     let mut outcome = unlisted(terms, Source { name, path: None, listed_by: None }, bytes)
         .unwrap_or_else(|error| Outcome::unjudged(name, error));
     scope::require_folder(terms, &mut outcome);
+    stamps::judge_file(terms, &mut outcome);
     terms.accept(&mut outcome);
     outcome
 }
@@ -125,14 +134,15 @@ pub fn verify_stream(terms: &Terms, name: &str, bytes: impl Read + Send) -> Outc
 /// The file that stands for a run directory. A folder that is sealed, or holds a bundle, is more than that.
 fn run_index(folder: &Path) -> Option<PathBuf> {
     let index = evidence::index_of(folder).filter(|index| !index.is_symlink())?;
-    let is_sealed = [LIST, SIGNATURE].iter().any(|name| folder.join(name).symlink_metadata().is_ok());
+    let is_sealed = folder.join(SIGNATURE).symlink_metadata().is_ok() || list_name::find(folder) != Ok(None);
     (!is_sealed && contents(folder).ok()?.iter().all(|(_, is_bundle)| !is_bundle)).then_some(index)
 }
 
 fn verify_file(terms: &Terms, path: &Path, listing: &Listing) -> Result<Outcome> {
     let source = Source { name: &path.to_string_lossy(), path: Some(path), listed_by: None };
-    if let Listing::Trusted(signer, digest) = listing {
-        let judged = file::listed(terms, Source { listed_by: Some(signer), ..source }, *digest, || files::open(path))?;
+    if let Listing::Trusted(signer, list, digest) = listing {
+        let line = file::Line { list, digest: *digest };
+        let judged = file::listed(terms, Source { listed_by: Some(signer), ..source }, line, || files::open(path))?;
         return judged.outcome.or_else(|not_evidence| {
             let mut outcome = Outcome::unjudged(source.name, not_evidence.into());
             judged.altered.into_iter().for_each(|finding| outcome.judgement.add(finding));

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::list::List;
 use super::signed::Signed;
-use super::{LIST, SIGNATURE, folder, snapshot};
+use super::{folder, list_name, snapshot};
 use crate::checks::origin::Signer;
 use crate::files;
 use crate::json::Digest;
@@ -14,7 +14,8 @@ use crate::verify::Terms;
 
 /// What the lists beside and above a file say of it.
 pub enum Listing {
-    Trusted(Signer, Digest),
+    /// The list's signer, its name, and the digest that it gives.
+    Trusted(Signer, String, Digest),
     /// Why the nearest signed list does not count.
     Unusable(String),
     None,
@@ -22,7 +23,7 @@ pub enum Listing {
 
 /// The lists read so far, by folder, so that many files cost one reading.
 #[derive(Default)]
-pub struct Nearby(HashMap<PathBuf, Option<Found>>);
+pub struct Nearby(HashMap<PathBuf, Option<(&'static str, Found)>>);
 
 /// A list and its trusted signer, or why it does not count.
 type Found = Result<(Signer, List), String>;
@@ -37,14 +38,14 @@ impl Nearby {
         let mut listing = Listing::None;
         for above in parent.ancestors() {
             match self.0.entry(above.to_owned()).or_insert_with(|| trusted_list(terms, above)) {
-                Some(Ok((signer, list))) => {
+                Some((name, Ok((signer, list)))) => {
                     let inside = file.strip_prefix(above).ok().filter(|inside| inside.to_str().is_some());
                     if let Some(digest) = inside.and_then(|inside| list.0.get(&folder::name_of(inside))) {
-                        return Listing::Trusted(signer.clone(), *digest);
+                        return Listing::Trusted(signer.clone(), name.to_string(), *digest);
                     }
                 }
-                Some(Err(why)) if matches!(listing, Listing::None) => {
-                    listing = Listing::Unusable(format!("{} was not used: {why}.", above.join(LIST).display()));
+                Some((name, Err(why))) if matches!(listing, Listing::None) => {
+                    listing = Listing::Unusable(format!("{} was not used: {why}.", above.join(name).display()));
                 }
                 _ => {}
             }
@@ -53,14 +54,17 @@ impl Nearby {
     }
 }
 
-fn trusted_list(terms: &Terms, folder: &Path) -> Option<Found> {
-    folder.join(SIGNATURE).symlink_metadata().ok()?;
+/// Each usual name is tried, since the folders above a file may be too large to read.
+fn trusted_list(terms: &Terms, folder: &Path) -> Option<(&'static str, Found)> {
+    let is_signed = |name: &&str| folder.join(list_name::signature_of(name)).symlink_metadata().is_ok();
+    let name = list_name::USUAL.into_iter().find(is_signed)?;
     if snapshot::is_half_changed(folder) {
-        return Some(Err("a recorder was stopped in the middle of changing it".to_owned()));
+        return Some((name, Err("a recorder was stopped in the middle of changing it".to_owned())));
     }
-    let signed = Signed::read(folder).map_err(|error| error.message).transpose()?;
-    Some(signed.and_then(|signed| {
+    let signed = Signed::read_named(folder, name).map_err(|error| error.message).transpose()?;
+    let found = signed.and_then(|signed| {
         let signer = signed.signer(terms).map_err(|finding| finding.message)?;
         Ok((signer, signed.list().map_err(|error| error.message)?))
-    }))
+    });
+    Some((name, found))
 }

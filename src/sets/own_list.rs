@@ -10,16 +10,18 @@ use foldhash::HashMap;
 use super::codes::LIST_ALTERED;
 use super::list::{List, likeness};
 use super::signed::Signed;
-use super::{LIST, SIGNATURE};
+use super::{LIST, SIGNATURE, list_name, stamps};
 use crate::error::{Context, Result};
 
 /// Each way in which the files, whose digests are `found`, fail the list of `folder` or of a subfolder.
 pub fn breaches(folder: &Path, found: &List) -> Vec<String> {
-    let inner = found.0.keys().filter_map(|name| name.strip_suffix(LIST)).filter(|inner| inner.ends_with('/'));
+    let inner = found.0.keys().filter(|name| list_name::is_inner_list(&folder.join(name)));
+    let inner =
+        inner.filter_map(|name| Some(name.split_at(name.rfind('/')? + 1))).map(|(inner, list)| (inner, Some(list)));
     let by_name: HashMap<_, _> = found.0.iter().map(|(name, digest)| (likeness(name), *digest)).collect();
     let mut breaches = Vec::new();
-    for inner in std::iter::once("").chain(inner) {
-        match own_list(&folder.join(inner)) {
+    for (inner, list) in std::iter::once(("", None)).chain(inner) {
+        match own_list(&folder.join(inner), list) {
             Err(why) => breaches.push(format!("{inner}{why}")),
             Ok(List(listed)) => {
                 let listed = listed.into_iter().map(|(name, digest)| (format!("{inner}{name}"), digest));
@@ -36,8 +38,8 @@ pub fn breaches(folder: &Path, found: &List) -> Vec<String> {
 }
 
 /// Empty if there is none.
-fn own_list(folder: &Path) -> Result<List, String> {
-    let Some(signed) = Signed::read(folder).map_err(|error| error.message)? else { return Ok(List::default()) };
+fn own_list(folder: &Path, name: Option<&str>) -> Result<List, String> {
+    let Some(signed) = Signed::find(folder, name).map_err(|error| error.message)? else { return Ok(List::default()) };
     match &signed.key {
         Err(finding) if finding.code == &LIST_ALTERED => Err(finding.message.clone()),
         _ => signed.list().map_err(|error| error.message),
@@ -53,6 +55,7 @@ fn is_document(name: &str) -> bool {
 
 /// Removes the list of a folder whose files were replaced on purpose.
 pub fn unseal(folder: &Path) -> Result<()> {
-    let mut files = [SIGNATURE, LIST].map(|name| folder.join(name)).into_iter().filter(|path| path.exists());
+    let mut files =
+        [stamps::TOKEN, SIGNATURE, LIST].map(|name| folder.join(name)).into_iter().filter(|path| path.exists());
     files.try_for_each(|path| std::fs::remove_file(&path).context(format_args!("cannot remove {}", path.display())))
 }

@@ -10,8 +10,8 @@ use rayon::prelude::*;
 use super::folder::{self, Kind, Member};
 use super::guard::{self, Leak, Searched};
 use super::list::List;
-use super::own_list;
 use super::signed::NewList;
+use super::{SIGNATURE, own_list, stamps};
 use crate::bundle::ChunkError;
 use crate::bundle::witness::JOURNAL_FILE;
 use crate::error::{Context, Error, Result};
@@ -118,7 +118,12 @@ pub fn seal(
         };
         return found.into_par_iter().map(leak).collect::<Result<_>>().map(Sealing::Refused);
     }
+    let signature = || std::fs::read(path.join(SIGNATURE)).ok();
+    let old_signature = signature();
     new_list.sign(&list, key)?;
+    if signature() != old_signature {
+        stamps::remove_outdated(path)?;
+    }
     Ok(Sealing::Sealed { files: members.len(), bytes: total, unsearched })
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::codes::{LIST_ALTERED, LIST_UNSIGNED};
 use super::list::List;
-use super::{LIST, SIGNATURE, folder};
+use super::{LIST, SIGNATURE, folder, list_name};
 use crate::checks::origin::Signer;
 use crate::error::{Context, Error, Result};
 use crate::files::{Existing, NewFile, Readers};
@@ -17,49 +17,78 @@ use crate::{files, limits};
 
 /// The bytes of a list, read once, and who stands behind them.
 pub struct Signed {
+    /// The list's name in its folder.
+    pub(super) name: String,
     bytes: Vec<u8>,
+    /// The signature's file, as it is stored.
+    pub(super) signature: Option<Vec<u8>>,
+    /// The namespace that it is signed in, if that is the publisher's own.
+    own_namespace: Option<String>,
     /// The key of a sound signature, trusted or not, or why there is none.
     pub key: Result<PublicKey, Box<Finding>>,
 }
 
 impl Signed {
-    /// `None` if the folder has no list.
+    /// `None` if the folder has no `SHA256SUMS`.
     pub fn read(folder: &Path) -> Result<Option<Self>> {
-        let Some(bytes) = read_regular(&folder.join(LIST))? else { return Ok(None) };
-        let unsigned = |why: String| Err(Box::new(Finding::new(&LIST_UNSIGNED, why)));
-        let Some(signature) = read_regular(&folder.join(SIGNATURE))? else {
-            return Ok(Some(Self { bytes, key: unsigned(format!("there is no {SIGNATURE}")) }));
-        };
-        let armoured = respelt(&files::text_of(&signature).unwrap_or_default());
-        let signer_of = |message: &[u8]| trust::signer_of(&armoured, Purpose::File, message);
+        Self::read_named(folder, LIST)
+    }
+
+    /// The list that the caller named, or else the folder's under any of the usual names.
+    pub(super) fn find(folder: &Path, name: Option<&str>) -> Result<Option<Self>> {
+        let name = name.map_or_else(|| list_name::find(folder), |name| Ok(Some(name.to_owned())))?;
+        name.map_or(Ok(None), |name| Self::read_named(folder, &name))
+    }
+
+    pub(super) fn read_named(folder: &Path, name: &str) -> Result<Option<Self>> {
+        let Some(bytes) = read_regular(&folder.join(name))? else { return Ok(None) };
+        let signature_name = list_name::signature_of(name);
+        let signature = read_regular(&folder.join(&signature_name))?;
+        let armoured = armour_of(signature.as_deref());
+        // What was signed as a seal or a decision can never pose as a list.
+        let is_own =
+            |namespace: &String| namespace != Purpose::File.namespace() && !namespace.starts_with("proofmark-");
+        let own_namespace = trust::namespace_of(&armoured).filter(is_own);
+        let namespace = own_namespace.as_deref().unwrap_or(Purpose::File.namespace());
+        let signer_of = |message: &[u8]| trust::signer_in(&armoured, namespace, message);
         let key = match signer_of(&bytes) {
             Ok(key) => Ok(key),
+            Err(_) if signature.is_none() => Err(Finding::new(&LIST_UNSIGNED, format!("there is no {signature_name}"))),
             Err(SignatureError::Invalid) if signer_of(as_first_saved(&bytes).as_bytes()).is_ok() => {
                 return Err(Error::new(format_args!(
-                    "an editor or a checkout has changed the line endings, spacing or encoding of {LIST} since it was signed"
+                    "an editor or a checkout has changed the line endings, spacing or encoding of {name} since it was signed"
                 ))
                 .hint("a set is signed byte for byte: get the original, and in Git mark it `-text` in .gitattributes"));
             }
             Err(SignatureError::Invalid) => {
-                Err(Box::new(Finding::new(&LIST_ALTERED, format_args!("{SIGNATURE} does not match {LIST}"))))
+                Err(Finding::new(&LIST_ALTERED, format_args!("{signature_name} does not match {name}")))
             }
-            Err(why) => unsigned(format!("{SIGNATURE} does not count: {why}")),
+            Err(why) => Err(Finding::new(&LIST_UNSIGNED, format_args!("{signature_name} does not count: {why}"))),
         };
-        Ok(Some(Self { bytes, key }))
+        Ok(Some(Self { name: name.to_owned(), bytes, signature, own_namespace, key: key.map_err(Box::new) }))
     }
 
     /// The trusted signer, or why there is none.
     pub(super) fn signer(&self, terms: &Terms) -> Result<Signer, Box<Finding>> {
-        terms.anchor.signer(self.key.clone()?, Purpose::File, terms.now)
+        let (key, time) = (self.key.clone()?, terms.dates.judged_at(self.signature_digest(), terms.now));
+        match &self.own_namespace {
+            Some(namespace) => Signer::named(key, terms.anchor.trust().name_in(key, namespace, time)),
+            None => terms.anchor.signer(key, Purpose::File, time),
+        }
     }
 
     pub(super) fn digest(&self) -> Digest {
         Digest::of(&self.bytes)
     }
 
+    /// What a time stamp knows the signature by.
+    pub(super) fn signature_digest(&self) -> Digest {
+        Digest::of(armour_of(self.signature.as_deref()))
+    }
+
     pub fn list(&self) -> Result<List> {
         let text = files::text_of(&self.bytes).context("cannot read it");
-        text.and_then(|text| List::parse(&text)).map_err(|error| error.within(LIST))
+        text.and_then(|text| List::parse_named(&text, &self.name)).map_err(|error| error.within(&self.name))
     }
 }
 
@@ -101,7 +130,7 @@ impl NewList {
     }
 }
 
-fn read_regular(path: &Path) -> Result<Option<Vec<u8>>> {
+pub(super) fn read_regular(path: &Path) -> Result<Option<Vec<u8>>> {
     let cannot_read = || format!("cannot read {}", path.display());
     match path.symlink_metadata() {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
@@ -110,10 +139,15 @@ fn read_regular(path: &Path) -> Result<Option<Vec<u8>>> {
     }
 }
 
+pub(super) const BEGIN: &str = "-----BEGIN SSH SIGNATURE-----";
+pub(super) const END: &str = "-----END SSH SIGNATURE-----";
+
+fn armour_of(file: Option<&[u8]>) -> String {
+    respelt(&files::text_of(file.unwrap_or_default()).unwrap_or_default())
+}
+
 /// The armour as `ssh-keygen` spells it. It is not signed, and other signers wrap it at other widths.
-fn respelt(armoured: &str) -> String {
-    const BEGIN: &str = "-----BEGIN SSH SIGNATURE-----";
-    const END: &str = "-----END SSH SIGNATURE-----";
+pub(super) fn respelt(armoured: &str) -> String {
     let body = armoured.trim().strip_prefix(BEGIN).and_then(|rest| rest.strip_suffix(END)).unwrap_or_default();
     let mut text = BEGIN.to_owned();
     for (index, char) in body.chars().filter(|char| !char.is_ascii_whitespace()).enumerate() {

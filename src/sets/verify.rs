@@ -3,32 +3,29 @@
 
 use std::path::Path;
 
-use foldhash::HashMap;
 use rayon::prelude::*;
 
-use super::codes::{
-    FILE_MISSING, FILE_NOT_REGULAR, FILE_UNLISTED, LIST_ALTERED, LIST_MISSING, NO_EVIDENCE, UNREADABLE,
-};
-use super::file::{self, Judged};
+use super::codes::{LIST_ALTERED, LIST_MISSING, NO_EVIDENCE};
+use super::file::{self, Judged, Line};
 use super::folder::{self, Kind, Member};
-use super::list::{List, likeness};
+use super::matching::{match_up, note_files, unreadable};
 use super::signed::Signed;
 use super::{LIST, LOCK};
-use super::{scope, snapshot};
+use super::{scope, snapshot, stamps};
 use crate::bundle::{MadeBy, witness};
 use crate::checks::origin::{Origin, Signer};
 use crate::error::{Error, Result};
 use crate::evidence::{self, Refusal, Source};
 use crate::finding::{Check, Finding};
-use crate::json::Digest;
-use crate::phrases::listed;
 use crate::verify::scope::codes::HALF_CHANGED;
 use crate::verify::{EvidenceKind, Outcome, Terms};
 
 /// One outcome for each piece of evidence, by name, and last the outcome of the set itself, if it is one.
-pub fn folder(terms: &Terms, path: &Path) -> Vec<Outcome> {
+///
+/// `list` is the name of its list, if the caller chose one.
+pub fn folder(terms: &Terms, path: &Path, list: Option<&str>) -> Vec<Outcome> {
     let mut set = Outcome::of(&path.display().to_string(), EvidenceKind::Set);
-    let mut outcomes = judge(terms, path, &mut set).unwrap_or_else(|error| {
+    let mut outcomes = judge(terms, path, list, &mut set).unwrap_or_else(|error| {
         set.error = Some(error);
         Vec::new()
     });
@@ -52,8 +49,8 @@ fn is_witness_folder(path: &Path, outcomes: &[Outcome]) -> bool {
     outcomes.iter().all(is_segment) && path.join(LOCK).exists()
 }
 
-fn judge(terms: &Terms, path: &Path, set: &mut Outcome) -> Result<Vec<Outcome>> {
-    let (members, signed) = rayon::join(|| folder::members(path), || Signed::read(path));
+fn judge(terms: &Terms, path: &Path, list: Option<&str>, set: &mut Outcome) -> Result<Vec<Outcome>> {
+    let (members, signed) = rayon::join(|| folder::members(path), || Signed::find(path, list));
     let is_half_changed = snapshot::is_half_changed(path);
     let (members, signed) = (members?, if is_half_changed { None } else { signed? });
     let chosen = match &signed {
@@ -61,9 +58,9 @@ fn judge(terms: &Terms, path: &Path, set: &mut Outcome) -> Result<Vec<Outcome>> 
             settle_signature(terms, signed, set);
             let list = signed.list()?;
             if list.0.is_empty() {
-                return Err(Error::new(format_args!("{LIST} lists no files")));
+                return Err(Error::new(format_args!("{} lists no files", signed.name)));
             }
-            match_up(&members, list, set)
+            match_up(terms, &members, &signed.name, list, set)
         }
         None => {
             set.judgement.add(match is_half_changed {
@@ -73,6 +70,7 @@ fn judge(terms: &Terms, path: &Path, set: &mut Outcome) -> Result<Vec<Outcome>> 
             members.iter().filter(|member| member.kind == Kind::File).map(|member| (member, None)).collect()
         }
     };
+    stamps::judge_set(terms, path, signed.as_ref(), set);
     let signer = signed.as_ref().and_then(|signed| signed.signer(terms).ok());
     let signer = signer.as_ref();
     let judged: Vec<_> = chosen.par_iter().map(|&(member, listed)| judge_file(terms, member, listed, signer)).collect();
@@ -107,17 +105,9 @@ fn judge(terms: &Terms, path: &Path, set: &mut Outcome) -> Result<Vec<Outcome>> 
     Ok(outcomes)
 }
 
-fn unreadable(name: &str, why: &Error) -> Finding {
-    let finding = Finding::new(&UNREADABLE, format_args!("{name} may be evidence, and was not verified: {why}"));
-    match &why.hint {
-        Some(hint) => finding.advise(format_args!("Ask the publisher for it as it was made, or {hint}.")),
-        None => finding,
-    }
-    .because_withheld(false)
-}
-
 fn settle_signature(terms: &Terms, signed: &Signed, set: &mut Outcome) {
     set.sha256 = Some(signed.digest());
+    set.list = Some(signed.name.clone());
     match signed.signer(terms) {
         // Waiving the origin check does not excuse a signature that is there and wrong.
         Err(finding) if finding.code == &LIST_ALTERED => set.judgement.add(*finding),
@@ -125,32 +115,7 @@ fn settle_signature(terms: &Terms, signed: &Signed, set: &mut Outcome) {
     }
 }
 
-/// Pairs each listed name with its file, and reports whatever is left on either side.
-fn match_up<'m>(members: &'m [Member], List(mut listed): List, set: &mut Outcome) -> Vec<(&'m Member, Option<Digest>)> {
-    let exact: Vec<_> =
-        members.iter().map(|member| (member.kind != Kind::Unnamable).then(|| listed.remove(&member.name))?).collect();
-    let respelt: HashMap<_, _> = listed.keys().map(|name| (likeness(name), name.clone())).collect();
-    let (mut chosen, mut findings, mut litter) = (Vec::with_capacity(members.len()), Vec::new(), Vec::new());
-    for (member @ Member { name, kind, .. }, exact) in members.iter().zip(exact) {
-        let digest =
-            exact.or_else(|| listed.remove(respelt.get(&likeness(name)).filter(|_| *kind != Kind::Unnamable)?));
-        match (digest, kind) {
-            (Some(_), Kind::Special) => {
-                findings.push(Finding::new(&FILE_NOT_REGULAR, format_args!("{name} is not a regular file")));
-            }
-            (Some(_), _) => chosen.push((member, digest)),
-            (None, Kind::Litter) => litter.push(name.as_str()),
-            (None, _) => findings.push(Finding::new(&FILE_UNLISTED, format_args!("{name} is not in {LIST}"))),
-        }
-    }
-    findings
-        .extend(listed.keys().map(|name| Finding::new(&FILE_MISSING, format_args!("{name} is listed, but absent"))));
-    set.judgement.ran(Check::Integrity, findings);
-    note_files(set, "Left by other programs, and ignored", &litter);
-    chosen
-}
-
-fn judge_file(terms: &Terms, member: &Member, listed: Option<Digest>, signer: Option<&Signer>) -> Result<Judged> {
+fn judge_file(terms: &Terms, member: &Member, listed: Option<Line<'_>>, signer: Option<&Signer>) -> Result<Judged> {
     let source = Source { name: &member.path.to_string_lossy(), path: Some(&member.path), listed_by: signer };
     let open = || folder::open(&member.path);
     let outcome = match listed {
@@ -159,10 +124,4 @@ fn judge_file(terms: &Terms, member: &Member, listed: Option<Digest>, signer: Op
         None => evidence::verify(terms, source, open()?),
     };
     Ok(Judged { outcome, altered: None })
-}
-
-fn note_files(set: &mut Outcome, what: &str, names: &[&str]) {
-    if !names.is_empty() {
-        set.judgement.note(format_args!("{what}: {}.", listed(names)));
-    }
 }

@@ -2,7 +2,8 @@
 
 use super::{Notice, SentCall, ToolName, Trail};
 use crate::bundle::{Content, Entry, EntryKind, Rebuilt};
-use crate::json::{Doc, Json};
+use crate::json::{Digest, Doc, Json};
+use crate::trust::Dates;
 
 /// An entry kept whole.
 #[derive(Debug, Clone)]
@@ -49,6 +50,8 @@ pub struct SignedDecision {
     pub signature: String,
     /// It came as a file, and so maybe long after it was signed.
     pub delivered: bool,
+    /// When an authority that the verifier trusts had seen the signature.
+    pub stamped: Option<jiff::Timestamp>,
 }
 
 /// A call that `replay` sent. With neither a result nor an error, it got no answer.
@@ -169,6 +172,7 @@ impl SignedDecision {
             statement: value.get("statement").map(Json::raw).unwrap_or_default().to_owned(),
             signature: value.text("signature").unwrap_or_default().into_owned(),
             delivered: value.get("delivered").and_then(Json::as_bool) == Some(true),
+            stamped: None,
         }
     }
 }
@@ -192,6 +196,15 @@ impl Trail {
     /// With `None` for each that is withheld.
     pub fn signed_decisions(&self) -> impl Iterator<Item = (&Record, Option<&SignedDecision>)> {
         self.bodies(|body| if let Body::Decision(signed) = body { Some(signed.as_ref()) } else { None })
+    }
+
+    /// Notes when each signed decision was first time-stamped.
+    pub(crate) fn date_decisions(&mut self, dates: &Dates) {
+        for record in &mut self.records {
+            if let Body::Decision(Some(signed)) = &mut record.body {
+                signed.stamped = dates.of(Digest::of(&signed.signature));
+            }
+        }
     }
 
     /// With `None` for each of an unknown sort.

@@ -27,7 +27,9 @@ use crate::json::Digest;
 use crate::judge::Grounds;
 pub use crate::judge::{Approval, Write, WriteFate};
 use crate::policy::Policy;
+use crate::timestamp::Roots;
 use crate::trueforge::Server;
+use crate::trust::Dates;
 
 /// The terms of a verification. All come from the caller, and none from the evidence.
 #[derive(Clone)]
@@ -42,6 +44,11 @@ pub struct Terms {
     pub previous: Option<PathBuf>,
     /// The time at which keys must be valid.
     pub now: Timestamp,
+    /// The time-stamping authorities that count. With any, the evidence must be stamped.
+    pub tsa: Option<Arc<Roots>>,
+    /// What their stamps showed. A key must be valid when its signature was first stamped, instead of now.
+    #[doc(hidden)]
+    pub dates: Arc<Dates>,
     /// Fill in each outcome's `sha256`, which costs a second pass of hashing.
     pub digests: bool,
     /// What other projects' receipts are held to.
@@ -77,6 +84,8 @@ impl Terms {
             live: None,
             previous: None,
             now: Timestamp::now(),
+            tsa: None,
+            dates: Arc::default(),
             digests: false,
             receipts: ReceiptTerms::default(),
             period: None,
@@ -94,6 +103,11 @@ impl Terms {
         Self { live: Some(server), ..self }
     }
 
+    /// Also requires time stamps by these authorities, and judges each key at the first that covers its signature.
+    pub fn with_tsa(self, roots: Roots) -> Self {
+        Self { tsa: Some(Arc::new(roots)), ..self }
+    }
+
     /// Also holds each session against the witness's logs in these folders, whose keys the anchor must trust.
     pub fn with_witness(self, folders: &[PathBuf]) -> crate::error::Result<Self> {
         let logs = (!folders.is_empty()).then(|| WitnessLogs::in_folders(&self, folders)).transpose()?;
@@ -103,7 +117,12 @@ impl Terms {
     /// The share of these terms that the core needs.
     pub(crate) fn grounds(&self) -> Grounds<'_> {
         let witness = self.witness.as_deref().map(|logs| &logs.witnessed);
-        Grounds { period: self.period.as_deref(), witness, ..Grounds::new(&self.anchor, &self.policy, self.now) }
+        Grounds {
+            dates: self.tsa.is_some().then_some(&self.dates),
+            period: self.period.as_deref(),
+            witness,
+            ..Grounds::new(&self.anchor, &self.policy, self.now)
+        }
     }
 
     /// Holds against the acceptances whatever was found outside a session's own checks.

@@ -49,6 +49,10 @@ pub struct Outcome {
     pub(crate) scopes: Vec<Scope>,
     /// For a bundle or a log of a session: whose it is, and when it ran.
     pub(crate) activity: Option<Activity>,
+    /// When an authority that the caller trusts had seen it: for a set, or for a file that was verified alone.
+    pub stamped_at: Option<Timestamp>,
+    /// For a set, the name of its list.
+    pub(crate) list: Option<String>,
     /// What judging it together with other sessions needs of it.
     pub(crate) summary: Option<Summary>,
     /// For an intact segment of a witness's log, all of which was understood.

@@ -10,6 +10,7 @@ mod manuals;
 mod redaction;
 mod reports;
 mod sets;
+mod unlisted;
 
 use crate::support;
 use crate::support::home::{Home, Ran};

@@ -206,7 +206,7 @@ fn no_link_is_followed() {
     symlink("../elsewhere", home.path("set/week 2")).unwrap();
     assert_eq!(
         codes(&verify(&home, &["set"]).exits(1)),
-        ["file-not-regular", "file-unlisted", "file-missing", "no-evidence"]
+        ["file-not-regular", "file-not-regular", "file-missing", "no-evidence"]
     );
 
     std::fs::rename(home.path("set/SHA256SUMS"), home.path("list")).unwrap();
@@ -222,7 +222,7 @@ fn a_name_that_is_not_utf8_cannot_pose_as_a_listed_one() {
     seal(&home).exits(0);
     let odd: &std::ffi::OsStr = std::os::unix::ffi::OsStrExt::from_bytes(b"\xFF");
     std::fs::rename(home.path("set/\u{FFFD}"), home.path("set").join(odd)).unwrap();
-    assert_eq!(codes(&verify(&home, &["set"]).exits(1)), ["file-unlisted", "file-missing"]);
+    assert_eq!(codes(&verify(&home, &["set"]).exits(1)), ["file-unvouched", "file-missing"]);
     seal(&home).exits(2).says("not UTF-8");
 }
 

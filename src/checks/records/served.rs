@@ -15,13 +15,15 @@ use crate::json::Digest;
 use crate::policy::Policy;
 use crate::policy::approvers::{Approvers, Order};
 use crate::trail::{Attempt, Body, Record, SignedDecision, StepId, Trail};
-use crate::trust::{self, PublicKey, Purpose};
+use crate::trust::{self, PublicKey, Purpose, SignatureError};
 
 /// A sound signature that agrees with the evidence as far as that can be seen.
 pub struct Signature {
     /// `None` for one that the verifier was given.
     pub entry: Option<u32>,
     pub key: PublicKey,
+    /// When its key must be valid: when it was first time-stamped, or else now.
+    pub judged_at: Timestamp,
     pub statement: Statement,
     delivered: bool,
     /// Something that it covers is withheld, or a signature that may have taken it back.
@@ -128,6 +130,9 @@ impl Reader<'_> {
     fn take(&mut self, signed: &SignedDecision, entry: Option<u32>) {
         let key = match trust::signer_of(&signed.signature, Purpose::Approval, signed.statement.as_bytes()) {
             Ok(key) => key,
+            Err(why @ SignatureError::OtherAlgorithm(_)) => {
+                return self.judgement.note(format_args!("The signature on a decision was not checked: {why}."));
+            }
             Err(why) => {
                 let message = format!("the signature on a decision is bad: {why}");
                 return self.judgement.add(Finding::new(&SIGNATURE_INVALID, message).at(entry));
@@ -135,7 +140,8 @@ impl Reader<'_> {
         };
         // Anyone can sign a file and hand it in, so a stranger's accuses nobody.
         let delivered = signed.delivered;
-        let is_heard = !delivered || self.approvers.name_of(key, self.now).is_some();
+        let judged_at = signed.stamped.map_or(self.now, |stamped| stamped.min(self.now));
+        let is_heard = !delivered || self.approvers.name_of(key, judged_at).is_some();
         let statement = match Statement::parse(&signed.statement) {
             Ok(statement) => statement,
             Err(_) if !is_heard => return,
@@ -164,8 +170,15 @@ impl Reader<'_> {
             // A copy of a signature is the same signature.
             Ok(_) if !self.used.insert((key, Digest::of(&signed.statement))) => {}
             Ok((call, confirmed)) => {
-                let signature =
-                    Signature { entry, key, statement, delivered, unconfirmed: !confirmed, recorded_first: false };
+                let signature = Signature {
+                    entry,
+                    key,
+                    judged_at,
+                    statement,
+                    delivered,
+                    unconfirmed: !confirmed,
+                    recorded_first: false,
+                };
                 self.sound.entry(call).or_default().push(signature);
             }
             Err(_) if !is_heard => {}

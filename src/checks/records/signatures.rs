@@ -39,7 +39,7 @@ pub fn check(trail: &Trail, policy: &Policy, catalog: &Catalog<'_>, now: Timesta
         if !judged.insert((attempt.call, attempt.decision, required)) {
             continue;
         }
-        let words = named(last_words(served.serving(attempt)), approvers, now);
+        let words = named(last_words(served.serving(attempt)), approvers);
         let (upheld, opposed): (Vec<_>, Vec<_>) =
             words.partition(|(signature, _)| signature.statement.decision == decision_on(attempt));
         upheld.iter().for_each(|(signature, name)| judgement.note(credit(trail, attempt, signature, name)));
@@ -50,10 +50,8 @@ pub fn check(trail: &Trail, policy: &Policy, catalog: &Catalog<'_>, now: Timesta
                 about(trail, attempt, &DENIAL_OVERRIDDEN, &format!("was allowed after {name} signed its denial"))
                     .at(denial.entry)
             }
-            None => {
-                missing(trail, attempt, &Lack::of(&served, attempt, keys, &names, now), &shortfall, approvers.order())
-                    .at(served.serving(attempt).iter().filter_map(|signature| signature.entry))
-            }
+            None => missing(trail, attempt, &Lack::of(&served, attempt, keys, &names), &shortfall, approvers.order())
+                .at(served.serving(attempt).iter().filter_map(|signature| signature.entry)),
         });
     }
 }
@@ -73,9 +71,8 @@ pub fn last_words(signatures: &[Signature]) -> impl Iterator<Item = &Signature> 
 pub fn named<'a>(
     signatures: impl Iterator<Item = &'a Signature>,
     approvers: &'a Approvers,
-    now: Timestamp,
 ) -> impl Iterator<Item = (&'a Signature, &'a str)> {
-    signatures.filter_map(move |signature| Some((signature, approvers.name_of(signature.key, now)?)))
+    signatures.filter_map(move |signature| Some((signature, approvers.name_of(signature.key, signature.judged_at)?)))
 }
 
 fn credit(trail: &Trail, attempt: &Attempt, signature: &Signature, name: &str) -> String {
@@ -104,8 +101,9 @@ enum Lack {
 }
 
 impl Lack {
-    fn of(served: &Served, attempt: &Attempt, keys: &Trust, names: &[&str], now: Timestamp) -> Self {
-        let distrust = |signature: &Signature| keys.name_of(signature.key, Purpose::Approval, now).err();
+    fn of(served: &Served, attempt: &Attempt, keys: &Trust, names: &[&str]) -> Self {
+        let distrust =
+            |signature: &Signature| keys.name_of(signature.key, Purpose::Approval, signature.judged_at).err();
         let serving = served.serving(attempt);
         if serving.iter().any(|signature| signature.unconfirmed && distrust(signature).is_none()) {
             Self::Unconfirmed

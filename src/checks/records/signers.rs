@@ -18,8 +18,9 @@ pub fn signers(trail: &Trail, policy: &Policy, now: Timestamp) -> HashMap<StepId
     let names = |attempt: &Attempt| {
         let agreeing =
             last_words(served.serving(attempt)).filter(|word| word.statement.decision == decision_on(attempt));
-        let name = |key: PublicKey| policy.approvers.name_of(key, now).map_or_else(|| key.to_string(), String::from);
-        let names: Vec<_> = agreeing.map(|word| name(word.key)).collect();
+        let name =
+            |key: PublicKey, time| policy.approvers.name_of(key, time).map_or_else(|| key.to_string(), String::from);
+        let names: Vec<_> = agreeing.map(|word| name(word.key, word.judged_at)).collect();
         attempt.decision.filter(|_| !names.is_empty()).map(|decision| (decision, names))
     };
     trail.attempts.iter().filter_map(names).collect()
@@ -51,7 +52,7 @@ pub fn still_needed(
         let tool = &trail[attempt.tool];
         let is_required =
             approvers.names(tool) || (approvers.requires(tool) && catalog.access(attempt) != Access::Read);
-        let others = named(last_words(served.unserving(attempt)), approvers, now);
+        let others = named(last_words(served.unserving(attempt)), approvers);
         let others = others.filter(|(word, _)| word.key != approver && word.statement.decision == Decision::Allow);
         let names: Vec<_> = others.map(|(_, name)| name).chain(approvers.name_of(approver, now)).collect();
         let needed = approvers.shortfall(tool, &names).filter(|_| is_required)?;

@@ -1,5 +1,7 @@
 //! `proofmark record --all`, and `--follow`.
 
+mod stamping;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -7,6 +9,7 @@ use std::time::Duration;
 
 use jiff::{Timestamp, ZonedDateTime};
 use signal_hook::consts::{SIGINT, SIGTERM};
+use stamping::Stamping;
 
 use super::{extent, remarks};
 use crate::cli::console;
@@ -43,6 +46,12 @@ pub struct FolderArgs {
     /// With --follow, find what this policy would
     #[arg(long, value_name = "FILE", requires = "follow")]
     policy: Option<PathBuf>,
+    /// Have the folder time-stamped by the RFC 3161 authority at this address
+    #[arg(long, value_name = "URL")]
+    timestamp: Option<String>,
+    /// With --follow, stamp a folder that has changed this often
+    #[arg(long, value_name = "SECONDS", default_value = "900", value_parser = interval, requires_all = ["follow", "timestamp"])]
+    timestamp_interval: Duration,
 }
 
 /// A date or a time with no offset is local.
@@ -89,6 +98,7 @@ fn leave_soon_after(stop: Arc<AtomicBool>, verdict: Verdict) {
 impl FolderArgs {
     pub fn run(self, context: &RecorderContext, folder: &Path, recheck: bool) -> Result<Verdict> {
         let policy = self.policy.as_deref().map(Policy::load).transpose()?.unwrap_or_default();
+        let mut stamping = self.timestamp.as_deref().map(|address| Stamping::new(folder, address)).transpose()?;
         let (stop, bar) = (&stop_flag()?, console::progress("Recording", "{pos}/{len} sessions"));
         leave_soon_after(stop.clone(), if self.follow { Verdict::Pass } else { Verdict::Error });
         let tell = &|event: Event<'_>| match event {
@@ -108,12 +118,16 @@ impl FolderArgs {
                 context.server.address(),
                 folder.display()
             ));
-            follower.follow(self.interval)?
+            match &mut stamping {
+                Some(stamping) => stamping.during(self.timestamp_interval, || follower.follow(self.interval))?,
+                None => follower.follow(self.interval)?,
+            }
         } else {
             follower.catch_up()?
         };
         bar.finish_and_clear();
         console::tell(sum_up(tally, folder, self.follow));
+        stamping.as_mut().map(Stamping::renew).transpose()?;
         match tally.failures {
             _ if self.follow => Ok(Verdict::Pass),
             _ if stop.load(Ordering::Relaxed) => {
