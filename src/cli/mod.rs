@@ -14,6 +14,7 @@ mod keygen;
 mod keys;
 mod man;
 mod probes;
+mod prune;
 mod pubkey;
 pub mod receipt;
 mod record;
@@ -48,6 +49,7 @@ const EXIT_CODES: &str = "Exit codes: 0 pass, 1 fail, 2 error (nothing was judge
 #[derive(Subcommand)]
 enum Command {
     Record(record::Args),
+    Prune(prune::Args),
     Import(import::Args),
     Verify(verify::Args),
     Show(show::Args),
@@ -72,6 +74,7 @@ enum Command {
 pub fn main() -> ExitCode {
     exit_code(match Cli::parse().command {
         Command::Record(args) => args.run(),
+        Command::Prune(args) => args.run(),
         Command::Import(args) => args.run(),
         Command::Verify(args) => args.run(),
         Command::Show(args) => args.run(),

@@ -25,6 +25,9 @@ pub struct Args {
     /// What to verify; - is standard input
     #[arg(value_name = "PATH", required = true)]
     paths: Vec<PathBuf>,
+    /// Also check that nothing in this earlier copy of the record was dropped or rewritten
+    #[arg(long, value_name = "DIR")]
+    previous: Option<PathBuf>,
     #[command(flatten)]
     terms: TermsArgs,
     #[command(flatten)]
@@ -38,6 +41,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<Verdict> {
         let terms = Terms {
+            previous: self.previous.clone(),
             digests: self.report.needs_digests(),
             receipts: self.receipts.load(&self.paths),
             ..self.terms.load()?

@@ -17,6 +17,7 @@ mod mistake;
 mod pattern;
 mod recompute;
 mod reviewers;
+mod scope;
 mod sections;
 mod sequence;
 mod source;
@@ -41,6 +42,7 @@ pub use pattern::ToolPattern;
 pub use recompute::{BeforeWrite, Recompute, Sandbox};
 pub use reviewers::{AcceptanceStatement, SignedAcceptance};
 use schemars::JsonSchema;
+pub use scope::ScopeRule;
 pub use sections::Section;
 pub use sequence::{Allow, Outcome, Sequence, Stage, Subject, Thread};
 use serde::Deserialize;
@@ -74,6 +76,7 @@ pub struct Policy {
     #[serde(deserialize_with = "forms::each")]
     pub(crate) leaks: Vec<Leaks>,
     pub(crate) agent: Agent,
+    pub(crate) scope: ScopeRule,
     pub(crate) compare: compare::Compare,
     pub(crate) accept: Vec<Accept>,
     pub(crate) reviewers: reviewers::Reviewers,

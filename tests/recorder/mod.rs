@@ -1,6 +1,8 @@
 //! Following a server, probing state, signing decisions, and the doctor.
 #![cfg(unix)]
 
+mod chaos;
+mod consistency;
 mod deciding;
 mod doctor;
 mod enforcing;
@@ -8,8 +10,12 @@ mod extending;
 mod flows;
 mod following;
 mod gateway;
+mod generations;
 mod probes;
 mod quorum;
+mod released;
+mod scope;
+mod sightings;
 mod signatures;
 mod site;
 mod stand_in;

@@ -89,3 +89,32 @@ fn a_followed_turn_is_held_to_its_stream() {
         assert!(cursors.lock().unwrap().is_sorted_by(|one, next| one < next));
     }
 }
+
+#[test]
+fn what_a_resumed_stream_repeats_is_not_held_against_the_stored_turn() {
+    for repeats_opening in [false, true] {
+        let (server, site) = StandIn::playing("0.185.1");
+        let session = site.session(&[]);
+        site.ask(&session, "set bolt 1");
+        let (turn, events) = server.forge().latest(&session).clone();
+        let (id, mut call) = (&events[1]["id"], events[1]["tool_calls"][0].clone());
+        call["index"] = 0.into();
+        let opening = json!({"type": "model.message", "id": id, "thread_id": "main"});
+        let delta = json!({"type": "model.message.delta", "id": id, "tool_calls": [call]});
+        let end = json!({"type": "model.message.delta", "id": id, "finish_reason": "tool_calls"});
+        let first = [events[0].clone(), opening.clone(), delta.clone()];
+        let again = [events[0].clone()].into_iter().chain(repeats_opening.then_some(opening));
+        let rest = [delta.clone(), end.clone(), events[2].clone(), delta, end, events[3].clone()];
+        let mut connections = [first.to_vec(), again.chain(rest).collect()].into_iter();
+        server.hook(move |_, request| {
+            let frames = request.target.contains("/subscribe").then(|| connections.next())??;
+            let text: String = frames.iter().map(|frame| format!("data: {frame}\n\n")).collect();
+            Some(Response::bytes(EVENT_STREAM.to_owned() + &text))
+        });
+        let (client, whole) = (server.stub.client(), std::cell::Cell::new(0));
+        let mut subscription = Subscription::new(&client, &session, turn["id"].as_str().unwrap());
+        assert!(subscription.listen(|| whole.set(whole.get() + 1)));
+        assert_eq!(whole.get(), events.len());
+        assert!(subscription.confirm().unwrap().is_none());
+    }
+}

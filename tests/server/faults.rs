@@ -183,3 +183,16 @@ fn a_connector_that_is_down_leaves_its_tools_undeclared() {
         .says("cannot read the tools of inventory");
     home.run(&["verify", BUNDLE]).exits(3).says("undeclared-tool");
 }
+
+#[test]
+fn retry_after_may_be_a_date_by_the_servers_own_clock() {
+    let slow_down = |until: &str| {
+        let dates = format!("date: Sun, 06 Nov 1994 08:49:37 GMT\r\nretry-after: Sun, 06 Nov 1994 {until} GMT");
+        Response::bytes(format!("HTTP/1.1 429 Slow down\r\n{dates}\r\ncontent-length: 0\r\n\r\n"))
+    };
+    // One that is too far off is not waited for, where no date at all would be tried again.
+    for (until, code) in [("08:49:38", 0), ("09:49:38", 2)] {
+        let (capture, server) = faulty(move |asked| (asked == 0).then(|| slow_down(until)));
+        Ran::of(&mut recording(&home(), &capture, &server.url())).exits(code);
+    }
+}

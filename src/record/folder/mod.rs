@@ -1,16 +1,17 @@
 //! A recorder's folder: one bundle for each session, a statement of scope, and a signed list of both.
 
 mod memory;
+mod prune;
 mod sealed;
 mod store;
 mod summary;
 
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use jiff::Timestamp;
 pub use memory::Memory;
+pub use prune::prune;
 use sealed::Sealed;
 pub use sealed::{Change, Vouched};
 pub use store::{Latest, Store};
@@ -66,20 +67,16 @@ pub struct Contents {
 impl Folder {
     /// For `record --all`. Makes the folder if need be.
     pub fn open(path: &Path, trust: &Trust) -> Result<Self> {
-        store::make_folder(path).context(format_args!("cannot make the folder {}", path.display()))?;
+        files::make_private_folder(path)?;
         // Before the lock file is made, which marks the folder as a recorder's.
         if !is_recorders(path) {
             Sealed::read(path, trust, false)?;
         }
-        let cannot_lock = || format!("cannot lock {}", path.display());
-        let lock = File::options().create(true).append(true).open(path.join(LOCK)).context(cannot_lock())?;
-        match lock.try_lock() {
-            Err(TryLockError::WouldBlock) => {
-                Err(Error::new(format_args!("another recorder is already using {}", path.display()))
-                    .hint("stop it, or choose another folder"))
-            }
-            locked => locked.context(cannot_lock()).and_then(|()| Self::read(path, Some(lock), trust)),
-        }
+        let lock = files::lock(&path.join(LOCK))?.ok_or_else(|| {
+            Error::new(format_args!("another recorder is already using {}", path.display()))
+                .hint("stop it, or choose another folder")
+        })?;
+        Self::read(path, Some(lock), trust)
     }
 
     /// The sealed folder of a recorder's that `bundle` would be written into, if there is one.
@@ -251,29 +248,4 @@ pub fn open_latest(path: &Path) -> Result<File> {
         Some(latest) => Ok(latest.file),
         None => files::open(path),
     }
-}
-
-/// Takes the sessions that were last active before `starts` out of the record, and gives their ids.
-pub fn prune(path: &Path, starts: Timestamp, is_trial: bool, key: &SigningKey, trust: &Trust) -> Result<Vec<String>> {
-    if starts > Timestamp::now() {
-        return Err(
-            Error::new(format_args!("{starts:.0} is in the future")).hint("give a date or a time ago, such as 400d")
-        );
-    }
-    let no_statement = || {
-        Error::new(format_args!("{} is not a recorder's folder with a statement of scope", path.display()))
-            .hint("run `proofmark record --all` on it first")
-    };
-    if !is_recorders(path) {
-        return Err(no_statement());
-    }
-    let mut folder = Folder::read(path, None, trust)?;
-    folder.scope().ok_or_else(no_statement)?;
-    let change = Change { starts: Some(starts), ..Change::default() };
-    if is_trial {
-        return Ok(folder.sealed.with(&change, &[], false).1);
-    }
-    folder.commit(&change, Role::Guest, key, trust)?.ok_or_else(|| {
-        Error::new(format_args!("{} is not signed by this key", path.display())).hint("give the recorder's with --key")
-    })
 }

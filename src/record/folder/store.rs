@@ -52,7 +52,7 @@ impl Store {
     /// Makes the folder and its private part, if need be.
     pub fn create(path: &Path) -> Result<Self> {
         let store = Self { path: path.to_owned() };
-        make_folder(&store.private(STAGED)).context(format_args!("cannot make the folder {}", path.display()))?;
+        files::make_private_folder(&store.private(STAGED))?;
         // Readers only open it.
         store.lock_file(READERS_LOCK).map(|_| store)
     }
@@ -159,7 +159,7 @@ impl Exclusive<'_> {
     ) -> Result<()> {
         let (store, commit) = (self.store, self.store.private(COMMIT));
         let gather = || {
-            make_folder(&commit).context(self.cannot_write())?;
+            files::make_private_folder(&commit)?;
             for session in staged {
                 fs::rename(store.staged_path(session)?, commit.join(file_name(session)?))
                     .context(self.cannot_write())?;
@@ -223,13 +223,6 @@ pub fn session_of(name: &str) -> Option<&str> {
 
 pub fn names_in(folder: &Path) -> io::Result<Vec<String>> {
     folder.read_dir()?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
-}
-
-pub fn make_folder(path: &Path) -> io::Result<()> {
-    let mut builder = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(path)
 }
 
 fn remove_if_there(path: &Path) -> io::Result<()> {

@@ -44,8 +44,7 @@ pub(super) fn hold_to_statements(
     let opened = statements.iter().map(|bytes| SignedScope::open(bytes).map_err(|finding| set.judgement.add(*finding)));
     let statements: Vec<_> = opened.flatten().collect();
     let bundles: Vec<_> = outcomes.iter().filter_map(present).collect();
-    let scope_terms =
-        ScopeTerms { anchor: &terms.anchor, rule: &crate::verify::scope::rule::ScopeRule::default(), now: terms.now };
+    let scope_terms = ScopeTerms { anchor: &terms.anchor, rule: &terms.policy.scope, now: terms.now };
     let others = outcomes.iter().filter(|outcome| present(outcome).is_none() && outcome.segment.is_none()).count();
     let held = check::check(&statements, &bundles, others, scope_terms);
     set.judgement.merge(held.judgement);
@@ -66,10 +65,7 @@ pub(super) fn hold_to_statements(
 
 /// Evidence that is in no folder is in no statement either.
 pub(super) fn require_folder(terms: &Terms, outcome: &mut Outcome) {
-    if crate::verify::scope::rule::ScopeRule::default().is_required()
-        && outcome.error.is_none()
-        && outcome.segment.is_none()
-    {
+    if terms.policy.scope.is_required() && outcome.error.is_none() && outcome.segment.is_none() {
         outcome.judgement.add(check::missing("it was named on its own, so no statement of scope covers it"));
     }
 }

@@ -16,12 +16,12 @@ use jiff::Timestamp;
 use super::codes::{
     SCOPE_MISSING, SCOPE_STALE, SCOPE_UNFINISHED, SESSION_ANEW, SESSION_BEHIND, SESSION_LEFT_OUT, SESSION_UNREAD,
 };
-use super::rule::ScopeRule;
 use super::statement::{Line, Scope, SignedScope, State};
 use crate::bundle::Head;
 use crate::checks::origin::{Anchor, Signer};
 use crate::finding::{Check, Finding, Judgement};
 use crate::phrases::{counted, listed};
+use crate::policy::ScopeRule;
 use crate::trust::{PublicKey, Purpose};
 
 /// An intact bundle of a session.

@@ -5,7 +5,6 @@ pub mod check;
 pub mod codes;
 pub mod envelope;
 pub mod previous;
-pub mod rule;
 mod statement;
 
 pub use statement::{Filter, Line, Scope, SignedScope, State};

@@ -1,0 +1,207 @@
+//! The statement of scope, `--previous` and `prune`.
+
+use serde_json::{Value, json};
+
+use crate::recorder::following::{all, sessions};
+use crate::recorder::site::{GATED, Site};
+use crate::recorder::stand_in::StandIn;
+use crate::support::http::Response;
+
+const NONE: [&str; 0] = [];
+
+pub fn recorded(count: usize) -> (StandIn, Site, Vec<String>) {
+    let (server, site) = StandIn::start();
+    let ids = sessions(&server, count);
+    all(&site, &[]).exits(0);
+    (server, site, ids)
+}
+
+/// A redacted copy of `log`, less the files `dropped`, under a list of its own.
+fn publish(site: &Site, copy: &str, dropped: &[&str]) {
+    site.run(&["redact", "log", "-o", copy]).exits(0);
+    dropped.iter().for_each(|name| std::fs::remove_file(site.home.path(&format!("{copy}/{name}"))).unwrap());
+    site.run(&["seal", copy]).exits(0);
+}
+
+fn refuse_events_of(server: &StandIn, session: &str) {
+    let path = format!("{session}/turns/");
+    server.hook(move |_, request| request.target.contains(&path).then(|| Response::error(403, "Not at 10.1.2.3")));
+}
+
+#[test]
+fn a_session_that_is_unread_or_behind_is_stated_until_it_is_recorded() {
+    let (server, site, ids) = recorded(1);
+    let late = sessions(&server, 1).remove(0);
+    refuse_events_of(&server, &late);
+    all(&site, &[]).exits(2);
+    site.run(&["verify", "log"]).exits(3).says("session-unread").says(&late);
+    assert!(!site.text("log/SCOPE").contains("10.1.2.3") && !site.text("log/SCOPE").contains("127.0.0.1"));
+
+    site.ask(&ids[0], "set nut 2");
+    refuse_events_of(&server, &ids[0]);
+    all(&site, &[]).exits(2);
+    assert_eq!(site.codes(&["log"]), ["session-behind"]);
+    server.forge().hook = None;
+    all(&site, &[]).exits(0);
+    site.run(&["verify", "log"]).exits(0).says("states all sessions").says("2 recorded");
+}
+
+#[test]
+fn a_session_that_was_deleted_unread_is_not_forgotten() {
+    let (server, site, _) = recorded(1);
+    let lost = sessions(&server, 1).remove(0);
+    refuse_events_of(&server, &lost);
+    all(&site, &[]).exits(2);
+    site.delete(&lost);
+    for _ in 0..2 {
+        all(&site, &[]).exits(0);
+        site.run(&["verify", "log"]).exits(3).says("deleted before it could be read");
+    }
+    site.home.write("policy.toml", "[[accept]]\ncode = 'session-unread'\nreason = 'A test session.'");
+    site.run(&["verify", "log", "--policy", "policy.toml"]).exits(0).says("accepted");
+}
+
+#[test]
+fn a_file_that_only_shares_the_name_is_no_statement() {
+    let (_server, site, ids) = recorded(1);
+    site.home.write("set/a.jsonl", site.text(&format!("log/{}.jsonl", ids[0])));
+    site.home.write("set/SCOPE", "The audit covers January.\n");
+    site.run(&["seal", "set", "--private"]).exits(0);
+    site.run(&["verify", "set"]).exits(0).says("This is a selection");
+}
+
+#[test]
+fn an_unused_session_is_counted_and_holds_no_gate() {
+    let (_server, site, _) = recorded(1);
+    let unused = site.session(&GATED);
+    all(&site, &[]).exits(0).says("1 session as empty");
+    site.run(&["verify", "log", "--live"]).exits(0).says("1 recorded, 1 empty");
+    // Asked for by name it gets a bundle, as every such session did in earlier releases.
+    site.run(&["record", &unused, "-o", "log"]).exits(0);
+    site.run(&["verify", "log"]).exits(0).says("1 recorded, 1 empty");
+    site.ask(&unused, "set bolt 1");
+    all(&site, &[]).exits(0);
+    site.run(&["verify", "log"]).exits(0).says("2 recorded");
+}
+
+#[test]
+fn live_names_the_sessions_in_scope_that_the_record_lacks() {
+    let (server, site) = StandIn::start();
+    let ids = sessions(&server, 2);
+    let scheduled = |id: &String| {
+        server.forge().sessions.get_mut(id).unwrap().object["source"] = json!({"type": "schedule", "id": "nightly"});
+    };
+    scheduled(&ids[0]);
+    all(&site, &["--schedule", "nightly"]).exits(0);
+    site.run(&["verify", "log", "--live"]).exits(0).says("started by the schedule nightly");
+    scheduled(&ids[1]);
+    site.run(&["verify", "log", "--live"]).exits(3).says("live-session-unrecorded").says(&ids[1]);
+    publish(&site, "selection", &["SCOPE"]);
+    site.run(&["verify", "selection", "--live"]).says("The server has 1 session more").says(&ids[1]);
+}
+
+#[test]
+fn a_publisher_cannot_drop_a_session_unseen() {
+    let (_server, site, ids) = recorded(2);
+    let bundle = format!("{}.jsonl", ids[0]);
+    site.home.write("whole.toml", "[scope]\nrequired = true");
+    publish(&site, "whole", &[]);
+    assert_eq!(site.text("whole/SCOPE"), site.text("log/SCOPE"));
+    assert_eq!(site.codes(&["whole", "--policy", "whole.toml"]), NONE);
+    assert_eq!(site.codes(&[&format!("whole/{bundle}"), "--policy", "whole.toml"]), ["scope-missing"]);
+
+    publish(&site, "short", &[&bundle]);
+    assert_eq!(site.codes(&["short"]), ["session-left-out"]);
+    publish(&site, "silent", &[&bundle, "SCOPE"]);
+    site.run(&["verify", "silent"]).exits(0).says("This is a selection");
+    assert_eq!(site.codes(&["silent", "--policy", "whole.toml"]), ["scope-missing"]);
+
+    site.home.write("silent/SCOPE", site.text("log/SCOPE").replace(&ids[0], &ids[1]));
+    site.run(&["seal", "silent", "--force"]).exits(0);
+    assert_eq!(site.codes(&["silent"]), ["scope-altered"]);
+}
+
+#[test]
+fn a_publishers_own_statement_is_not_the_recorders_word() {
+    let (server, site, ids) = recorded(2);
+    site.run(&["keygen", "-o", "publisher"]).exits(0);
+    site.home.write("recorder.pub", site.run(&["pubkey"]).stdout);
+    site.home.write("both", site.text("publisher.pub") + &site.text("recorder.pub"));
+    server.forge().sessions.remove(&ids[0]);
+    // The same head, stated under the publisher's key.
+    let kept = format!("{}.jsonl", ids[1]);
+    site.home.write(&format!("own/{kept}"), site.text(&format!("log/{kept}")));
+    site.run(&["record", "--all", "--key", "publisher", "--trust", "recorder.pub", "-o", "own"]).exits(0);
+    site.home.write("forged/SCOPE", site.text("own/SCOPE"));
+    site.home.write(&format!("forged/{kept}"), site.text(&format!("log/{kept}")));
+    site.run(&["seal", "forged", "--private", "--key", "publisher"]).exits(0);
+    site.home.write("whole.toml", "[scope]\nrequired = true");
+    let verified = site.run(&["verify", "forged", "--trust", "both", "--policy", "whole.toml"]).exits(3);
+    verified.says("scope-missing").says("not taken as the recorder's word");
+}
+
+#[test]
+fn a_policy_can_ask_for_a_recent_statement() {
+    let (_server, site, _) = recorded(1);
+    for (age, expected) in [("1h", &NONE[..]), ("1ms", &["scope-stale"])] {
+        site.home.write("policy.toml", format!("[scope]\nmax_age = '{age}'"));
+        assert_eq!(site.codes(&["log", "--policy", "policy.toml"]), expected);
+    }
+    site.home.write("policy.toml", "[scope]\nmax_age = 'soon'");
+    site.run(&["verify", "log", "--policy", "policy.toml"]).exits(2).says("36h");
+}
+
+#[test]
+fn a_later_record_is_held_to_an_earlier_one_through_redaction() {
+    let (server, site, ids) = recorded(3);
+    publish(&site, "january", &[]);
+    site.ask(&ids[0], "set nut 2");
+    sessions(&server, 1);
+    all(&site, &[]).exits(0);
+    publish(&site, "february", &[]);
+    site.run(&["verify", "february", "--previous", "january"]).exits(0).says("3 sessions").says("1 grew");
+    assert_eq!(site.codes(&["january", "--previous", "february"]), ["record-dropped", "record-rewritten"]);
+
+    // A fresh recording has a sound statement of its own.
+    site.delete(&ids[1]);
+    site.run(&["record", "--all", "-o", "fresh"]).exits(0);
+    assert_eq!(site.codes(&["fresh"]), NONE);
+    assert_eq!(
+        site.codes(&["fresh", "--previous", "january"]),
+        ["record-dropped", "record-rewritten", "record-rewritten"]
+    );
+
+    site.run(&["keygen", "-o", "stranger"]).exits(0);
+    site.run(&["record", "--all", "--key", "stranger", "-o", "theirs"]).exits(0);
+    assert_eq!(site.codes(&["february", "--previous", "theirs"]), ["previous-unusable"]);
+    std::fs::remove_file(site.home.path(&format!("january/{}.jsonl", ids[1]))).unwrap();
+    assert_eq!(site.codes(&["february", "--previous", "january"]), ["previous-unusable"]);
+    site.run(&["verify", "february", "--previous", "nowhere"]).exits(2).says("takes a folder");
+}
+
+#[test]
+fn pruned_sessions_stay_out_until_they_are_used_again() {
+    let (server, site, ids) = recorded(3);
+    publish(&site, "before", &[]);
+    publish(&site, "unstated", &["SCOPE"]);
+    let follower = site.follow(&[]);
+    let starts = server.forge().sessions[&ids[2]].object["updated_at"].as_str().unwrap().to_owned();
+    let prune = |more: &[&str]| site.run(&[&["prune", "log", "--before", &starts], more].concat());
+    assert_eq!(prune(&["--dry-run"]).exits(0).stdout, format!("{}\n{}\n", ids[0], ids[1]));
+    site.run(&["keygen", "-o", "other"]).exits(0);
+    prune(&["--key", "other"]).exits(2).says("not among the trusted");
+    site.run(&["prune", "log", "--before", "2999-01-01"]).exits(2).says("in the future");
+    site.run(&["verify", "log"]).exits(0).says("3 recorded");
+
+    prune(&[]).exits(0).says("Deleted 2 sessions");
+    site.ask(&ids[1], "set nut 2");
+    site.awaits("log/SCOPE", &ids[1], 1);
+    follower.stops_cleanly();
+    all(&site, &[]).exits(0);
+    assert!(!site.home.path(&format!("log/{}.jsonl", ids[0])).exists());
+    for earlier in ["before", "unstated"] {
+        site.run(&["verify", "log", "--live", "--previous", earlier]).exits(0).says("2 recorded").says("were pruned");
+    }
+    let statement: Value = serde_json::from_str(&site.text("log/SCOPE")).unwrap();
+    assert_eq!(statement["scope"]["starts"].as_str().unwrap().parse().ok(), starts.parse::<jiff::Timestamp>().ok());
+}
