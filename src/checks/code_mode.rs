@@ -31,6 +31,9 @@ const ADVISED_TOOLS: usize = 20;
 const ADVISED_COMMANDS: usize = 10;
 const ADVISED_BYTES: usize = 300;
 
+/// The program and the Python module through which a command calls tools.
+const MCP_CLIENTS: [&str; 2] = ["mcp-client", "mcp_client"];
+
 /// A command that nothing clears.
 struct Doubted<'t, 'c> {
     attempt: &'t Attempt,
@@ -127,6 +130,10 @@ fn pins_for(case: &Case<'_>, doubted: &[Doubted<'_, '_>]) -> Option<String> {
         let exec = case.trail.exec(attempt).present().filter(|exec| exec.command.len() <= ADVISED_BYTES)?;
         let command = Command::try_from(exec.command.clone()).ok().filter(|_| !exec.command.contains("{payload}"))?;
         command.invocation(&exec)?;
+        // Pinning a command that plainly calls a tool would only hide that.
+        if MCP_CLIENTS.iter().any(|client| exec.command.contains(client)) {
+            return None;
+        }
         let is_new = pins.insert(quoted(exec.command.trim()));
         if pins.len() > ADVISED_COMMANDS || (is_new && Detector::Credentials.find(&exec.command).is_some()) {
             return None;

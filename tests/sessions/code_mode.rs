@@ -105,7 +105,8 @@ fn each_line_that_the_advice_prints_settles_the_doubt() {
     ungated.spec["mcp_servers"][0]["require_approval_for_tools"] = json!([]);
     let unpinnable = ran(&[json!({"command": "ls"}), json!({"command": "ls", "env": {"PATH": "."}})]);
     let secret = ran(&[json!({"command": format!("login ghp_{}", "aB3".repeat(12))})]);
-    for (session, lines) in [(plain, 2), (unshown, 1), (ungated, 1), (unpinnable, 1), (secret, 1)] {
+    let calling = ran(&[json!({"command": "mcp-client call-tool inventory append_note {}"})]);
+    for (session, lines) in [(calling, 1), (plain, 2), (unshown, 1), (ungated, 1), (unpinnable, 1), (secret, 1)] {
         let policies = advised(&session, "");
         assert_eq!(policies.len(), lines, "{policies:?}");
         policies.iter().for_each(|policy| assert_eq!(found(&session, policy), PASS, "{policy}"));
