@@ -23,6 +23,7 @@ mod replay;
 mod seal;
 mod selection;
 mod server;
+mod sessions;
 mod show;
 mod verify;
 mod witness;
@@ -57,6 +58,7 @@ enum Command {
     Accept(accept::Args),
     Redact(redact::Args),
     Seal(seal::Args),
+    Sessions(sessions::Args),
     Decide(decide::Args),
     Witness(witness::Args),
     Replay(replay::Args),
@@ -82,6 +84,7 @@ pub fn main() -> ExitCode {
         Command::Accept(args) => args.run(),
         Command::Redact(args) => args.run(),
         Command::Seal(args) => args.run(),
+        Command::Sessions(args) => args.run(),
         Command::Decide(args) => args.run(),
         Command::Witness(args) => args.run(),
         Command::Replay(args) => args.run(),

@@ -67,7 +67,11 @@ impl Args {
         console::tell(match rows.iter().flat_map(|(_, calls)| calls).map(Vec::len).sum() {
             _ if !self.waiting => format!("{} has {total}.", server.address()),
             0 if verdict == Verdict::Pass => format!("No call waits for a decision in {total}."),
-            calls => format!("Waiting: {}, in {} of {total}. Run `proofmark decide SESSION`.", counted(calls, "call"), rows.len()),
+            calls => format!(
+                "Waiting: {}, in {} of {total}. Run `proofmark decide SESSION`.",
+                counted(calls, "call"),
+                rows.len()
+            ),
         });
         Ok(verdict)
     }
@@ -83,10 +87,12 @@ fn write_text(rows: &[Row<'_>], out: &mut impl Write) -> io::Result<()> {
         let session = &listed.session;
         let time = session.updated_at.parse().map_or("-".to_owned(), |time: jiff::Timestamp| format!("{time:.0}"));
         let title = Escaped(shortened(session.title.as_deref().unwrap_or_default(), 60));
-        let line = format!("{BOLD}{}{BOLD:#}  {DIM}{time}{DIM:#}  {:width$}  {title}", Escaped(&listed.id), agent(listed));
+        let line =
+            format!("{BOLD}{}{BOLD:#}  {DIM}{time}{DIM:#}  {:width$}  {title}", Escaped(&listed.id), agent(listed));
         writeln!(out, "{}", line.trim_end())?;
         for call in calls.iter().flatten() {
-            let arguments = call.arguments.as_ref().map(ToString::to_string).or(call.written.clone()).unwrap_or_default();
+            let arguments =
+                call.arguments.as_ref().map(ToString::to_string).or(call.written.clone()).unwrap_or_default();
             writeln!(out, "  {} {}", Escaped(&call.tool), Escaped(shortened(&arguments, SHOWN)))?;
         }
     }

@@ -65,6 +65,9 @@ pub struct TermsArgs {
     /// Honour the acceptances that reviewers signed, in this file or folder
     #[arg(long, value_name = "PATH")]
     pub accepted: Vec<PathBuf>,
+    /// Also count the decisions that approvers signed, in this file or folder
+    #[arg(long, value_name = "PATH")]
+    pub decisions: Vec<PathBuf>,
     /// Hold each session against the witness's log in this folder
     #[arg(long, value_name = "DIR")]
     pub witness: Vec<PathBuf>,
@@ -89,7 +92,13 @@ impl TermsArgs {
             None => Anchor::Local(keys::own_trust()?),
         };
         let terms = Terms {
-            policy: self.policy.as_deref().map(Policy::load).transpose()?.unwrap_or_default(),
+            policy: self
+                .policy
+                .as_deref()
+                .map(Policy::load)
+                .transpose()?
+                .unwrap_or_default()
+                .with_decisions(&self.decisions)?,
             live: self.live.then(|| self.server.connect()).transpose()?,
             ..Terms::new(anchor)
         };

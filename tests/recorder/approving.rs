@@ -40,7 +40,10 @@ fn sessions_lists_them_all_or_the_calls_that_wait() {
         run(&site, &format!("decide {settled} --deny")).exits(0);
         server.forge().touch(&session)["title"] = "Bolts\u{1b}[2K".into();
         let all = run(&site, "sessions").exits(0).says("3 sessions").says("Bolts").stdout;
-        assert_eq!(all.lines().map(|line| line.split(' ').next().unwrap()).collect::<Vec<_>>(), [&session, &settled, &unused]);
+        assert_eq!(
+            all.lines().map(|line| line.split(' ').next().unwrap()).collect::<Vec<_>>(),
+            [&session, &settled, &unused]
+        );
         assert!(!all.contains('\u{1b}'));
         run(&site, "sessions --waiting").exits(0).says("inventory/set_stock {").says("1 call, in 1 of 3 sessions");
         let listed = run(&site, "sessions --waiting --format json").json();
@@ -57,10 +60,17 @@ fn a_session_is_named_by_a_prefix_or_an_address() {
     let (server, site, session) = waiting("0.1.4");
     let ids = ["01mbapjhht9j67t32xq857n32v", "01mbakcpnjhtfrxzcv42maacd5"];
     let listed = json!({"data": ids.map(|id| json!({"id": id})), "pagination": {}}).to_string();
-    run(&site, &format!("record http://elsewhere.invalid/sessions/{session}?tab=1")).exits(0).says(&format!("{session}.jsonl"));
-    server.hook(move |_, request| request.target.starts_with("/api/v1/sessions?").then(|| Response::Json(200, listed.clone())));
+    run(&site, &format!("record http://elsewhere.invalid/sessions/{session}?tab=1"))
+        .exits(0)
+        .says(&format!("{session}.jsonl"));
+    server.hook(move |_, request| {
+        request.target.starts_with("/api/v1/sessions?").then(|| Response::Json(200, listed.clone()))
+    });
     for command in ["record", "decide"] {
-        run(&site, &format!("{command} 01MBAP")).exits(2).says(&format!("no session {}", ids[0])).says("`proofmark sessions`");
+        run(&site, &format!("{command} 01MBAP"))
+            .exits(2)
+            .says(&format!("no session {}", ids[0]))
+            .says("`proofmark sessions`");
         run(&site, &format!("{command} 01mba")).exits(2).says("2 sessions have an id that starts with 01mba");
     }
 }
@@ -77,7 +87,9 @@ fn a_decision_travels_as_a_file_to_the_verifier_or_the_recorder() {
 
         run(&site, &format!("record {session} -o s.jsonl")).exits(0);
         assert_eq!(codes(&site, "s.jsonl --policy alice.toml"), MISSING);
-        run(&site, &format!("verify s.jsonl --policy alice.toml --decisions {file}")).exits(0).says("Only its own time");
+        run(&site, &format!("verify s.jsonl --policy alice.toml --decisions {file}"))
+            .exits(0)
+            .says("Only its own time");
         run(&site, &format!("record {session} -o s.jsonl --extend --decisions inbox")).exits(0);
         run(&site, &format!("record {session} -o s.jsonl --extend --decisions inbox")).exits(0).says("nothing new");
         run(&site, "verify s.jsonl --policy alice.toml").exits(0).says("alice");
@@ -95,7 +107,10 @@ fn two_approvers_sign_and_the_last_one_posts() {
     let (server, site, session) = waiting("0.1.4");
     site.approver("bob", "");
     let keys = ["alice", "bob"].map(|name| format!("{name} {}", site.text(&format!("{name}.pub")).trim()));
-    site.home.write("both.toml", format!("[approvers]\nkeys = {keys:?}\nrules = [{{ tools = [\"inventory/*\"], quorum = 2 }}]"));
+    site.home.write(
+        "both.toml",
+        format!("[approvers]\nkeys = {keys:?}\nrules = [{{ tools = [\"inventory/*\"], quorum = 2 }}]"),
+    );
     let bob = format!("decide {session} --allow --detach --key bob --policy both.toml --decisions inbox -o inbox");
     run(&site, &bob).exits(2).says("needs the signatures of 2 approvers, and would have only that of bob");
     run(&site, &format!("decide {session} --allow --sign-only --key alice -o inbox")).exits(0).says("not posted");
@@ -144,7 +159,12 @@ fn of_several_runs_at_once_on_one_machine_only_one_posts() {
         let start = |number: usize| {
             let output = format!("{number}.jsonl");
             let mut decide = site.command(&["decide", &session, "--allow", "--key", "alice", "-o", &output]);
-            decide.args((number > 1).then_some("--detach")).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+            decide
+                .args((number > 1).then_some("--detach"))
+                .stdout(Stdio::piped())
+                .stderr(Stdio::piped())
+                .spawn()
+                .unwrap()
         };
         let mut exits = [0, 1, 2, 3].map(start).map(|run| Ran::from(run.wait_with_output().unwrap()).code);
         exits.sort_unstable();
@@ -154,12 +174,17 @@ fn of_several_runs_at_once_on_one_machine_only_one_posts() {
 
 #[test]
 fn a_post_from_elsewhere_in_the_same_moment_is_reported() {
-    for (other, flags, sent) in [(allow as fn(&str) -> _, "--allow", "sent 2 times"), (deny, "--allow --detach", "sent once")] {
+    for (other, flags, sent) in
+        [(allow as fn(&str) -> _, "--allow", "sent 2 times"), (deny, "--allow --detach", "sent once")]
+    {
         let (server, site, session) = waiting("0.1.4");
         let (turn, events) = server.forge().latest(&session).clone();
         let body = json!({"input": [other(events[1]["tool_calls"][0]["id"].as_str().unwrap())], "previous_turn_id": turn["id"]});
         let id = session.clone();
         server.hook(move |forge, request| (request.method == "POST").then(|| forge.turn(&id, &body)).and(None));
-        run(&site, &format!("decide {session} {flags}")).exits(2).says("another client decided on inventory/set_stock").says(sent);
+        run(&site, &format!("decide {session} {flags}"))
+            .exits(2)
+            .says("another client decided on inventory/set_stock")
+            .says(sent);
     }
 }

@@ -1,6 +1,7 @@
 //! Following a server, probing state, signing decisions, and the doctor.
 #![cfg(unix)]
 
+mod approving;
 mod chaos;
 mod consistency;
 mod deciding;
