@@ -9,6 +9,7 @@ mod sessions;
 mod support;
 mod tables;
 mod upgrade;
+mod witness;
 
 use std::path::Path;
 use std::process::Command;

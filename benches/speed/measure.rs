@@ -57,14 +57,16 @@ pub fn stopwatch(argv: &[String]) {
 /// are to the first row.
 pub fn table(title: &str, runs: usize, rows: &[Row]) {
     let rounds: Vec<Vec<_>> = (0..runs).map(|_| rows.iter().map(Row::run).collect()).collect();
-    let median = |row: usize, figure: usize| {
-        let mut figures: Vec<f64> = rounds.iter().map(|round| round[row][figure]).collect();
-        figures.sort_by(f64::total_cmp);
-        figures[runs / 2]
-    };
+    let median = |row: usize, figure: usize| median(rounds.iter().map(|round| round[row][figure]));
     println!("\n### {title}\n\n| Command | Wall ms | Ratio | CPU ms | Peak MiB |\n|---|--:|--:|--:|--:|");
     for (index, row) in rows.iter().enumerate() {
         let [wall, cpu, peak] = [0, 1, 2].map(|figure| median(index, figure));
         println!("| {} | {:.1} | {:.2} | {:.1} | {peak:.0} |", row.label, wall * 1e3, wall / median(0, 0), cpu * 1e3);
     }
+}
+
+pub fn median(figures: impl Iterator<Item = f64>) -> f64 {
+    let mut figures: Vec<_> = figures.collect();
+    figures.sort_by(f64::total_cmp);
+    figures[figures.len() / 2]
 }

@@ -18,7 +18,7 @@ pub struct Bench {
 
 type Table = fn(&Bench);
 
-pub const TABLES: [(&str, Table); 10] = [
+pub const TABLES: [(&str, Table); 11] = [
     ("verify", verify),
     ("import", import),
     ("cold", cold),
@@ -27,6 +27,7 @@ pub const TABLES: [(&str, Table); 10] = [
     ("record", record),
     ("commands", commands),
     ("upgrade", crate::upgrade::upgrade),
+    ("witness", crate::witness::witness),
     ("shapes", shapes),
     ("scale", scale),
 ];
