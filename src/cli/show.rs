@@ -10,7 +10,7 @@ use crate::files::{self, Existing, NewFile, Readers};
 use crate::finding::{Check, Verdict};
 use crate::report::{self, Report, Selection};
 use crate::sets;
-use crate::show::{Filter, Lines, Shown, html, terminal};
+use crate::show::{Filter, Lines, Shown, html, segments_in, terminal};
 use crate::verify::{Outcome, Terms};
 
 /// Verify a bundle and show what happened in it, in the terminal or as a page
@@ -69,6 +69,9 @@ impl Args {
         let shown = match self.read(&terms, &selection, lines.as_mut())? {
             Subject::One(shown) => shown,
             Subject::LeftOut(report) => return self.explain_filter(&report),
+            Subject::Set(ref report) if let Some(segments) = segments_in(report) => {
+                return self.show_log(&terms, &selection, report, &segments);
+            }
             Subject::Set(_) => {
                 return Err(Error::new(format_args!("{} is a set of files", self.path.display()))
                     .hint("name one bundle in it, or pass --html FILE for a page about them all"));
@@ -95,6 +98,35 @@ impl Args {
             })?,
         }
         Ok(outcome.verdict())
+    }
+
+    /// A witness's log: the rows of each segment, and then the verdict on the whole.
+    fn show_log(
+        &self,
+        terms: &Terms,
+        selection: &Selection,
+        report: &Report,
+        segments: &[&Outcome],
+    ) -> Result<Verdict> {
+        for segment in segments {
+            let mut lines = (self.format == Format::Jsonl).then(Lines::new).transpose()?;
+            let shown = Shown::from_segment(terms, segment, lines.as_mut())?;
+            let Some(timeline) = shown.timeline(&terms.policy) else {
+                return self.explain_absence(terms, &shown.outcome);
+            };
+            let rows = self.filter.select(&timeline, selection)?;
+            console::print(|out| match lines {
+                Some(lines) => lines.write(&timeline, &rows, self.all, out),
+                None => terminal::write(&shown, &timeline, &rows, self.all, out),
+            })?;
+        }
+        let is_told = |outcome: &&Outcome| outcome.bundle.is_some() && outcome.verdict() == Verdict::Pass;
+        let rest = Report::new(terms, report.results.iter().filter(|outcome| !is_told(outcome)).cloned().collect());
+        match self.format {
+            Format::Text => console::print(|out| rest.write(report::Format::Text, out))?,
+            Format::Jsonl => drop(rest.write(report::Format::Text, &mut anstream::stderr())),
+        }
+        Ok(report.verdict())
     }
 
     fn read(&self, terms: &Terms, selection: &Selection, lines: Option<&mut Lines>) -> Result<Subject> {

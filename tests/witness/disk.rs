@@ -157,10 +157,17 @@ fn a_log_can_be_shown_redacted_and_sealed_while_the_witness_runs() {
     witness.call("set_stock", json!({"sku": "private-bolt"}));
     until(|| Log::of(&home).endings().len() == 1);
 
+    home.run(&["show", "log"]).exits(0).says("inventory/set_stock [write]").says("private-bolt").says("It covers");
+    let lines =
+        home.run(&["show", "log/witness-00000001.jsonl", "--only", "writes", "--format", "jsonl"]).exits(0).stdout;
+    let kind = |line| serde_json::from_str::<serde_json::Value>(line).unwrap()["kind"].clone();
+    assert_eq!(lines.lines().map(kind).collect::<Vec<_>>(), ["witness.call", "witness.result"]);
+    home.run(&["show", "log", "--html", "page.html"]).exits(0);
     home.run(&["seal", "log"]).exits(2).says("seal a copy");
     home.run(&["redact", "log", "-o", "public"]).exits(0);
     home.run(&["seal", "public"]).exits(0);
     home.run(&["verify", "public"]).exits(0).says("1 call in 1 segment");
+    assert!(!home.run(&["show", "public"]).exits(0).says("inventory/set_stock").stdout.contains("private-bolt"));
     witness.stop().exits(0);
 
     home.run(&["seal", "log"]).exits(0);
