@@ -91,11 +91,11 @@ pub use {
     judge::{Grounds, Verified, verify_bundle},
     policy::Policy,
     record::{Recorded, record},
-    report::{Format, Report, Tally, UnusedAcceptance},
+    report::{Format, Narrowed, Report, Selection, Tally, UnusedAcceptance},
     timestamp::{Roots, Stamp, StampError},
     trueforge::{Credentials, Server},
     trust::{PublicKey, SigningKey, Trust},
-    verify::{Approval, BundleFacts, Outcome, Terms, Write, WriteFate},
+    verify::{Approval, BundleFacts, EvidenceKind, Outcome, Terms, Write, WriteFate},
 };
 
 /// Verifies one bundle, receipt or saved log as it streams in. `name` is what the outcome calls it.

@@ -64,6 +64,7 @@ pub fn conduct(
     in_scope::each_era(trail, policy, judgement, |policy, judgement| {
         run_all(Case::new(trail, policy), seen, now, exempt, judgement);
     });
+    witness::check_absent(trail, policy, judgement);
 }
 
 /// The same with no exemption, for a session that has this place among those that are verified together.

@@ -9,6 +9,7 @@ pub fn has_rules(policy: &Policy) -> bool {
         || !policy.sections().is_empty()
         || policy.tools.patterns().any(|(_, access)| access != Access::Read)
         || policy.approvers.keys().is_some()
+        || policy.witness.is_some()
         || policy.approvals.max_age.is_some()
         || policy.approvals.standing == Some(Standing::Refuse)
 }

@@ -53,7 +53,7 @@ pub(super) fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     writeln!(out, "\n{DIM}For every file and finding, add --details.{DIM:#}")
 }
 
-/// `2 this, 1 that`, the most frequent first.
+/// How often each item occurs, the most frequent first.
 fn frequencies<T: Ord>(items: impl Iterator<Item = T>) -> Vec<(T, usize)> {
     let mut counts = BTreeMap::new();
     items.for_each(|item| *counts.entry(item).or_default() += 1);
@@ -62,14 +62,17 @@ fn frequencies<T: Ord>(items: impl Iterator<Item = T>) -> Vec<(T, usize)> {
     counts
 }
 
-fn write_origins(pieces: &[&Outcome], out: &mut impl Write) -> io::Result<()> {
-    let words = |origin: &Origin| match origin {
+fn origin_words(origin: &Origin) -> String {
+    match origin {
         Origin::Sealed(signer) => format!("sealed by {signer}"),
         Origin::Listed(signer) => format!("listed by {signer}"),
         Origin::Server => "matching the live server".to_owned(),
         Origin::Waived => "waived by --allow-unsigned".to_owned(),
-    };
-    let mut origins = frequencies(pieces.iter().filter_map(|outcome| outcome.origin.as_ref().map(words)));
+    }
+}
+
+fn write_origins(pieces: &[&Outcome], out: &mut impl Write) -> io::Result<()> {
+    let mut origins = frequencies(pieces.iter().filter_map(|outcome| outcome.origin.as_ref().map(origin_words)));
     // A waiver is never among those left out.
     origins.sort_by_key(|(words, _)| !words.starts_with("waived"));
     let others: usize = origins.iter().skip(SIGNERS_SHOWN).map(|(_, count)| count).sum();
@@ -149,9 +152,14 @@ fn write_notes(pieces: &[&Outcome], out: &mut impl Write) -> io::Result<()> {
     }
 }
 
-/// Its findings are among the groups.
+/// A set's own checks. Its findings are among the groups.
 fn write_set(set: &Outcome, out: &mut impl Write) -> io::Result<()> {
-    writeln!(out)?;
-    text::write_checks_of(set, out)?;
+    let checks = set.judgement.statuses().into_iter().map(|(check, status)| format!("{check} {status}"));
+    let origin = set.origin.iter().map(|origin| format!("list {}", origin_words(origin)));
+    let errors = set.error.iter().map(|error| format!("error: {error}"));
+    let parts: Vec<_> = checks.chain(origin).chain(errors).collect();
+    writeln!(out, "\n  The set {BOLD}{}{BOLD:#}: {}", Escaped(&set.path), Escaped(parts.join(", ")))?;
+    let hint = set.error.as_ref().and_then(|error| error.hint.as_ref());
+    hint.iter().try_for_each(|hint| writeln!(out, "  Next: {}", Escaped(hint)))?;
     text::write_notes(set, false, out)
 }

@@ -103,7 +103,7 @@ pub(super) fn headline(verdict: Verdict) -> String {
 }
 
 /// The verdict, what was read, and the result of each check.
-pub(super) fn write_checks_of(outcome: &Outcome, out: &mut impl io::Write) -> io::Result<()> {
+fn write_checks_of(outcome: &Outcome, out: &mut impl io::Write) -> io::Result<()> {
     write!(out, "{}  {BOLD}{}{BOLD:#}", headline(outcome.verdict()), Escaped(&outcome.path))?;
     writeln!(out, "{}", accepted_count(outcome).map(|count| format!("  ({count})")).unwrap_or_default())?;
     if outcome.format.is_some() {
@@ -133,6 +133,9 @@ fn write_outcome(outcome: &Outcome, details: bool, out: &mut impl io::Write) -> 
         groups.iter().try_for_each(|group| group.write(REPEATS_IN_FULL, false, out))?;
         writeln!(out, "\n  {DIM}For every finding, add --details.{DIM:#}")?;
     }
+    if !outcome.judgement.notes().is_empty() {
+        writeln!(out)?;
+    }
     write_notes(outcome, details, out)
 }
 
@@ -151,9 +154,6 @@ fn write_writes(writes: &[Write], details: bool, out: &mut impl io::Write) -> io
 }
 
 pub(super) fn write_notes(outcome: &Outcome, details: bool, out: &mut impl io::Write) -> io::Result<()> {
-    if !outcome.judgement.notes().is_empty() {
-        writeln!(out)?;
-    }
     for alike in groups::alike(outcome.judgement.notes().iter(), |note| note) {
         if details || alike.len() <= REPEATS_IN_FULL {
             alike.iter().try_for_each(|note| writeln!(out, "  Note: {}", Escaped(note)))?;

@@ -189,3 +189,24 @@ fn the_witness_may_know_a_connector_by_another_name() {
     let log = scene.wire.files(&["stock"], scene.began, scene.session.now + SignedDuration::from_secs(5));
     assert_acquitted(&support::verify_witnessed(&scene.session.bundle(), &log, ""));
 }
+
+#[test]
+fn a_hidden_write_is_listed_with_its_own_verdict() {
+    let listed = |outcome: Outcome| {
+        let (report, mut json) = (proofmark::Report::new(&support::terms(""), vec![outcome]), Vec::new());
+        report.write(proofmark::Format::Json, &mut json).unwrap();
+        let writes = serde_json::from_slice::<Value>(&json).unwrap()["results"][0]["writes"].take();
+        let row = |write: &Value| {
+            format!("{} {} {}", write["decision"], write["witnessed"].is_string(), write["verdict"]).replace('"', "")
+        };
+        writes.as_array().unwrap().iter().map(row).collect::<Vec<_>>()
+    };
+    let mut scripted = Scene::preloaded();
+    scripted.write("a", 1).command(|scene| scene.arrives(SET_STOCK, stock(2), text("ok"))).done();
+    assert_eq!(listed(scripted.verify("")), ["allow false pass", "none true fail"]);
+
+    let mut retried = Scene::preloaded();
+    retried.allowed("a", SET_STOCK, stock(1)).arrives(SET_STOCK, stock(1), Answer::SessionLost);
+    retried.connect().arrives(SET_STOCK, stock(1), text("ok")).store_id().respond("a", "ok").done();
+    assert_eq!(listed(retried.verify("")), ["allow false fail", "none true fail"]);
+}

@@ -94,6 +94,19 @@ fn an_approver_is_named_only_on_their_own_signature() {
 }
 
 #[test]
+fn a_write_names_who_signed_its_decision() {
+    let approvers = |approvals: &[(usize, Value)], policy: &str| {
+        support::verify(&bundle(&session(1), approvals), policy).writes[0].approvers.join(" ")
+    };
+    let sound = [(1, signed(statement()))];
+    assert!(approvers(&sound, &policy("", "")).starts_with("alice"));
+    assert!(approvers(&sound, "").starts_with("SHA256:"));
+    assert_eq!(approvers(&[], &policy("", "")), "");
+    let for_another = [(1, signed(Statement { tool: "inventory/other".to_owned(), ..statement() }))];
+    assert_eq!(approvers(&for_another, &policy("", "")), "");
+}
+
+#[test]
 fn a_signature_for_anything_else_fails() {
     let other = || "other".to_owned();
     let others = [

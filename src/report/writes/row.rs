@@ -1,10 +1,10 @@
 //! One write, with all that an auditor asks of it.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 
 use crate::acceptance::Status;
-use crate::finding::{Finding, Verdict};
+use crate::finding::{Check, Finding, Verdict};
 use crate::verify::{Approval, Outcome, Write, WriteFate};
 
 #[derive(Clone)]
@@ -38,25 +38,8 @@ impl<'r> Row<'r> {
         let status = general.unwrap_or(Status::Pass);
         let mut rows: Vec<_> =
             evidence.writes.iter().map(|write| Self { evidence, write, status, codes: Vec::new() }).collect();
-        let mut calls = HashMap::<_, Vec<usize>>::default();
-        for (index, write) in evidence.writes.iter().enumerate().filter(|_| !findings.is_empty()) {
-            calls.entry((write.tool.as_str(), write.entry)).or_default().push(index);
-        }
-        // Findings on a tool that name none of its calls, such as one on how it is declared.
-        let mut of_tool = HashMap::<_, Vec<&Finding>>::default();
-        for (finding, tool) in findings.iter().filter_map(|finding| Some((finding, finding.tool.as_deref()?))) {
-            let in_messages = finding.entries.iter().filter_map(|entry| calls.get(&(tool, *entry))).flatten();
-            let named = named_by(finding, &evidence.writes, in_messages.copied().collect());
-            named.iter().for_each(|index| rows[*index].add(finding));
-            if named.is_empty() {
-                let kinds = of_tool.entry(tool).or_default();
-                let is_new =
-                    !kinds.iter().any(|known| (known.code, known.status()) == (finding.code, finding.status()));
-                kinds.extend(is_new.then_some(finding));
-            }
-        }
-        for row in &mut rows {
-            of_tool.get(row.write.tool.as_str()).into_iter().flatten().for_each(|finding| row.add(finding));
+        if !findings.is_empty() {
+            add_findings(&mut rows, findings);
         }
         rows
     }
@@ -106,15 +89,67 @@ impl<'r> Row<'r> {
     }
 }
 
+/// Gives each finding about a tool to the writes that it is about:
+///
+/// | The finding's entries hold | It is about |
+/// |---|---|
+/// | A message that calls the tool | The call there that it means, and every hidden write that the message led to |
+/// | Another call, which led to hidden writes to the tool | Those hidden writes |
+/// | Neither, and it comes from the witness | The tool's hidden writes, if it has any |
+/// | Neither | Every write to the tool |
+fn add_findings(rows: &mut [Row<'_>], findings: &[Finding]) {
+    let writes: Vec<_> = rows.iter().map(|row| row.write).collect();
+    let (mut recorded, mut hidden) = (HashMap::<_, Vec<usize>>::default(), HashSet::default());
+    for (index, write) in writes.iter().enumerate() {
+        match write.witnessed {
+            Some(_) => {
+                hidden.extend([Reach::HiddenUnder(write.entry), Reach::Hidden].map(|reach| (&*write.tool, reach)))
+            }
+            None => recorded.entry((&*write.tool, write.entry)).or_default().push(index),
+        }
+    }
+    // One finding of each kind is enough for a row, which keeps the work linear.
+    let mut shared = HashMap::<_, HashMap<_, &Finding>>::default();
+    for (finding, tool) in findings.iter().filter_map(|finding| Some((finding, finding.tool.as_deref()?))) {
+        let in_messages = finding.entries.iter().filter_map(|entry| recorded.get(&(tool, *entry))).flatten();
+        let meant = meant_by(finding, &writes, in_messages.copied().collect());
+        meant.iter().for_each(|index| rows[*index].add(finding));
+        let under = finding.entries.iter().map(|entry| Reach::HiddenUnder(*entry));
+        let mut reaches: Vec<_> = under.filter(|reach| hidden.contains(&(tool, *reach))).collect();
+        if meant.is_empty() && reaches.is_empty() {
+            let is_of_hidden = finding.code.check == Check::Witness && hidden.contains(&(tool, Reach::Hidden));
+            reaches.push(if is_of_hidden { Reach::Hidden } else { Reach::All });
+        }
+        for reach in reaches {
+            shared.entry((tool, reach)).or_default().insert((finding.code.name, finding.status().name()), finding);
+        }
+    }
+    for (row, write) in rows.iter_mut().zip(writes) {
+        let if_hidden = write.witnessed.iter().flat_map(|_| [Reach::Hidden, Reach::HiddenUnder(write.entry)]);
+        let kinds = if_hidden.chain([Reach::All]).filter_map(|reach| shared.get(&(&*write.tool, reach)));
+        kinds.flat_map(HashMap::values).for_each(|finding| row.add(finding));
+        row.codes.sort_unstable();
+    }
+}
+
+/// Which of a tool's writes.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Reach {
+    All,
+    Hidden,
+    /// The hidden ones that the call in this entry led to.
+    HiddenUnder(u32),
+}
+
 /// One message can call a tool several times, and a call can run on several branches. Of those `candidates`,
-/// the finding means the ones whose reply it names, or else the ones in its turn.
-fn named_by(finding: &Finding, writes: &[Write], mut candidates: Vec<usize>) -> Vec<usize> {
+/// the finding means the ones whose reply it names, or else the ones in its turn that have none.
+fn meant_by(finding: &Finding, writes: &[&Write], mut candidates: Vec<usize>) -> Vec<usize> {
     let by_reply = |write: &Write| write.reply_entry.is_some_and(|reply| finding.entries.binary_search(&reply).is_ok());
     let by_turn = |write: &Write| finding.turn.as_ref() == Some(&write.turn);
     let by_no_reply = |write: &Write| write.reply_entry.is_none();
     for test in [&by_reply as &dyn Fn(&Write) -> bool, &by_turn, &by_no_reply] {
-        if candidates.iter().any(|index| test(&writes[*index])) {
-            candidates.retain(|index| test(&writes[*index]));
+        if candidates.iter().any(|index| test(writes[*index])) {
+            candidates.retain(|index| test(writes[*index]));
         }
     }
     candidates
