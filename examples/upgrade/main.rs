@@ -6,43 +6,28 @@
 //! `jobs.jsonl` was recorded from a TrueForge 0.1.4 server that ran six jobs on version 1 of this
 //! inventory. The model and the approvals were scripted.
 
-mod http;
+#[path = "../common/mod.rs"]
+mod common;
 mod inventory;
 
-use std::error::Error;
 use std::net::TcpListener;
-use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 
+use common::{Folder, Result, heading, http};
 use inventory::Inventory;
 use serde_json::json;
 
-type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
-
-/// Cargo builds no other program for an example, so this one stands in for both of Proofmark's.
-const ROLE: &str = "UPGRADE_EXAMPLE_ROLE";
-
 fn main() -> ExitCode {
-    let arguments: Vec<_> = std::env::args().skip(1).collect();
-    let done = match (std::env::var(ROLE).as_deref(), arguments.as_slice()) {
-        (Ok("proofmark"), _) => return proofmark::cli::main(),
-        (Ok("verify-receipt"), _) => return proofmark::cli::receipt::main(),
-        (_, []) => story(),
-        (_, [serve, version, port]) if serve == "serve" => serve_alone(version, port),
+    common::main(|| match std::env::args().skip(1).collect::<Vec<_>>().as_slice() {
+        [] => story(),
+        [serve, version, port] if serve == "serve" => serve_alone(version, port),
         _ => Err("give no arguments, or: serve VERSION PORT".into()),
-    };
-    done.map_or_else(
-        |error| {
-            eprintln!("error: {error}");
-            ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    )
+    })
 }
 
 fn story() -> Result {
-    let folder = Folder::new()?;
-    let (old, new) = (start(1)?, start(2)?);
+    let folder = prepare()?;
+    let (old, new) = (http::start(inventory(1))?, http::start(inventory(2))?);
     let replay = |server: &str, output: &str| {
         let probe = format!("--probe stock={server}/state");
         let line = format!(
@@ -86,58 +71,18 @@ fn story() -> Result {
     Ok(())
 }
 
-fn heading(text: &str) {
-    let bold = anstyle::Style::new().bold();
-    anstream::println!("\n{bold}{text}{bold:#}");
+fn prepare() -> Result<Folder> {
+    let folder = Folder::new("upgrade-story")?;
+    std::fs::write(folder.path("jobs.jsonl"), include_bytes!("jobs.jsonl"))?;
+    std::fs::write(folder.path("policy.toml"), include_bytes!("policy.toml"))?;
+    let key = folder.key("key", "example-pipeline")?;
+    std::fs::write(folder.path("trusted"), format!("{}{}\n", include_str!("jobs.pub"), key.public_line()?))?;
+    Ok(folder)
 }
 
-/// Where the story's files go: beside this program, in Cargo's target folder.
-struct Folder(PathBuf);
-
-impl Folder {
-    fn new() -> Result<Self> {
-        let folder = Self(std::env::current_exe()?.with_file_name("upgrade-story"));
-        if folder.0.exists() {
-            std::fs::remove_dir_all(&folder.0)?;
-        }
-        std::fs::create_dir(&folder.0)?;
-        std::fs::write(folder.path("jobs.jsonl"), include_bytes!("jobs.jsonl"))?;
-        std::fs::write(folder.path("policy.toml"), include_bytes!("policy.toml"))?;
-        let key = proofmark::trust::SigningKey::generate("example-pipeline")?;
-        let (existing, readers) = (proofmark::files::Existing::Refuse, proofmark::files::Readers::Owner);
-        proofmark::files::NewFile::save(&folder.path("key"), key.to_openssh()?.as_bytes(), existing, readers)?;
-        std::fs::write(folder.path("trusted"), format!("{}{}\n", include_str!("jobs.pub"), key.public_line()?))?;
-        Ok(folder)
-    }
-
-    fn path(&self, name: impl AsRef<Path>) -> PathBuf {
-        self.0.join(name)
-    }
-
-    /// Shows a command and what it prints, which must include `says`.
-    fn run(&self, line: &str, exit_code: i32, says: &[&str]) -> Result {
-        println!("\n$ {line}");
-        let mut words = line.split(' ');
-        let mut command = Command::new(std::env::current_exe()?);
-        let ran = command.env(ROLE, words.next().unwrap_or_default()).args(words).current_dir(&self.0).output()?;
-        let printed = String::from_utf8([ran.stderr, ran.stdout].concat())?;
-        print!("{printed}");
-        if ran.status.code() != Some(exit_code) {
-            return Err(format!("that should have exited with {exit_code}, and gave {}", ran.status).into());
-        }
-        match says.iter().find(|text| !printed.contains(**text)) {
-            Some(text) => Err(format!("that should have said: {text}").into()),
-            None => Ok(()),
-        }
-    }
-}
-
-/// Starts one version on a free port, and gives its address.
-fn start(version: u8) -> Result<String> {
-    let listener = TcpListener::bind("127.0.0.1:0")?;
-    let address = format!("http://{}", listener.local_addr()?);
-    std::thread::spawn(move || http::serve(&listener, Inventory::new(version)));
-    Ok(address)
+fn inventory(version: u8) -> impl http::Respond {
+    let mut inventory = Inventory::new(version);
+    move |method: &str, path: &str, body: &[u8]| inventory.respond(method, path, body)
 }
 
 fn serve_alone(version: &str, port: &str) -> Result {
@@ -149,7 +94,7 @@ fn serve_alone(version: &str, port: &str) -> Result {
         "Version {version} is at http://{}: MCP at /mcp and /admin, GET /state and /settings, POST /reset.",
         listener.local_addr()?
     );
-    http::serve(&listener, Inventory::new(version));
+    http::serve(&listener, inventory(version));
     Ok(())
 }
 

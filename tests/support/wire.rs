@@ -17,6 +17,7 @@ pub struct Wire {
     /// How far the witness's clock is ahead of the server's.
     pub ahead: SignedDuration,
     happenings: Vec<(Timestamp, Happening)>,
+    issued: Vec<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -53,8 +54,17 @@ impl Wire {
     /// Issues an MCP session id.
     pub fn open(&mut self, at: Timestamp, server: &str) -> String {
         let session = format!("pmw-test-{}", self.happenings.len());
-        self.log(at, Record::Session(McpSession { server: server.to_owned(), session: session.clone() }));
+        self.issue(at, server, &session);
         session
+    }
+
+    pub fn issue(&mut self, at: Timestamp, server: &str, session: &str) {
+        self.log(at, Record::Session(McpSession { server: server.to_owned(), session: session.to_owned() }));
+        self.issued.push(session.to_owned());
+    }
+
+    pub fn has_issued(&self, session: &str) -> bool {
+        self.issued.iter().any(|issued| issued == session)
     }
 
     pub fn list(&mut self, at: Timestamp, server: &str, session: &str, tools: &Value) {

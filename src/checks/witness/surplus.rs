@@ -61,8 +61,10 @@ pub(super) struct Circumstances<'p> {
     inexact: HashSet<usize>,
     /// The tools that a standing approval names. `None` may be any.
     granted: HashSet<(&'p str, Option<&'p str>)>,
-    /// An arrival after this time may be from a turn that is not in the evidence.
-    recorded_until: i64,
+    /// The time of the last event. `None` if events are missing before it.
+    recorded_until: Option<Window>,
+    /// A call was waiting or running then.
+    may_go_on: bool,
 }
 
 impl<'p> Circumstances<'p> {
@@ -103,7 +105,9 @@ impl<'p> Circumstances<'p> {
                 .iter()
                 .map(|grant| (trail.name(grant.server), grant.tool.map(|tool| trail.name(tool))))
                 .collect(),
-            recorded_until: recorded_until(pairing),
+            recorded_until: (trail.gaps.iter().all(|gap| gap.kind == GapKind::TurnOpen))
+                .then(|| clock.at_witness(Window::new(claims.ends, claims.ends))),
+            may_go_on: !trail.gaps.is_empty() || trail.attempts.iter().any(|attempt| attempt.fate == Fate::Pending),
         }
     }
 
@@ -116,7 +120,7 @@ impl<'p> Circumstances<'p> {
         if let Some(rivals) = seen.rivals {
             return Some(Surplus::Unattributed { rivals });
         }
-        if time > self.recorded_until || self.turn_at(time).is_none() {
+        if !self.is_recorded(seen) {
             return Some(Surplus::NotRecorded);
         }
         let ungated = seen.call.filter(|&call| self.pairing.calls[call].allow.is_none());
@@ -128,6 +132,17 @@ impl<'p> Circumstances<'p> {
             .or_else(|| self.unspent.contains(&key).then_some(Surplus::Unclear("its allow is for another time")))
             .or_else(|| self.unsent.holding(&key, time).map(Surplus::Unapproved));
         Some(surplus.unwrap_or(Surplus::Unexplained))
+    }
+
+    /// Whether the evidence has all the events of the turn that it came from.
+    fn is_recorded(&self, seen: &Seen<'_>) -> bool {
+        let (Some(last_event), time) = (self.recorded_until, seen.arrival.time) else { return false };
+        // Only a call that was waiting or running could be allowed and sent within a moment of the last event.
+        let is_last_moment = || {
+            let is_brief = last_event.end - last_event.start <= TIGHT;
+            !self.may_go_on && (is_brief || self.calls.holding(&seen.key, time).is_some())
+        };
+        self.turn_at(time).is_some() && (time <= last_event.start || (time <= last_event.end && is_last_moment()))
     }
 
     fn why_unclear(&self, seen: &Seen<'_>) -> Option<&'static str> {
@@ -229,14 +244,4 @@ fn wording(surplus: Surplus, access: Access, attempt: Option<&Attempt>) -> (&'st
         }
     };
     (code, what.to_owned())
-}
-
-fn recorded_until(Pairing { trail, claims, clock, .. }: &Pairing<'_>) -> i64 {
-    if trail.gaps.iter().any(|gap| gap.kind != GapKind::TurnOpen) {
-        return i64::MIN;
-    }
-    let difference = clock.difference_at(claims.ends);
-    // Only a call that was already waiting or running could be allowed and sent within a moment of the last event.
-    let may_go_on = !trail.gaps.is_empty() || trail.attempts.iter().any(|attempt| attempt.fate == Fate::Pending);
-    claims.ends + if may_go_on || difference.end - difference.start > TIGHT { difference.start } else { difference.end }
 }
