@@ -74,7 +74,8 @@ fn play_sessions(folder: &Folder, connector: &str, recorder: &SigningKey) -> Res
 
 /// Calls `play` with the witness's address for the inventory, and then stops the witness.
 fn while_witnessing(folder: &Folder, inventory: &str, play: impl FnOnce(&str) -> Result) -> Result {
-    let line = format!("proofmark witness --to inventory={inventory}/mcp --listen 127.0.0.1:0 --key witness-key -o log");
+    let line =
+        format!("proofmark witness --to inventory={inventory}/mcp --listen 127.0.0.1:0 --key witness-key -o log");
     let mut witness = folder.command(&line)?.stdout(Stdio::piped()).spawn()?;
     let connector = witness.stdout.take().and_then(|printed| BufReader::new(printed).lines().next());
     // The log must cover each session from before its start until after its end, by clocks that may differ.

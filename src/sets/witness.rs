@@ -4,7 +4,10 @@ use std::path::PathBuf;
 
 use foldhash::HashSet;
 
+use super::period::is_believed;
+use crate::checks::witness::{LONGEST_TURN, Window};
 use crate::finding::Check;
+use crate::verify::scope::State;
 use crate::verify::{Outcome, Terms, WitnessLogs};
 
 /// The logs that the terms name together with those among the evidence, if those add any and there are sessions.
@@ -13,7 +16,7 @@ pub(super) fn inside(terms: &Terms, outcomes: &[Outcome]) -> Option<WitnessLogs>
     let known: HashSet<_> = named().filter_map(|outcome| Some(outcome.segment.as_ref()?.head)).collect();
     let is_new = |outcome: &&Outcome| outcome.segment.as_ref().is_some_and(|segment| !known.contains(&segment.head));
     outcomes.iter().find(is_new)?;
-    outcomes.iter().find(|outcome| outcome.session.is_some())?;
+    outcomes.iter().find(|outcome| outcome.session.is_some() || !outcome.scopes.is_empty())?;
     let paths: Vec<_> =
         named().chain(outcomes.iter().filter(is_new)).map(|outcome| PathBuf::from(&outcome.path)).collect();
     Some(WitnessLogs::read(terms, &paths))
@@ -36,4 +39,20 @@ pub(super) fn add_segments(terms: &Terms, outcomes: &mut Vec<Outcome>) -> HashSe
     }
     outcomes.splice(0..0, apart.iter().copied().cloned());
     apart.into_iter().map(|segment| segment.path.clone()).collect()
+}
+
+/// The time for which the believed sessions are all that one server had, and no others, by its recorder's word.
+pub(super) fn whole_record(outcomes: &[Outcome]) -> Option<Window> {
+    let mut scopes = outcomes.iter().flat_map(|outcome| &outcome.scopes);
+    let scope = scopes.next().filter(|_| scopes.next().is_none())?;
+    let is_unfiltered = scope.filter.agent.is_none() && scope.filter.schedule.is_none();
+    let heads: HashSet<_> = (outcomes.iter().filter(|outcome| is_believed(outcome) && outcome.session.is_some()))
+        .filter_map(|outcome| outcome.bundle.as_ref().filter(|facts| facts.turns > 0).map(|facts| facts.head))
+        .collect();
+    let used = scope.sessions.values().filter(|line| line.state != State::Empty);
+    let stated = used.map(|line| line.bundle.filter(|_| line.state == State::Recorded).map(|head| head.hash));
+    let is_whole = is_unfiltered && stated.collect::<Option<HashSet<_>>>()? == heads;
+    // A turn that was already running at the start may be of a session that the record leaves out.
+    let start = scope.starts.max(scope.filter.since).map_or(i64::MIN, |start| start.as_millisecond() + LONGEST_TURN);
+    is_whole.then_some(Window { start, end: scope.until?.as_millisecond() })
 }

@@ -50,6 +50,13 @@ impl Server {
         reply.is_some_and(|reply| reply.root().pointer("/data/sandbox/enabled").and_then(Json::as_bool) == Some(true))
     }
 
+    /// The name and the URL of each connector.
+    pub(crate) fn connector_addresses(&self) -> Result<Vec<(String, String)>, RequestError> {
+        let reply = self.get(&self.api(&["mcp-servers"])?)?;
+        let read = |connector: Json<'_>| Some((connector.text("name")?.into(), connector.text("url")?.into()));
+        Ok(reply.root().list("data").filter_map(read).collect())
+    }
+
     fn count(&self, path: &[&str]) -> Result<usize, RequestError> {
         let url = self.api(path)?;
         match self.get(&url)?.root().get("data") {

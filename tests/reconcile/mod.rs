@@ -2,6 +2,7 @@
 
 mod calls;
 mod coverage;
+mod several;
 
 use jiff::{SignedDuration, Timestamp};
 use proofmark::verify::Outcome;

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::recorder::site::{GATED, spec};
 use crate::recorder::stand_in::StandIn;
 use crate::support::home::Ran;
-use crate::support::http::Response;
+use crate::support::http::{Response, Stub};
 
 fn statuses(ran: Ran) -> String {
     let words = |claim: &Value| format!("{} {}", claim["claim"], claim["status"]).replace('"', "");
@@ -61,4 +61,30 @@ fn each_claim_can_fail_alone() {
         let claims = statuses(site.run(&["doctor", "--format", "json"]).exits(code));
         assert!(claims.contains(claim), "{claims}");
     }
+}
+
+#[test]
+fn it_says_which_connectors_are_witnessed_and_asks_for_a_preloaded_tool() {
+    let (server, site) = StandIn::playing("0.3.0");
+    let witness = Stub::start(|request| {
+        assert!(request.target == "/healthz" && !request.headers.contains_key("authorization"));
+        Response::bytes("HTTP/1.1 200 OK\r\nserver: proofmark-witness\r\ncontent-length: 0\r\n\r\n")
+    });
+    let other = Stub::start(|_| Response::Json(200, "{}".to_owned()));
+    let at = |stub: &Stub, name: &str| json!({"name": name, "url": format!("{}/{name}", stub.url())});
+    let connectors = json!({"data": [at(&witness, "inventory"), at(&other, "mail")]}).to_string();
+    server.hook(move |_, request| {
+        (request.target == "/api/v1/mcp-servers").then(|| Response::Json(200, connectors.clone()))
+    });
+    let save = |preloaded: Value| {
+        let mut spec = spec(&GATED);
+        (spec["mcp_servers"][0]["preload"], spec["mcp_servers"][0]["preload_tools"]) = (false.into(), preloaded);
+        server.forge().agents.insert("clerk".to_owned(), json!({"id": "clerk", "name": "clerk", "manifest": spec}));
+    };
+    save(json!([]));
+    site.run(&["doctor"]).says("witnessed: inventory; not mail").says("clerk: no tool of inventory is preloaded");
+    save(json!(["get_stock"]));
+    assert!(statuses(site.run(&["doctor", "--format", "json"])).ends_with("agent pass, witness pass"));
+    site.home.write("policy.toml", "[witness]\nconnectors = ['inventory', 'mail']");
+    site.run(&["doctor", "--policy", "policy.toml"]).says("none answers from here for mail");
 }

@@ -15,11 +15,15 @@ use crate::sessions::withholding;
 use crate::support;
 
 /// A log has no annotations, so the policy says what each tool does.
-const TOOLS: &str = "[tools]\nread = ['inventory/get_stock', 'inventory/state_hash', 'inventory/export_state']\nwrite = ['inventory/*']\n";
+pub const TOOLS: &str = "[tools]\nread = ['inventory/get_stock', 'inventory/state_hash', 'inventory/export_state']\nwrite = ['inventory/*']\n";
+
+pub fn session_count() -> u64 {
+    std::env::var("SESSIONS").map_or(300, |count| count.parse().unwrap())
+}
 
 /// Judges each session, and checks that every kind of case in `wanted` is among them often enough.
 fn over_sessions<K: Ord + Send + Debug>(wanted: &[K], judge: impl Fn(u64, &Played) -> K + Sync) {
-    let sessions: u64 = std::env::var("SESSIONS").map_or(300, |count| count.parse().unwrap());
+    let sessions = session_count();
     let mut tally = BTreeMap::new();
     for kind in (0..sessions).into_par_iter().map(|seed| judge(seed, &play(seed))).collect::<Vec<_>>() {
         *tally.entry(kind).or_insert(0) += 1;

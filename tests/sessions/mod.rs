@@ -10,6 +10,7 @@ mod pairing;
 mod retries;
 mod simulator;
 mod tool_lists;
+mod witnessed;
 mod wording;
 
 use jiff::Timestamp;

@@ -10,8 +10,8 @@ use crate::trail::{Attempt, Fate, Status, StepId, StepKind, ToolName, Trail, Tur
 /// How long a call may still be on its way after TrueForge gave up on it.
 const IN_FLIGHT: i64 = 1000;
 
-/// How long after its last event a turn that never ended is taken to have been able to call.
-const NEVER_ENDED: i64 = 60 * 60 * 1000;
+/// How long a turn whose end is not recorded is taken to have been able to call.
+pub const LONGEST_TURN: i64 = 60 * 60 * 1000;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Claims {
@@ -108,7 +108,7 @@ impl Claims {
             }
         }
         self.ends = self.ends.max(window.end);
-        window.end += if turn.status == Status::Open { NEVER_ENDED } else { 0 };
+        window.end += if turn.status == Status::Open { LONGEST_TURN } else { 0 };
         self.turns.push(TurnClaim { window, commands: None, is_active: false, ids });
         Some(())
     }

@@ -22,7 +22,7 @@ mod share;
 mod surplus;
 
 pub use attribution::Attribution;
-pub use claims::Claims;
+pub use claims::{Claims, LONGEST_TURN};
 pub use clock::Window;
 use jiff::Timestamp;
 pub use log::{SegmentRecords, Witnessed};

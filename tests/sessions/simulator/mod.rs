@@ -10,6 +10,7 @@ mod damage;
 mod recording;
 mod server;
 mod truth;
+mod witness;
 
 pub use damage::{Damage, damaged_log};
 pub use recording::Recording;
@@ -32,4 +33,11 @@ impl Played {
 
 pub fn play(seed: u64) -> Played {
     server::Server::new(seed).play()
+}
+
+/// A session behind a witness, which issues ids even where the connector has none.
+pub fn play_witnessed(seed: u64) -> Played {
+    let mut server = server::Server::new(seed);
+    server.stateless = false;
+    server.play()
 }

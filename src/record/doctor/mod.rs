@@ -1,5 +1,7 @@
 //! Whether a server is fit to be recorded, and what its agents could do with nobody asked.
 
+mod witness;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
@@ -82,6 +84,7 @@ pub fn examine(server: &Server, policy: &Policy) -> Vec<Claim> {
         Ok(agents) => claims.extend(agents.iter().map(|agent| gates(server, policy, agent.root(), &mut lists))),
         Err(failure) => claims.push(Claim::failed("agent", Unproven, failure.error.clone())),
     }
+    claims.extend(witness::claims(server, policy, agents.as_deref().unwrap_or_default()));
     claims
 }
 
