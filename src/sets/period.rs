@@ -51,7 +51,7 @@ fn add_witness_logs(terms: &Terms, outcomes: &mut Vec<Outcome>) {
 /// `outcomes` are those of the sessions judged alone.
 fn judge_sessions(terms: &Terms, mut outcomes: Vec<Outcome>, verify: impl Fn(&Terms) -> Vec<Outcome>) -> Vec<Outcome> {
     let log = terms.grounds().witness;
-    let record = None;
+    let record = log.and_then(|_| witness::whole_record(&outcomes));
     let believed = outcomes.iter_mut().filter(|outcome| is_believed(outcome));
     let summaries: Vec<_> = believed.filter_map(|outcome| outcome.summary.take()).collect();
     // A witness's probes bear on a shared state even where there is only one session.
