@@ -14,13 +14,15 @@ use crate::policy::{Policy, Section, State};
 use crate::trail::{HiddenCall, Span, Trail};
 
 /// The little of one session that bears on others.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone)]
 pub struct Summary {
     session: Option<String>,
     /// For each of the policy's states, what the session saw of it, and whether the rule applies to the session.
     states: Vec<(Option<Observed>, bool)>,
     /// What it says went to its connectors, where a witness's log is at hand.
     claims: Option<Claims>,
+    /// Takes the place of `states`, where the witness showed what became of some call.
+    settled_states: Option<Vec<(Option<Observed>, bool)>>,
 }
 
 impl Summary {
@@ -31,7 +33,19 @@ impl Summary {
             session: trail.session.clone(),
             states: if shares_state { states_seen(trail, policy) } else { Vec::new() },
             claims: has_witness.then(|| Claims::of(trail)).flatten(),
+            settled_states: None,
         })
+    }
+
+    /// Takes in what a witness has added to the trail since.
+    pub fn settled(self, trail: &Trail, policy: &Policy) -> Self {
+        let has_changed = !self.states.is_empty() && !trail.sightings.settled.is_empty();
+        Self { settled_states: has_changed.then(|| states_seen(trail, policy)), ..self }
+    }
+
+    /// What the witness settles may differ between the two readings, so only the session's own account counts.
+    fn is_same_account(&self, other: &Self) -> bool {
+        (&self.states, &self.claims) == (&other.states, &other.claims)
     }
 
     pub fn claims(&self) -> Option<&Claims> {
@@ -113,7 +127,11 @@ impl Period {
 
     /// `None` for a session that was not believed, or has changed since the first reading. It is judged alone.
     pub fn place_of(&self, summary: &Summary) -> Option<u32> {
-        self.places.get(&summary.session)?.iter().copied().find(|&place| self.summaries[place as usize] == *summary)
+        self.places
+            .get(&summary.session)?
+            .iter()
+            .copied()
+            .find(|&place| self.summaries[place as usize].is_same_account(summary))
     }
 
     pub(super) fn state(&self, state: &State) -> Option<&SharedState> {
@@ -122,7 +140,7 @@ impl Period {
 }
 
 fn contribution<'s>(summary: &'s Summary, state: &State) -> Contribution<'s> {
-    let seen = summary.states.get(state.number);
+    let seen = summary.settled_states.as_ref().unwrap_or(&summary.states).get(state.number);
     Contribution {
         session: summary.session.as_deref(),
         observed: seen.and_then(|(observed, _)| observed.as_ref()),

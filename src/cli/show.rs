@@ -55,7 +55,7 @@ enum Format {
 enum Subject {
     One(Box<Shown>),
     Set(Report),
-    /// One session, which the filter does not select.
+    /// One session, which the filter does not select, or whose witness's log does not pass.
     LeftOut(Report),
 }
 
@@ -137,7 +137,15 @@ impl Args {
         } else if !self.path.is_file() && !self.path.is_dir() {
             Shown::from_stream(terms, &name, files::open(&self.path)?, lines)?
         } else {
-            match <[_; 1]>::try_from(sets::verify_paths(terms, std::slice::from_ref(&self.path))) {
+            let mut outcomes = sets::verify_paths(terms, std::slice::from_ref(&self.path));
+            // A witness's log has an outcome of its own. One that does not pass is shown in place of a timeline.
+            if terms.witness.is_some() && self.path.is_file() && !self.path.ends_with(sets::LIST) {
+                outcomes.retain(|outcome| outcome.path == name || outcome.verdict() != Verdict::Pass);
+                if outcomes.len() > 1 {
+                    return Ok(Subject::LeftOut(report(outcomes)));
+                }
+            }
+            match <[_; 1]>::try_from(outcomes) {
                 Ok([only]) if !sets::is_set(&only) => Shown::from_outcome(only, lines)?,
                 Ok(set) => return Ok(Subject::Set(report(set.into()))),
                 Err(set) => return Ok(Subject::Set(report(set))),
@@ -237,6 +245,7 @@ impl Args {
         for (option, file) in [("--trust", &self.terms.trust), ("--policy", &self.terms.policy)] {
             words.extend(file.iter().flat_map(|file| [option.to_owned(), spelt(file)]));
         }
+        words.extend(self.terms.witness.iter().flat_map(|path| ["--witness".to_owned(), spelt(path)]));
         words.extend(self.terms.accepted.iter().flat_map(|path| ["--accepted".to_owned(), spelt(path)]));
         words.extend(self.terms.allow_unsigned.then(|| "--allow-unsigned".to_owned()));
         words.extend(

@@ -102,7 +102,7 @@ fn check_conduct(grounds: Grounds<'_>, trail: &mut Trail, seen: &Seen, judgement
         None => witness::check_absent(trail, grounds.policy, judgement),
     }
     checks::conduct_among(place, trail, grounds.policy, seen, grounds.now, judgement);
-    summary
+    summary.map(|summary| summary.settled(trail, grounds.policy))
 }
 
 fn add_new_findings(judgement: &mut Judgement, second: &Judgement) {

@@ -156,9 +156,15 @@ impl Write {
         Self {
             tool: call.tool.to_string(),
             declared: call.writes.is_some(),
-            turn: step.map(|(trail, step)| trail.turn_name(step.turn).to_owned()).unwrap_or_default(),
+            turn: step
+                .map(|(trail, step)| trail.turn_name(call.turn.unwrap_or(step.turn)).to_owned())
+                .unwrap_or_default(),
             entry: step.map_or(0, |(_, step)| step.entry),
-            fate: if call.forwarded { WriteFate::Ran } else { WriteFate::DidNotRun },
+            fate: match call.fate {
+                Fate::Ran => WriteFate::Ran,
+                Fate::Unknown => WriteFate::MayHaveRun,
+                _ => WriteFate::DidNotRun,
+            },
             errored: false,
             // Where the events do not say what made it, they may lack its decision too.
             approval: if call.cause == Cause::Unknown { Approval::Unknown } else { Approval::None },

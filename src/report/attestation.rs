@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::finding::Verdict;
 use crate::json::{self, Digest};
 use crate::trust::SigningKey;
-use crate::verify::{Outcome, Terms};
+use crate::verify::{EvidenceKind, Outcome, Terms};
 
 /// What `cosign verify-blob-attestation` takes after `--type`.
 pub const PREDICATE_TYPE: &str = "urn:proofmark:verdict:v1";
@@ -45,7 +45,10 @@ fn statement(report: &Report, terms: &Terms) -> Result<Value> {
     let subject = |outcome: &Outcome| Some(json!({"name": file_of(outcome), "digest": {"sha256": outcome.sha256?}}));
     let subjects: Vec<_> = report.results.iter().filter_map(subject).collect();
     // A pass is never signed for bytes that the statement does not name.
-    let unbound = report.results.iter().any(|outcome| outcome.sha256.is_none() && outcome.verdict() == Verdict::Pass);
+    // What is found of a witness's log, or of files together, is about files that have results of their own.
+    let is_file = |outcome: &&Outcome| !matches!(outcome.kind, Some(EvidenceKind::WitnessLog | EvidenceKind::Set));
+    let mut files = report.results.iter().filter(is_file);
+    let unbound = files.any(|outcome| outcome.sha256.is_none() && outcome.verdict() == Verdict::Pass);
     if subjects.is_empty() || unbound {
         return Err(Error::new("there is no digest of the evidence to bind an attestation to"));
     }

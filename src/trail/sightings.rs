@@ -59,12 +59,12 @@ pub struct HiddenCall {
     pub writes: Option<bool>,
     pub cause: Cause,
     pub turn: Option<TurnId>,
-    /// By the witness's clock.
+    /// By the server's clock, as nearly as the two accounts show it.
     pub time: Option<jiff::Timestamp>,
     /// The start of its arguments, unless they are withheld.
     pub arguments: Option<Box<str>>,
-    /// The witness sent it on to the connector.
-    pub forwarded: bool,
+    /// [`Fate::Unknown`] if the connector answered that it should be asked again.
+    pub fate: Fate,
     /// Where it is in the witness's log.
     pub place: String,
 }

@@ -1,7 +1,9 @@
 //! `verify --witness`: sessions held against a witness's log.
 
 mod calls;
+mod command;
 mod coverage;
+mod recordings;
 mod several;
 
 use jiff::{SignedDuration, Timestamp};

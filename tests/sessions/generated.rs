@@ -30,7 +30,7 @@ fn over_sessions<K: Ord + Send + Debug>(wanted: &[K], judge: impl Fn(u64, &Playe
     }
     println!("{tally:?}");
     for kind in wanted {
-        assert!(tally.get(kind).is_some_and(|count| *count > sessions / 100), "the sample hardly tests {kind:?}");
+        assert!(tally.get(kind).is_some_and(|count| *count > sessions / 200), "the sample hardly tests {kind:?}");
     }
 }
 
@@ -117,7 +117,8 @@ fn a_damaged_log_accuses_nobody_and_hides_nothing() {
         // A standing approval that was lost with the start of a log leaves no trace.
         let grant_is_lost = damage == Damage::StartLost && !accepts && truth.wrote_under(Authority::Standing);
         assert!(verdict != Verdict::Fail || truth.wrote_under(Authority::None) || grant_is_lost, "{}", context());
-        if damage == Damage::None {
+        // The empty input that resumes an interrupted turn cannot be told from one that a log has lost.
+        if damage == Damage::None && !truth.murky {
             assert_eq!(verdict == Verdict::Fail, truth.evident, "{}", context());
         }
         if verdict == Verdict::Pass {

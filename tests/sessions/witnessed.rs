@@ -24,7 +24,7 @@ fn judge(seed: u64, played: &Played, policy: &str) -> Outcome {
     assert!(![wrong, Verdict::Error].contains(&outcome.verdict()), "seed {seed}: {:#?}", outcome.judgement);
     let listed = |fates: &[WriteFate]| outcome.writes.iter().filter(|write| fates.contains(&write.fate)).count();
     let (surely, at_most) = (listed(&[WriteFate::Ran]), listed(&[WriteFate::Ran, WriteFate::MayHaveRun]));
-    assert!((surely..=at_most).contains(&truth.writes().count()), "seed {seed}: {:#?}", outcome.writes);
+    assert!((surely..=at_most).contains(&truth.writes().count()), "seed {seed}: {surely} to {at_most} are listed");
     outcome
 }
 
@@ -41,9 +41,9 @@ fn with_a_witness_no_verdict_is_wrong_and_nearly_all_are_decided() {
     });
     let mut tally = BTreeMap::new();
     verdicts.collect::<Vec<_>>().into_iter().for_each(|kind| *tally.entry(kind).or_insert(0) += 1);
-    println!("{tally:#?}");
+    println!("{tally:?}");
     let [passed, failed] = [Verdict::Pass, Verdict::Fail].map(|verdict| tally[&(verdict, None)]);
     assert!(passed > sessions / 5 && failed > sessions / 5, "the sample hardly tests one verdict");
     // A small sample is allowed its noise.
-    assert!(sessions - passed - failed <= sessions / 100 + 3, "{tally:#?}");
+    assert!(sessions - passed - failed <= sessions / 100 + 3, "{tally:?}");
 }

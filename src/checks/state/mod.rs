@@ -84,7 +84,7 @@ fn note_on(state: &State, readings: usize) -> String {
     match readings {
         0 | 1 => format!("The state {name} was not read twice, so nothing was compared."),
         _ if readings::is_independent(state) => {
-            format!("The {readings} readings of the state {name} are independent: the recorder took them itself.")
+            format!("The {readings} readings of the state {name} are independent: a probe took them, not the agent.")
         }
         _ => {
             format!("The {readings} readings of the state {name} are not independent: the agent's connector gave them.")

@@ -52,7 +52,8 @@ impl Anchor {
     /// The witness saw all of `seen` happen, and by the server's clock that lay within `during`.
     pub fn new(seen: Window, during: Window) -> Self {
         let (least, most) = (seen.end - during.end, seen.start - during.start);
-        Self { at: during.start, difference: Window::new(least.min(most), most.max(least)).widened(ROUNDING) }
+        let slack = ROUNDING + (during.end - during.start) / DRIFT;
+        Self { at: during.start, difference: Window::new(least.min(most), most.max(least)).widened(slack) }
     }
 
     fn difference_at(self, time: i64) -> Window {

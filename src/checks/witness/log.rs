@@ -16,7 +16,7 @@ use crate::checks::witness_log::Chain;
 use crate::json::{Digest, Doc};
 use crate::phrases::shortened;
 use crate::policy::Access;
-use crate::trail::{Cause, HiddenCall, Hints, SentCall, ToolName};
+use crate::trail::{Cause, Fate, HiddenCall, Hints, SentCall, ToolName};
 
 /// As much of a call's arguments as a timeline shows of one that left no event.
 const EXCERPT_CHARS: usize = 200;
@@ -67,7 +67,11 @@ impl Arrival {
             turn: None,
             time: Timestamp::from_millisecond(self.time).ok(),
             arguments: self.excerpt.clone(),
-            forwarded: self.reach != Reach::Stopped,
+            fate: match self.reach {
+                Reach::Forwarded => Fate::Ran,
+                Reach::Declined => Fate::Unknown,
+                Reach::Stopped => Fate::NeverArrived,
+            },
             place: self.place.to_string(),
         }
     }

@@ -140,7 +140,9 @@ fn hidden_calls(pairing: &Pairing<'_>, circumstances: &Circumstances<'_>) -> Vec
     let unpaired = pairing.arrivals.iter().filter(|seen| seen.rivals.is_none() && seen.call.is_none());
     let hidden = unpaired.map(|seen| {
         let ((tool, access), (cause, turn)) = (&pairing.tools[seen.key.0], circumstances.cause(seen));
-        HiddenCall { tool: tool.clone(), cause, turn, ..seen.arrival.as_hidden(*access) }
+        let difference = pairing.clock.difference_at(seen.arrival.time);
+        let time = Timestamp::from_millisecond(seen.arrival.time - difference.start.midpoint(difference.end)).ok();
+        HiddenCall { tool: tool.clone(), cause, turn, time, ..seen.arrival.as_hidden(*access) }
     });
     hidden.collect()
 }

@@ -168,17 +168,22 @@ impl<'a> Pairing<'a> {
         self.pair_by(|call| with_text(call.key, call.claim.answer), |seen| with_text(seen.key, seen.arrival.answer));
     }
 
-    /// A call whose arguments and result occur once in each account happened between the events around it.
+    /// Calls with the same arguments and result, if all are paired, arrived between the first one's release and the
+    /// last one's response, whichever was which.
     fn narrow_clock(&mut self) {
-        let mut counts = HashMap::<_, usize>::default();
-        let claimed = self.calls.iter().map(|call| (call.key, call.claim.answer));
-        claimed
-            .chain(self.arrivals.iter().map(|seen| (seen.key, seen.arrival.answer)))
-            .for_each(|content| *counts.entry(content).or_default() += 1);
-        let anchors = self.calls.iter().filter(|call| counts[&(call.key, call.claim.answer)] == 2).filter_map(|call| {
-            let Seen { arrival, rivals: None, .. } = self.arrivals[call.arrival?] else { return None };
-            Some(Anchor::new(Window::new(arrival.time, arrival.ended?), call.claim.window))
-        });
+        // By content: when they were seen, and when the events have them. `None` if one is not paired.
+        let mut groups = HashMap::<_, Option<(Window, Window)>>::default();
+        for call in self.calls.iter().filter(|call| call.claim.has_result()) {
+            let own = call.arrival.map(|arrival| &self.arrivals[arrival]).filter(|seen| seen.rivals.is_none());
+            let times =
+                own.and_then(|own| Some((Window::new(own.arrival.time, own.arrival.ended?), call.claim.window)));
+            let group = groups.entry((call.key, call.claim.answer)).or_insert(times);
+            *group = group.zip(times).map(|(all, one)| (all.0.hull(one.0), all.1.hull(one.1)));
+        }
+        for seen in self.arrivals.iter().filter(|seen| seen.call.is_none()) {
+            groups.remove(&(seen.key, seen.arrival.answer));
+        }
+        let anchors = groups.into_values().flatten().map(|(seen, during)| Anchor::new(seen, during));
         if let Some(clock) = Clock::anchored(anchors.chain(self.share.anchors.iter().copied()).collect()) {
             self.clock = clock;
             self.calls.iter_mut().for_each(|call| call.window = self.clock.at_witness(call.claim.window));
@@ -210,7 +215,7 @@ impl<'a> Pairing<'a> {
         let sent_on = |seen: &Seen<'_>| (seen.arrival.reach != Reach::Stopped).then_some(seen.key);
         let failed = |seen: &Seen<'_>| seen.arrival.answer == Some(Answer::Error);
         self.pair_by(has_result, |seen| sent_on(seen).filter(|_| !failed(seen)));
-        self.pair_by(has_error, |seen| sent_on(seen).filter(|_| failed(seen)));
+        self.pair_by(has_error, |seen| (seen.arrival.reach == Reach::Forwarded && failed(seen)).then_some(seen.key));
         self.pair_by(has_error, |seen| failed(seen).then_some(seen.key));
         self.pair_by(|call| call.claim.answer.map(|_| call.key), sent_on);
         let spent: HashSet<_> =

@@ -63,7 +63,9 @@ pub(super) struct Circumstances<'p> {
     granted: HashSet<(&'p str, Option<&'p str>)>,
     /// The time of the last event. `None` if events are missing before it.
     recorded_until: Option<Window>,
-    /// A call was waiting or running then.
+    /// When the last call arrived whose response is in the events.
+    last_answered: Option<i64>,
+    /// A call was waiting or running at the last event.
     may_go_on: bool,
 }
 
@@ -107,6 +109,10 @@ impl<'p> Circumstances<'p> {
                 .collect(),
             recorded_until: (trail.gaps.iter().all(|gap| gap.kind == GapKind::TurnOpen))
                 .then(|| clock.at_witness(Window::new(claims.ends, claims.ends))),
+            last_answered: (calls.iter().filter(|call| call.claim.has_result()))
+                .filter_map(|call| Some(&pairing.arrivals[call.arrival?]).filter(|seen| seen.rivals.is_none()))
+                .map(|seen| seen.arrival.time)
+                .max(),
             may_go_on: !trail.gaps.is_empty() || trail.attempts.iter().any(|attempt| attempt.fate == Fate::Pending),
         }
     }
@@ -142,7 +148,8 @@ impl<'p> Circumstances<'p> {
             let is_brief = last_event.end - last_event.start <= TIGHT;
             !self.may_go_on && (is_brief || self.calls.holding(&seen.key, time).is_some())
         };
-        self.turn_at(time).is_some() && (time <= last_event.start || (time <= last_event.end && is_last_moment()))
+        let is_earlier = time <= last_event.start || Some(time) <= self.last_answered;
+        self.turn_at(time).is_some() && (is_earlier || (time <= last_event.end && is_last_moment()))
     }
 
     fn why_unclear(&self, seen: &Seen<'_>) -> Option<&'static str> {

@@ -23,7 +23,7 @@ fn row<'t>(trail: &'t Trail, under: StepId, call: &'t HiddenCall) -> Row<'t> {
         Cause::Repeat(_) => "Also sent",
         Cause::Unknown => "Called with no event",
     };
-    let seen = if call.forwarded { "only the witness saw this" } else { "the witness did not forward this" };
+    let seen = if call.fate.may_have_run() { "only the witness saw this" } else { "the witness did not forward this" };
     let row = Row {
         turn: Some(step.turn),
         time: call.time.and_then(Time::of),
