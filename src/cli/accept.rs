@@ -75,7 +75,7 @@ impl Args {
 
         let path = self.path_for(&statement)?;
         files::refuse_overwriting(&path, outcomes.iter().map(|outcome| &outcome.path))?;
-        let key = self.key.load()?;
+        let key = self.key.load_any()?;
         NewFile::save(&path, statement.sign(&key)?.as_bytes(), Existing::from_force(self.force), Readers::Anyone)?;
         console::tell(format_args!(
             "Accepted {} in {}: {}",

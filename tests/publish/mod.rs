@@ -1,6 +1,7 @@
 //! From recorded sessions to a public folder, and from there into other people's tools.
 
 mod attestation;
+mod decisions;
 mod guard;
 mod laundering;
 #[cfg(unix)]

@@ -14,6 +14,7 @@ use crate::bundle::Head;
 use crate::checks::completeness::NO_TURNS;
 use crate::error::{Context, Result};
 use crate::finding::{Check, Finding, Verdict};
+use crate::json::Digest;
 use crate::verify::scope::check::{self, Present, ScopeTerms};
 use crate::verify::scope::{FILE, SignedScope, State};
 use crate::verify::{Outcome, Terms};
@@ -41,10 +42,12 @@ pub(super) fn hold_to_statements(
     outcomes: &mut Vec<Outcome>,
     set: &mut Outcome,
 ) {
+    let stamped = statements.iter().map(|bytes| terms.dates.judged_at(Digest::of(bytes), terms.now));
+    let signed_by = stamped.max().unwrap_or(terms.now);
     let opened = statements.iter().map(|bytes| SignedScope::open(bytes).map_err(|finding| set.judgement.add(*finding)));
     let statements: Vec<_> = opened.flatten().collect();
     let bundles: Vec<_> = outcomes.iter().filter_map(present).collect();
-    let scope_terms = ScopeTerms { anchor: &terms.anchor, rule: &terms.policy.scope, now: terms.now };
+    let scope_terms = ScopeTerms { anchor: &terms.anchor, rule: &terms.policy.scope, now: terms.now, signed_by };
     let others = outcomes.iter().filter(|outcome| present(outcome).is_none() && outcome.segment.is_none()).count();
     let held = check::check(&statements, &bundles, others, scope_terms);
     set.judgement.merge(held.judgement);

@@ -38,6 +38,8 @@ pub struct ScopeTerms<'t> {
     pub anchor: &'t Anchor,
     pub rule: &'t ScopeRule,
     pub now: Timestamp,
+    /// When the recorder's key must be valid: once every statement was time-stamped, or else now.
+    pub signed_by: Timestamp,
 }
 
 /// What the check came to.
@@ -141,7 +143,7 @@ fn recorder(
     mut sealers: impl Iterator<Item = PublicKey>,
     terms: ScopeTerms<'_>,
 ) -> Result<Signer, String> {
-    let signer = terms.anchor.signer(signed.key, Purpose::Seal, terms.now).map_err(|finding| finding.message)?;
+    let signer = terms.anchor.signer(signed.key, Purpose::Seal, terms.signed_by).map_err(|finding| finding.message)?;
     match sealers.find(|sealer| *sealer != signed.key) {
         Some(other) => Err(format!("it is signed by {signer}, and a bundle in it was sealed by {other}")),
         None => Ok(signer),
