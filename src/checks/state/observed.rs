@@ -61,12 +61,15 @@ impl Act {
     }
 }
 
+/// An entry that looks like a reading, and why it is none.
+pub type UnreadEntry = (u32, Unread);
+
 pub fn digest_of(value: &str) -> Digest {
     Digest::parse(value).unwrap_or_else(|| Digest::of(value))
 }
 
 /// Also gives the entries that look like readings and are none, by the session's own timeline.
-pub fn observe(case: &Case<'_>, state: &State, clock: &Clock) -> (Observed, Vec<(Span, (u32, Unread))>) {
+pub fn observe(case: &Case<'_>, state: &State, clock: &Clock) -> (Observed, Vec<(Span, UnreadEntry)>) {
     let (mut observed, mut unread) = (Observed::default(), Vec::new());
     for (span, reading) in readings::readings(case, state, &readings::writes(case, state)).items {
         match reading.value {
