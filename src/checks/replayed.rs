@@ -41,7 +41,7 @@ pub fn check(trail: &Trail, policy: &Policy, comparing: bool, judgement: &mut Ju
     }
     let sources: Vec<_> = trail.sources().filter_map(|source| source.sha256.as_deref()).collect();
     judgement.note(format_args!(
-        "Calls sent: {calls}, of which writes: {writes}. Their approvals are in the sources: sha256 {}.",
+        "Calls sent: {calls}, of which writes: {writes}. Whether they were approved is for their sources to show: sha256 {}.",
         sources.join(", ")
     ));
     if let left_out @ 1.. = left_out(trail) {

@@ -13,7 +13,6 @@ use super::Catalog;
 use crate::finding::Judgement;
 use crate::policy::Policy;
 use crate::trail::Trail;
-pub use crate::trail::{Notice, What};
 
 crate::finding::codes! {
     SIGNATURE_MISSING = "approver-signature-missing", Approvals, Unproven,
