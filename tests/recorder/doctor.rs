@@ -88,3 +88,19 @@ fn it_says_which_connectors_are_witnessed_and_asks_for_a_preloaded_tool() {
     site.home.write("policy.toml", "[witness]\nconnectors = ['inventory', 'mail']");
     site.run(&["doctor", "--policy", "policy.toml"]).says("none answers from here for mail");
 }
+
+#[test]
+fn it_says_what_no_gate_can_cover() {
+    let (server, site) = StandIn::start();
+    let doctor = |version, preload: bool| {
+        let mut spec = spec(&GATED);
+        spec["mcp_servers"][0]["preload"] = preload.into();
+        server.forge().agents.insert("a".to_owned(), json!({"id": "a", "name": "a", "manifest": spec}));
+        server.forge().version = version;
+        site.run(&["doctor"]).exits(0).stdout
+    };
+    for (said, expected) in [(doctor("0.185.1", false), true), (doctor("0.3.0", true), false)] {
+        let lines = ["set preload on inventory", "memory_add and push_artifact"];
+        assert_eq!(lines.map(|line| said.contains(line)), [expected; 2], "{said}");
+    }
+}
