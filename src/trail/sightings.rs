@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 
-use super::{Doubt, Fate, StepId, ToolName, Trail, TurnId};
+use super::{Cover, Doubt, Fate, StepId, ToolName, Trail, TurnId};
 
 #[derive(Debug, Clone, Default)]
 pub struct Sightings {
@@ -21,12 +21,14 @@ pub struct Settled {
     pub fate: Fate,
     /// The witness saw every time that it was sent, so a sign of a repeat means nothing more.
     pub is_counted: bool,
+    /// It arrived before its standing approval expired.
+    pub is_granted: bool,
 }
 
 impl Trail {
     /// Makes this the fuller account.
     pub fn add_sightings(&mut self, sightings: Sightings) {
-        for &Settled { attempt, fate, is_counted } in &sightings.settled {
+        for &Settled { attempt, fate, is_counted, is_granted } in &sightings.settled {
             let Some(attempt) = self.attempts.get_mut(attempt) else { continue };
             let stays_open = |doubt: &Doubt| match doubt {
                 Doubt::Resumed(_) | Doubt::Reconnected(_) | Doubt::Retried(_) => !is_counted,
@@ -34,6 +36,7 @@ impl Trail {
                 _ => fate == Fate::Unknown,
             };
             (attempt.fate, attempt.doubt) = (fate, attempt.doubt.filter(stays_open));
+            attempt.standing.iter_mut().filter(|_| is_granted).for_each(|(_, cover)| *cover = Cover::Certain);
         }
         self.sightings = sightings;
     }

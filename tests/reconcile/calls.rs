@@ -44,7 +44,7 @@ fn a_silent_retry_fails_only_if_the_first_call_was_taken() {
         scene.connect().arrives(SET_STOCK, stock(1), text("ok")).store_id().respond("a", "ok").done().verify("")
     };
     assert_found(&retried(Answer::SessionLost), Fail, &["witness-write-repeated"]);
-    assert_found(&retried(Answer::NotFound), Unproven, &["witness-write-unclear", "write-may-have-repeated"]);
+    assert_found(&retried(Answer::NotFound), Unproven, &["witness-write-declined"]);
 }
 
 #[test]

@@ -15,7 +15,7 @@ use crate::checks::case::ENTRIES_NAMED;
 use crate::finding::Finding;
 use crate::phrases::counted;
 use crate::policy::Access;
-use crate::trail::{Fate, Settled};
+use crate::trail::{Expiry, Fate, Settled, StepKind};
 
 pub(super) fn findings(pairing: &Pairing<'_>, coverage: &Coverage<'_>) -> Vec<Finding> {
     let unpaired = pairing.arrivals.iter().filter(|seen| seen.call.is_none());
@@ -81,7 +81,7 @@ pub(super) fn settle(pairing: &Pairing<'_>, coverage: &Coverage<'_>, surplus: &[
     let loose = sent_on().filter(|(seen, _)| !is_spoken_for(seen.call));
     let loose = Windows::new(loose.map(|(seen, _)| (seen.key, at(seen.arrival.time), 0)));
     let doubted: HashSet<_> = sent_on()
-        .filter(|(_, surplus)| surplus.is_some_and(|surplus| !surplus.is_shown()))
+        .filter(|(_, surplus)| surplus.is_some_and(|surplus| !surplus.is_shown() && surplus != Surplus::Declined))
         .map(|(seen, _)| seen.key.0)
         .collect();
     let in_place_of: HashSet<_> = surplus
@@ -106,8 +106,9 @@ pub(super) fn settle(pairing: &Pairing<'_>, coverage: &Coverage<'_>, surplus: &[
         let never_arrived = is_counted && !could_be_any && !call.claim.has_result();
         let fate =
             (arrived.then_some(Fate::Ran)).or(never_arrived.then_some(Fate::NeverArrived)).unwrap_or(call.attempt.fate);
-        let changes = fate != call.attempt.fate || (is_counted && call.attempt.doubt.is_some());
-        changes.then_some(Settled { attempt: call.claim.attempt, fate, is_counted })
+        let is_granted = arrived && came_before_expiry(pairing, call);
+        let changes = is_granted || fate != call.attempt.fate || (is_counted && call.attempt.doubt.is_some());
+        changes.then_some(Settled { attempt: call.claim.attempt, fate, is_counted, is_granted })
     };
     pairing
         .calls
@@ -115,4 +116,13 @@ pub(super) fn settle(pairing: &Pairing<'_>, coverage: &Coverage<'_>, surplus: &[
         .filter(|call| call.claim.may_have_run && pairing.access(call.key) != Access::Read)
         .filter_map(settle)
         .collect()
+}
+
+/// Whether the call is under a standing approval that had not yet expired when it arrived.
+fn came_before_expiry(pairing: &Pairing<'_>, call: &Call<'_>) -> bool {
+    let trail = pairing.trail;
+    let Some(StepKind::Grant(index)) = call.attempt.standing.map(|(grant, _)| trail[grant].kind) else { return false };
+    let grant = trail.grants[index as usize];
+    let (Expiry::At(end), Some(arrival), false) = (grant.expiry, call.arrival, grant.listed_only) else { return false };
+    pairing.arrivals[arrival].arrival.time < end.millis() + pairing.clock.difference_at(end.millis()).start
 }

@@ -56,7 +56,7 @@ pub(super) struct Seen<'a> {
     pub has_allow: bool,
 }
 
-/// One decision to allow, over every attempt that went on it, or one attempt under a standing approval.
+/// One decision to allow, or one call under a standing approval, over every attempt that went on it.
 pub(super) struct Allow {
     pub key: Key,
     pub window: Window,
@@ -199,7 +199,7 @@ impl<'a> Pairing<'a> {
             }
             let next = self.allows.len();
             let decision = call.attempt.decision.filter(|_| call.attempt.allowed);
-            let allow = decision.map_or(next, |decision| *by_decision.entry(decision).or_insert(next));
+            let allow = *by_decision.entry(decision.unwrap_or(call.attempt.call)).or_insert(next);
             match self.allows.get_mut(allow) {
                 Some(earlier) => (earlier.window, earlier.call) = (earlier.window.hull(call.window), number),
                 None => self.allows.push(Allow { key: call.key, window: call.window, call: number, is_spent: false }),

@@ -79,7 +79,9 @@ impl Share {
     pub(super) fn take(&mut self, claims: &Claims, log: &Witnessed, fit: Fit) {
         self.own.push(fit.connection);
         self.by_turn[fit.turn].push(fit.connection);
-        self.anchors.push(opening(&log.connections[fit.connection], claims.turns[fit.turn].window));
+        // A whole turn is a loose anchor, of use only where there is no other bound.
+        let anchor = opening(&log.connections[fit.connection], claims.turns[fit.turn].window);
+        self.anchors.extend((self.clock == Clock::Unknown).then_some(anchor));
     }
 
     /// The witness's name for a connector of the session.

@@ -4,7 +4,8 @@
 //! |---|---|---|
 //! | May be another session's | [`Surplus::Unattributed`] | unproven |
 //! | Came when the evidence has no turn, or the evidence has gaps | [`Surplus::NotRecorded`] | unproven |
-//! | Was declined by the server, or an allow may fit it after all | [`Surplus::Unclear`] | unproven |
+//! | Got the answer that it should be sent again | [`Surplus::Declined`] | unproven |
+//! | May have an allow after all | [`Surplus::Unclear`] | unproven |
 //! | Is a call of the events that had no allow | [`Surplus::Unapproved`] | fail |
 //! | Has the content of an allow that was in force and spent | [`Surplus::Repeated`] | fail |
 //! | Came in the place of a call to its tool that never arrived | [`Surplus::OtherArguments`] | fail |
@@ -24,7 +25,7 @@ use super::matching::Windows;
 use super::pairing::{Call, Key, Pairing, Seen};
 use crate::finding::{Code, Finding};
 use crate::policy::Access;
-use crate::trail::{Attempt, Cause, Fate, GapKind, TurnId};
+use crate::trail::{Attempt, Cause, Expiry, Fate, GapKind, StepKind, Time, TurnId};
 
 /// Bounds on the clocks that are wider than this cannot tell the end of a session from what came next.
 const TIGHT: i64 = 1000;
@@ -34,6 +35,7 @@ const TIGHT: i64 = 1000;
 pub(super) enum Surplus {
     Unattributed { rivals: usize },
     NotRecorded,
+    Declined,
     Unclear(&'static str),
     Unapproved(usize),
     Repeated(usize),
@@ -59,8 +61,8 @@ pub(super) struct Circumstances<'p> {
     misplaced: HashSet<Key>,
     unspent: HashSet<Key>,
     inexact: HashSet<usize>,
-    /// The tools that a standing approval names. `None` may be any.
-    granted: HashSet<(&'p str, Option<&'p str>)>,
+    /// When a standing approval may have been in force, by connector and tool. `None` may be any tool.
+    granted: Windows<(&'p str, Option<&'p str>)>,
     /// The time of the last event. `None` if events are missing before it.
     recorded_until: Option<Window>,
     /// When the last call arrived whose response is in the events.
@@ -102,11 +104,7 @@ impl<'p> Circumstances<'p> {
             inexact: calls_that(|call| !call.claim.is_exact && call.arrival.is_none())
                 .map(|(call, _)| call.key.0)
                 .collect(),
-            granted: trail
-                .grants
-                .iter()
-                .map(|grant| (trail.name(grant.server), grant.tool.map(|tool| trail.name(tool))))
-                .collect(),
+            granted: grants(pairing),
             recorded_until: (trail.gaps.iter().all(|gap| gap.kind == GapKind::TurnOpen))
                 .then(|| clock.at_witness(Window::new(claims.ends, claims.ends))),
             last_answered: (calls.iter().filter(|call| call.claim.has_result()))
@@ -128,6 +126,9 @@ impl<'p> Circumstances<'p> {
         }
         if !self.is_recorded(seen) {
             return Some(Surplus::NotRecorded);
+        }
+        if seen.arrival.reach == Reach::Declined {
+            return Some(Surplus::Declined);
         }
         let ungated = seen.call.filter(|&call| self.pairing.calls[call].allow.is_none());
         let surplus = (self.why_unclear(seen).map(Surplus::Unclear))
@@ -154,15 +155,18 @@ impl<'p> Circumstances<'p> {
 
     fn why_unclear(&self, seen: &Seen<'_>) -> Option<&'static str> {
         let tool = &self.pairing.tools[seen.key.0].0;
-        let is_granted = |name| self.granted.contains(&(tool.server.as_deref().unwrap_or_default(), name));
+        let (connector, time) = (tool.server.as_deref().unwrap_or_default(), seen.arrival.time);
+        let is_granted =
+            [None, Some(&*tool.name)].into_iter().any(|name| self.granted.holding(&(connector, name), time).is_some());
+        // A standing approval may open the gate to a script, but it does not cover one call twice.
+        let is_repeat = self.allows.holding(&seen.key, time).is_some() && self.command_at(time).is_none();
         let reasons = [
-            (seen.arrival.reach == Reach::Declined, "the server answered that it should be asked again"),
             (
                 self.misplaced.contains(&seen.key),
                 "the events have that call at another time, so a clock may have been set",
             ),
             (self.inexact.contains(&seen.key.0), "the events do not hold the exact arguments of a call to that tool"),
-            (is_granted(None) || is_granted(Some(&tool.name)), "a standing approval may cover it"),
+            (is_granted && !is_repeat, "a standing approval may cover it"),
         ];
         reasons.into_iter().find_map(|(applies, why)| applies.then_some(why))
     }
@@ -215,8 +219,19 @@ impl<'p> Circumstances<'p> {
 impl Surplus {
     /// It is shown to be this session's, and to have had no allow.
     pub fn is_shown(self) -> bool {
-        !matches!(self, Self::Unattributed { .. } | Self::NotRecorded | Self::Unclear(_))
+        !matches!(self, Self::Unattributed { .. } | Self::NotRecorded | Self::Declined | Self::Unclear(_))
     }
+}
+
+fn grants<'p>(Pairing { trail, clock, .. }: &Pairing<'p>) -> Windows<(&'p str, Option<&'p str>)> {
+    Windows::new(trail.steps.iter().filter_map(|step| {
+        let StepKind::Grant(index) = step.kind else { return None };
+        let grant = trail.grants[index as usize];
+        let at_witness = |time: Time| clock.at_witness(Window::new(time.millis(), time.millis() + TIGHT));
+        let start = step.time.filter(|_| !grant.listed_only).map_or(i64::MIN, |given| at_witness(given).start);
+        let end = if let Expiry::At(end) = grant.expiry { at_witness(end).end } else { i64::MAX };
+        Some(((trail.name(grant.server), grant.tool.map(|tool| trail.name(tool))), Window::new(start, end), 0))
+    }))
 }
 
 fn wording(surplus: Surplus, access: Access, attempt: Option<&Attempt>) -> (&'static Code, String) {
@@ -230,6 +245,9 @@ fn wording(surplus: Surplus, access: Access, attempt: Option<&Attempt>) -> (&'st
         }
         Surplus::NotRecorded => {
             (&WRITE_NOT_RECORDED, "reached its connector from this session, at a time of which events are missing")
+        }
+        Surplus::Declined => {
+            (&WRITE_DECLINED, "reached its connector with no allow of its own, and was told to ask again")
         }
         Surplus::Unclear(why) => {
             return (&WRITE_UNCLEAR, format!("reached its connector with no allow of its own, but {why}"));
