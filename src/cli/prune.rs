@@ -21,13 +21,21 @@ pub struct Args {
     #[arg(value_name = "DIR")]
     folder: PathBuf,
     /// Delete the sessions last active before then: 2027-01-31, 2027-01-31T09:00Z, or a time ago such as 400d
-    #[arg(long, value_name = "TIME", value_parser = moment)]
+    #[arg(long, value_name = "TIME", value_parser = cutoff)]
     before: Timestamp,
     /// Only print the sessions that would go
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
     key: KeyArgs,
+}
+
+/// `6m` is six minutes. Typed for six months, it would delete the whole record.
+fn cutoff(text: &str) -> Result<Timestamp, &'static str> {
+    match text.parse::<jiff::Span>() {
+        Ok(span) if span.get_minutes() != 0 => Err("m stands for minutes: write months as 6mo, or give days or a date"),
+        _ => moment(text),
+    }
 }
 
 impl Args {

@@ -191,6 +191,7 @@ fn pruned_sessions_stay_out_until_they_are_used_again() {
     site.run(&["keygen", "-o", "other"]).exits(0);
     prune(&["--key", "other"]).exits(2).says("not among the trusted");
     site.run(&["prune", "log", "--before", "2999-01-01"]).exits(2).says("in the future");
+    site.run(&["prune", "log", "--before", "6m"]).exits(2).says("write months as 6mo");
     site.run(&["verify", "log"]).exits(0).says("3 recorded");
 
     prune(&[]).exits(0).says("Deleted 2 sessions");
