@@ -141,9 +141,10 @@ impl FolderArgs {
 
 fn sum_up(tally: Tally, folder: &Path, follow: bool) -> String {
     let (folder, bundles) = (folder.display(), counted(tally.bundles, "bundle"));
-    let empty = (tally.empty > 0)
-        .then(|| format!(" The statement counts {} as empty.", counted(tally.empty, "session")))
-        .unwrap_or_default();
+    let empty = match tally.empty {
+        0 => String::new(),
+        count => format!(" The statement counts {} as empty.", counted(count, "session")),
+    };
     match tally.bundles {
         0 if tally.failures + tally.empty == 0 => "No visible session matches.".to_owned(),
         0 => format!("Nothing was recorded.{empty}"),
