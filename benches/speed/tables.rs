@@ -3,10 +3,12 @@
 use std::path::Path;
 use std::time::Duration;
 
+use proofmark::bundle::{Header, MadeBy};
+
 use crate::measure::{Row, table};
 use crate::sessions::{self, Shape};
 use crate::support::http::Stub;
-use crate::support::session::SESSION;
+use crate::support::session::{SESSION, Session, bundle_under, message};
 
 pub const PROOFMARK: &str = env!("CARGO_BIN_EXE_proofmark");
 const VERIFY_RECEIPT: &str = env!("CARGO_BIN_EXE_verify-receipt");
@@ -18,7 +20,7 @@ pub struct Bench {
 
 type Table = fn(&Bench);
 
-pub const TABLES: [(&str, Table); 11] = [
+pub const TABLES: [(&str, Table); 12] = [
     ("verify", verify),
     ("import", import),
     ("cold", cold),
@@ -30,6 +32,7 @@ pub const TABLES: [(&str, Table); 11] = [
     ("witness", crate::witness::witness),
     ("shapes", shapes),
     ("scale", scale),
+    ("year", year),
 ];
 
 impl Bench {
@@ -218,4 +221,34 @@ fn scale(_: &Bench) {
         3,
         &[hashing("huge.jsonl"), verifying("`proofmark verify`", "huge.jsonl"), import],
     );
+}
+
+/// The second table has four times the sessions of the first, and should show four times the time.
+fn year(_: &Bench) {
+    let mut session = Session::new();
+    session.turn([message("Set it.")]).approved("c", "inventory/set_stock", serde_json::json!({}), "{}").done();
+    let entries =
+        serde_json::to_string(&session.entries().into_iter().map(|(_, value)| value).collect::<Vec<_>>()).unwrap();
+    let kinds = || session.entries().into_iter().map(|(kind, _)| kind);
+    std::fs::create_dir("year").unwrap();
+    for (from, to) in [(0, 25_000), (25_000, 100_000)] {
+        for id in (from..to).map(|number| format!("{number:026}")) {
+            let values: Vec<serde_json::Value> = serde_json::from_str(&entries.replace(SESSION, &id)).unwrap();
+            let bundle = bundle_under(
+                &Header::new(MadeBy::Record, Some(id.clone()), None),
+                &kinds().zip(values).collect::<Vec<_>>(),
+            );
+            std::fs::write(format!("year/{id}.jsonl"), bundle).unwrap();
+        }
+        Row::new("sealing", PROOFMARK, "seal year --key key --force --private").run();
+        let listing = |format| {
+            Row::new(
+                format!("`proofmark writes --format {format}`"),
+                PROOFMARK,
+                &format!("writes year --format {format} {}", trusting()),
+            )
+        };
+        let rows = [verifying("`proofmark verify`", "year"), listing("csv"), listing("json")];
+        table(&format!("A set of {to} sessions with one write each"), 1, &rows);
+    }
 }
