@@ -14,6 +14,7 @@ use crate::finding::Verdict;
 use crate::policy::Policy;
 use crate::report::{Format, Report, attestation};
 use crate::sets;
+use crate::timestamp::Roots;
 use crate::trust::Trust;
 use crate::verify::Terms;
 
@@ -31,6 +32,8 @@ pub struct Args {
     #[command(flatten)]
     terms: TermsArgs,
     #[command(flatten)]
+    stamps: StampArgs,
+    #[command(flatten)]
     report: ReportArgs,
     #[command(flatten)]
     selection: SelectionArgs,
@@ -44,12 +47,21 @@ impl Args {
             previous: self.previous.clone(),
             digests: self.report.needs_digests(),
             receipts: self.receipts.load(&self.paths),
-            ..self.terms.load()?
+            ..self.terms.load_dated(&self.stamps)?
         };
         let selection = self.selection.load()?;
         let report = Report::new(&terms, sets::verify_paths(&terms, &self.paths));
         self.report.emit(&terms, report.narrowed(&terms, selection))
     }
+}
+
+/// Whose time stamps count.
+#[derive(clap::Args, Default)]
+#[command(about = None, long_about = None)]
+pub struct StampArgs {
+    /// Require a time stamp by an authority whose certificate or root is in this file, and judge keys at that time
+    #[arg(long, value_name = "FILE")]
+    tsa: Option<PathBuf>,
 }
 
 /// On what terms to verify.
@@ -83,6 +95,10 @@ pub struct TermsArgs {
 
 impl TermsArgs {
     pub fn load(&self) -> Result<Terms> {
+        self.load_dated(&StampArgs::default())
+    }
+
+    pub fn load_dated(&self, stamps: &StampArgs) -> Result<Terms> {
         if self.server.server.is_some() && !self.live {
             return Err(Error::new("--server is used only with --live").hint("add --live to compare with that server"));
         }
@@ -100,8 +116,11 @@ impl TermsArgs {
                 .unwrap_or_default()
                 .with_decisions(&self.decisions)?,
             live: self.live.then(|| self.server.connect()).transpose()?,
+            tsa: stamps.tsa.as_deref().map(Roots::load).transpose()?.map(Into::into),
             ..Terms::new(anchor)
         };
+        // A witness's keys are judged as its log is read.
+        let terms = sets::stamps::dated(&terms, &self.witness).unwrap_or(terms);
         self.accepted.iter().try_fold(terms.with_witness(&self.witness)?, |terms, path| terms.with_accepted(path))
     }
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::console;
 use super::receipt::ReceiptArgs;
 use super::selection::SelectionArgs;
-use super::verify::{AttestArgs, TermsArgs};
+use super::verify::{AttestArgs, StampArgs, TermsArgs};
 use crate::error::Result;
 use crate::finding::Verdict;
 use crate::policy::ToolPattern;
@@ -34,6 +34,8 @@ pub struct Args {
     #[command(flatten)]
     terms: TermsArgs,
     #[command(flatten)]
+    stamps: StampArgs,
+    #[command(flatten)]
     attest: AttestArgs,
     #[command(flatten)]
     selection: SelectionArgs,
@@ -47,7 +49,8 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<Verdict> {
         let (digests, receipts) = (self.attest.is_asked(), self.receipts.load(&self.paths));
-        let (terms, selection) = (Terms { digests, receipts, ..self.terms.load()? }, self.selection.load()?);
+        let (terms, selection) =
+            (Terms { digests, receipts, ..self.terms.load_dated(&self.stamps)? }, self.selection.load()?);
         let report = Report::new(&terms, sets::verify_paths(&terms, &self.paths)).narrowed(&terms, selection);
         let mut writes = Writes::of(&report, &self.tool);
         if let Some(size) = self.sample {

@@ -1,6 +1,7 @@
 //! From recorded sessions to a public folder, and from there into other people's tools.
 
 mod attestation;
+mod authority;
 mod decisions;
 mod guard;
 mod laundering;
@@ -11,6 +12,7 @@ mod manuals;
 mod redaction;
 mod reports;
 mod sets;
+mod stamps;
 mod unlisted;
 
 use crate::support;
