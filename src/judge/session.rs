@@ -70,7 +70,7 @@ pub fn conclude(
     let summary = check_conduct(grounds, &mut trail, &seen, &mut judgement);
     let latest = checks::in_scope::latest(&trail, policy);
     let in_force = latest.as_deref().unwrap_or(policy);
-    let mut writes = Write::all(&trail, in_force);
+    let mut writes = Write::all_signed_by(&trail, in_force, &checks::records::signers(&trail, in_force, now));
 
     // Nobody vouches for the spec, the tool lists or the probes in the evidence, so no pass may rest on
     // them. Yet what they show is not dropped by going live: a pass needs both accounts.

@@ -147,6 +147,8 @@ impl Write {
         });
         let mut writes: Vec<_> = recorded.chain(hidden.map(|call| Self::hidden(Some(trail), call))).collect();
         writes.sort_by_key(|write| write.entry);
+        // The lists of a year's sessions are all in memory together.
+        writes.shrink_to_fit();
         writes
     }
 
