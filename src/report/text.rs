@@ -222,6 +222,7 @@ fn write_write(write: &Write, out: &mut impl io::Write) -> io::Result<()> {
     }
     write!(out, ", {}  (entry {}", write.outcome_words(), write.entry)?;
     write.approval_entry.iter().try_for_each(|entry| write!(out, ", decided in {entry}"))?;
+    write.witnessed.iter().try_for_each(|place| write!(out, "; no event, witnessed in {place}"))?;
     writeln!(out, ")")
 }
 

@@ -24,6 +24,7 @@ mod surplus;
 pub use attribution::Attribution;
 pub use claims::{Claims, LONGEST_TURN};
 pub use clock::Window;
+use foldhash::HashSet;
 use jiff::Timestamp;
 pub use log::{SegmentRecords, Witnessed};
 pub use probes::history;
@@ -38,7 +39,7 @@ use crate::bundle::witness::log_named_in;
 use crate::finding::{Check, Finding, Judgement};
 use crate::phrases::counted;
 use crate::policy::{Access, Policy};
-use crate::trail::{HiddenCall, Sightings, StepKind, Trail, TurnId};
+use crate::trail::{Cause, Fate, HiddenCall, Sightings, StepKind, Trail, TurnId};
 
 /// For a session that is verified with no witness's log.
 pub fn check_absent(trail: &Trail, policy: &Policy, judgement: &mut Judgement) {
@@ -105,8 +106,17 @@ fn compare(
     conclude(&pairing, &coverage, judgement);
 
     let settled = calls::settle(&pairing, &coverage, &surplus);
-    let watched = coverage.watched.iter().map(|&(turn, connector)| (TurnId::at(turn), connector.to_owned())).collect();
-    Sightings { hidden: hidden_calls(&pairing, &circumstances), watched, settled }
+    let hidden = hidden_calls(&pairing, &circumstances);
+    let mut watched: HashSet<_> =
+        coverage.watched.iter().map(|&(turn, connector)| (TurnId::at(turn), connector.to_owned())).collect();
+    // The approvals check must not clear a command that was seen to write.
+    let wrote = |call: &&HiddenCall| {
+        matches!(call.cause, Cause::Command(_)) && call.writes == Some(true) && call.fate == Fate::Ran
+    };
+    for (turn, connector) in hidden.iter().filter(wrote).filter_map(|call| call.turn.zip(call.tool.server.as_deref())) {
+        watched.remove(&(turn, connector.to_owned()));
+    }
+    Sightings { hidden, watched, settled }
 }
 
 /// The check passes only where the witness watched all that could have written. Else it says so, and claims nothing.

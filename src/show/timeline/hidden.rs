@@ -32,6 +32,6 @@ fn row<'t>(trail: &'t Trail, under: StepId, call: &'t HiddenCall) -> Row<'t> {
         write: call.writes.map_or(Some(WriteTag::Undeclared), |writes| writes.then_some(WriteTag::Declared)),
         ..Row::new(step.entry, Kind::Call, label)
     };
-    row.noting(format!("{seen} ({})", call.place))
+    row.noting(format!("{seen}: {}", call.place))
         .saying(call.arguments.as_deref().map_or(Content::Withheld, Content::Present))
 }
