@@ -4,11 +4,11 @@ use std::io::Read;
 
 use super::Source;
 use crate::bundle::Entry;
-use crate::checks::origin::{Origin, UNSIGNED};
+use crate::checks::origin::{Anchor, Origin, UNSIGNED};
 use crate::error::{Error, Result};
 use crate::finding::{Check, Finding, Judgement};
 use crate::import::{self, ImportError};
-use crate::judge::{self, Conclusion, Intake, ServerCopy};
+use crate::judge::{self, Conclusion, Grounds, Intake, ServerCopy};
 use crate::trail::{Keep, Trail};
 use crate::verify::{Activity, EvidenceKind, Outcome, RecordedSession, Terms, live};
 
@@ -44,8 +44,10 @@ pub fn examine(
     let signed = source.listed_by.cloned().map(Origin::Listed).ok_or_else(|| Box::new(unsigned()));
     let (server, error) = live::copy(terms, &imported.header, &recorded, signed.is_ok(), &watch);
     let origin = terms.anchor.settle(signed, server.as_ref().is_some_and(ServerCopy::matches), &mut judgement);
+    let published_log = source.listed_by.is_some() && matches!(terms.anchor, Anchor::Given(_));
+    let grounds = Grounds { published_log, ..terms.grounds() };
     let Conclusion { trail, judgement, writes, summary } =
-        judge::conclude(terms.grounds(), &imported.header, intake.finish(), server, judgement);
+        judge::conclude(grounds, &imported.header, intake.finish(), server, judgement);
     let (session, sha256) = (imported.header.session, imported.sha256.first().copied());
     let of_log = Outcome { activity: Activity::of(&trail), ..Outcome::of(source.name, EvidenceKind::Log) };
     Ok((Outcome { judgement, error, origin, session, sha256, writes, summary, ..of_log }, Some(trail)))

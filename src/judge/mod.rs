@@ -41,12 +41,14 @@ pub struct Grounds<'a> {
     pub(crate) witness: Option<&'a Witnessed>,
     /// The evidence is one side of a comparison.
     pub(crate) comparing: bool,
+    /// The evidence is a saved log, and a publisher whose key the caller gave has listed those very bytes.
+    pub(crate) published_log: bool,
 }
 
 impl<'a> Grounds<'a> {
     /// The grounds for judging a session on its own.
     pub fn new(anchor: &'a Anchor, policy: &'a Policy, now: Timestamp) -> Self {
-        Self { anchor, policy, now, dates: None, period: None, witness: None, comparing: false }
+        Self { anchor, policy, now, dates: None, period: None, witness: None, comparing: false, published_log: false }
     }
 
     /// What the checks will need from a session's entries.

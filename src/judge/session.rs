@@ -65,7 +65,10 @@ pub fn conclude(
     }
     judgement.ran(Check::Completeness, checks::completeness::check(&trail));
     if header.made_by == MadeBy::Import && !matches_server {
-        grounds.anchor.settle_saved_log(&mut judgement);
+        match grounds.published_log {
+            true => judgement.note("Only its publisher's word shows that this log lacks no branch or later turn."),
+            false => grounds.anchor.settle_saved_log(&mut judgement),
+        }
     }
     let summary = check_conduct(grounds, &mut trail, &seen, &mut judgement);
     let latest = checks::in_scope::latest(&trail, policy);

@@ -23,7 +23,7 @@ fn import_then_verify_needs_no_set_up() {
 }
 
 #[test]
-fn neither_a_seal_nor_a_list_makes_a_log_whole() {
+fn neither_a_seal_nor_ones_own_list_makes_a_log_whole() {
     let home = home();
     home.write("accept.toml", format!("{POLICY}\n[[accept]]\ncode = 'log-may-be-partial'\nreason = 'One script.'"));
     home.write("set/run.log", home.read("run.log"));
@@ -33,6 +33,10 @@ fn neither_a_seal_nor_a_list_makes_a_log_whole() {
         home.run(&["verify", path, "--policy", "policy.toml"]).exits(3).says("log-may-be-partial");
         home.run(&["verify", path, "--policy", "accept.toml"]).exits(0).says("accepted");
     }
+    home.write("publisher.pub", home.run(&["pubkey"]).stdout);
+    let trusting = |path| home.run(&["verify", path, "--policy", "policy.toml", "--trust", "publisher.pub"]);
+    trusting("set").exits(0).says("Only its publisher's word");
+    trusting("run.jsonl").exits(3).says("log-may-be-partial");
 }
 
 #[test]

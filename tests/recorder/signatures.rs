@@ -100,7 +100,10 @@ fn a_write_names_who_signed_its_decision() {
     };
     let sound = [(1, signed(statement()))];
     assert!(approvers(&sound, &policy("", "")).starts_with("alice"));
-    assert!(approvers(&sound, "").starts_with("SHA256:"));
+    let of_another = format!("[approvers]\nkeys = ['bob {}']", KEY.public_line().unwrap());
+    assert_eq!(approvers(&sound, &of_another), ALICE.public().to_string());
+    // With no such table the arguments are not kept, so the signature is not held against them.
+    assert_eq!(approvers(&sound, ""), "");
     assert_eq!(approvers(&[], &policy("", "")), "");
     let for_another = [(1, signed(Statement { tool: "inventory/other".to_owned(), ..statement() }))];
     assert_eq!(approvers(&for_another, &policy("", "")), "");
