@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{Context, Error, Result};
 use crate::limits;
+pub use crate::text::{decoded, text_of};
 
 /// Opens a file for reading.
 pub fn open(path: &Path) -> Result<File> {
@@ -26,16 +27,6 @@ pub fn read_limited(source: impl Read, limit: usize) -> io::Result<Vec<u8>> {
 /// The exact bytes of a small file.
 pub fn read(path: &Path) -> Result<Vec<u8>> {
     read_limited(open(path)?, limits::FILE_BYTES).context(format_args!("cannot read {}", path.display()))
-}
-
-/// Text as people save it, as UTF-8: a byte-order mark is obeyed and dropped.
-pub fn decoded(source: impl Read) -> impl Read {
-    encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source)
-}
-
-/// The text of bytes that a person may have saved from any editor.
-pub fn text_of(bytes: &[u8]) -> io::Result<String> {
-    io::read_to_string(decoded(bytes))
 }
 
 /// The text of a small file that a person may have saved from any editor.

@@ -17,68 +17,98 @@
 //! # Ok::<(), proofmark::Error>(())
 //! ```
 //!
+//! With default features off, the crate is only its core: [`verify_bundle`] takes bytes and [`Grounds`], opens no file
+//! or socket, and reads no clock, environment or randomness.
+//!
 //! `examples/verify.rs` is a whole program. What this page lists is the API; anything hidden from it
 //! may change in any release.
 
+// A smaller build leaves unused what only the layers above it call.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
 // The hidden modules are public only for this package's own binaries, tests and benchmarks.
+
+// The core.
+mod acceptance;
 #[doc(hidden)]
 pub mod bundle;
 #[doc(hidden)]
 pub mod checks;
-#[doc(hidden)]
-pub mod cli;
-#[doc(hidden)]
-pub mod compare;
-#[doc(hidden)]
-pub mod evidence;
-#[doc(hidden)]
-pub mod files;
+mod error;
 #[doc(hidden)]
 pub mod finding;
-#[doc(hidden)]
-pub mod import;
 #[doc(hidden)]
 pub mod json;
 #[doc(hidden)]
 pub mod judge;
 #[doc(hidden)]
 pub mod limits;
+mod phrases;
 #[doc(hidden)]
 pub mod policy;
-#[doc(hidden)]
-pub mod probe;
-#[doc(hidden)]
-pub mod receipts;
-#[doc(hidden)]
-pub mod record;
-#[doc(hidden)]
-pub mod replay;
-#[doc(hidden)]
-pub mod report;
-#[doc(hidden)]
-pub mod sets;
-#[doc(hidden)]
-pub mod show;
+mod text;
 #[doc(hidden)]
 pub mod trail;
 #[doc(hidden)]
-pub mod trueforge;
-#[doc(hidden)]
 pub mod trust;
+
+// Evidence in files, and reports on it.
+#[cfg(feature = "evidence")]
+#[doc(hidden)]
+pub mod compare;
+#[cfg(feature = "evidence")]
+#[doc(hidden)]
+pub mod evidence;
+#[cfg(feature = "evidence")]
+#[doc(hidden)]
+pub mod files;
+#[cfg(feature = "evidence")]
+#[doc(hidden)]
+pub mod import;
+#[cfg(feature = "evidence")]
+mod load;
+#[cfg(feature = "evidence")]
+#[doc(hidden)]
+pub mod receipts;
+#[cfg(feature = "evidence")]
+#[doc(hidden)]
+pub mod report;
+#[cfg(feature = "evidence")]
+mod review;
+#[cfg(feature = "evidence")]
+#[doc(hidden)]
+pub mod sets;
+#[cfg(feature = "evidence")]
+#[doc(hidden)]
+pub mod show;
+#[cfg(feature = "evidence")]
+mod timestamp;
+#[cfg(feature = "evidence")]
+#[doc(hidden)]
+pub mod trueforge;
+#[cfg(feature = "evidence")]
 #[doc(hidden)]
 pub mod verify;
 
-mod acceptance;
-mod error;
-mod phrases;
+// The network, processes and the terminal.
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod probe;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod record;
+#[cfg(feature = "cli")]
 mod redact;
-mod review;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod replay;
+#[cfg(feature = "cli")]
 mod ssh_agent;
-mod timestamp;
+#[cfg(feature = "cli")]
 mod witness;
-
-use std::io::Read;
-use std::path::PathBuf;
 
 pub use error::{Error, Result};
 #[doc(inline)]
@@ -88,28 +118,45 @@ pub use {
     checks::origin::{Anchor, Origin, Signer},
     finding::{Check, Code, Finding, Judgement, Verdict},
     json::Digest,
-    judge::{Grounds, Verified, verify_bundle},
+    judge::{Approval, Grounds, Verified, Write, WriteFate, verify_bundle},
     policy::Policy,
+    trust::{PublicKey, SigningKey, Trust},
+};
+#[cfg(feature = "cli")]
+#[doc(inline)]
+pub use {
     record::{Recorded, record},
+    trueforge::Credentials,
+};
+#[cfg(feature = "evidence")]
+#[doc(inline)]
+pub use {
     report::{Format, Narrowed, Report, Selection, Tally, UnusedAcceptance},
     timestamp::{Roots, Stamp, StampError},
-    trueforge::{Credentials, Server},
-    trust::{PublicKey, SigningKey, Trust},
-    verify::{Approval, BundleFacts, EvidenceKind, Outcome, Terms, Write, WriteFate},
+    trueforge::Server,
+    verify::{BundleFacts, EvidenceKind, Outcome, Terms},
 };
 
 /// Verifies one bundle, receipt or saved log as it streams in. `name` is what the outcome calls it.
-pub fn verify(terms: &Terms, name: &str, evidence: impl Read + Send) -> Outcome {
+#[cfg(feature = "evidence")]
+pub fn verify(terms: &Terms, name: &str, evidence: impl std::io::Read + Send) -> Outcome {
     sets::verify_stream(terms, name, evidence)
 }
 
 /// Verifies files and sealed folders, as `proofmark verify` does.
-pub fn verify_paths(terms: &Terms, paths: &[PathBuf]) -> Report {
+#[cfg(feature = "evidence")]
+pub fn verify_paths(terms: &Terms, paths: &[std::path::PathBuf]) -> Report {
     Report::new(terms, sets::verify_paths(terms, paths))
 }
 
 /// Every finding code that this version can give.
 pub fn codes() -> impl Iterator<Item = &'static Code> {
-    let own = bundle::codes::ALL.iter().chain(verify::live::ALL).copied();
-    own.chain(checks::codes()).chain(receipts::codes()).chain(sets::codes()).chain(compare::codes())
+    let codes = bundle::codes::ALL.iter().copied().chain(checks::codes());
+    #[cfg(feature = "evidence")]
+    let codes = codes
+        .chain(verify::live::ALL.iter().copied())
+        .chain(receipts::codes())
+        .chain(sets::codes())
+        .chain(compare::codes());
+    codes
 }

@@ -13,22 +13,26 @@
 mod chunks;
 pub mod codes;
 mod derived;
+#[cfg(feature = "evidence")]
 mod draft;
 mod entry;
 mod head;
 mod header;
 mod openings;
 mod reader;
+#[cfg(feature = "evidence")]
 pub mod redact;
 mod seal;
 mod shape;
 mod shapes;
 mod walk;
 pub mod witness;
+#[cfg(feature = "evidence")]
 mod writer;
 
 pub use chunks::{ChunkError, Turnstile, for_each_chunk};
 pub use derived::{Reply, Target, Unsent};
+#[cfg(feature = "evidence")]
 pub use draft::Draft;
 pub use entry::{Content, Entry, Part};
 pub use head::Head;
@@ -39,6 +43,7 @@ pub use seal::Seal;
 pub use shape::Class;
 pub use shapes::{EntryKind, WitnessKind};
 pub use walk::Rebuilt;
+#[cfg(feature = "evidence")]
 pub use writer::Writer;
 
 /// The format version that this release writes, and the newest that it reads.

@@ -235,12 +235,7 @@ impl Args {
     }
 
     fn command_to_verify(&self, terms: &Terms, selection: &Selection) -> String {
-        // A name that starts with a dash would be read as an option.
-        let spelt = |path: &Path| match path.to_string_lossy() {
-            name if name == "-" => "BUNDLE".to_owned(),
-            name if name.starts_with('-') => format!("./{name}"),
-            name => name.into_owned(),
-        };
+        let spelt = |path: &Path| if path.as_os_str() == "-" { "BUNDLE".to_owned() } else { html::as_argument(path) };
         let mut words = vec!["proofmark".to_owned(), "verify".to_owned(), spelt(&self.path)];
         for (option, file) in [("--trust", &self.terms.trust), ("--policy", &self.terms.policy)] {
             words.extend(file.iter().flat_map(|file| [option.to_owned(), spelt(file)]));

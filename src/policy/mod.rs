@@ -8,6 +8,7 @@ mod command;
 pub mod compare;
 mod dates;
 mod detector;
+#[cfg(feature = "evidence")]
 mod draft;
 mod escapes;
 mod forms;
@@ -17,6 +18,8 @@ mod mistake;
 mod pattern;
 mod recompute;
 mod reviewers;
+#[cfg_attr(not(feature = "evidence"), path = "no_schema.rs")]
+mod schema;
 mod scope;
 mod sections;
 mod sequence;
@@ -35,6 +38,7 @@ pub use approvals::{Age, Approvals, Standing};
 pub use command::{Command, Invocation};
 pub use dates::DayOrTime;
 pub use detector::Detector;
+#[cfg(feature = "evidence")]
 pub use draft::{FleetDraft, draft};
 pub use forms::quoted;
 pub use leaks::{Leak, Leaks, Scope};
@@ -52,10 +56,10 @@ pub use tools::{Access, Tools};
 pub use value::{Pointer, Value, rfc8785};
 pub use values::{Relation, Test, Values};
 
-use crate::error::{Context, Error, Result};
-use crate::files;
+use crate::error::{Context, Result};
 use crate::finding::Check;
 use crate::json::Digest;
+use crate::text;
 
 /// What counts as a write, and the rules that a session must meet. An empty policy adds no rule.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -87,33 +91,16 @@ pub struct Policy {
 }
 
 impl Policy {
-    /// Reads a policy file, and the files that it names beside it.
-    pub fn load(path: &Path) -> Result<Self> {
-        let folder = path.parent().unwrap_or(Path::new(""));
-        let bytes = files::read(path)?;
-        // A failed copy or export leaves an empty file, which would pass with every rule gone.
-        if files::text_of(&bytes).is_ok_and(|text| text.trim().is_empty()) {
-            return Err(
-                Error::new(format_args!("{} is empty", path.display())).hint("to check no rules, leave out --policy")
-            );
-        }
-        Self::parse_in(folder, &bytes).map_err(|error| error.within(path.display()))
-    }
-
-    /// Reads the bytes of a policy file. Any file that it names is looked for in the working folder.
-    pub fn parse(bytes: &[u8]) -> Result<Self> {
-        Self::parse_in(Path::new(""), bytes)
-    }
-
-    fn parse_in(folder: &Path, bytes: &[u8]) -> Result<Self> {
+    /// Reads the bytes of a policy file. `read` gives the bytes of each other file that it names.
+    pub fn parse_with(bytes: &[u8], read: impl Fn(&Path) -> Result<Vec<u8>>) -> Result<Self> {
         // TOML may keep a carriage return in a string of several lines, such as a pinned command.
-        let text = files::text_of(bytes).context("cannot read it")?.replace("\r\n", "\n");
+        let text = text::text_of(bytes).context("cannot read it")?.replace("\r\n", "\n");
         let mut policy: Self = toml::from_str(&text).map_err(|error| mistake::explain(&text, &error))?;
         let (mut states, mut leaks) = (0.., 0..);
         policy.change_layers(|layer| {
             layer.state.iter_mut().zip(&mut states).for_each(|(state, number)| state.number = number);
             layer.leaks.iter_mut().zip(&mut leaks).for_each(|(rule, number)| rule.number = number);
-            layer.values.iter_mut().flat_map(Values::others_mut).try_for_each(|source| source.load(folder))
+            layer.values.iter_mut().flat_map(Values::others_mut).try_for_each(|source| source.load(&read))
         })?;
         Ok(Self { digest: Some(Digest::of(bytes)), ..policy })
     }

@@ -11,8 +11,8 @@ use super::pattern::ToolPattern;
 use super::value::{Pointer, Value};
 use crate::bundle::Content;
 use crate::error::{Context, Error, Result};
-use crate::files;
 use crate::json::Digest;
+use crate::text;
 use crate::trail::{Attempt, Body, ProbeRecord, Record, Trail};
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -139,16 +139,15 @@ impl Source {
         })
     }
 
-    pub(super) fn load(&mut self, folder: &Path) -> Result<()> {
+    pub(super) fn load(&mut self, read: impl Fn(&Path) -> Result<Vec<u8>>) -> Result<()> {
         let Self::Local { path, sha256, at, value } = self else { return Ok(()) };
-        let path = folder.join(path);
-        let bytes = files::read(&path)?;
+        let bytes = read(path)?;
         let found = Digest::of(&bytes);
         if found != *sha256 {
             return Err(Error::new(format_args!("{} has the SHA-256 {found}, not {sha256}", path.display()))
                 .hint("restore the file, with its own line endings, or correct the digest in the policy"));
         }
-        let text = files::text_of(&bytes).context(format_args!("cannot read {}", path.display()))?;
+        let text = text::text_of(&bytes).context(format_args!("cannot read {}", path.display()))?;
         *value = Some(at.value_in(&text).ok_or_else(|| {
             Error::new(format_args!("{} has no value at {at}", path.display())).hint("correct `at` in the policy")
         })?);

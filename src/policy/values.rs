@@ -1,12 +1,11 @@
 //! The `[[values]]` tables.
 
-use std::sync::Arc;
-
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::forms::{NonEmpty, Pin};
 use super::pattern::ToolPattern;
+use super::schema::Schema;
 use super::source::Source;
 use super::value::Value;
 use crate::json::Digest;
@@ -28,7 +27,7 @@ pub enum Test {
     Is(Value),
     Sha256(Digest),
     CanonicalSha256(Digest),
-    Schema(Arc<jsonschema::Validator>),
+    Schema(Schema),
     Shown,
     ShownBefore(NonEmpty<ToolPattern>),
     Against(Relation, Box<Source>),
@@ -83,28 +82,6 @@ struct Written {
     every_call: bool,
 }
 
-#[derive(Deserialize, JsonSchema)]
-#[serde(try_from = "serde_json::Value")]
-#[schemars(with = "serde_json::Value", inline)]
-struct Schema(jsonschema::Validator);
-
-impl TryFrom<serde_json::Value> for Schema {
-    type Error = String;
-
-    fn try_from(written: serde_json::Value) -> Result<Self, String> {
-        let schema = match written {
-            serde_json::Value::String(text) => serde_json::from_str(&text).map_err(|error| {
-                format!("the schema is not JSON: {error}\nwrite the schema itself here, not a file's name")
-            })?,
-            table => table,
-        };
-        let built = jsonschema::options().offline().should_validate_formats(true).build(&schema);
-        built.map(Self).map_err(|error| {
-            format!("the schema is not valid: {error}\ncorrect it; it cannot refer to another file or an address")
-        })
-    }
-}
-
 impl TryFrom<Written> for Values {
     type Error = &'static str;
 
@@ -117,7 +94,7 @@ impl TryFrom<Written> for Values {
             written.canonical_sha256.map(|Pin(digest)| Test::CanonicalSha256(digest)),
             against(Relation::Sha256Of, written.sha256_of),
             against(Relation::CanonicalSha256Of, written.canonical_sha256_of),
-            written.schema.map(|Schema(schema)| Test::Schema(Arc::new(schema))),
+            written.schema.map(Test::Schema),
             written.shown.then_some(Test::Shown),
             written.shown_before.map(Test::ShownBefore),
             against(Relation::OccursOnceIn, written.occurs_once_in),

@@ -5,10 +5,12 @@
 
 mod algorithms;
 mod asn1;
+#[cfg(feature = "cli")]
 mod authority;
 mod roots;
 mod token;
 
+#[cfg(feature = "cli")]
 pub use authority::Authority;
 use jiff::Timestamp;
 pub use roots::Roots;

@@ -101,7 +101,7 @@ impl<'s> Posting<'s> {
         Ok(updates)
     }
 
-    fn events_url(&self) -> crate::Result<reqwest::Url> {
+    fn events_url(&self) -> crate::Result<url::Url> {
         self.server.api(&["sessions", self.session, "turns", &self.turn.id, "events"])
     }
 }

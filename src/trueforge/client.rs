@@ -1,18 +1,16 @@
-//! HTTP to one TrueForge server: its address, time-outs, retries, and errors that name the fix.
+//! Asking one TrueForge server: its routes, and when to try again.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::io::Read;
+use std::sync::Arc;
 use std::time::Duration;
 
+use http::StatusCode;
 use jiff::Timestamp;
-use reqwest::blocking::{Client, RequestBuilder, Response};
-use reqwest::header::{CONTENT_TYPE, DATE, HeaderMap, RETRY_AFTER};
-use reqwest::{Method, StatusCode, Url};
+use url::Url;
 
-use super::credentials::Credentials;
-use super::proxy;
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
 use crate::json::Doc;
-use crate::{files, limits};
+use crate::limits;
 
 const TRIES: u32 = 6;
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
@@ -22,9 +20,19 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 #[derive(Clone)]
 pub struct Server {
     base: Url,
-    client: Client,
-    credentials: Credentials,
-    timeout: Duration,
+    pub(super) transport: Arc<dyn Transport>,
+}
+
+/// All that reaches the network. A build without the `cli` feature has none, and so can make no [`Server`].
+pub(super) trait Transport: Send + Sync {
+    /// One request, which is a POST if it has a body, and its reply of at most `limit` bytes.
+    fn exchange(&self, url: &Url, body: Option<String>, limit: usize) -> Result<String, RequestError>;
+
+    /// The time by the server's clock, if its reply to a GET states one.
+    fn clock(&self, url: &Url) -> Result<Option<Timestamp>, RequestError>;
+
+    /// A stream of server-sent events, unread.
+    fn subscribe(&self, url: &Url) -> Result<Box<dyn Read>, RequestError>;
 }
 
 /// A request that gave no usable reply.
@@ -35,11 +43,11 @@ pub struct RequestError {
     pub status: Option<StatusCode>,
     /// The reply was TrueForge's own error, and not some page from a proxy or another program.
     pub from_trueforge: bool,
-    retry: Retry,
+    pub(super) retry: Retry,
 }
 
 #[derive(Debug, Clone, Copy)]
-enum Retry {
+pub(super) enum Retry {
     Never,
     /// Each try has already cost a whole time-out.
     Once,
@@ -78,60 +86,17 @@ impl From<RequestError> for Error {
     }
 }
 
-/// A client for one address. It follows no redirect, so that nothing sent can reach another host.
-pub fn http_client(address: &Url) -> reqwest::ClientBuilder {
-    // TrueForge may listen on IPv6 alone, which some systems leave out of `localhost`.
-    let loopback = [IpAddr::from(Ipv4Addr::LOCALHOST), Ipv6Addr::LOCALHOST.into()].map(|ip| SocketAddr::new(ip, 0));
-    let mut builder = reqwest::Client::builder()
-        .user_agent(concat!("proofmark/", env!("CARGO_PKG_VERSION")))
-        .redirect(reqwest::redirect::Policy::none())
-        .resolve_to_addrs("localhost", &loopback);
-    if is_loopback(address) {
-        builder = builder.no_proxy();
-    }
-    // Loading the system's certificates is slow, and fails where there are none.
-    if address.scheme() == "https" { builder } else { builder.tls_certs_only([]) }
-}
-
-fn is_loopback(address: &Url) -> bool {
-    let host = address.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
-}
-
 impl Server {
     /// Where a standalone server listens.
     pub const DEFAULT_ADDRESS: &str = "http://localhost:8790";
 
-    /// Contacts nothing yet. `address` may have a path prefix, and `user:password@` for a gateway.
-    /// `timeout` bounds each request.
-    pub fn new(address: &str, mut credentials: Credentials, timeout: Duration) -> Result<Self> {
-        // The address may hold a password, so it is not repeated.
-        let unusable = || {
-            Error::new("the server's address is not an http or https URL")
-                .hint(format_args!("write it like {}", Self::DEFAULT_ADDRESS))
-        };
-        let mut base = Url::parse(address.trim())
-            .ok()
-            .filter(|url| matches!(url.scheme(), "http" | "https"))
-            .ok_or_else(unusable)?;
-        if !base.username().is_empty() || base.password().is_some() {
-            let pair = format!("{}:{}", base.username(), base.password().unwrap_or_default());
-            credentials.basic = Some(percent_encoding::percent_decode_str(&pair).decode_utf8_lossy().into_owned());
-            base.set_username("").and_then(|()| base.set_password(None)).map_err(|()| unusable())?;
-        }
-        let prefix = base.path().trim_end_matches('/').trim_end_matches("/api/v1").to_owned();
-        base.set_path(&prefix);
-        base.set_query(None);
-        base.set_fragment(None);
-        let builder =
-            reqwest::blocking::ClientBuilder::from(http_client(&base).default_headers(credentials.headers()?));
-        let client = builder.timeout(timeout).build().map_err(|error| causes(&error)).context("cannot set up HTTP")?;
-        Ok(Self { base, client, credentials, timeout })
+    pub(super) fn over(base: Url, transport: impl Transport + 'static) -> Self {
+        Self { base, transport: Arc::new(transport) }
     }
 
     /// The address, without credentials.
     pub fn address(&self) -> &str {
-        self.base.as_str().trim_end_matches('/')
+        address_of(&self.base)
     }
 
     /// The URL of a path under `/api/v1`. Each segment is escaped, so no id can change the route.
@@ -162,14 +127,14 @@ impl Server {
 
     /// Reads a JSON reply, with no second try.
     pub fn get_once(&self, url: &Url) -> Result<Doc<'static>, RequestError> {
-        self.json(url, self.exchange(Method::GET, url, limits::REPLY_BYTES, |request| request)?)
+        self.json(url, self.transport.exchange(url, None, limits::REPLY_BYTES)?)
     }
 
     /// Reads any reply, trying again after a passing fault.
     pub(super) fn get_text(&self, url: &Url, limit: usize) -> Result<String, RequestError> {
         let mut tries = 0;
         loop {
-            let failure = match self.exchange(Method::GET, url, limit, |request| request) {
+            let failure = match self.transport.exchange(url, None, limit) {
                 Ok(text) => return Ok(text),
                 Err(failure) => failure,
             };
@@ -184,14 +149,14 @@ impl Server {
         }
     }
 
+    /// The time by the server's own clock, if its reply states one.
+    pub(crate) fn clock(&self, url: &Url) -> Result<Option<Timestamp>, RequestError> {
+        self.transport.clock(url)
+    }
+
     /// Sends JSON exactly once: TrueForge cancels a running turn when its input is posted again.
     pub fn post(&self, url: &Url, body: String) -> Result<Doc<'static>, RequestError> {
-        self.json(
-            url,
-            self.exchange(Method::POST, url, limits::REPLY_BYTES, |request| {
-                request.header(CONTENT_TYPE, "application/json").body(body)
-            })?,
-        )
+        self.json(url, self.transport.exchange(url, Some(body), limits::REPLY_BYTES)?)
     }
 
     fn json(&self, url: &Url, text: String) -> Result<Doc<'static>, RequestError> {
@@ -201,100 +166,11 @@ impl Server {
             Error::new(format_args!("the reply from {url} is {what}")).hint(CHECK_ADDRESS).into()
         })
     }
-
-    fn exchange(
-        &self,
-        method: Method,
-        url: &Url,
-        limit: usize,
-        shape: impl FnOnce(RequestBuilder) -> RequestBuilder,
-    ) -> Result<String, RequestError> {
-        // Set on the request, the time-out covers the whole reply, however slowly it drips.
-        let response = self.send(method, url, |request| shape(request).timeout(self.timeout))?;
-        let announced = response.content_length().and_then(|bytes| usize::try_from(bytes).ok()).unwrap_or_default();
-        let bytes = files::read_limited(response, limit).map_err(|error| {
-            let timed_out =
-                error.get_ref().and_then(|inner| inner.downcast_ref()).is_some_and(reqwest::Error::is_timeout);
-            let retry = match error.kind() {
-                std::io::ErrorKind::FileTooLarge => Retry::Smaller(announced.max(limit)),
-                _ if timed_out => Retry::Once,
-                _ => Retry::Soon,
-            };
-            RequestError {
-                retry,
-                ..Error::new(format_args!("cannot read the reply from {url}: {}", causes(&error))).into()
-            }
-        })?;
-        Ok(String::from_utf8(bytes).context(format_args!("the reply from {url} is not text"))?)
-    }
-
-    /// Sends one request, and gives the reply with its body unread if its status is a success.
-    pub(crate) fn send(
-        &self,
-        method: Method,
-        url: &Url,
-        shape: impl FnOnce(RequestBuilder) -> RequestBuilder,
-    ) -> Result<Response, RequestError> {
-        let response =
-            shape(self.client.request(method, url.clone())).send().map_err(|error| self.unreachable(error))?;
-        if response.status().is_success() { Ok(response) } else { Err(self.refusal(url, response)) }
-    }
-
-    fn unreachable(&self, error: reqwest::Error) -> RequestError {
-        let (retry, hint) = match &error {
-            error if error.is_timeout() => (Retry::Once, "if the server is only slow, raise --timeout"),
-            error if causes(error).contains("certificate") => {
-                (Retry::Never, "for a private certificate authority, set SSL_CERT_FILE to its PEM file")
-            }
-            error if error.is_connect() => {
-                (Retry::Once, "is TrueForge running? Give its address with --server or TRUEFORGE_BASE_URL")
-            }
-            _ => (Retry::Soon, CHECK_ADDRESS),
-        };
-        let by_proxy = proxy::unsupported_setting(&self.base, |name| std::env::var(name).ok());
-        let hint = by_proxy.as_deref().filter(|_| error.is_connect() && !is_loopback(&self.base)).unwrap_or(hint);
-        let message = format!("cannot reach {}: {}", self.address(), causes(&error.without_url()));
-        RequestError { retry, ..Error::new(message).hint(hint).into() }
-    }
-
-    fn refusal(&self, url: &Url, response: Response) -> RequestError {
-        let status = response.status();
-        let asked_pause = asked_pause(response.headers());
-        let body = files::read_limited(response, limits::MIB)
-            .ok()
-            .and_then(|bytes| Doc::parse(String::from_utf8(bytes).ok()?).ok());
-        let words = body.as_ref().and_then(|body| body.root().pointer("/error/message")?.as_str());
-        let said = words.as_ref().map(|words| format!(": {:.300}", self.credentials.scrub(words))).unwrap_or_default();
-        let error = Error::new(format_args!("{url} answered {status}{said}"));
-        let error = match status.as_u16() {
-            300..=399 => error.hint("redirects are not followed, so that credentials stay with one host: give the final address"),
-            401 => error.hint("set TRUEFORGE_TOKEN to a user's ID token (TRUEFORGE_API_KEY cannot read events), or TRUEFORGE_BASIC_AUTH=user:password for a gateway"),
-            403 => error.hint("only a session's creator, or someone it is shared with, may read it"),
-            404 if words.is_none() => error.hint(CHECK_ADDRESS),
-            _ => error,
-        };
-        let passing = status == StatusCode::TOO_MANY_REQUESTS
-            || status == StatusCode::REQUEST_TIMEOUT
-            || status.is_server_error();
-        let retry = if passing { asked_pause.map_or(Retry::Soon, Retry::After) } else { Retry::Never };
-        RequestError { error, status: Some(status), from_trueforge: words.is_some(), retry }
-    }
 }
 
-/// `Retry-After` is a number of seconds or a date, which is by the server's own clock.
-fn asked_pause(headers: &HeaderMap) -> Option<Duration> {
-    let text = |name| Some(headers.get(name)?.to_str().ok()?.trim());
-    let date = |text| jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok();
-    let asked = text(RETRY_AFTER)?;
-    asked.parse().ok().map(Duration::from_secs).or_else(|| {
-        let now = text(DATE).and_then(date).unwrap_or_else(Timestamp::now);
-        Some(date(asked)?.duration_since(now).try_into().unwrap_or_default())
-    })
+pub(super) fn address_of(base: &Url) -> &str {
+    base.as_str().trim_end_matches('/')
 }
 
-const CHECK_ADDRESS: &str = "check that --server is TrueForge's own address, with its path prefix if it has one";
-
-/// The innermost cause, which is the one that says something.
-pub(crate) fn causes(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| error.source()).last().map(ToString::to_string).unwrap_or_default()
-}
+pub(super) const CHECK_ADDRESS: &str =
+    "check that --server is TrueForge's own address, with its path prefix if it has one";

@@ -2,9 +2,13 @@
 
 mod answers;
 mod client;
+#[cfg(feature = "cli")]
 mod credentials;
+#[cfg(feature = "cli")]
+mod http;
 mod listing;
 mod pages;
+#[cfg(feature = "cli")]
 mod proxy;
 mod session;
 mod setting;
@@ -13,9 +17,13 @@ mod survey;
 mod window;
 
 pub use answers::{Answer, Posting, Response};
-pub(crate) use client::causes;
-pub use client::{RequestError, Server, http_client};
+pub use client::{RequestError, Server};
+#[cfg(feature = "cli")]
 pub use credentials::Credentials;
+#[cfg(feature = "cli")]
+pub(crate) use http::causes;
+#[cfg(feature = "cli")]
+pub use http::http_client;
 pub use listing::{ListedSession, Listing};
 pub use pages::each_page;
 pub use session::{ListedTurn, Reading, until_settled};

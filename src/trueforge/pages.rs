@@ -1,7 +1,7 @@
 //! Reading a paged list to its end.
 
 use foldhash::{HashMap, HashSet};
-use reqwest::Url;
+use url::Url;
 
 use super::client::{RequestError, Server};
 use crate::error::{Error, Result};

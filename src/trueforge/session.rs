@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use foldhash::HashMap;
-use reqwest::Url;
+use url::Url;
 
 use super::client::{RequestError, Server};
 use super::pages::{each_page, pages_while};

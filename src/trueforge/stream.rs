@@ -5,8 +5,6 @@ use std::io::BufReader;
 use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
-use reqwest::Method;
-use reqwest::header::ACCEPT;
 
 use super::client::{RequestError, Server};
 use super::pages::each_page;
@@ -95,7 +93,7 @@ impl<'s> Subscription<'s> {
             Some(Cursor::Event(last)) => drop(url.query_pairs_mut().append_pair("after_event_id", last)),
             None => {}
         }
-        let response = self.server.send(Method::GET, &url, |request| request.header(ACCEPT, "text/event-stream"))?;
+        let response = self.server.transport.subscribe(&url)?;
         // Resumed by event id, a stream sends the deltas of a message that was under way once more.
         if !matches!(self.cursor, Some(Cursor::Sequence(_))) {
             self.under_way.values_mut().for_each(|message| message.is_resumed = true);

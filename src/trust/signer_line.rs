@@ -153,7 +153,14 @@ fn time(text: &str) -> Result<Timestamp> {
     let upper = text.to_ascii_uppercase();
     let (digits, zone) = match upper.strip_suffix('Z').or_else(|| upper.strip_suffix("UTC")) {
         Some(digits) => (digits, TimeZone::UTC),
+        #[cfg(feature = "evidence")]
         None => (text, TimeZone::system()),
+        #[cfg(not(feature = "evidence"))]
+        None => {
+            return Err(
+                Error::new(format_args!("{text} is a local time, and the core knows no zone")).hint("end it in Z")
+            );
+        }
     };
     if !matches!(digits.len(), 8 | 12 | 14) {
         return Err(

@@ -2,15 +2,12 @@
 //!
 //! As in OpenSSH, a line that cannot be used vouches for nothing, and spoils no other line.
 
-use std::path::Path;
-
 use jiff::Timestamp;
 
 use super::key::PublicKey;
 use super::signature::Purpose;
 use super::signer_line::{LINE_FORMAT, Line, Unusable};
 use crate::error::{Error, Result};
-use crate::files;
 
 /// The keys whose signatures count, and the terms on each.
 #[derive(Debug, Clone, Default)]
@@ -35,11 +32,6 @@ pub enum Distrust {
 }
 
 impl Trust {
-    /// Reads a trust file.
-    pub fn load(path: &Path) -> Result<Self> {
-        Self::parse(&files::read_text(path)?).map_err(|error| error.within(path.display()))
-    }
-
     /// Reads the text of a trust file, which must have a line that can be used.
     pub fn parse(text: &str) -> Result<Self> {
         if text.contains("PRIVATE KEY-----") {
@@ -66,6 +58,11 @@ impl Trust {
     /// Refuses a list with a line that cannot be used. That is right for a policy, which no other program reads.
     pub(crate) fn strict(self) -> Result<Self> {
         self.unusable.first().map(|line| line.why.clone()).map_or(Ok(self), Err)
+    }
+
+    /// Each key that may count, with its name.
+    pub fn keys(&self) -> impl Iterator<Item = (&str, PublicKey)> {
+        self.lines.iter().map(|line| (line.name.as_str(), line.key))
     }
 
     /// The name on each line.

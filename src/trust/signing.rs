@@ -26,6 +26,7 @@ const MAKE_ONE: &str = "make one with `proofmark keygen -o FILE` or `ssh-keygen 
 
 impl SigningKey {
     /// Makes a new Ed25519 key. `comment` names its owner in reports.
+    #[cfg(feature = "evidence")]
     pub fn generate(comment: &str) -> Result<Self> {
         let mut private = PrivateKey::random(&mut rand::rng(), Algorithm::Ed25519).context("cannot make a key")?;
         private.set_comment(comment);
@@ -33,6 +34,7 @@ impl SigningKey {
     }
 
     /// Reads the text of an OpenSSH private key file. `passphrase` is called only if it has one.
+    #[cfg(feature = "evidence")]
     pub fn from_openssh(text: &str, passphrase: impl FnOnce() -> Result<String>) -> Result<Self> {
         if ssh_key::PublicKey::from_openssh(text.trim()).is_ok() {
             return Err(Error::new("this is a public key").hint("signing needs the private key: the file without .pub"));

@@ -7,7 +7,6 @@ mod shown;
 
 use std::cell::OnceCell;
 
-use jsonschema::error::ValidationErrorKind as Breach;
 use occurrences::{Holder, Occurrence};
 use shown::{Deadlines, Messages};
 
@@ -140,32 +139,9 @@ fn alone(value: &Value, test: &Test) -> Option<Fault> {
         Test::Is(constant) => differs(value, constant, "the policy's constant"),
         Test::Sha256(pin) => has_digest(value.text().map(Digest::of), pin),
         Test::CanonicalSha256(pin) => has_digest(value.canonical_digest(), pin),
-        Test::Schema(schema) => {
-            let json = value.to_json();
-            let error = (!schema.is_valid(&json)).then(|| schema.validate(&json).err())??;
-            Some((&BREAKS_SCHEMA, breach(&error)))
-        }
+        Test::Schema(schema) => schema.breach(&value.to_json()).map(|how| (&BREAKS_SCHEMA, how)),
         Test::Shown | Test::ShownBefore(_) | Test::Against(..) => Some(no_one_form()),
     }
-}
-
-/// Says where and how, with no key that the schema does not name: a key can be a secret too.
-fn breach(error: &jsonschema::ValidationError<'_>) -> String {
-    const LONGEST_INDEX: usize = 6;
-    let is_public = |token: &str| {
-        (token.len() <= LONGEST_INDEX && token.parse::<usize>().is_ok())
-            || error.evaluation_path().as_str().split('/').any(|named| named == token)
-    };
-    let tokens = error.instance_path().as_str().split('/').map(|token| if is_public(token) { token } else { "*" });
-    let place = tokens.collect::<Vec<_>>().join("/");
-    let place = if place.is_empty() { place } else { format!(" at {place:.100}") };
-    let how = match error.kind() {
-        Breach::AdditionalProperties { .. } | Breach::UnevaluatedProperties { .. } | Breach::PropertyNames { .. } => {
-            "it has a key that is not allowed".to_owned()
-        }
-        _ => error.masked().to_string(),
-    };
-    format!("breaks its schema{place}: {how:.200}")
 }
 
 fn differs(value: &Value, other: &Value, name: impl std::fmt::Display) -> Option<Fault> {

@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 
-use reqwest::Url;
+use url::Url;
 
 use super::Stop;
 use super::chain::{RELEASE, VAULT};

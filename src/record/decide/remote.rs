@@ -8,8 +8,6 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use reqwest::Method;
-use reqwest::header::DATE;
 
 use super::waiting::WaitingCall;
 use super::{Aftermath, Shown};
@@ -61,9 +59,8 @@ impl Remote<'_> {
     /// Signs for a file. Its time is what places a signature before the post, so it is never ahead of the server's.
     pub fn sign(&self, shown: &Shown, responses: &[Response], approver: &SigningKey) -> Result<Vec<Signed>> {
         self.still_waits(shown)?;
-        let reply = self.server.send(Method::GET, &self.server.api(&["sessions", self.session])?, |request| request)?;
-        let stated = reply.headers().get(DATE).and_then(|date| jiff::fmt::rfc2822::parse(date.to_str().ok()?).ok());
-        let now = stated.map_or(Timestamp::MAX, |date| date.timestamp()).min(Timestamp::now());
+        let stated = self.server.clock(&self.server.api(&["sessions", self.session])?)?;
+        let now = stated.unwrap_or(Timestamp::MAX).min(Timestamp::now());
         shown.statements(responses, now).into_iter().map(|statement| statement.sign(approver)).collect()
     }
 

@@ -58,6 +58,12 @@ impl Escaper for Inert {
     }
 }
 
+/// A path as a command would be given it. One that starts with a dash would be read as an option.
+pub fn as_argument(path: &std::path::Path) -> String {
+    let name = path.to_string_lossy();
+    if name.starts_with('-') { format!("./{name}") } else { name.into_owned() }
+}
+
 /// These words as a POSIX shell would need them typed.
 pub fn command_line<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
     let quoted = |word: &str| {

@@ -3,6 +3,7 @@
 mod comparison;
 mod folds;
 mod frame;
+mod gist;
 mod map;
 mod plain;
 mod section;
@@ -14,7 +15,8 @@ use std::io::Write;
 
 use askama::Template;
 pub use comparison::ComparisonPage;
-pub use frame::{Frame, Inert, command_line};
+pub use frame::{Frame, Inert, as_argument, command_line};
+pub use gist::{error_in_words, gist};
 use section::Section;
 
 use super::{Shown, words};
@@ -60,6 +62,14 @@ fn frame(terms: &Terms, command: String) -> Frame {
 
 fn names_no_key(terms: &Terms) -> bool {
     matches!(terms.anchor, Anchor::Local(_))
+}
+
+/// Writes the page about the one file or folder that `report` is on.
+pub fn write_report(terms: &Terms, report: &Report, command: String, out: &mut dyn Write) -> Result<()> {
+    match report.results.as_slice() {
+        [only] if !sets::is_set(only) => write_page(terms, &Shown::from_outcome(only.clone(), None)?, command, out),
+        _ => write_index(terms, report, command, out),
+    }
 }
 
 /// Writes the page about one piece of evidence. `command` verifies it again.
