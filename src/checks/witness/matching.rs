@@ -37,10 +37,13 @@ pub fn pair<K: Eq + Hash>(
     pairs
 }
 
+/// A window's end and its number.
+type Longest = (i64, usize);
+
 /// Windows by key, for asking which of them holds a time.
 pub struct Windows<K> {
-    /// By start. Each comes with the end and the number of the window so far that ends last.
-    groups: HashMap<K, Vec<(i64, (i64, usize))>>,
+    /// By start, each with the window so far that ends last.
+    groups: HashMap<K, Vec<(i64, Longest)>>,
 }
 
 impl<K: Eq + Hash> Windows<K> {
