@@ -1,6 +1,7 @@
 //! The `[[when]]` tables: rules for some agents, or for some dates.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use schemars::JsonSchema;
@@ -8,7 +9,10 @@ use serde::{Deserialize, Deserializer, de};
 
 use super::approvers::Approvers;
 use super::forms::{self, NonEmpty};
-use super::{Agent, Allow, Approvals, DayOrTime, Leaks, Policy, Recompute, Sandbox, Sequence, State, Tools, Values};
+use super::{
+    Access, Agent, Allow, Approvals, DayOrTime, Leaks, Policy, Recompute, Sandbox, Sequence, State, Tools, Values,
+};
+use crate::trail::ToolName;
 
 /// Rules that hold only for some agents, or for what happened between two dates. Its lists and [[tables]] add to
 /// those outside it, and each other [table] takes the place of the one outside it.
@@ -207,6 +211,26 @@ impl Policy {
 
     pub(crate) fn every_state(&self) -> impl Iterator<Item = &State> {
         self.layers().flat_map(|layer| &layer.state)
+    }
+
+    /// The saved agents that some section names.
+    pub(crate) fn named_agents(&self) -> BTreeSet<&str> {
+        self.sections().iter().flat_map(|section| section.agents.iter().flatten()).map(String::as_str).collect()
+    }
+
+    /// The policy for one agent at one time, in milliseconds. `None` is any agent that no section names.
+    pub(crate) fn in_force(&self, agent: Option<&str>, time: i64) -> Arc<Self> {
+        let covers = |section: &Section| section.covers_agent(agent) && section.covers_time(time, time);
+        self.with_sections(&Vec::from_iter((0..self.sections().len()).filter(|&place| covers(&self.sections()[place]))))
+    }
+
+    /// From the most lenient to the strictest, what a tool may count as in a call whose agent is not known.
+    /// `otherwise` is what it counts as where no list names it.
+    pub(crate) fn access_for_any_agent(&self, tool: &ToolName, time: i64, otherwise: Access) -> RangeInclusive<Access> {
+        let under = |policy: &Self| policy.tools.access(tool).unwrap_or(otherwise);
+        let unnamed = if self.sections().is_empty() { under(self) } else { under(&self.in_force(None, time)) };
+        let named = self.named_agents().into_iter().map(|agent| under(&self.in_force(Some(agent), time)));
+        named.fold(unnamed..=unnamed, |range, access| access.min(*range.start())..=access.max(*range.end()))
     }
 
     /// The policy with the sections at these places in force, and no others. It has no sections of its own.

@@ -22,6 +22,15 @@ impl Item {
         Ok(Self { kind, value: Doc::parse(json).map_err(Error::new)?, seen: Timestamp::now() })
     }
 
+    /// A session's own object.
+    pub fn session(server: &Server, id: &str) -> Result<Self, RequestError> {
+        let own = Self::now(EntryKind::Session, object_at(server, &["sessions", id])?)?;
+        if !own.value.root().get("id").is_some_and(|own| own.is(id)) {
+            return Err(Error::new("the server answered with another session than the one asked for").into());
+        }
+        Ok(own)
+    }
+
     /// A saved agent.
     pub fn agent(server: &Server, id: &str) -> Result<Self, RequestError> {
         Ok(Self::now(EntryKind::Agent, object_at(server, &["agents", id])?)?)
@@ -55,10 +64,7 @@ pub struct Setting {
 impl Setting {
     pub fn read(server: &Server, session: &str) -> Result<Self, RequestError> {
         let mut setting = Self::default();
-        let own = Item::now(EntryKind::Session, object_at(server, &["sessions", session])?)?;
-        if !own.value.root().get("id").is_some_and(|id| id.is(session)) {
-            return Err(Error::new("the server answered with another session than the one asked for").into());
-        }
+        let own = Item::session(server, session)?;
         let agent = own.value.root().get("agent").filter(|agent| agent.get("spec").is_none());
         let saved_id = agent.and_then(|agent| agent.text("id")).map(String::from);
         setting.items.push(own);

@@ -126,12 +126,16 @@ impl Connector {
         self.client.execute(request).await
     }
 
-    /// What the policy says of the tool, or else its annotations.
+    /// What the policy says of the tool now, or else its annotations. A request names no agent, so a tool on which
+    /// the agents' sections differ counts as a write, and the gate decides once it has found the session.
     pub fn access(&self, tool: &str, policy: &Policy) -> Access {
-        policy.tools.access(&ToolName::on(&self.name, tool)).unwrap_or_else(|| match locked(&self.reads).get(tool) {
+        let annotated = match locked(&self.reads).get(tool) {
             Some(true) => Access::Read,
             Some(false) | None => Access::Undeclared,
-        })
+        };
+        let (tool, now) = (ToolName::on(&self.name, tool), jiff::Timestamp::now().as_millisecond());
+        let (mildest, strictest) = policy.access_for_any_agent(&tool, now, annotated).into_inner();
+        if mildest == strictest { strictest } else { Access::Write }
     }
 
     /// Takes note of a list of tools, as JSON text, that has just passed through.

@@ -11,7 +11,7 @@ use crate::support::home::Home;
 use crate::support::http::{Response, Stub};
 use crate::support::session::{SESSION, Session, allow, deny, message};
 
-/// Holds sessions under the ids `s0`, `s1` and so on, and lists them in that order.
+/// Holds sessions of the agent `clerk` under the ids `s0`, `s1` and so on, and lists them in that order.
 struct Forge {
     sessions: Arc<Mutex<Vec<Session>>>,
     stub: Stub,
@@ -31,7 +31,10 @@ impl Forge {
                 let next = (start + 25 < sessions.len()).then(|| (start + 25).to_string());
                 return Response::Json(200, json!({"data": rows, "pagination": {"next_page_token": next}}).to_string());
             };
-            let (index, rest) = rest.split_once('/').unwrap();
+            let Some((index, rest)) = rest.split_once('/') else {
+                let agent = json!({"type": "reference", "id": "a1", "name": "clerk"});
+                return Response::Json(200, json!({"data": {"id": format!("s{rest}"), "agent": agent}}).to_string());
+            };
             sessions[index.parse::<usize>().unwrap()].routes().answer(&format!("/api/v1/sessions/{SESSION}/{rest}"))
         });
         Self { sessions, stub }
@@ -282,4 +285,19 @@ fn an_allow_is_not_spent_on_a_write_that_was_never_sent() {
     witness.stop();
     let rig = Rig { witness: Rig::witness(&home, &server.target(), &forge), home, server, forge };
     assert_eq!(rig.write_in(&allowed()), "ran");
+}
+
+#[test]
+fn the_sections_in_force_for_the_session_hold_at_the_gate() {
+    let under = |limit: &str, rule: &str| Rig::start(&format!("[[when]]\n{limit}\n{rule}"));
+    let forbid = "tools.forbid = ['inventory/set_stock']";
+    assert_eq!(under("since = 2020-01-01", forbid).write_in(&allowed()), "forbids");
+    assert_eq!(under("until = 2020-01-01", forbid).write_in(&allowed()), "ran");
+    assert_eq!(under("agents = 'clerk'", forbid).write_in(&allowed()), "nobody has approved");
+    assert_eq!(under("agents = 'buyer'", forbid).write_in(&allowed()), "ran");
+
+    let mut late = begun();
+    asking(&mut late).done().now += std::time::Duration::from_secs(120);
+    let rig = under("agents = 'clerk'", "approvals.max_age = '1m'");
+    assert_eq!(rig.write_in(late.turn([allow("c")])), "nobody has approved");
 }

@@ -3,8 +3,9 @@
 use jiff::Timestamp;
 
 use crate::bundle::witness::Allow;
+use crate::checks::accept::saved_agent;
 use crate::checks::approvals;
-use crate::policy::Policy;
+use crate::policy::{Access, Policy};
 use crate::trail::{Attempt, Cover, Expiry, Fate, SentCall, Status, StepId, StepKind, Time, Trail};
 
 /// An approved call that TrueForge is sending just now.
@@ -16,6 +17,10 @@ pub struct Candidate {
 }
 
 pub fn candidates(trail: &Trail, session: &str, sent: &SentCall, policy: &Policy, now: Timestamp) -> Vec<Candidate> {
+    let policy = &policy.in_force(saved_agent(trail).as_deref(), now.as_millisecond());
+    if policy.tools.access(&sent.tool) == Some(Access::Forbidden) {
+        return Vec::new();
+    }
     let digest = sent.digest();
     let is_same_call = |attempt: &Attempt| trail.sent(attempt).present().is_some_and(|own| own.digest() == digest);
     let candidate = |attempt: &Attempt, at_same_call: &[Attempt]| {

@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::json::Doc;
 use crate::policy::Policy;
 use crate::trail::{Builder, Keep, SentCall, Trail};
-use crate::trueforge::{ListedTurn, Reading, RequestError, Server};
+use crate::trueforge::{Item, ListedTurn, Reading, RequestError, Server};
 use crate::witness::locked;
 
 /// How many of the latest sessions are looked through.
@@ -116,7 +116,7 @@ impl Search {
 
     /// `None` if the session has no running turn, or is gone.
     fn ask(&self, session: &str, query: &Query<'_>) -> Result<Option<InSession>, RequestError> {
-        let trail = match self.trail(session, query.sent) {
+        let trail = match self.trail(session, query) {
             Ok(Some(trail)) => trail,
             Err(failure) if !failure.is_gone() => return Err(failure),
             Ok(None) | Err(_) => return Ok(None),
@@ -129,17 +129,20 @@ impl Search {
         Ok(Some(InSession { candidates, is_owner: owned.is_some() }))
     }
 
-    fn trail(&self, session: &str, sent: &SentCall) -> Result<Option<Trail>, RequestError> {
+    fn trail(&self, session: &str, query: &Query<'_>) -> Result<Option<Trail>, RequestError> {
         let reading = Reading { server: &self.server, session, turns: self.server.turns(session)? };
         if reading.turns.iter().all(ListedTurn::has_ended) {
             return Ok(None);
         }
-        let keep = Keep { arguments: Some(Box::new(|tool| *tool == sent.tool)), ..Keep::default() };
+        let keep = Keep { arguments: Some(Box::new(|tool| *tool == query.sent.tool)), ..Keep::default() };
         let (mut builder, mut entries) = (Builder::new(keep), 0);
         let mut push = |draft: &Draft| {
             entries += 1;
             draft.as_entry(entries, |entry| builder.push(entry))?
         };
+        if !query.policy.named_agents().is_empty() {
+            push(&Draft::new(EntryKind::Session, Item::session(&self.server, session)?.value.root(), None))?;
+        }
         reading.each_page(
             &reading.turns,
             |_, events| events.iter().map(|event| Draft::new(EntryKind::Event, *event, None)).collect::<Vec<_>>(),
