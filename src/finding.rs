@@ -334,14 +334,17 @@ impl Judgement {
 
     /// Each check that ran, as reports show it: accepted, if all that it found was accepted.
     ///
-    /// That every write was approved is a claim about the whole session, so it is no surer than completeness.
+    /// That every write was approved is a claim about the whole session, so it is no surer than completeness, or
+    /// than what a witness found of any call.
     pub fn statuses(&self) -> BTreeMap<Check, Status> {
         let mut statuses: BTreeMap<_, _> = self.checks.keys().map(|check| (*check, Status::Pass)).collect();
         for finding in &self.findings {
             statuses.entry(finding.code.check).and_modify(|status| *status = finding.status().max(*status));
         }
-        if let Some(whole) = statuses.get(&Check::Completeness).map(|status| Status::Unproven.min(*status)) {
-            statuses.entry(Check::Approvals).and_modify(|status| *status = whole.max(*status));
+        let of_calls =
+            self.findings.iter().filter(|finding| finding.code.check == Check::Witness && finding.tool.is_some());
+        if let Some(doubt) = of_calls.map(Finding::status).chain(statuses.get(&Check::Completeness).copied()).max() {
+            statuses.entry(Check::Approvals).and_modify(|status| *status = Status::Unproven.min(doubt).max(*status));
         }
         statuses
     }

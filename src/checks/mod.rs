@@ -96,7 +96,8 @@ fn run_all(mut case: Case<'_>, seen: &Seen, now: jiff::Timestamp, exempt: Exempt
     sequence::check(&case, &mut on_content);
     values::check(&case, &seen.uploads, &mut on_content);
     if !on_content.findings().is_empty() {
-        on_content.all_because_withheld(withheld::is_any_read(trail, policy, seen));
+        let others_withhold = case.period.is_some_and(|(period, _)| period.judgement.is_redacted());
+        on_content.all_because_withheld(others_withhold || withheld::is_any_read(trail, policy, seen));
     }
     judgement.merge(on_content);
 

@@ -14,14 +14,14 @@ use super::leaks::{call_of, scope_of};
 use super::uploads;
 use super::watch::Watch;
 use crate::bundle::{self, Class, Entry, EntryKind, ReadError};
-use crate::policy::{Policy, Scope, Source};
+use crate::policy::{Policy, Scope, Source, State};
 use crate::trail::{Attempt, Builder, Fate, Keep, StepId, StepKind, ToolName, Trail};
 
 /// The parts of one bundle that a policy reads. Call ids repeat, so each is known by its entry.
 #[derive(Default)]
 pub struct Needs {
-    /// The policy, less its `[approvers]`, whose needs depend on what was signed.
-    policy: Policy,
+    /// Each policy that was in force, less its `[approvers]`, whose needs depend on what was signed.
+    policies: Vec<Policy>,
     /// Calls, by their entry and their place in it.
     arguments: HashSet<(u32, u32)>,
     /// Entries of `tool.response`.
@@ -78,20 +78,29 @@ impl Needs {
         })?;
         let trail = builder.finish();
 
-        let in_force = super::in_scope::latest(&trail, policy);
-        let policy = in_force.as_deref().unwrap_or(policy);
+        // A session's readings of a shared state count for the set, whether or not the rule applies to it.
+        let shared: Vec<_> = policy.every_state().filter(|state| state.shared).cloned().collect();
+        let (eras, mut needs) = (super::in_scope::eras(&trail, policy), Self::default());
+        for in_force in eras.iter().map(|era| &*era.policy).chain(eras.is_empty().then_some(policy)) {
+            needs.add_policy(in_force, &shared, &trail, &signatures);
+        }
+        Ok(needs)
+    }
+
+    fn add_policy(&mut self, policy: &Policy, shared: &[State], trail: &Trail, signatures: &[Signature]) {
         let mut others = policy.clone();
         others.approvers = Default::default();
+        others.state.extend_from_slice(shared);
         let watch = Watch::new(&others);
-        let (keep, mut needs) = (watch.keep(), Self { uploads: watch.wants_uploads(), ..Self::default() });
-        let (catalog, mut calls) = (Catalog::new(&trail, policy), HashSet::default());
+        let (keep, catalog, mut calls) = (watch.keep(), Catalog::new(trail, policy), HashSet::default());
+        self.uploads |= watch.wants_uploads();
         for attempt in &trail.attempts {
             let tool = &trail[attempt.tool];
             let wanted = keep.of(tool);
-            let is_signed = policy.approvers.requires(tool) && needs.add_signatures(&trail, attempt, &signatures);
+            let is_signed = policy.approvers.requires(tool) && self.add_signatures(trail, attempt, signatures);
             if wanted.arguments || is_signed {
                 calls.insert(attempt.call);
-                needs.arguments_of.insert(tool.to_string());
+                self.arguments_of.insert(tool.to_string());
             }
             // Only its text shows that an approved write's error is not one that TrueForge retries.
             let is_failed_write = is_approved(attempt, policy)
@@ -99,11 +108,11 @@ impl Needs {
                 && !trail.has_result(attempt)
                 && !catalog.is_plain_read(attempt);
             if wanted.result || is_failed_write {
-                needs.add_result(&trail, attempt);
+                self.add_result(trail, attempt);
             }
         }
-        needs.add_steps(&trail, &keep, &calls);
-        Ok(Self { policy: others.clone(), ..needs })
+        self.add_steps(trail, &keep, &calls);
+        self.policies.push(others.clone());
     }
 
     /// Whether the decision on this call is signed. Every signature from its own up to the decision
@@ -168,6 +177,7 @@ impl Needs {
         let mut needed = Vec::new();
         entry.each_part(|pointer, class, content| {
             let is_read = match scope_of(entry, class) {
+                _ if matches!(entry.kind, Some(EntryKind::Witness(_))) => self.is_read_in_log(entry, pointer),
                 Scope::Arguments => call_of(pointer).is_some_and(|call| self.arguments.contains(&(entry.seq, call))),
                 Scope::Results => self.results.contains(&entry.seq),
                 Scope::Model => pointer == "/content" && self.messages.contains(&entry.seq),
@@ -180,11 +190,24 @@ impl Needs {
         needed
     }
 
+    /// For a witness's log: the calls that sessions are compared with, and the readings of states.
+    fn is_read_in_log(&self, entry: &Entry<'_>, pointer: &str) -> bool {
+        let Some((reading, part)) = pointer.rsplit_once('/') else { return false };
+        match part {
+            "arguments" | "reply" => self.policies.iter().any(|policy| policy.witness.is_some()),
+            _ => entry.body.pointer(reading).and_then(|reading| reading.text("name")).is_some_and(|name| {
+                self.policies.iter().flat_map(|policy| &policy.state).any(|state| reads_probe(&state.hash, &name, part))
+            }),
+        }
+    }
+
     fn is_setup_read(&self, entry: &Entry<'_>, pointer: &str, class: Class) -> bool {
-        let agent = &self.policy.agent;
+        let agents = || self.policies.iter().map(|policy| &policy.agent);
         let is_pinned = |inside: &str| {
             let holder = inside.strip_suffix("/*");
-            agent.pins().iter().any(|(pin, _)| is_within(inside, pin) || is_within(pin, holder.unwrap_or(inside)))
+            agents()
+                .flat_map(|agent| agent.pins())
+                .any(|(pin, _)| is_within(inside, pin) || is_within(pin, holder.unwrap_or(inside)))
         };
         let is_signed_probe = || entry.body.text("name").is_some_and(|name| self.signed_probes.contains(&*name));
         match entry.kind {
@@ -194,16 +217,23 @@ impl Needs {
                 let tool = pointer.strip_suffix("/*").and_then(|tool| entry.body.pointer(tool)?.text("name"));
                 let tool = entry.body.text("server").zip(tool).map(|(server, name)| ToolName::on(&server, &name));
                 class == Class::Tools
-                    && tool.is_some_and(|tool| agent.schemas.iter().any(|(pattern, _)| pattern.matches(&tool)))
+                    && tool.is_some_and(|tool| {
+                        agents().flat_map(|agent| agent.schemas.iter()).any(|(pattern, _)| pattern.matches(&tool))
+                    })
             }
             Some(EntryKind::Probe) if pointer == "/sha256" && is_signed_probe() => true,
-            Some(EntryKind::Probe) => self.policy.sources().any(|source| {
-                matches!(source, Source::Probe { name, at } if entry.body.text("name").is_some_and(|own| own == *name)
-                    && pointer == if at.is_some() { "/content" } else { "/sha256" })
+            Some(EntryKind::Probe) => entry.body.text("name").is_some_and(|name| {
+                let mut sources = self.policies.iter().flat_map(Policy::sources);
+                sources.any(|source| reads_probe(source, &name, pointer.trim_start_matches('/')))
             }),
             _ => self.signatures.contains(&entry.seq),
         }
     }
+}
+
+/// Whether `source` reads this member of a probe that has this name.
+fn reads_probe(source: &Source, probe: &str, member: &str) -> bool {
+    matches!(source, Source::Probe { name, at } if name == probe && member == if at.is_some() { "content" } else { "sha256" })
 }
 
 fn is_within(pointer: &str, outer: &str) -> bool {

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use super::case::Case;
 use super::in_scope;
 use super::state::{self, Contribution, Observed, Outside, SharedState};
-use super::witness::{self, Attribution, Claims, Share, Window, Witnessed};
+use super::witness::{self, Attribution, Claims, ServerRecord, Share, Witnessed};
 use crate::finding::Judgement;
 use crate::policy::{Policy, Section, State};
 use crate::trail::{HiddenCall, Span, Trail};
@@ -23,6 +23,7 @@ pub struct Summary {
     claims: Option<Claims>,
     /// Takes the place of `states`, where the witness showed what became of some call.
     settled_states: Option<Vec<(Option<Observed>, bool)>>,
+    is_redacted: bool,
 }
 
 impl Summary {
@@ -34,7 +35,13 @@ impl Summary {
             states: if shares_state { states_seen(trail, policy) } else { Vec::new() },
             claims: has_witness.then(|| Claims::of(trail)).flatten(),
             settled_states: None,
+            is_redacted: false,
         })
+    }
+
+    /// Says whether its evidence has parts withheld.
+    pub fn redacted(self, is_redacted: bool) -> Self {
+        Self { is_redacted, ..self }
     }
 
     /// Takes in what a witness has added to the trail since.
@@ -77,8 +84,12 @@ pub struct Period {
 }
 
 impl Period {
-    /// `record` is the time for which these are all the sessions of one server, if they are.
-    pub fn new(summaries: Vec<Summary>, policy: &Policy, witness: Option<&Witnessed>, record: Option<Window>) -> Self {
+    pub fn new(
+        summaries: Vec<Summary>,
+        policy: &Policy,
+        witness: Option<&Witnessed>,
+        record: Option<ServerRecord>,
+    ) -> Self {
         let mut period = Self::default();
         for summary in summaries {
             // A second copy of a session adds nothing.
@@ -94,12 +105,13 @@ impl Period {
     }
 
     /// Gives what the witness adds to the history of shared states.
-    fn share_log(&mut self, policy: &Policy, log: &Witnessed, record: Option<Window>) -> Outside {
+    fn share_log(&mut self, policy: &Policy, log: &Witnessed, record: Option<ServerRecord>) -> Outside {
         let claims: Vec<_> = self.summaries.iter().filter_map(Summary::claims).collect();
         // A session with no times could have made any call.
-        let record = record.filter(|_| claims.len() == self.summaries.len());
+        let are_timed = claims.len() == self.summaries.len();
+        let record = record.map(|record| ServerRecord { is_whole: record.is_whole && are_timed, ..record });
         let Attribution { shares, strays, judgement } = Attribution::new(log, &claims, policy, record);
-        let outside = witness::history(log, policy, claims.into_iter().zip(&shares));
+        let outside = witness::history(log, policy, claims.into_iter().zip(&shares), record);
         let mut shares = shares.into_iter();
         self.shares = self.summaries.iter().map(|summary| summary.claims().and_then(|_| shares.next())).collect();
         self.strays = strays;
@@ -145,5 +157,6 @@ fn contribution<'s>(summary: &'s Summary, state: &State) -> Contribution<'s> {
         session: summary.session.as_deref(),
         observed: seen.and_then(|(observed, _)| observed.as_ref()),
         is_held_to_it: seen.is_some_and(|(_, applies)| *applies),
+        is_redacted: summary.is_redacted,
     }
 }

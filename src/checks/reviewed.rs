@@ -10,6 +10,7 @@ use jiff::Timestamp;
 
 use super::case::ENTRIES_NAMED;
 use super::records::signers_of;
+use super::state::{CHANGED_ACROSS_DENIAL, CHANGED_BY_OTHER_TOOL};
 use crate::acceptance::Acceptance;
 use crate::finding::{Check, Finding, Judgement};
 use crate::json::Digest;
@@ -73,8 +74,16 @@ impl<'r> Reviews<'r> {
 
     /// Under `independent`, why the reviewer is not shown to differ from whoever decided on the finding's calls.
     fn conflict_of_interest(&self, finding: &Finding, signed: &SignedAcceptance) -> Option<String> {
-        let trail = self.trail.filter(|_| self.policy.reviewers.independent)?;
+        if !self.policy.reviewers.independent {
+            return None;
+        }
         let reviewer = signed.acceptance.reviewer.as_deref().unwrap_or_default();
+        let Some(trail) = self.trail else {
+            let is_about_decision = [&CHANGED_ACROSS_DENIAL, &CHANGED_BY_OTHER_TOOL].contains(&finding.code);
+            return is_about_decision.then(|| {
+                format!("does not count: a set's finding does not show whose decision it is about, so it may have been {reviewer}'s")
+            });
+        };
         let unknown =
             || Some(format!("does not count: no named approver signed the decision, so it may have been {reviewer}'s"));
         let rests_on = |step: StepId| finding.entries.binary_search(&trail[step].entry).is_ok();

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use crate::bundle::witness::{self, Run, Segment};
 use crate::finding::{Check, Finding, Judgement};
 use crate::phrases::counted;
-use crate::policy::Policy;
+use crate::policy::{Access, Policy, Standing};
 
 crate::finding::codes! {
     CHAIN_BROKEN = "witness-chain-broken", Integrity, Fail,
@@ -70,7 +70,13 @@ pub fn illegible(entry: u32) -> Finding {
 
 /// The finding for a log that is all the evidence there is. A pass would read as if the policy had been met.
 pub fn alone(policy: &Policy) -> Option<Finding> {
-    let has_rules = !policy.session_checks().is_empty() || policy.approvers.keys().is_some();
+    let limits_writes = |layer: &Policy| {
+        let forbids = layer.tools.patterns().any(|(_, access)| access == Access::Forbidden);
+        let limits_approvals = layer.approvals.max_age.is_some() || layer.approvals.standing == Some(Standing::Refuse);
+        forbids || limits_approvals || layer.approvers.keys().is_some()
+    };
+    let has_rules =
+        !policy.session_checks().is_empty() || policy.scope.is_required() || policy.layers().any(limits_writes);
     has_rules.then(|| Finding::new(&LOG_ALONE, "the policy's rules were not checked, since there is no session here"))
 }
 

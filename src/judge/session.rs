@@ -70,7 +70,7 @@ pub fn conclude(
             false => grounds.anchor.settle_saved_log(&mut judgement),
         }
     }
-    let summary = check_conduct(grounds, &mut trail, &seen, &mut judgement);
+    let mut summary = check_conduct(grounds, &mut trail, &seen, &mut judgement);
     let latest = checks::in_scope::latest(&trail, policy);
     let in_force = latest.as_deref().unwrap_or(policy);
     let mut writes = Write::all_signed_by(&trail, in_force, &checks::records::signers(&trail, in_force, now));
@@ -79,7 +79,11 @@ pub fn conclude(
     // them. Yet what they show is not dropped by going live: a pass needs both accounts.
     let on_server_trail = on_server.map(|Account { trail: mut served, seen }| {
         let mut second = Judgement::default();
-        check_conduct(grounds, &mut served, &seen, &mut second);
+        let served_summary = check_conduct(grounds, &mut served, &seen, &mut second);
+        // Nor may they clear or accuse another session, unless the caller takes anyone's word.
+        if grounds.anchor.without_signature(false).is_none() {
+            summary = served_summary;
+        }
         add_new_findings(&mut judgement, &second);
         let served_writes = Write::all(&served, in_force);
         let known: foldhash::HashSet<_> = writes.iter().map(|write| (write.entry, write.tool.clone())).collect();

@@ -7,6 +7,7 @@
 //! | Could not be judged, or fails or leaves in doubt `integrity` or `origin` | Kept |
 //! | Is a set's own result, a receipt or a witness's log | Kept |
 //! | Shows another agent | Left out |
+//! | Is not shown to match the live server, which may have events at other times | Kept |
 //! | Shows that the session began after `until` | Left out |
 //! | Shows that the session was over before `since` | Left out |
 //! | Shows less, or a session that reaches into the time | Kept, with all its findings |
@@ -79,8 +80,9 @@ impl Selection {
         };
         // A session that is unfinished may have gone on, and a witness can see a write after its last event.
         let last = activity.last.filter(|_| holds(Check::Completeness));
+        let server_differs = outcome.judgement.checks().contains_key(&Check::Live) && !holds(Check::Live);
         let has_write_within = outcome.writes.iter().any(|write| self.may_cover(write.time));
-        is_of_another || !(self.may_overlap(activity.first, last) || has_write_within)
+        is_of_another || !(self.may_overlap(activity.first, last) || has_write_within || server_differs)
     }
 
     /// A misspelt name must not take an agent out of a gate.

@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use super::{is_set, witness};
 use crate::checks::{Period, witness_log};
+use crate::error::Error;
 use crate::files;
 use crate::finding::{Check, Verdict};
+use crate::json::Digest;
 use crate::verify::{EvidenceKind, Outcome, Terms, Write};
 
 /// What the report calls files that are in no one folder.
@@ -51,18 +53,23 @@ fn add_witness_logs(terms: &Terms, outcomes: &mut Vec<Outcome>) {
 /// `outcomes` are those of the sessions judged alone.
 fn judge_sessions(terms: &Terms, mut outcomes: Vec<Outcome>, verify: impl Fn(&Terms) -> Vec<Outcome>) -> Vec<Outcome> {
     let log = terms.grounds().witness;
-    let record = log.and_then(|_| witness::whole_record(&outcomes));
+    let record = log.and_then(|_| witness::server_record(&outcomes));
     let believed = outcomes.iter_mut().filter(|outcome| is_believed(outcome));
-    let summaries: Vec<_> = believed.filter_map(|outcome| outcome.summary.take()).collect();
+    let summaries: Vec<_> = believed
+        .filter_map(|outcome| Some(outcome.summary.take()?.redacted(outcome.judgement.is_redacted())))
+        .collect();
     // A witness's probes bear on a shared state even where there is only one session.
     let has_probes = log.is_some() && terms.policy.every_state().any(|state| state.shared);
     if summaries.len() < if has_probes { 1 } else { 2 } && record.is_none() {
         return outcomes;
     }
+    let first_reading = identities(&outcomes);
     drop(outcomes);
     let period = Arc::new(Period::new(summaries, &terms.policy, log, record));
     let mut outcomes = verify(&Terms { period: Some(period.clone()), ..terms.clone() });
-    if period.judgement.checks().is_empty() {
+    // Else a pass could rest on a file that the report does not show.
+    let has_changed = identities(&outcomes) != first_reading;
+    if period.judgement.checks().is_empty() && !has_changed {
         return outcomes;
     }
     let is_one_set = outcomes.iter().position(is_set).is_some_and(|first| first + 1 == outcomes.len());
@@ -70,10 +77,18 @@ fn judge_sessions(terms: &Terms, mut outcomes: Vec<Outcome>, verify: impl Fn(&Te
         outcomes.push(Outcome::of(TOGETHER, EvidenceKind::Set));
     }
     if let Some(set) = outcomes.last_mut() {
+        let changed = || Error::new("the evidence changed while it was being verified").hint("verify it again");
+        set.error = set.error.take().or(has_changed.then(changed));
         set.judgement.merge(period.judgement.clone());
         set.writes.extend(period.strays.iter().map(|call| Write::hidden(None, call)));
     }
     outcomes
+}
+
+/// The head or the digest of all that is believed, but for a witness's segments, which are read once and may grow.
+fn identities(outcomes: &[Outcome]) -> Vec<Option<Digest>> {
+    let believed = outcomes.iter().filter(|outcome| is_believed(outcome) && outcome.segment.is_none());
+    believed.map(|outcome| outcome.sha256.or(outcome.bundle.as_ref().map(|facts| facts.head))).collect()
 }
 
 /// Evidence that nobody vouches for may neither excuse nor accuse another session.

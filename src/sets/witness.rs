@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use foldhash::HashSet;
 
 use super::period::is_believed;
-use crate::checks::witness::{LONGEST_TURN, Window};
+use crate::checks::witness::{LONGEST_TURN, ServerRecord, Window};
 use crate::finding::Check;
-use crate::verify::scope::State;
+use crate::verify::scope::{Scope, State};
 use crate::verify::{Outcome, Terms, WitnessLogs};
 
 /// The logs that the terms name together with those among the evidence, if those add any and there are sessions.
@@ -41,18 +41,28 @@ pub(super) fn add_segments(terms: &Terms, outcomes: &mut Vec<Outcome>) -> HashSe
     apart.into_iter().map(|segment| segment.path.clone()).collect()
 }
 
-/// The time for which the believed sessions are all that one server had, and no others, by its recorder's word.
-pub(super) fn whole_record(outcomes: &[Outcome]) -> Option<Window> {
-    let mut scopes = outcomes.iter().flat_map(|outcome| &outcome.scopes);
-    let scope = scopes.next().filter(|_| scopes.next().is_none())?;
+/// What the statements of scope with no filter say. A record that lacks a session, or lies beside other evidence, is
+/// not whole, and must still account for each write of its time.
+pub(super) fn server_record(outcomes: &[Outcome]) -> Option<ServerRecord> {
+    let scopes: Vec<_> = outcomes.iter().flat_map(|outcome| &outcome.scopes).collect();
+    let times = scopes.iter().copied().filter_map(times_of).reduce(Window::hull)?;
+    Some(ServerRecord { times, is_whole: matches!(scopes[..], [only] if states_exactly(only, outcomes)) })
+}
+
+/// When every call that the server made is that of a session in the statement.
+fn times_of(scope: &Scope) -> Option<Window> {
     let is_unfiltered = scope.filter.agent.is_none() && scope.filter.schedule.is_none();
+    // A turn that was already running at the start may be of a session that the record leaves out.
+    let start = scope.starts.max(scope.filter.since).map_or(i64::MIN, |start| start.as_millisecond() + LONGEST_TURN);
+    is_unfiltered.then_some(Window { start, end: scope.until?.as_millisecond() })
+}
+
+/// Whether the believed sessions are all those that the recorder states, up to date, and no others.
+fn states_exactly(scope: &Scope, outcomes: &[Outcome]) -> bool {
     let heads: HashSet<_> = (outcomes.iter().filter(|outcome| is_believed(outcome) && outcome.session.is_some()))
         .filter_map(|outcome| outcome.bundle.as_ref().filter(|facts| facts.turns > 0).map(|facts| facts.head))
         .collect();
     let used = scope.sessions.values().filter(|line| line.state != State::Empty);
     let stated = used.map(|line| line.bundle.filter(|_| line.state == State::Recorded).map(|head| head.hash));
-    let is_whole = is_unfiltered && stated.collect::<Option<HashSet<_>>>()? == heads;
-    // A turn that was already running at the start may be of a session that the record leaves out.
-    let start = scope.starts.max(scope.filter.since).map_or(i64::MIN, |start| start.as_millisecond() + LONGEST_TURN);
-    is_whole.then_some(Window { start, end: scope.until?.as_millisecond() })
+    stated.collect::<Option<HashSet<_>>>() == Some(heads)
 }

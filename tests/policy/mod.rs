@@ -15,6 +15,7 @@ mod sections;
 mod sequence;
 mod shared_state;
 mod state;
+mod together;
 mod values;
 mod withheld;
 mod world;

@@ -201,3 +201,15 @@ fn an_independent_reviewer_must_be_shown_to_differ_from_the_approver() {
     judged(Some(&dana)).exits(1).says("dana decided on that call");
     judged(None).exits(1).says("no named approver signed the decision");
 }
+
+#[test]
+fn independence_is_not_assumed_for_a_decision_that_a_sets_finding_is_about() {
+    let denied = Recording::new().turn(10, |s| s.denied("d", "inventory/set_stock", json!({})));
+    let all = bundles(&[bystander("a", "b"), denied]);
+    let home = desk(&all[0], PROBED);
+    home.write("c", &all[1]);
+    accept(&home, "b c --trust trusted --policy p --code state-changed-across-denial").exits(0);
+    verify(&home, "b c").exits(0);
+    home.write("p", [home.read("p"), b"independent = true".to_vec()].concat());
+    verify(&home, "b c").exits(1).says("may have been dana's");
+}

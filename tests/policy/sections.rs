@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::{Inventory, STATE, without};
 use crate::support;
+use crate::support::home::Home;
 use crate::support::session::{Session, bundle_of, message};
 
 const FORBID: &str = "[when.tools]\nforbid = ['inventory/set_stock']\n";
@@ -135,4 +136,15 @@ fn a_section_that_cannot_be_meant_is_refused() {
         let error = Policy::parse(policy.as_bytes()).unwrap_err().to_string();
         assert!(error.contains(said), "{error}");
     }
+}
+
+#[test]
+fn redacting_under_a_policy_keeps_what_every_section_in_force_reads() {
+    let mut session = on_days(&[("2027-04-29", false)]);
+    session.turn([message("Go.")]).reads("a").writes().reads("b").done().now = "2027-05-02T12:00:00Z".parse().unwrap();
+    let (home, policy) = (Home::new(), format!("[[when]]\nuntil = 2027-04-30\n{}", STATE.replace("[[", "[[when.")));
+    home.write("whole", session.turn([message("Hello.")]).done().bundle());
+    home.write("policy", &policy);
+    home.run(&["redact", "whole", "--policy", "policy", "-o", "copy"]).exits(0);
+    assert_eq!(codes(&home.read("copy"), &policy), NONE);
 }

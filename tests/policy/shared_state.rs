@@ -16,7 +16,7 @@ pub const PROBED: &str = "[[state]]\nhash = { probe = 'db' }\nchanged_by = 'inve
 
 /// A session that is recorded as it goes. Each event takes a second.
 pub struct Recording {
-    session: Session,
+    pub session: Session,
     /// Each probe, with the number of entries before it.
     probes: Vec<(usize, Value, Timestamp)>,
     /// How far the recorder's clock is ahead of the server's, in seconds.
@@ -49,7 +49,7 @@ impl Recording {
         self
     }
 
-    fn sealed(&self, id: &str, key: &SigningKey) -> Vec<u8> {
+    pub fn sealed(&self, id: &str, key: &SigningKey) -> Vec<u8> {
         let mut writer = Writer::start(Vec::new(), &Header::new(MadeBy::Record, Some(id.to_owned()), None)).unwrap();
         for (index, (kind, value)) in self.session.entries().into_iter().enumerate() {
             let value: Value = serde_json::from_str(&value.to_string().replace(SESSION, id)).unwrap();
@@ -66,7 +66,7 @@ pub fn bundles(recordings: &[Recording]) -> Vec<Vec<u8>> {
     recordings.iter().enumerate().map(|(index, recording)| recording.sealed(&format!("s{index}"), &KEY)).collect()
 }
 
-fn report(bundles: &[Vec<u8>], policy: &str) -> Report {
+pub fn report(bundles: &[Vec<u8>], policy: &str) -> Report {
     let home = Home::new();
     let save = |(index, bundle)| {
         home.write(&format!("s{index}"), bundle);
@@ -76,7 +76,7 @@ fn report(bundles: &[Vec<u8>], policy: &str) -> Report {
 }
 
 /// The findings on the state, each after its session or `set`.
-fn found_in(bundles: &[Vec<u8>], policy: &str) -> Vec<String> {
+pub fn found_in(bundles: &[Vec<u8>], policy: &str) -> Vec<String> {
     let mut found = Vec::new();
     for outcome in report(bundles, policy).results {
         let own = outcome.judgement.findings().iter().filter(|finding| finding.code.check == Check::State);
@@ -96,7 +96,7 @@ pub fn bystander(before: &str, after: &str) -> Recording {
     Recording::new().chat(0).probe(before).chat(20).probe(after)
 }
 
-fn writer(minute: i64) -> Recording {
+pub fn writer(minute: i64) -> Recording {
     Recording::new().turn(minute, Inventory::writes)
 }
 

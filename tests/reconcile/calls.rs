@@ -29,7 +29,7 @@ fn a_command_that_only_reads_is_acquitted_and_one_that_writes_fails() {
 
     let mut writing = Scene::preloaded();
     let outcome = writing.command(Scene::hidden_write).done().verify(DECLARED);
-    assert_found(&outcome, Fail, &["exec-may-have-written", "witness-write-unapproved"]);
+    assert_found(&outcome, Fail, &["witness-write-unapproved"]);
     assert!(outcome.judgement.findings()[0].message.contains("from a sandbox command"));
     assert_eq!((outcome.writes[0].tool.as_str(), fates(&outcome)), (APPEND_NOTE, vec![WriteFate::Ran]));
     assert_found(&writing.verify(""), Unproven, &["witness-undeclared-call"]);

@@ -3,6 +3,7 @@
 mod calls;
 mod command;
 mod coverage;
+mod record;
 mod recordings;
 mod several;
 

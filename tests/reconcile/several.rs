@@ -11,7 +11,7 @@ use crate::support::home::Home;
 use crate::support::session::SESSION;
 
 /// The scene's bundle, under another session id.
-fn bundle_as(scene: &Scene, id: &str) -> Vec<u8> {
+pub fn bundle_as(scene: &Scene, id: &str) -> Vec<u8> {
     let mut writer = Writer::start(Vec::new(), &Header::new(MadeBy::Record, Some(id.to_owned()), None)).unwrap();
     for (kind, value) in scene.session.entries() {
         let value: Value = serde_json::from_str(&value.to_string().replace(SESSION, id)).unwrap();
@@ -21,12 +21,12 @@ fn bundle_as(scene: &Scene, id: &str) -> Vec<u8> {
 }
 
 /// A session that starts at the same time as `first`, behind the same witness.
-fn beside(first: &Scene) -> Scene {
+pub fn beside(first: &Scene) -> Scene {
     Scene { wire: first.wire.clone(), pause: SignedDuration::from_millis(3), ..Scene::deferred() }
 }
 
 /// The outcomes of the sessions, and then of anything that is found of them together.
-fn verify_together(scenes: &[&Scene], log: &Files, policy: &str) -> Vec<Outcome> {
+pub fn verify_together(scenes: &[&Scene], log: &Files, policy: &str) -> Vec<Outcome> {
     let home = Home::new();
     log.iter().for_each(|(name, bytes)| home.write(&format!("log/{name}"), bytes));
     let save = |(number, scene): (usize, &&Scene)| {
@@ -105,7 +105,7 @@ fn the_same_allowed_write_from_a_session_that_is_not_here_is_no_repeat() {
 }
 
 /// The latest call took the state from one value to another.
-fn probed(scene: &mut Scene, before: &str, after: &str) {
+pub fn probed(scene: &mut Scene, before: &str, after: &str) {
     let at = scene.session.now + SignedDuration::from_millis(400) + scene.pause;
     let reading = |value: &str| {
         let sha256 = Content::Present(Digest::of(value));

@@ -14,6 +14,8 @@ pub struct Observed {
     pub acts: Vec<Act>,
     /// When it may have done things that its events lack.
     pub gap: Option<Span>,
+    /// Some reading is withheld or cut short.
+    pub lacks_readings: bool,
 }
 
 /// A reading that gave a value, and raced none of its own session's writes.
@@ -88,6 +90,7 @@ pub fn observe(case: &Case<'_>, state: &State, clock: &Clock) -> (Observed, Vec<
         }
     }
     observed.gap = clock.gap(case);
+    observed.lacks_readings = unread.iter().any(|(_, (_, why))| *why == Unread::Withheld);
     (observed, unread)
 }
 

@@ -1,6 +1,10 @@
 //! What a witness adds to a state's history: readings of its own, and the writes as they reached it.
 
+use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
+
 use super::observed::{SoundReading, digest_of};
+use crate::bundle::Content;
 use crate::policy::{Policy, State};
 use crate::trail::{ProbeRecord, Span, ToolName};
 
@@ -10,6 +14,10 @@ pub struct Outside {
     /// Each with the number of its state.
     pub(super) readings: Vec<(usize, (Span, SoundReading))>,
     pub(super) writes: Vec<(usize, OutsideWrite)>,
+    /// The states of which a reading is withheld.
+    pub(super) withheld: BTreeSet<usize>,
+    /// The time that the sessions are stated to be the record of, in milliseconds.
+    record: Option<RangeInclusive<i64>>,
 }
 
 /// One arrival of a write.
@@ -20,13 +28,27 @@ pub struct OutsideWrite {
     /// Its entry in the log.
     pub entry: u32,
     /// The session's id and the entry of the call, where that session's events account for this very arrival.
-    /// Any other write counts as unapproved.
+    /// Any other write may be that of a session that is not here, so it neither explains a change nor accuses.
     pub made_by: Option<(String, u32)>,
+    /// It is a known write by one of the sessions, whose `witness` check says whether it had an allow.
+    pub is_judged_in_session: bool,
 }
 
 impl Outside {
-    /// Takes in what a probe gave, for each state that reads it. A withheld one is left out.
+    pub fn beside(record: Option<RangeInclusive<i64>>) -> Self {
+        Self { record, ..Self::default() }
+    }
+
+    /// Whether all of `window` lies before or after the time of the record. A witness's log usually goes on longer.
+    pub(super) fn is_beyond_record(&self, window: Span) -> bool {
+        let (start, end) = (window.start.millis(), window.end.millis());
+        self.record.as_ref().is_some_and(|record| end < *record.start() || *record.end() < start)
+    }
+
+    /// Takes in what a probe gave, for each state that reads it.
     pub fn add_probe(&mut self, policy: &Policy, probe: &ProbeRecord, entry: u32, span: Span) {
+        let is_withheld = |state: &&State| matches!(state.hash.value_in_probe(probe), Some(Content::Withheld));
+        self.withheld.extend(policy.every_state().filter(is_withheld).map(|state| state.number));
         let read = |state: &State| {
             let value = state.hash.value_in_probe(probe)?.present().filter(|value| !value.is_blank())?;
             Some((state.number, (span, SoundReading { entry, value: digest_of(&value.spelling()), question: 0 })))
@@ -38,10 +60,5 @@ impl Outside {
     pub fn add_write(&mut self, policy: &Policy, tool: &ToolName, write: &OutsideWrite) {
         let changed = policy.every_state().filter(|state| state.changed_by.iter().any(|pattern| pattern.matches(tool)));
         self.writes.extend(changed.map(|state| (state.number, write.clone())));
-    }
-
-    pub fn extend(&mut self, more: Self) {
-        self.readings.extend(more.readings);
-        self.writes.extend(more.writes);
     }
 }

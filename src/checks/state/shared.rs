@@ -1,17 +1,19 @@
 //! One state across all the sessions that are verified together.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::changes::{self, StateChange};
+use super::NOT_COMPARED;
+use super::changes::{self, ChangeCause, StateChange};
 use super::clock::Placed;
 use super::ledger::{Acts, Ledger, SessionNumber};
-use super::observed::{Act, ActKind, Observed, SoundReading};
+use super::observed::{Act, ActKind, Observed, SoundReading, WriteDoubt};
 use super::outside::Outside;
 use crate::finding::{Check, Finding, Judgement};
 use crate::json::Digest;
+use crate::phrases::counted;
 use crate::policy::State;
 use crate::trail::Span;
 
@@ -25,6 +27,7 @@ pub struct Contribution<'s> {
     pub observed: Option<&'s Observed>,
     /// The rule applies to this session. If not, what it did still explains a change, or is reported for the set.
     pub is_held_to_it: bool,
+    pub is_redacted: bool,
 }
 
 impl Contribution<'_> {
@@ -77,13 +80,32 @@ impl SharedState {
             .collect();
 
         let mut changes = HashMap::<_, Vec<_>>::default();
+        let judged_writes = outside.writes.iter().filter(|(_, write)| write.is_judged_in_session);
+        let (judged_writes, mut left_to_witness): (BTreeSet<_>, _) =
+            (judged_writes.map(|(_, write)| write.span).collect(), 0);
         for change in ledgers.values().flat_map(changes::unexplained).filter(|change| applies(change.window)) {
+            match probed_write(&change) {
+                // One write is one finding, so that one acceptance covers it.
+                Some(write) if judged_writes.contains(&write) => {
+                    left_to_witness += 1;
+                    continue;
+                }
+                Some(_) if outside.is_beyond_record(change.window) => continue,
+                _ => {}
+            }
             match change.session().filter(|id| sessions.get(*id as usize).is_some_and(Contribution::is_judged_here)) {
                 Some(id) => changes.entry(id).or_default().push(change),
                 None => judgement.add(finding(state, sessions, &change)),
             }
         }
-        if ledgers.values().any(|ledger| ledger.len() > 1) {
+        if let Some(finding) = withheld_readings(state, sessions, outside) {
+            judgement.rests_on_redacted(true);
+            judgement.add(finding);
+        }
+        if left_to_witness > 0 {
+            let (name, writes) = (state.name(), counted(left_to_witness, "write"));
+            judgement.note(format_args!("The state {name} changed across {writes} that the witness check reports."));
+        } else if ledgers.values().any(|ledger| ledger.len() > 1) {
             judgement.ran(Check::State, []);
             judgement.note(super::note_on(state, ledgers.values().map(Ledger::len).sum()));
         }
@@ -105,6 +127,23 @@ impl SharedState {
     pub(super) fn placed(&self, session: SessionNumber, act: Act) -> Act {
         as_witnessed(&self.witnessed, session, act)
     }
+}
+
+/// The write with no event that a change came across, if the witness read the state just before and after it.
+fn probed_write(change: &StateChange) -> Option<Span> {
+    let (session, write) = change.act.filter(|_| matches!(change.cause, ChangeCause::DoubtedWrite(_)))?;
+    ([change.old.0, change.new.0, session] == [WITNESS; 3]).then_some(write.placed.span)
+}
+
+/// A withheld reading may hide a change of the set's. Its own session cannot be relied on to report that, since
+/// a filter may leave it out, or the rule may not apply to it.
+fn withheld_readings(state: &State, sessions: &[Contribution<'_>], outside: &Outside) -> Option<Finding> {
+    let withholds = |part: &&Contribution<'_>| part.is_redacted && part.observed.is_some_and(|own| own.lacks_readings);
+    let in_sessions = Some(sessions.iter().filter(withholds).count()).filter(|count| *count > 0);
+    let in_log = outside.withheld.contains(&state.number).then(|| "the witness's log".to_owned());
+    let places: Vec<_> = in_sessions.map(|count| counted(count, "session")).into_iter().chain(in_log).collect();
+    let message = format!("readings of {} are withheld from {}", state.name(), places.join(" and "));
+    (!places.is_empty()).then(|| Finding::new(&NOT_COMPARED, message).because_withheld(true))
 }
 
 fn asks_one_question(observed: &Observed) -> bool {
@@ -139,7 +178,9 @@ fn outside_writes(
                 *all = Span { start: all.start.min(span.start), end: all.end.max(span.end) };
             }),
             None => {
-                let kind = ActKind::Write { approved: false, doubt: None, has_result: true };
+                // Where it is shown to have had no allow, the `witness` check fails it.
+                let doubt = Some(WriteDoubt::DecisionMissing);
+                let kind = ActKind::Write { approved: false, doubt, has_result: true };
                 hidden.push(Act { placed: Placed::exactly(span), attempt: 0, entry: write.entry, kind });
             }
         }
@@ -159,6 +200,6 @@ fn finding(state: &State, sessions: &[Contribution<'_>], change: &StateChange) -
     let finding = change.finding(state, call, &readings);
     let identity = [finding.code.name, state.name(), &old, &new].join("\n");
     let identity = format!("{identity}\n{from} {}\n{to} {}", change.old.1.value, change.new.1.value);
-    // A withheld reading is reported for its own session, and that finding cannot be accepted.
+    // A withheld reading has a finding of its own, which cannot be accepted.
     finding.because_withheld(false).bound_to(Digest::of(identity))
 }

@@ -26,9 +26,18 @@ use crate::trail::HiddenCall;
 pub struct Attribution {
     /// In the order that the sessions were given.
     pub shares: Vec<Share>,
-    /// The writes, in a server's whole record, that no one session is shown to have made.
+    /// The writes, in a server's record, that no one session is shown to have made.
     pub strays: Vec<HiddenCall>,
     pub judgement: Judgement,
+}
+
+/// What recorders have stated of the sessions that are verified together.
+#[derive(Debug, Clone, Copy)]
+pub struct ServerRecord {
+    /// When every write should be that of a session here.
+    pub times: Window,
+    /// They are exactly the sessions of one server, so a call that no other made is shown to be the remaining one's.
+    pub is_whole: bool,
 }
 
 struct Sessions<'a> {
@@ -46,12 +55,12 @@ struct Sessions<'a> {
 type Candidates = HashMap<usize, BTreeMap<usize, Sign>>;
 
 impl Attribution {
-    /// `record` is the time for which these are all the sessions of one server, if they are.
-    pub fn new(log: &Witnessed, claims: &[&Claims], policy: &Policy, record: Option<Window>) -> Self {
-        let mut sessions = Sessions::by_ids(log, claims, policy, record.is_some());
+    pub fn new(log: &Witnessed, claims: &[&Claims], policy: &Policy, record: Option<ServerRecord>) -> Self {
+        let whole = record.filter(|record| record.is_whole);
+        let mut sessions = Sessions::by_ids(log, claims, policy, whole.is_some());
         sessions.infer(|fit| fit.sign > Sign::Time, |_, fit| fit.is_timely);
-        if let Some(record) = record {
-            let is_in_record = |fit: &Fit| record.holds(log.connections[fit.connection].opened);
+        if let Some(record) = whole {
+            let is_in_record = |fit: &Fit| record.times.holds(log.connections[fit.connection].opened);
             sessions.infer(|_| true, |share, fit| share.clock != Clock::Unknown && is_in_record(fit));
         }
         let (fits, candidates) = sessions.fits();
@@ -64,17 +73,24 @@ impl Attribution {
         Self { shares: sessions.shares, ..attribution }
     }
 
-    fn judge_strays(&mut self, sessions: &Sessions<'_>, candidates: &Candidates, policy: &Policy, record: Window) {
+    fn judge_strays(
+        &mut self,
+        sessions: &Sessions<'_>,
+        candidates: &Candidates,
+        policy: &Policy,
+        record: ServerRecord,
+    ) {
         let log = sessions.log;
         let is_stray = |arrival: &&Arrival| {
             arrival.reach != Reach::Stopped
-                && record.holds(arrival.time)
+                && record.times.holds(arrival.time)
                 && !sessions.taken.contains(&arrival.connection)
         };
         let mut findings = Vec::new();
         for arrival in log.arrivals.iter().filter(is_stray) {
             let (tool, place) = (&*arrival.tool, arrival.place);
-            let access = policy.tools.access(tool).or(log.listed_as(tool)).unwrap_or(Access::Undeclared);
+            let listed = log.listed_as(tool).unwrap_or(Access::Undeclared);
+            let (mildest, access) = policy.access_for_any_agent(tool, arrival.time, listed).into_inner();
             if access == Access::Read {
                 continue;
             }
@@ -88,7 +104,8 @@ impl Attribution {
                 let claims = sessions.claims[session];
                 claims.has_grants || claims.tools.iter().any(|called| called.name == tool.name)
             };
-            let is_unapproved = access >= Access::Write && !candidates.keys().any(could_be_approved);
+            let is_unapproved =
+                record.is_whole && mildest >= Access::Write && !candidates.keys().any(could_be_approved);
             if is_unapproved && arrival.reach == Reach::Forwarded && candidates.len() > 1 {
                 let count = candidates.len();
                 let message =

@@ -21,10 +21,9 @@ mod probes;
 mod share;
 mod surplus;
 
-pub use attribution::Attribution;
+pub use attribution::{Attribution, ServerRecord};
 pub use claims::{Claims, LONGEST_TURN};
 pub use clock::Window;
-use foldhash::HashSet;
 use jiff::Timestamp;
 pub use log::{SegmentRecords, Witnessed};
 pub use probes::history;
@@ -37,9 +36,9 @@ use self::surplus::Circumstances;
 use super::in_scope;
 use crate::bundle::witness::log_named_in;
 use crate::finding::{Check, Finding, Judgement};
-use crate::phrases::counted;
+use crate::phrases::{counted, listed};
 use crate::policy::{Access, Policy};
-use crate::trail::{Cause, Fate, HiddenCall, Sightings, StepKind, Trail, TurnId};
+use crate::trail::{HiddenCall, Sightings, StepKind, Trail, TurnId};
 
 /// For a session that is verified with no witness's log.
 pub fn check_absent(trail: &Trail, policy: &Policy, judgement: &mut Judgement) {
@@ -95,8 +94,10 @@ fn compare(
         .zip(&surplus)
         .filter_map(|(seen, surplus)| Some(circumstances.finding(seen, (*surplus)?)));
     let findings = left_over.chain(calls::findings(&pairing, &coverage)).chain(coverage.findings.iter().cloned());
-    // Withheld arguments can turn a fail into any of these doubts, also where only the log is redacted.
-    let is_redacted = pairing.arrivals.iter().any(|seen| seen.key.1.is_none())
+    // Withheld arguments can turn a fail into any of these doubts, also where only the log is redacted. So can a
+    // standing approval whose tool is withheld.
+    let is_redacted = trail.grants.iter().any(|grant| grant.tool.is_none())
+        || pairing.arrivals.iter().any(|seen| seen.key.1.is_none())
         || pairing.calls.iter().any(|call| call.claim.may_have_run && call.key.1.is_none());
     findings.for_each(|finding| {
         let because_withheld = is_redacted || finding.code == &codes::CONTENT_WITHHELD;
@@ -107,15 +108,8 @@ fn compare(
 
     let settled = calls::settle(&pairing, &coverage, &surplus);
     let hidden = hidden_calls(&pairing, &circumstances);
-    let mut watched: HashSet<_> =
-        coverage.watched.iter().map(|&(turn, connector)| (TurnId::at(turn), connector.to_owned())).collect();
-    // The approvals check must not clear a command that was seen to write.
-    let wrote = |call: &&HiddenCall| {
-        matches!(call.cause, Cause::Command(_)) && call.writes == Some(true) && call.fate == Fate::Ran
-    };
-    for (turn, connector) in hidden.iter().filter(wrote).filter_map(|call| call.turn.zip(call.tool.server.as_deref())) {
-        watched.remove(&(turn, connector.to_owned()));
-    }
+    note_unread(&hidden, policy, judgement);
+    let watched = coverage.watched.iter().map(|&(turn, connector)| (TurnId::at(turn), connector.to_owned())).collect();
     Sightings { hidden, watched, settled }
 }
 
@@ -143,6 +137,16 @@ fn conclude(pairing: &Pairing<'_>, coverage: &Coverage<'_>, judgement: &mut Judg
     if stopped > 0 {
         judgement
             .note(format_args!("The witness did not forward {} that could have written.", counted(stopped, "call")));
+    }
+}
+
+/// A pass of the rules on calls and their content must not be taken to cover the calls that left no event.
+fn note_unread(hidden: &[HiddenCall], policy: &Policy, judgement: &mut Judgement) {
+    let reads_events = |check: &Check| matches!(check, Check::Sequence | Check::Values | Check::Leaks);
+    let checks: Vec<_> = policy.session_checks().into_iter().filter(reads_events).collect();
+    if !hidden.is_empty() && !checks.is_empty() {
+        let (checks, calls) = (listed(checks), counted(hidden.len(), "call"));
+        judgement.note(format_args!("The rules under {checks} were not applied to {calls} that only the witness saw."));
     }
 }
 

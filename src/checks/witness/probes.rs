@@ -2,6 +2,7 @@
 
 use foldhash::HashMap;
 
+use super::attribution::ServerRecord;
 use super::claims::Claims;
 use super::log::{Arrival, Reach, Witnessed};
 use super::matching::pair;
@@ -19,8 +20,9 @@ pub fn history<'a>(
     log: &Witnessed,
     policy: &Policy,
     sessions: impl Iterator<Item = (&'a Claims, &'a Share)>,
+    record: Option<ServerRecord>,
 ) -> Outside {
-    let mut outside = Outside::default();
+    let mut outside = Outside::beside(record.map(|record| record.times.start..=record.times.end));
     if !policy.every_state().any(|state| state.shared) || log.arrivals.iter().all(|arrival| arrival.before.is_empty()) {
         return outside;
     }
@@ -37,11 +39,14 @@ pub fn history<'a>(
                 outside.add_probe(policy, &as_probe(reading), arrival.place.0.entry, Span { start, end });
             }
         }
+        let is_of_a_session = makers.contains_key(&number);
         let (tool, made_by) = makers.remove(&number).unwrap_or_else(|| (ToolName::clone(&arrival.tool), None));
-        let access = policy.tools.access(&tool).or(log.listed_as(&arrival.tool));
-        if arrival.reach != Reach::Stopped && access != Some(Access::Read) {
+        let listed = log.listed_as(&arrival.tool).unwrap_or(Access::Undeclared);
+        let (mildest, strictest) = policy.access_for_any_agent(&tool, arrival.time, listed).into_inner();
+        if arrival.reach != Reach::Stopped && strictest != Access::Read {
             let span = Span { start: moment(arrival.time, 1), end: moment(ended(arrival), 1) };
-            outside.add_write(policy, &tool, &OutsideWrite { span, entry: arrival.place.0.entry, made_by });
+            let (entry, is_judged_in_session) = (arrival.place.0.entry, is_of_a_session && mildest >= Access::Write);
+            outside.add_write(policy, &tool, &OutsideWrite { span, entry, made_by, is_judged_in_session });
         }
     }
     outside

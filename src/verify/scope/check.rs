@@ -10,6 +10,8 @@
 //! Any sound statement can count against a folder. Only one whose signer is trusted, and sealed every
 //! bundle that it names, counts for it: a publisher's key cannot speak for the recorder.
 
+use std::collections::BTreeSet;
+
 use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 
@@ -76,9 +78,11 @@ pub fn check(
             }
         }
     }
-    let covered: HashSet<_> = believed.iter().flat_map(|scope| scope.sessions.keys().map(String::as_str)).collect();
-    let mut uncovered: Vec<_> = by_session.keys().filter(|session| !covered.contains(*session)).collect();
-    uncovered.sort();
+    // By head, since whoever lists a bundle can give it the id of a stated session.
+    let lines = believed.iter().flat_map(|scope| scope.sessions.values());
+    let covered: HashSet<_> = lines.filter_map(|line| Some(line.bundle?.hash)).collect();
+    let uncovered: BTreeSet<_> =
+        bundles.iter().filter(|bundle| !covered.contains(&bundle.head.hash)).map(|bundle| bundle.session).collect();
     if believed.is_empty() && bundles.len() + other_evidence > 0 {
         judgement.note("This is a selection: nothing shows that it holds all of a server's sessions.");
         if terms.rule.is_required() {
@@ -86,7 +90,7 @@ pub fn check(
         }
     } else if !uncovered.is_empty() || other_evidence > 0 {
         let others = (other_evidence > 0).then(|| counted(other_evidence, "other file"));
-        let named = listed(uncovered.iter().map(|session| format!("session {session}")).chain(others));
+        let named = listed(uncovered.iter().map(|session| format!("a bundle of session {session}")).chain(others));
         let words = format!("evidence that the statement of scope does not cover: {named}");
         match terms.rule.is_required() {
             true => judgement.add(missing(&words)),
