@@ -13,7 +13,7 @@ use super::catalog::Catalog;
 use super::leaks::{call_of, scope_of};
 use super::uploads;
 use super::watch::Watch;
-use crate::bundle::{self, Class, Entry, EntryKind, ReadError};
+use crate::bundle::{self, Class, Entry, EntryKind, ReadError, WitnessKind};
 use crate::policy::{Policy, Scope, Source, State};
 use crate::trail::{Attempt, Builder, Fate, Keep, StepId, StepKind, ToolName, Trail};
 
@@ -70,7 +70,12 @@ impl Needs {
     /// Reads the whole bundle, since what a call needs depends on what became of it.
     pub fn of(policy: &Policy, bundle: impl Read + Send) -> Result<Self, ReadError> {
         let (mut builder, mut signatures) = (Builder::new(Keep::default()), Vec::new());
+        let mut witnessed = BTreeSet::new();
         bundle::read(bundle, |entry| {
+            if entry.kind == Some(EntryKind::Witness(WitnessKind::Call)) && policy.witness.is_some() {
+                let tool = entry.body.text("server").zip(entry.body.text("tool"));
+                witnessed.extend(tool.map(|(server, name)| ToolName::on(&server, &name).to_string()));
+            }
             if entry.kind == Some(EntryKind::Approval) {
                 signatures.extend(Signature::of(entry));
             }
@@ -80,7 +85,8 @@ impl Needs {
 
         // A session's readings of a shared state count for the set, whether or not the rule applies to it.
         let shared: Vec<_> = policy.every_state().filter(|state| state.shared).cloned().collect();
-        let (eras, mut needs) = (super::in_scope::eras(&trail, policy), Self::default());
+        let eras = super::in_scope::eras(&trail, policy);
+        let mut needs = Self { arguments_of: witnessed.clone(), results_of: witnessed, ..Self::default() };
         for in_force in eras.iter().map(|era| &*era.policy).chain(eras.is_empty().then_some(policy)) {
             needs.add_policy(in_force, &shared, &trail, &signatures);
         }

@@ -172,6 +172,26 @@ fn a_copy_that_is_redacted_under_the_policy_keeps_what_it_reads_of_the_log() {
     let (home, policy) = (with_record(&own, &own.log(), json!({})), format!("{PROBED}{REQUIRED}"));
     published(&home, &policy).exits(0);
     std::fs::rename(home.path("set"), home.path("whole")).unwrap();
-    home.run(&["redact", "whole", "--policy", "policy.toml", "-o", "set"]).exits(0);
+    home.run(&["redact", "whole", "--policy", "policy.toml", "-o", "set"])
+        .exits(0)
+        .says("(tools: inventory/set_stock)");
     published(&home, &policy).exits(0);
+}
+
+#[test]
+fn a_log_that_lacks_its_last_segment_does_not_cover_the_record() {
+    let (own, mut stranger) = with_stranger(10, SET_STOCK);
+    stranger.wire.new_segment(own.session.now + SignedDuration::from_mins(1));
+    let home = with_record(&own, &stranger.log(), json!({}));
+    published(&home, REQUIRED).exits(3).says("witness-write-unaccounted");
+    std::fs::remove_file(home.path("set/log/witness-00000002.jsonl")).unwrap();
+    published(&home, REQUIRED).exits(3).says("breaks off");
+}
+
+#[test]
+fn redacting_a_log_names_every_tool_whose_content_it_keeps() {
+    let (own, stranger) = with_stranger(10, APPEND_NOTE);
+    let home = with_record(&own, &stranger.log(), json!({}));
+    home.write("policy.toml", REQUIRED);
+    home.run(&["redact", "set", "--policy", "policy.toml", "-o", "copy"]).exits(0).says(APPEND_NOTE);
 }

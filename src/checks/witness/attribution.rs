@@ -14,7 +14,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::claims::Claims;
 use super::clock::{Clock, Window};
-use super::codes::{WRITE_OWNER_UNKNOWN, WRITE_UNACCOUNTED};
+use super::codes::{NOT_COVERED, WRITE_OWNER_UNKNOWN, WRITE_UNACCOUNTED};
 use super::log::{Arrival, Reach, Witnessed};
 use super::share::{Fit, Share, Sign, fails_within};
 use crate::finding::{Check, Finding, Judgement};
@@ -113,8 +113,21 @@ impl Attribution {
                 findings.push(Finding::new(&WRITE_OWNER_UNKNOWN, message).about(tool));
             }
         }
+        let required = policy.witness.iter().flat_map(|table| table.connectors.iter());
+        findings.extend(required.filter_map(|connector| cut_short(log, connector, record)));
         self.judgement.ran(Check::Witness, findings);
     }
+}
+
+/// A log that lacks its last segments covers every session, and hides the writes of no session that came after.
+fn cut_short(log: &Witnessed, connector: &str, record: ServerRecord) -> Option<Finding> {
+    let end = log.breaks_off(connector).filter(|end| end + Clock::ASSUMED < record.times.end)?;
+    let (end, record_end) = (super::spell(end), super::spell(record.times.end));
+    let message =
+        format!("the witness's log of {connector} breaks off at {end}, and the record goes on to {record_end}");
+    let advice =
+        "Copy the witness's whole folder again. If the witness was killed, start it once, which seals its log.";
+    Some(Finding::new(&NOT_COVERED, message).advise(advice).because_withheld(false))
 }
 
 impl<'a> Sessions<'a> {

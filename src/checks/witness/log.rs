@@ -12,7 +12,7 @@ use super::matching::Windows;
 use crate::bundle::Content;
 use crate::bundle::witness::{self, CallResult, Ending, Logged, Position, Record, StateReading, ToolCall, ToolPage};
 use crate::checks::Catalog;
-use crate::checks::witness_log::Chain;
+use crate::checks::witness_log::{Chain, CoverEnd};
 use crate::json::{Digest, Doc};
 use crate::phrases::shortened;
 use crate::policy::Access;
@@ -35,6 +35,8 @@ pub struct Witnessed {
     listed: HashMap<ToolName, Access>,
     /// When the first log began, if every log is here from its first segment.
     pub(super) began: Option<i64>,
+    /// For each connector, when the latest stretch ends, and whether the witness was still running then.
+    ends: HashMap<Box<str>, (i64, bool)>,
 }
 
 /// One `tools/call` that came to the witness.
@@ -125,6 +127,11 @@ impl Witnessed {
     /// Whether every call that was forwarded to the connector in this window is in the log.
     pub(super) fn covers(&self, connector: &str, window: Window) -> bool {
         self.covered.as_ref().is_some_and(|covered| covered.around(&connector.into(), window).is_some())
+    }
+
+    /// When the connector's log ends, if the witness was still running then.
+    pub(super) fn breaks_off(&self, connector: &str) -> Option<i64> {
+        self.ends.get(connector).and_then(|&(end, was_running)| was_running.then_some(end))
     }
 
     pub(super) fn listed_as(&self, tool: &ToolName) -> Option<Access> {
@@ -225,6 +232,9 @@ impl Witnessed {
                 for served in &stretch.run.connectors {
                     witnessed.in_use.entry(served.name.as_str().into()).or_default();
                     covered.push((served.name.as_str().into(), window, 0));
+                    let end = (window.end, stretch.end == CoverEnd::Open);
+                    let latest = witnessed.ends.entry(served.name.as_str().into()).or_insert(end);
+                    *latest = end.max(*latest);
                 }
             }
             let first = witnessed.arrivals.len();
