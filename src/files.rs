@@ -191,6 +191,7 @@ pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
+#[cfg_attr(not(unix), expect(unused_variables, reason = "only Unix has modes"))]
 fn settle(file: &File, readers: Readers) -> io::Result<()> {
     #[cfg(unix)]
     file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(match readers {

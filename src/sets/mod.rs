@@ -80,7 +80,7 @@ pub fn verify_paths(terms: &Terms, paths: &[PathBuf]) -> Vec<Outcome> {
 
 enum Target<'a> {
     /// It can be read only once, so it is judged alone.
-    Input(OnceLock<Outcome>),
+    Input(OnceLock<Box<Outcome>>),
     /// With the name of its list, if the caller named that.
     Folder(&'a Path, Option<&'a str>),
     File(PathBuf, Listing),
@@ -107,8 +107,8 @@ impl<'a> Target<'a> {
         match self {
             Self::Folder(path, list) => verify::folder(terms, path, *list),
             Self::Input(judged) => {
-                let outcome = judged.get_or_init(|| verify_stream(terms, "-", std::io::stdin()));
-                vec![Outcome { summary: None, ..outcome.clone() }]
+                let outcome = judged.get_or_init(|| Box::new(verify_stream(terms, "-", std::io::stdin())));
+                vec![Outcome { summary: None, ..Outcome::clone(outcome) }]
             }
             Self::File(path, listing) => {
                 let mut outcome = verify_file(terms, path, listing)

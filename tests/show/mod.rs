@@ -6,6 +6,7 @@ mod lines;
 mod page;
 mod sessions;
 mod timeline;
+mod verifier;
 
 use crate::support;
 use crate::support::home::{Home, Ran};
