@@ -3,15 +3,14 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use super::console;
 use super::verify::{ReportArgs, TermsArgs};
+use super::{console, repeat};
 use crate::compare::{Comparison, Side, receipt};
 use crate::error::{Context, Result};
 use crate::files::{self, Existing, NewFile, Readers};
 use crate::finding::Verdict;
 use crate::report::Report;
-use crate::show::html::ComparisonPage;
-use crate::show::html::command_line;
+use crate::show::html::{ComparisonPage, Word};
 
 /// Verify two runs of the same work, and compare their tools, their calls and the state they left
 #[derive(clap::Args)]
@@ -43,7 +42,9 @@ impl Args {
         let comparison = Comparison::of(&terms, [baseline?, candidate?]);
 
         if let Some(page) = page {
-            save(page, &ComparisonPage::of(&comparison, self.command(), terms.now)?)?;
+            let evidence = paths.map(|path| Word::Evidence(path.to_owned())).into();
+            let invocation = repeat::invocation("compare", [evidence, repeat::terms(&self.terms, &terms)]);
+            save(page, &ComparisonPage::of(&terms, &comparison, &invocation)?)?;
         }
         if let Some((receipt, key)) = receipt.zip(key) {
             // The report says what is wrong with such a bundle, and its verdict must not be lost.
@@ -66,18 +67,6 @@ impl Args {
             Ok((path, NewFile::create(path, Existing::from_force(self.report.attest.force), readers)?))
         };
         path.as_deref().map(create).transpose()
-    }
-
-    /// The command that repeats this comparison. A page is passed on, so it names no folder.
-    fn command(&self) -> String {
-        let name = |path: &PathBuf| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let mut words = vec!["proofmark".to_owned(), "compare".to_owned(), name(&self.baseline), name(&self.candidate)];
-        for (flag, path) in [("--trust", &self.terms.trust), ("--policy", &self.terms.policy)] {
-            words.extend(path.iter().flat_map(|path| [flag.to_owned(), name(path)]));
-        }
-        words.extend(self.terms.accepted.iter().flat_map(|path| ["--accepted".to_owned(), name(path)]));
-        words.extend(self.terms.allow_unsigned.then(|| "--allow-unsigned".to_owned()));
-        command_line(words)
     }
 }
 

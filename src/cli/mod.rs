@@ -19,6 +19,7 @@ mod pubkey;
 pub mod receipt;
 mod record;
 mod redact;
+mod repeat;
 mod replay;
 mod seal;
 mod selection;

@@ -2,15 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use super::console;
 use super::selection::SelectionArgs;
-use super::verify::TermsArgs;
+use super::verify::{StampArgs, TermsArgs};
+use super::{console, repeat};
 use crate::error::{Error, Result};
-use crate::files::{self, Existing, NewFile, Readers};
+use crate::files::{Existing, NewFile, Readers};
 use crate::finding::{Check, Verdict};
 use crate::report::{self, Report, Selection};
-use crate::sets;
-use crate::show::{Filter, Lines, Shown, html, segments_in, terminal};
+use crate::show::html::{self, Invocation, Word};
+use crate::show::{Filter, Lines, Shown, Subject, segments_in, spare_evidence, terminal};
 use crate::verify::{Outcome, Terms};
 
 /// Verify a bundle and show what happened in it, in the terminal or as a page
@@ -32,8 +32,13 @@ pub struct Args {
     /// Include housekeeping entries, and cut no text short
     #[arg(long)]
     all: bool,
+    /// Also check that nothing in this earlier copy of the record was dropped or rewritten
+    #[arg(long, value_name = "DIR")]
+    previous: Option<PathBuf>,
     #[command(flatten)]
     terms: TermsArgs,
+    #[command(flatten)]
+    stamps: StampArgs,
     #[command(flatten)]
     filter: Filter,
     #[command(flatten)]
@@ -51,22 +56,15 @@ enum Format {
     Jsonl,
 }
 
-/// What the path turned out to be.
-enum Subject {
-    One(Box<Shown>),
-    Set(Report),
-    /// One session, which the filter does not select, or whose witness's log does not pass.
-    LeftOut(Report),
-}
-
 impl Args {
     pub fn run(self) -> Result<Verdict> {
-        let (terms, selection) = (self.terms.load()?, self.selection.load()?);
+        let terms = Terms { previous: self.previous.clone(), ..self.terms.load_dated(&self.stamps)? };
+        let selection = self.selection.load()?;
         if let Some(page) = &self.html {
             return self.write_page(&terms, &selection, page);
         }
         let mut lines = (self.format == Format::Jsonl).then(Lines::new).transpose()?;
-        let shown = match self.read(&terms, &selection, lines.as_mut())? {
+        let shown = match Subject::read(&terms, &selection, &self.path, lines.as_mut())? {
             Subject::One(shown) => shown,
             Subject::LeftOut(report) => return self.explain_filter(&report),
             Subject::Set(ref report) if let Some(segments) = segments_in(report) => {
@@ -129,36 +127,6 @@ impl Args {
         Ok(report.verdict())
     }
 
-    fn read(&self, terms: &Terms, selection: &Selection, lines: Option<&mut Lines>) -> Result<Subject> {
-        let report = |results| Report::new(terms, results).narrowed(terms, selection.clone());
-        let name = self.path.to_string_lossy();
-        let shown = if name == "-" {
-            Shown::from_stream(terms, "-", std::io::stdin(), lines)?
-        } else if !self.path.is_file() && !self.path.is_dir() {
-            Shown::from_stream(terms, &name, files::open(&self.path)?, lines)?
-        } else {
-            let mut outcomes = sets::verify_paths(terms, std::slice::from_ref(&self.path));
-            // A witness's log has an outcome of its own. One that does not pass is shown in place of a timeline.
-            if terms.witness.is_some() && self.path.is_file() && !self.path.ends_with(sets::LIST) {
-                outcomes.retain(|outcome| outcome.path == name || outcome.verdict() != Verdict::Pass);
-                if outcomes.len() > 1 {
-                    return Ok(Subject::LeftOut(report(outcomes)));
-                }
-            }
-            match <[_; 1]>::try_from(outcomes) {
-                Ok([only]) if !sets::is_set(&only) => Shown::from_outcome(only, lines)?,
-                Ok(set) => return Ok(Subject::Set(report(set.into()))),
-                Err(set) => return Ok(Subject::Set(report(set))),
-            }
-        };
-        if let Some(error) = shown.outcome.error.as_ref().filter(|_| shown.outcome.judgement.checks().is_empty()) {
-            return Err(error.clone().within(name));
-        }
-        let narrowed = (!selection.is_everything()).then(|| report(vec![shown.outcome.clone()]));
-        let left_out = narrowed.filter(|narrowed| narrowed.results.iter().any(sets::is_set));
-        Ok(left_out.map_or_else(|| Subject::One(Box::new(shown)), Subject::LeftOut))
-    }
-
     /// Says that the session is not among those asked for.
     fn explain_filter(&self, report: &Report) -> Result<Verdict> {
         match self.format {
@@ -188,20 +156,20 @@ impl Args {
         if path.as_os_str() == "-" {
             return Err(Error::new("a page is written only to a file").hint("name one, such as --html page.html"));
         }
-        self.spare_evidence(path)?;
+        spare_evidence(&self.path, path)?;
         // It holds what the bundle holds, so it starts as private as a bundle does.
         let mut file = NewFile::create(path, Existing::from_force(self.force), Readers::Owner)?;
-        let command = self.command_to_verify(terms, selection);
-        let verdict = match self.read(terms, selection, None)? {
+        let invocation = self.invocation(terms, selection);
+        let verdict = match Subject::read(terms, selection, &self.path, None)? {
             Subject::LeftOut(report) => return self.explain_filter(&report),
             Subject::One(shown) => {
-                html::write_page(terms, &shown, command, &mut file)?;
+                html::write_page(terms, &shown, &invocation, &mut file)?;
                 file.commit()?;
                 console::print(|out| terminal::write_standing(&shown.outcome, out))?;
                 shown.outcome.verdict()
             }
             Subject::Set(report) => {
-                html::write_index(terms, &report, command, &mut file)?;
+                html::write_index(terms, &report, &invocation, &mut file)?;
                 file.commit()?;
                 console::print(|out| report.write(report::Format::Text, out))?;
                 report.verdict()
@@ -214,46 +182,14 @@ impl Args {
         Ok(verdict)
     }
 
-    /// Refuses a page that would replace the evidence, or be an unlisted file in its set.
-    fn spare_evidence(&self, page: &Path) -> Result<()> {
-        let Ok(evidence) = self.path.canonicalize() else { return Ok(()) };
-        let Ok(folder) = files::folder_of(page).canonicalize() else { return Ok(()) };
-        files::refuse_overwriting(page, [&evidence])?;
-        let holds_evidence = |set: &&Path| {
-            let Ok(inside) = evidence.strip_prefix(set) else { return false };
-            let is_whole = inside.as_os_str().is_empty() || inside == Path::new(sets::LIST);
-            files::read_text(&set.join(sets::LIST))
-                .is_ok_and(|list| is_whole || list.contains(&*inside.to_string_lossy()))
-        };
-        match folder.ancestors().find(holds_evidence) {
-            Some(set) => {
-                Err(Error::new(format_args!("a page in the sealed folder {} would break its seal", set.display()))
-                    .hint("write the page outside that folder"))
-            }
-            None => Ok(()),
-        }
-    }
-
-    fn command_to_verify(&self, terms: &Terms, selection: &Selection) -> String {
-        let spelt = |path: &Path| if path.as_os_str() == "-" { "BUNDLE".to_owned() } else { html::as_argument(path) };
-        let mut words = vec!["proofmark".to_owned(), "verify".to_owned(), spelt(&self.path)];
-        for (option, file) in [("--trust", &self.terms.trust), ("--policy", &self.terms.policy)] {
-            words.extend(file.iter().flat_map(|file| [option.to_owned(), spelt(file)]));
-        }
-        words.extend(self.terms.witness.iter().flat_map(|path| ["--witness".to_owned(), spelt(path)]));
-        words.extend(self.terms.accepted.iter().flat_map(|path| ["--accepted".to_owned(), spelt(path)]));
-        words.extend(self.terms.allow_unsigned.then(|| "--allow-unsigned".to_owned()));
-        words.extend(
-            terms
-                .live
-                .iter()
-                .flat_map(|server| ["--live".to_owned(), "--server".to_owned(), server.address().to_owned()]),
-        );
-        words.extend(selection.agents.iter().map(|agent| format!("--agent={agent}")));
-        for (option, time) in [("--since", selection.since), ("--until", selection.until)] {
-            words.extend(time.map(|time| format!("{option}={time}")));
-        }
-        html::command_line(words)
+    /// The `verify` that reaches the page's verdict.
+    fn invocation(&self, terms: &Terms, selection: &Selection) -> Invocation {
+        let evidence = if self.path.as_os_str() == "-" { "BUNDLE".into() } else { Word::Evidence(self.path.clone()) };
+        let stamps = repeat::files("--tsa", &self.stamps.tsa);
+        repeat::invocation(
+            "verify",
+            [vec![evidence], repeat::terms(&self.terms, terms), stamps, repeat::selection(selection)],
+        )
     }
 }
 

@@ -61,7 +61,7 @@ impl Args {
 pub struct StampArgs {
     /// Require a time stamp by an authority whose certificate or root is in this file, and judge keys at that time
     #[arg(long, value_name = "FILE")]
-    tsa: Option<PathBuf>,
+    pub tsa: Option<PathBuf>,
 }
 
 /// On what terms to verify.

@@ -1,6 +1,7 @@
 //! Comparing two runs of the same work, recorded or replayed: their tools, their calls, and the state they left.
 
 pub(crate) mod dispatched;
+mod divergence;
 mod fields;
 mod generated;
 pub(crate) mod ids;
@@ -15,7 +16,9 @@ pub(crate) mod stale;
 mod tools;
 
 use std::io::Read;
+use std::ops::Range;
 
+pub use self::divergence::Divergence;
 use self::fields::{Differ, Field};
 use self::generated::Counterparts;
 pub(crate) use self::reply::Reply;
@@ -78,6 +81,10 @@ pub struct Comparison {
     /// What a reader must know to weigh the verdict.
     pub caveats: Vec<String>,
     pub sections: Vec<Section>,
+    /// Where the runs first part, if they are shown to.
+    pub divergence: Option<Divergence>,
+    /// The differences that the policy ignores.
+    pub ignored: usize,
 }
 
 /// All that one check compared.
@@ -89,11 +96,14 @@ pub struct Section {
 }
 
 /// One thing, as each run has it.
+#[derive(Clone)]
 pub struct Row {
     pub title: String,
     pub verdict: Verdict,
     pub sides: [Option<String>; 2],
     pub fields: Vec<Field>,
+    /// For a reading, the candidate's calls since the reading of that state before it.
+    since: Range<usize>,
 }
 
 impl Section {
@@ -103,7 +113,7 @@ impl Section {
 
     fn add(&mut self, title: String, sides: [Option<String>; 2], fields: Vec<Field>, findings: Vec<Finding>) {
         let verdict = findings.iter().map(|finding| finding.code.status).max().unwrap_or(Verdict::Pass);
-        self.rows.push(Row { title, verdict, sides, fields });
+        self.rows.push(Row { title, verdict, sides, fields, since: 0..0 });
         self.findings.extend(findings);
     }
 }
@@ -123,14 +133,16 @@ impl Comparison {
         let mut runs = sides.each_ref().map(|side| Run::of(side, policy));
         let servers = runs.each_ref().map(|run| run.as_ref().map(|run| run.servers.join(", ")).unwrap_or_default());
         let (mut sections, mut caveats) = (Vec::new(), Vec::from_iter(note_on(&servers)));
+        let (mut divergence, mut ignored) = (None, 0);
         if let [Some(baseline), Some(candidate)] = &mut runs {
             let counterparts = Counterparts::of([baseline, candidate], &policy.compare.generated);
             baseline.add_tool_readings(policy, str::to_owned);
             candidate.add_tool_readings(policy, |arguments| counterparts.translate(arguments, None));
             let differ = Differ::new(&policy.compare.ignore, Some(&counterparts));
-            sections = compare([baseline, candidate], &differ);
-            if differ.ignored() > 0 {
-                caveats.push(format!("The policy ignores {}.", counted(differ.ignored(), "difference")));
+            (sections, divergence) = compare([baseline, candidate], &differ);
+            ignored = differ.ignored();
+            if ignored > 0 {
+                caveats.push(format!("The policy ignores {}.", counted(ignored, "difference")));
             }
             if counterparts.count > 0 {
                 let values = counted(counterparts.count, "generated value");
@@ -158,7 +170,7 @@ impl Comparison {
             section.notes.iter().for_each(|note| own.note(note));
         }
         caveats.iter().for_each(|note| own.note(note));
-        (Self { outcomes: [baseline, candidate], servers, caveats, sections }, own)
+        (Self { outcomes: [baseline, candidate], servers, caveats, sections, divergence, ignored }, own)
     }
 
     /// The worse of the two results.
@@ -167,9 +179,12 @@ impl Comparison {
     }
 }
 
-fn compare(runs: [&Run; 2], differ: &Differ<'_>) -> Vec<Section> {
+fn compare(runs: [&Run; 2], differ: &Differ<'_>) -> (Vec<Section>, Option<Divergence>) {
     let pairs = pairing::pair(runs, differ);
-    vec![tools::compare(runs, differ), protocol::compare(runs, &pairs, differ), outcome::compare(runs, &pairs, differ)]
+    let tools = tools::compare(runs, differ);
+    let (protocol, outcome) = (protocol::compare(runs, &pairs, differ), outcome::compare(runs, &pairs, differ));
+    let divergence = Divergence::find(runs, &pairs, &protocol, &outcome);
+    (vec![tools, protocol, outcome], divergence)
 }
 
 /// What the servers call themselves, which is all that tells which build a replay reached.

@@ -180,7 +180,8 @@ fn follow(
                 (Verdict::Unproven, Vec::new())
             }
         };
-        section.rows.push(Row { title, verdict, sides: readings.map(Reading::shown), fields });
+        let since = meetings[..index].last().map_or(0, |(_, earlier)| earlier[1].after)..readings[1].after;
+        section.rows.push(Row { title, verdict, sides: readings.map(Reading::shown), fields, since });
     }
 }
 

@@ -19,17 +19,17 @@ const TOOLS_NAMED: usize = 4;
 const MESSAGE_CHARS: usize = 240;
 
 /// The findings that share a status, a code and a tool.
-pub(super) struct Group<'r> {
+pub(crate) struct Group<'r> {
     pub status: Status,
     code: &'r str,
     /// The tool, or how many tools, in words.
-    about: Option<String>,
+    pub about: Option<String>,
     /// Each with the path of its file, in the order of the report.
     pub findings: Vec<(&'r str, &'r Finding)>,
 }
 
 /// Worst first, and then the most frequent.
-pub(super) fn group<'r>(findings: impl Iterator<Item = (&'r str, &'r Finding)>) -> Vec<Group<'r>> {
+pub(crate) fn group<'r>(findings: impl Iterator<Item = (&'r str, &'r Finding)>) -> Vec<Group<'r>> {
     let mut by_code = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
     for (path, finding) in findings {
         let by_tool = by_code.entry((finding.status(), finding.code.name)).or_default();

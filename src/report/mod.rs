@@ -2,7 +2,7 @@
 
 pub mod attestation;
 mod brief;
-mod groups;
+pub(crate) mod groups;
 mod json;
 mod junit;
 mod sarif;
@@ -91,7 +91,7 @@ fn file_of(outcome: &Outcome) -> String {
     }
 }
 
-fn worst_first(outcome: &Outcome) -> Vec<&Finding> {
+pub(crate) fn worst_first(outcome: &Outcome) -> Vec<&Finding> {
     let mut findings: Vec<_> = outcome.judgement.findings().iter().collect();
     findings.sort_by_key(|finding| Reverse(finding.status()));
     findings

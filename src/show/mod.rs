@@ -7,17 +7,18 @@ mod filter;
 pub mod html;
 mod lines;
 mod segments;
+mod subject;
 pub mod terminal;
 mod timeline;
 mod words;
 
-use std::cmp::Reverse;
 use std::io::Read;
 use std::path::Path;
 
 pub use filter::Filter;
 pub use lines::Lines;
 pub use segments::segments_in;
+pub use subject::{Subject, spare_evidence};
 use timeline::{Asides, Timeline};
 
 use crate::error::{Error, Result};
@@ -80,9 +81,7 @@ impl Shown {
 
     /// Failures first.
     fn findings(&self) -> Vec<&Finding> {
-        let mut findings: Vec<_> = self.outcome.judgement.findings().iter().collect();
-        findings.sort_by_key(|finding| Reverse(finding.status()));
-        findings
+        crate::report::worst_first(&self.outcome)
     }
 
     /// `None` unless it is an unaltered bundle or a saved log.

@@ -45,6 +45,15 @@ pub fn grouped(number: impl Display) -> String {
     digits
 }
 
+pub fn date(time: Timestamp) -> String {
+    time.strftime("%-d %B %Y").to_string()
+}
+
+/// `None` if nobody signed the decision.
+pub fn signed_by(approvers: &[String]) -> Option<String> {
+    (!approvers.is_empty()).then(|| format!("signed by {}", approvers.join(" and ")))
+}
+
 pub fn date_and_time(time: Timestamp) -> String {
     time.strftime("%-d %B %Y, %H:%M:%S UTC").to_string()
 }

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use foldhash::HashMap;
-pub(super) use row::{Facts, Row};
+pub(crate) use row::{Facts, Row, meant_by};
 use serde::Serialize;
 
 use super::Report;
@@ -86,6 +86,11 @@ impl<'r> Writes<'r> {
         Self { sample: Some((Sample { size: drawn.len(), ..sample }, drawn)), ..self }
     }
 
+    /// The population, by time.
+    pub(crate) fn rows(&self) -> &[Row<'r>] {
+        &self.rows
+    }
+
     /// The rows to list, each with its number in the population, from 1.
     fn listed(&self) -> impl Iterator<Item = (usize, &Row<'r>)> + Clone {
         let is_drawn = |place: &usize| self.sample.as_ref().is_none_or(|(_, drawn)| drawn.binary_search(place).is_ok());
@@ -109,7 +114,7 @@ impl<'r> Writes<'r> {
     }
 
     /// Of the population, and not of a sample.
-    fn totals(&self) -> Totals<'r> {
+    pub(crate) fn totals(&self) -> Totals<'r> {
         let mut totals = Totals::default();
         for row in &self.rows {
             totals.by_tool.entry(&row.write.tool).or_default().add(row);
@@ -134,20 +139,20 @@ impl<'r> Writes<'r> {
 
 /// The empty name stands for no saved agent, and for no signature.
 #[derive(Default, Serialize)]
-struct Totals<'r> {
-    by_tool: BTreeMap<&'r str, Total>,
-    by_agent: BTreeMap<&'r str, Total>,
-    by_approver: BTreeMap<&'r str, Total>,
+pub(crate) struct Totals<'r> {
+    pub by_tool: BTreeMap<&'r str, Total>,
+    pub by_agent: BTreeMap<&'r str, Total>,
+    pub by_approver: BTreeMap<&'r str, Total>,
 }
 
 #[derive(Default, Serialize)]
-struct Total {
-    writes: usize,
-    allowed: usize,
-    denied: usize,
-    ran: usize,
-    fail: usize,
-    unproven: usize,
+pub(crate) struct Total {
+    pub writes: usize,
+    pub allowed: usize,
+    pub denied: usize,
+    pub ran: usize,
+    pub fail: usize,
+    pub unproven: usize,
 }
 
 impl Total {

@@ -143,7 +143,7 @@ enum Reach {
 
 /// One message can call a tool several times, and a call can run on several branches. Of those `candidates`,
 /// the finding means the ones whose reply it names, or else the ones in its turn that have none.
-fn meant_by(finding: &Finding, writes: &[&Write], mut candidates: Vec<usize>) -> Vec<usize> {
+pub(crate) fn meant_by(finding: &Finding, writes: &[&Write], mut candidates: Vec<usize>) -> Vec<usize> {
     let by_reply = |write: &Write| write.reply_entry.is_some_and(|reply| finding.entries.binary_search(&reply).is_ok());
     let by_turn = |write: &Write| finding.turn.as_ref() == Some(&write.turn);
     let by_no_reply = |write: &Write| write.reply_entry.is_none();

@@ -2,33 +2,84 @@
 
 use askama::Template;
 
-use super::Frame;
-use super::plain;
+use super::arguments::Arguments;
+use super::banner::{self, Banner};
+use super::remedy::remedy;
+use super::{Frame, Invocation, plain};
 use crate::bundle::MadeBy;
 use crate::checks::origin::Origin;
-use crate::compare::{Comparison, LISTED, Row, SIDES, Section};
+use crate::compare::{Comparison, Divergence, LISTED, Row, Section};
 use crate::error::{Context, Result};
 use crate::finding::{Check, Finding, Verdict};
-use crate::verify::Outcome;
+use crate::show::words;
+use crate::verify::{Outcome, Terms};
 
 /// The differing rows of a section that are open from the start.
 const OPEN_ROWS: usize = 20;
 
-/// The findings that are open from the start.
-const OPEN_FINDINGS: usize = 5;
+/// What the page calls the baseline and the candidate.
+const SIDES: [&str; 2] = ["old", "new"];
+
+/// The tone and the words of a row's badge.
+type Standing = (&'static str, &'static str);
 
 #[derive(Template)]
 #[template(path = "show/templates/compare.html", config = "src/show/askama.toml")]
 pub struct ComparisonPage<'c> {
     frame: Frame,
     comparison: &'c Comparison,
+    invocation: &'c Invocation,
+    banner: Banner,
 }
 
 impl<'c> ComparisonPage<'c> {
-    /// The page's text. `command` makes the same comparison again.
-    pub fn of(comparison: &'c Comparison, command: String, now: jiff::Timestamp) -> Result<String> {
-        let frame = Frame::new(include_str!("../templates/compare.css"), command, now);
-        Self { frame, comparison }.render().context("cannot write the page")
+    /// The page's text.
+    pub fn of(terms: &Terms, comparison: &'c Comparison, invocation: &'c Invocation) -> Result<String> {
+        let frame = Frame::new(include_str!("../templates/compare.css"), invocation.command.clone(), terms.now);
+        let mut assumptions = banner::of_policy(&terms.policy, &comparison.outcomes);
+        if comparison.ignored > 0 {
+            assumptions
+                .push(format!("It ignores {} that the runs have.", words::several(comparison.ignored, "difference")));
+        }
+        let banner = Banner::new(&terms.policy, &comparison.outcomes, assumptions);
+        Self { frame, comparison, invocation, banner }.render().context("cannot write the page")
+    }
+
+    /// A section's rows, under the headings that they are folded under. Those with none are shown at once.
+    fn groups(&self, section: &'c Section) -> Vec<(&'static str, Vec<(&'c Row, Standing)>)> {
+        let divergence = self.comparison.divergence.as_ref().filter(|_| section.check == Check::Protocol);
+        let [mut open, mut others, mut echoes, mut agreeing] = [const { Vec::new() }; 4];
+        for (place, row) in section.rows.iter().enumerate() {
+            let is_silent = divergence.is_some_and(|divergence| divergence.silent_writes.contains(&place));
+            let standing = match row.verdict {
+                Verdict::Pass if is_silent => ("unproven", "same reply, but the servers differ after it"),
+                Verdict::Pass => ("pass", "agrees"),
+                Verdict::Fail => ("fail", "differs"),
+                Verdict::Unproven | Verdict::Error => ("unproven", "unproven"),
+            };
+            // A reading that lists no place only carries on an earlier difference.
+            let is_new = section.check != Check::Outcome || !row.fields.is_empty();
+            let group = if divergence.is_some_and(|divergence| divergence.echoes.contains(&place)) {
+                &mut echoes
+            } else if row.verdict == Verdict::Pass && !is_silent {
+                &mut agreeing
+            } else if is_new && open.len() < OPEN_ROWS {
+                &mut open
+            } else {
+                &mut others
+            };
+            group.push((row, standing));
+        }
+        vec![
+            ("", open),
+            ("Later reads, which may only echo the first difference", echoes),
+            ("Others that do not agree", others),
+            ("Those that agree", agreeing),
+        ]
+    }
+
+    fn arguments(&self, text: &str) -> Arguments {
+        Arguments::of(text)
     }
 
     fn verdict_of(&self, check: &Check) -> Verdict {
@@ -39,7 +90,9 @@ impl<'c> ComparisonPage<'c> {
         let failed = |check| self.verdict_of(&check) == Verdict::Fail;
         let has_accepted = self.comparison.outcomes.iter().any(|side| side.judgement.accepted().next().is_some());
         match self.comparison.verdict() {
+            Verdict::Pass if self.banner.tone == "unsigned" => "The runs agree, but anyone could have made them",
             Verdict::Pass if has_accepted => plain::ACCEPTED,
+            Verdict::Pass if self.comparison.ignored > 0 => "The same, but for differences that the policy ignores",
             Verdict::Pass => "The same tools, the same replies and the same outcome",
             _ if failed(Check::Outcome) && self.verdict_of(&Check::Protocol) == Verdict::Pass => {
                 "The replies are the same, but the outcome is not"
@@ -64,7 +117,10 @@ impl<'c> ComparisonPage<'c> {
             outcome.judgement.findings().iter().map(move |finding| (side, finding))
         };
         let mut findings: Vec<_> = self.sides().flat_map(of_side).collect();
-        findings.sort_by_key(|(_, finding)| std::cmp::Reverse(finding.status()));
+        // Where the state differs first, the calls that differ come after it.
+        let state_leads = self.comparison.divergence.as_ref().is_some_and(|divergence| divergence.is_in_state);
+        let is_later = |finding: &Finding| state_leads && finding.code.check == Check::Protocol;
+        findings.sort_by_key(|(_, finding)| (std::cmp::Reverse(finding.status()), is_later(finding)));
         findings
     }
 }
@@ -77,15 +133,15 @@ impl Section {
             _ => ["Outcome", "The state as it was read. A difference is listed where it first shows."],
         }
     }
+}
 
-    /// The rows to show at once, the other ones that do not agree, and those that do.
-    fn groups(&self) -> [Vec<&Row>; 3] {
-        let (agreeing, mut differing): (Vec<_>, Vec<_>) =
-            self.rows.iter().partition(|row| row.verdict == Verdict::Pass);
-        // A reading that lists no place only carries on an earlier difference.
-        let is_news = |row: &Row| self.check != Check::Outcome || !row.fields.is_empty();
-        let open = differing.extract_if(.., |row| is_news(row)).take(OPEN_ROWS).collect();
-        [open, differing, agreeing]
+impl Divergence {
+    fn heading(&self) -> &'static str {
+        match self.calls.len() {
+            0 => "The data differs, with no change to account for it",
+            1 => "The first call after which the servers differ",
+            _ => "The servers first differ after one of these calls",
+        }
     }
 }
 

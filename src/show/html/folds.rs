@@ -2,9 +2,11 @@
 
 /// A list whose items have rising numbers, which are the ends of their ids.
 pub struct Folded<T> {
-    items: Vec<(usize, T)>,
+    /// Those that are drawn at once.
+    start: Vec<(usize, T)>,
+    rest: Vec<(usize, T)>,
     size: usize,
-    starts_open: bool,
+    is_pinned: fn(&T) -> bool,
 }
 
 /// Consecutive items, each with its number.
@@ -15,34 +17,38 @@ pub struct Fold<'a, T> {
 }
 
 impl<T> Folded<T> {
-    pub fn new(items: impl IntoIterator<Item = (usize, T)>, size: usize) -> Self {
-        Self { items: items.into_iter().collect(), size, starts_open: true }
+    /// Draws the first `size` items at once, and every later one that is pinned.
+    pub fn new(items: impl IntoIterator<Item = (usize, T)>, size: usize, is_pinned: fn(&T) -> bool) -> Self {
+        let mut items = items.into_iter();
+        let mut start: Vec<_> = items.by_ref().take(size).collect();
+        let (pinned, rest): (Vec<_>, _) = items.partition(|(_, item)| is_pinned(item));
+        start.extend(pinned);
+        Self { start, rest, size, is_pinned }
     }
 
-    /// Folds the first part away too.
+    /// Folds the first part away too, but for what is pinned.
     pub fn close(&mut self) {
-        self.starts_open = false;
-    }
-
-    pub fn len(&self) -> usize {
-        self.items.len()
+        let (pinned, others) =
+            std::mem::take(&mut self.start).into_iter().partition(|(_, item)| (self.is_pinned)(item));
+        self.start = pinned;
+        self.rest.splice(..0, others);
     }
 
     pub fn is_empty(&self) -> bool {
-        self.items.is_empty()
+        self.start.is_empty() && self.rest.is_empty()
     }
 
     pub fn is_long(&self) -> bool {
-        self.items.len() > self.size
+        !self.rest.is_empty()
     }
 
     /// The items that are drawn at once.
     pub fn start(&self) -> &[(usize, T)] {
-        self.items.chunks(self.size).next().filter(|_| self.starts_open).unwrap_or_default()
+        &self.start
     }
 
     pub fn rest(&self) -> impl Iterator<Item = Fold<'_, T>> {
         let fold = |items| Some(Fold { items, first: items.first()?.0, last: items.last()?.0 });
-        self.items.chunks(self.size).skip(self.starts_open.into()).filter_map(fold)
+        self.rest.chunks(self.size).filter_map(fold)
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::acceptance::Status;
 use crate::checks::origin::Origin;
-use crate::finding::{Check, Verdict};
+use crate::finding::{Check, Finding, Verdict};
 use crate::sets;
 use crate::verify::{Approval, Outcome, WriteFate};
 
@@ -17,7 +17,9 @@ fn wording(check: Check) -> (&'static str, &'static str) {
         Check::Completeness => {
             ("Is it finished, with nothing missing?", "Part of the record is missing or does not add up")
         }
-        Check::Approvals => ("Was every change approved before it ran?", "A change was made that was not allowed"),
+        Check::Approvals => {
+            ("Was every change approved first, and within the rules?", "The rules for changes were broken")
+        }
         Check::Witness => (
             "Did the witness see each change once, and no other?",
             "The witness saw something other than what was allowed",
@@ -33,6 +35,24 @@ fn wording(check: Check) -> (&'static str, &'static str) {
         Check::Protocol => ("Did both runs get the same results?", "The two runs got different results"),
         Check::Outcome => ("Did both runs leave the same data behind?", "The two runs left different data behind"),
     }
+}
+
+/// What a fail means. A change can be approved, and still be forbidden or late.
+fn failure(finding: &Finding) -> &'static str {
+    match finding.code.name {
+        "write-without-approval" => "A change was made without approval",
+        "write-after-denial" => "A change was made although it was denied",
+        "forbidden-tool-ran" => "A tool that the policy forbids was used",
+        "approval-too-old" => "A change ran too late: its approval was older than the policy allows",
+        "standing-approval-refused" => "A change ran on a standing approval, which the policy refuses",
+        "approver-signature-invalid" | "approver-signed-other" => "A signed decision does not match the record",
+        "approver-overridden" => "An approver’s denial was overridden",
+        _ => wording(finding.code.check).1,
+    }
+}
+
+fn failures(outcome: &Outcome) -> impl Iterator<Item = &Finding> {
+    outcome.judgement.findings().iter().filter(|finding| finding.status() == Status::Fail)
 }
 
 /// One line of the table of checks.
@@ -66,6 +86,11 @@ pub fn questions(outcome: &Outcome) -> Vec<Question> {
 }
 
 fn basis(outcome: &Outcome, check: Check) -> Option<String> {
+    if check == Check::Approvals {
+        return failures(outcome)
+            .find(|finding| finding.code.check == check)
+            .map(|first| format!("{}.", failure(first)));
+    }
     Some(match outcome.origin.as_ref().filter(|_| check == Check::Origin)? {
         Origin::Sealed(signer) => format!("Signed by {signer}."),
         Origin::Listed(signer) => format!("In a list of files signed by {signer}."),
@@ -78,9 +103,7 @@ pub fn headline(outcome: &Outcome) -> &'static str {
     let checks = outcome.judgement.statuses();
     let has_accepted = outcome.judgement.accepted().next().is_some();
     match outcome.verdict() {
-        Verdict::Fail => {
-            checks.iter().find(|(_, status)| **status == Status::Fail).map_or("", |(check, _)| wording(*check).1)
-        }
+        Verdict::Fail => failures(outcome).min_by_key(|finding| finding.code.check).map_or("", failure),
         Verdict::Error => "The check could not be completed",
         Verdict::Unproven => "Nothing is shown to be wrong, but proof is missing",
         Verdict::Pass if outcome.origin == Some(Origin::Waived) && has_accepted => {

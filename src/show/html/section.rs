@@ -2,16 +2,20 @@
 
 use askama::Template;
 
+use super::arguments::Arguments;
+use super::banner::{self, Banner};
 use super::folds::Folded;
 use super::map::Map;
-use super::{plain, track};
+use super::remedy::remedy;
+use super::{Invocation, plain, track};
 use crate::bundle::{Content, MadeBy};
 use crate::finding::{Check, Finding, Verdict};
 use crate::report::text::summary;
+use crate::report::writes;
 use crate::sets;
 use crate::show::timeline::{Change, Kind, Row, Timeline, WriteTag};
 use crate::show::{Shown, words};
-use crate::verify::{Outcome, Terms, Write};
+use crate::verify::{Outcome, Terms};
 
 /// Characters of one message, set of arguments or result. `show --all` has the rest.
 const EXCERPT: usize = 10_000;
@@ -20,7 +24,7 @@ const EXCERPT: usize = 10_000;
 const ROWS: usize = 500;
 const CARDS: usize = 100;
 
-/// Entries that one finding links to.
+/// Rows, and cards, that one finding links to.
 const LINKS: usize = 20;
 
 #[derive(Template)]
@@ -28,13 +32,16 @@ const LINKS: usize = 20;
 pub struct Section<'a> {
     pub outcome: &'a Outcome,
     pub timeline: Option<&'a Timeline<'a>>,
-    pub findings: Folded<&'a Finding>,
+    /// The gravest first. They are never folded away, and nor are the writes that they are about.
+    pub findings: Vec<&'a Finding>,
+    /// For each finding, the numbers and the tools of its writes.
+    cards: Vec<Vec<(usize, String)>>,
     pub changes: Folded<Change<'a>>,
     /// The writes of evidence that has no timeline.
-    listed_writes: Folded<&'a Write>,
-    /// By entry, and whether it is the first row for that entry.
-    pub rows: Folded<(&'a Row<'a>, bool)>,
-    by_gravity: Vec<&'a Finding>,
+    listed_writes: Folded<writes::Row<'a>>,
+    /// By entry.
+    pub rows: Folded<&'a Row<'a>>,
+    pub invocation: &'a Invocation,
     terms: &'a Terms,
     /// What starts each id, where a page has several sections.
     prefix: String,
@@ -49,28 +56,52 @@ pub struct Fact {
 }
 
 impl<'a> Section<'a> {
-    pub fn new(terms: &'a Terms, shown: &'a Shown, timeline: Option<&'a Timeline<'a>>, prefix: String) -> Self {
-        let (outcome, by_gravity) = (&shown.outcome, shown.findings());
-        let mut previous = None;
+    pub fn new(
+        terms: &'a Terms,
+        invocation: &'a Invocation,
+        shown: &'a Shown,
+        timeline: Option<&'a Timeline<'a>>,
+        prefix: String,
+    ) -> Self {
+        let (outcome, findings) = (&shown.outcome, shown.findings());
         let rows = timeline.iter().flat_map(|timeline| &timeline.rows).filter(|row| row.is_notable());
-        let rows = rows.map(|row| (row.entry as usize, (row, previous.replace(row.entry) != Some(row.entry))));
         let is_unaltered = outcome.judgement.checks().get(&Check::Integrity) != Some(&Verdict::Fail);
-        let listed_writes = outcome.writes.iter().filter(|_| timeline.is_none() && is_unaltered);
+        let listed_writes = if timeline.is_none() && is_unaltered { writes::Row::all_of(outcome) } else { Vec::new() };
+        let changes = timeline.filter(|_| judges_approvals(outcome)).map(Timeline::changes).unwrap_or_default();
+        let mut cards = vec![Vec::new(); findings.len()];
+        for (change, number) in changes.iter().zip(1..) {
+            change.findings.iter().for_each(|finding| cards[*finding].push((number, change.write.tool.clone())));
+        }
         Self {
-            findings: Folded::new((1..).zip(by_gravity.iter().copied()), CARDS),
-            changes: Folded::new((1..).zip(timeline.map(Timeline::changes).unwrap_or_default()), CARDS),
-            listed_writes: Folded::new((1..).zip(listed_writes), ROWS),
-            rows: Folded::new(rows, ROWS),
+            changes: Folded::new((1..).zip(changes), CARDS, |change| !change.findings.is_empty()),
+            listed_writes: Folded::new((1..).zip(listed_writes), ROWS, |row| !row.codes.is_empty()),
+            rows: Folded::new(rows.map(|row| (row.entry as usize, row)), ROWS, |_| false),
+            findings,
+            cards,
             outcome,
             timeline,
-            by_gravity,
+            invocation,
             terms,
             prefix,
         }
     }
 
     pub fn has_folds(&self) -> bool {
-        self.findings.is_long() || self.changes.is_long() || self.listed_writes.is_long() || self.rows.is_long()
+        self.changes.is_long() || self.listed_writes.is_long() || self.rows.is_long()
+    }
+
+    fn banner(&self) -> Banner {
+        let (policy, outcomes) = (&self.terms.policy, std::slice::from_ref(self.outcome));
+        let assumptions = match self.timeline {
+            Some(timeline) if self.judges_changes() => banner::of_session(policy, timeline),
+            _ => banner::of_policy(policy, outcomes),
+        };
+        Banner::new(policy, outcomes, assumptions)
+    }
+
+    /// A message of ours, as a sentence.
+    fn told(&self, message: &str) -> String {
+        words::sentence(&self.invocation.public(message))
     }
 
     /// Whether it is the subject of its page, and not a part of a set's.
@@ -79,25 +110,47 @@ impl<'a> Section<'a> {
     }
 
     pub fn judges_changes(&self) -> bool {
-        self.timeline.is_some() && self.outcome.judgement.checks().contains_key(&Check::Approvals)
+        self.timeline.is_some() && judges_approvals(self.outcome)
     }
 
-    /// Whether a link to this entry would lead anywhere.
-    fn shows(&self, entry: &u32) -> bool {
-        self.timeline.is_some_and(|timeline| timeline.rows_of(*entry).iter().any(Row::is_notable))
+    fn id_of(&self, row: &Row<'_>) -> String {
+        format!("{}{}", self.prefix, row.anchor())
+    }
+
+    /// The rows that the finding at this place rests on.
+    fn cited_rows(&self, index: usize) -> Vec<&Row<'a>> {
+        let Some(timeline) = self.timeline else { return Vec::new() };
+        let places = timeline.citations.get(index).into_iter().flat_map(|citation| &citation.rows);
+        places.map(|place| &timeline.rows[*place]).collect()
+    }
+
+    /// The arguments of a call by name, where its text would be cut short.
+    fn long_arguments(&self, row: &Row<'_>) -> Arguments {
+        match &row.text {
+            Content::Present(text) if row.kind == Kind::Call && text.len() > EXCERPT => Arguments::of(text),
+            _ => Arguments::default(),
+        }
+    }
+
+    fn arguments(&self, row: &Row<'_>) -> Arguments {
+        if let Content::Present(text) = &row.text { Arguments::of(text) } else { Arguments::default() }
+    }
+
+    fn gravest_of(&self, change: &Change<'_>) -> Option<usize> {
+        change.findings.first().copied()
     }
 
     /// The finding at this place, with its number on the page.
     fn finding(&self, index: Option<usize>) -> Option<(usize, &Finding)> {
-        Some((index? + 1, *self.by_gravity.get(index?)?))
+        Some((index? + 1, *self.findings.get(index?)?))
     }
 
     fn faults_approval(&self, change: &Change<'_>) -> bool {
-        self.finding(change.finding()).is_some_and(|(_, finding)| finding.code.check == Check::Approvals)
+        self.finding(self.gravest_of(change)).is_some_and(|(_, finding)| finding.code.check == Check::Approvals)
     }
 
     fn first_finding_of(&self, check: &Check) -> Option<usize> {
-        self.by_gravity.iter().position(|finding| finding.code.check == *check).map(|index| index + 1)
+        self.findings.iter().position(|finding| finding.code.check == *check).map(|index| index + 1)
     }
 
     fn classes(&self, row: &Row<'_>) -> String {
@@ -127,7 +180,7 @@ impl<'a> Section<'a> {
         add(
             if sets::is_set(self.outcome) { "Folder" } else { "File" },
             true,
-            Content::Present(self.outcome.path.clone()),
+            Content::Present(self.invocation.public(&self.outcome.path)),
         );
         if let Some((timeline, bundle)) = self.timeline.zip(self.outcome.bundle.as_ref()) {
             let (usage, or_unknown) = (timeline.usage(), |known: Option<String>| known.unwrap_or("unknown".to_owned()));
@@ -154,16 +207,26 @@ impl<'a> Section<'a> {
             let version = bundle.server_version.iter().map(|version| format!(" (TrueForge {version})"));
             add("Source", false, Content::Present([source.to_owned()].into_iter().chain(version).collect()));
             add("Sealed, by the signer’s clock", false, Content::Present(words::date_and_time(bundle.sealed_at)));
+            let withheld = format!("{}, with settings and details that no page shows", words::grouped(bundle.withheld));
+            add("Parts withheld in all", false, known((bundle.withheld > 0).then_some(withheld)));
             add("Signer’s key", true, Content::Present(bundle.sealed_by.to_string()));
             add("Fingerprint of the record", true, Content::Present(bundle.head.to_string()));
         } else if self.outcome.bundle.is_none() && !sets::is_set(self.outcome) {
             add("Read as", false, known(self.outcome.format.map(|_| summary(self.outcome))));
         }
+        add("Time-stamped", false, known(self.outcome.stamped_at.map(words::date_and_time)));
         add("Policy (SHA-256)", true, known(self.terms.policy.digest().map(|digest| digest.to_string())));
         facts
     }
 
-    fn withheld(&self) -> usize {
-        self.timeline.and(self.outcome.bundle.as_ref()).map_or(0, |bundle| bundle.withheld)
+    /// The rows of the timeline that are marked as withheld, if anything at all is.
+    fn withheld_rows(&self) -> Option<usize> {
+        let timeline =
+            self.timeline.filter(|_| self.outcome.bundle.as_ref().is_some_and(|bundle| bundle.withheld > 0))?;
+        Some(timeline.rows.iter().filter(|row| row.is_notable() && row.text == Content::Withheld).count())
     }
+}
+
+fn judges_approvals(outcome: &Outcome) -> bool {
+    outcome.judgement.checks().contains_key(&Check::Approvals)
 }

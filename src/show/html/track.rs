@@ -1,44 +1,36 @@
 //! The drawing of one write: the stops from proposal to outcome, and the readings beside it.
 
-use crate::bundle::Content;
-use crate::json::{Doc, Kind as JsonKind};
 use crate::phrases::{capitalized, duration};
-use crate::show::timeline::{Change, Row, Text, Trend};
+use crate::show::timeline::{Change, Row, Trend};
 use crate::show::words;
 use crate::verify::{Approval, WriteFate};
 
-/// Arguments longer than this, in bytes, are shown as they are and not as a table.
-const TABULATED: usize = 4_000;
-
-pub struct Stop {
+pub struct Stop<'a> {
     pub label: String,
     /// Its classes: a tone, and `skipped` for what did not happen.
     pub look: &'static str,
     pub detail: String,
-    pub entry: Option<u32>,
-}
-
-impl Stop {
-    fn at(row: Option<&Row<'_>>, label: &str, look: &'static str) -> Self {
-        Self {
-            label: capitalized(label),
-            look,
-            detail: words::clock(row.and_then(|row| row.time)),
-            entry: row.map(|row| row.entry),
-        }
-    }
+    pub row: Option<&'a Row<'a>>,
 }
 
 /// Proposed, asked, decided, ran.
-pub fn stops(change: &Change<'_>) -> [Stop; 4] {
+pub fn stops<'a>(change: &Change<'a>) -> [Stop<'a>; 4] {
+    let day = |row: &Row<'_>| row.time.map(|time| words::date(time.timestamp()));
+    let stop = |row: Option<&'a Row<'a>>, label: &str, look| {
+        // The card gives the day of the call.
+        let other_day = row.and_then(day).filter(|own| Some(own) != day(change.call).as_ref());
+        let clock = words::clock(row.and_then(|row| row.time));
+        let detail = other_day.map(|day| format!("{day}, {clock}")).unwrap_or(clock);
+        Stop { label: capitalized(label), look, detail, row }
+    };
     let write = &change.write;
     let asked = match change.request {
-        Some(_) => Stop::at(change.request, "Approval asked", "info"),
-        None if write.approval == Approval::Unknown => Stop::at(None, "No request in the evidence", "unproven"),
+        Some(_) => stop(change.request, "Approval asked", "info"),
+        None if write.approval == Approval::Unknown => stop(None, "No request in the evidence", "unproven"),
         None if change.decision.is_some() && write.approval != Approval::Standing => {
-            Stop::at(None, "No request stored", "plain skipped")
+            stop(None, "No request stored", "plain skipped")
         }
-        None => Stop::at(None, "Not asked", "plain skipped"),
+        None => stop(None, "Not asked", "plain skipped"),
     };
     let look = match write.approval {
         Approval::Approved => "pass",
@@ -47,7 +39,7 @@ pub fn stops(change: &Change<'_>) -> [Stop; 4] {
         Approval::Pending | Approval::None => "plain skipped",
         Approval::Unknown => "unproven",
     };
-    let mut decided = Stop::at(change.decision, write.approval.words(), look);
+    let mut decided = stop(change.decision, write.approval.words(), look);
     if let Some(delay) = write.delay_ms {
         decided.detail = format!("after {}", duration(delay));
     }
@@ -57,24 +49,8 @@ pub fn stops(change: &Change<'_>) -> [Stop; 4] {
         WriteFate::MayHaveRun => "unproven",
         WriteFate::DidNotRun => "plain skipped",
     };
-    let ended = Stop::at(change.reply, write.outcome_words(), look);
-    [Stop::at(Some(change.call), "Proposed", "info"), asked, decided, ended]
-}
-
-/// Each argument's name and value; empty unless they are a small object.
-pub fn arguments(text: &Text<'_>) -> Vec<(String, String)> {
-    let Content::Present(text) = text else { return Vec::new() };
-    let Some(doc) = (text.len() <= TABULATED).then(|| Doc::parse(text.as_ref()).ok()).flatten() else {
-        return Vec::new();
-    };
-    let members = doc.root().members().map(|(name, value)| {
-        // Only words lose their quotes, so that "55" cannot be taken for 55.
-        let words = value
-            .as_str()
-            .filter(|text| value.kind() == JsonKind::String && !text.is_empty() && Doc::parse(text.as_ref()).is_err());
-        (name.into_owned(), words.map_or_else(|| value.raw().to_owned(), String::from))
-    });
-    members.collect()
+    let ended = stop(change.reply, write.outcome_words(), look);
+    [stop(Some(change.call), "Proposed", "info"), asked, decided, ended]
 }
 
 pub fn trend(trend: &Trend) -> String {

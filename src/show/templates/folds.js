@@ -6,19 +6,57 @@ function fill(fold) {
   if (stored) stored.outerHTML = stored.textContent;
 }
 
-// A fold says which ids it holds, such as e200 to e399.
-function foldOf(id) {
-  const [, list, number] = /^(.*\D)(\d+)$/.exec(id) ?? [];
+// A fold says which ids it holds, such as e200 to e399. The rows of one entry, e399 and e399_1, may lie in two.
+function foldsOf(id) {
+  const [, list, number] = /^(.*[a-z])(\d+)(_\d+)?$/.exec(id) ?? [];
   const holds = ({ dataset }) => dataset.list === list && +dataset.first <= +number && +number <= +dataset.last;
-  return [...document.querySelectorAll("details[data-list]")].find(holds);
+  return [...document.querySelectorAll("details[data-list]")].filter(holds);
+}
+
+// Opens the closed folds that are wanted, and gives them back.
+function openFolds(isWanted) {
+  const closed = [...document.querySelectorAll("details:not([open])")].filter(isWanted);
+  closed.forEach(fill);
+  closed.forEach((fold) => (fold.open = true));
+  return closed;
+}
+
+function toggleAll(button) {
+  const opens = button.classList.toggle("opened");
+  button.textContent = opens ? "Close all" : "Open all";
+  if (opens) openFolds(() => true);
+  else document.querySelectorAll("details[open]").forEach((fold) => (fold.open = false));
+}
+
+function printShort() {
+  const opened = openFolds((fold) => !fold.closest(".timeline, .agreeing"));
+  const restore = () => {
+    document.documentElement.classList.remove("short");
+    opened.forEach((fold) => (fold.open = false));
+  };
+  document.documentElement.classList.add("short");
+  addEventListener("afterprint", restore, { once: true });
+  print();
+}
+
+// Leaves the sessions whose line has every word of the query.
+function search(query) {
+  const words = query.toLowerCase().split(/\s+/);
+  const members = [...document.querySelectorAll(".member")];
+  for (const member of members) {
+    const line = `${member.firstElementChild.textContent} ${member.dataset.session}`.toLowerCase();
+    member.hidden = !words.every((word) => line.includes(word));
+  }
+  const left = members.filter((member) => !member.hidden).length;
+  document.getElementById("matches").value = query ? `${left} of ${members.length}` : "";
 }
 
 function reveal(id) {
   // On a set's page, f3-e200 is inside the file f3.
   const file = document.getElementById(id.split("-")[0]);
   if (file) fill(file);
-  const fold = foldOf(id);
-  if (fold) fill(fold);
+  if (file?.hidden) search((document.getElementById("search").value = ""));
+  if (!document.getElementById(id)) foldsOf(id).forEach(fill);
   const target = document.getElementById(id);
   for (let outer = target?.closest("details"); outer; outer = outer.parentElement.closest("details")) outer.open = true;
   // A filter may be hiding it.
@@ -26,10 +64,14 @@ function reveal(id) {
   return target;
 }
 
+document.documentElement.classList.add("scripted");
+addEventListener("input", ({ target }) => target.id === "search" && search(target.value));
 addEventListener("toggle", (event) => event.target.open && fill(event.target), true);
 addEventListener("click", (event) => {
   const link = event.target.closest("a[href^='#']");
   if (link) reveal(link.hash.slice(1));
+  if (event.target.id === "open-all") toggleAll(event.target);
+  if (event.target.id === "print-short") printShort();
 });
 for (const moment of ["hashchange", "DOMContentLoaded"]) {
   addEventListener(moment, () => reveal(location.hash.slice(1))?.scrollIntoView());

@@ -1,5 +1,7 @@
 //! Each write from request to outcome, with the readings and the sandbox result nearest to it.
 
+use foldhash::HashMap;
+
 use super::Timeline;
 use super::readings::{Reading, State};
 use super::row::{Row, WriteTag};
@@ -19,6 +21,8 @@ pub struct Change<'a> {
     pub states: Vec<StateAround<'a>>,
     /// The first result from the sandbox after it, unless another write comes first.
     pub sandbox: Option<&'a Row<'a>>,
+    /// The findings that are about it, the gravest first.
+    pub findings: Vec<usize>,
 }
 
 /// The nearest readings of one state on either side of a write.
@@ -40,25 +44,24 @@ pub struct Trend {
 /// States beside one write. The timeline has the readings of all.
 const STATES_BESIDE: usize = 4;
 
-impl Change<'_> {
-    /// The gravest finding that rests on how it ended.
-    pub fn finding(&self) -> Option<usize> {
-        self.reply.unwrap_or(self.call).finding
-    }
-}
-
 impl Timeline<'_> {
     /// The outside world is not rewound by a branch, so a write's neighbours are those in real time.
     pub fn changes(&self) -> Vec<Change<'_>> {
         let (trail, clock) = (self.trail, trail::Timeline::new(self.trail));
-        let writes = trail.attempts.iter().filter_map(|attempt| Some((attempt, self.row_of(attempt.call).write?)));
-        let ran = writes.clone().filter(|(attempt, _)| attempt.fate.may_have_run());
-        let ran: Spans<()> = ran.map(|(attempt, _)| (clock.span(attempt), ())).collect();
+        let attempts = trail.attempts.iter().enumerate();
+        let writes = attempts.filter_map(|(index, attempt)| Some((index, attempt, self.row_of(attempt.call).write?)));
+        let (mut of_attempt, mut of_row) = (HashMap::<_, Vec<_>>::default(), HashMap::<_, Vec<_>>::default());
+        for (finding, citation) in self.citations.iter().enumerate() {
+            citation.attempts.iter().for_each(|attempt| of_attempt.entry(*attempt).or_default().push(finding));
+            citation.rows.iter().for_each(|row| of_row.entry(*row).or_default().push(finding));
+        }
+        let ran = writes.clone().filter(|(_, attempt, _)| attempt.fate.may_have_run());
+        let ran: Spans<()> = ran.map(|(_, attempt, _)| (clock.span(attempt), ())).collect();
         let ran_between = |start, end| ran.started_after(end).saturating_sub(ran.started_after(start));
         let commands = trail.attempts.iter().filter(|attempt| trail[attempt.tool].is_exec());
         let results: Spans<_> = commands.filter_map(|attempt| Some((clock.span(attempt), attempt.response?))).collect();
 
-        let change = |(attempt, tag): (&Attempt, WriteTag)| {
+        let change = |(index, attempt, tag): (usize, &Attempt, WriteTag)| {
             let (span, may_have_run) = (clock.span(attempt), attempt.fate.may_have_run());
             let row = |step: Option<StepId>| step.map(|step| self.row_of(step));
             let states = self.states.iter().take(STATES_BESIDE).filter_map(|State { name, readings }| {
@@ -75,8 +78,10 @@ impl Timeline<'_> {
             let next_result =
                 next_result.filter(|(command, _)| may_have_run && ran_between(span.end, command.start) == 0);
             let access = if tag == WriteTag::Declared { Access::Write } else { Access::Undeclared };
+            let approvers = attempt.decision.and_then(|decision| self.approvers.get(&decision)).cloned();
             Change {
-                write: Write::of(trail, attempt, access),
+                write: Write { approvers: approvers.unwrap_or_default(), ..Write::of(trail, attempt, access) },
+                findings: of_attempt.remove(&index).unwrap_or_default(),
                 turn: self.turns[attempt.turn.index()].number,
                 call: self.row_of(attempt.call),
                 request: row(attempt.request),
@@ -86,7 +91,21 @@ impl Timeline<'_> {
                 sandbox: row(next_result.map(|(_, response)| *response)),
             }
         };
-        writes.map(change).collect()
+        let hidden = self.hidden_rows.iter().filter(|(row, _)| self.rows[*row].write.is_some());
+        let hidden = hidden.map(|(row, call)| Change {
+            write: Write::hidden(Some(trail), call),
+            turn: self.rows[*row].turn.map_or(0, |turn| self.turns[turn.index()].number),
+            call: &self.rows[*row],
+            request: None,
+            decision: None,
+            reply: None,
+            states: Vec::new(),
+            sandbox: None,
+            findings: of_row.remove(row).unwrap_or_default(),
+        });
+        let mut changes: Vec<_> = writes.map(change).chain(hidden).collect();
+        changes.sort_by_key(|change| change.call.entry);
+        changes
     }
 
     /// `None` if either is withheld, or they were asked for in different ways and so may be of different things.

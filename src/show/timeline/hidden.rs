@@ -7,11 +7,11 @@ use crate::bundle::Content;
 use crate::trail::{Cause, HiddenCall, StepId, Time, Trail};
 
 /// By the step that they go under.
-pub(super) fn rows(trail: &Trail) -> HashMap<StepId, Vec<Row<'_>>> {
+pub(super) fn rows(trail: &Trail) -> HashMap<StepId, Vec<(&HiddenCall, Row<'_>)>> {
     let mut rows = HashMap::<_, Vec<_>>::default();
     for call in &trail.sightings.hidden {
         let step = trail.step_over(call);
-        step.into_iter().for_each(|step| rows.entry(step).or_default().push(row(trail, step, call)));
+        step.into_iter().for_each(|step| rows.entry(step).or_default().push((call, row(trail, step, call))));
     }
     rows
 }

@@ -2,6 +2,7 @@
 
 mod asides;
 mod changes;
+mod citations;
 mod content;
 mod hidden;
 mod readings;
@@ -12,8 +13,12 @@ mod turns;
 mod usage;
 mod witness;
 
+use std::collections::VecDeque;
+use std::ops::Range;
+
 pub use asides::Asides;
 pub use changes::{Change, Trend};
+use citations::Citation;
 use foldhash::{HashMap, HashSet};
 pub use row::{Kind, Row, Text, WriteTag};
 pub use turns::{Descent, TurnView};
@@ -24,7 +29,8 @@ use crate::finding::Finding;
 use crate::json::Doc;
 use crate::phrases::shortened;
 use crate::policy::Policy;
-use crate::trail::{MAIN_THREAD, StepId, Trail};
+use crate::show::words;
+use crate::trail::{HiddenCall, MAIN_THREAD, StepId, Trail};
 use crate::verify::Write;
 
 pub struct Timeline<'t> {
@@ -37,6 +43,12 @@ pub struct Timeline<'t> {
     subagents: HashMap<&'t str, String>,
     /// The place in `rows` of each of the trail's steps.
     step_rows: Vec<usize>,
+    /// The place in `rows` of each call that only a witness saw, in order.
+    hidden_rows: Vec<(usize, &'t HiddenCall)>,
+    /// Who signed each decision.
+    approvers: HashMap<StepId, Vec<String>>,
+    /// One for each finding.
+    pub citations: Vec<Citation>,
 }
 
 impl<'t> Timeline<'t> {
@@ -58,23 +70,40 @@ impl<'t> Timeline<'t> {
         let mut rows = Vec::with_capacity(others.len() + trail.steps.len());
         let mut step_rows = Vec::with_capacity(trail.steps.len());
         let (mut others, mut hidden) = (others.into_iter().peekable(), hidden::rows(trail));
+        let mut hidden_rows = Vec::new();
         for (index, step) in trail.steps.iter().enumerate() {
             rows.extend(std::iter::from_fn(|| others.next_if(|row| row.entry <= step.entry)));
             step_rows.push(rows.len());
             rows.push(narrator.row(StepId::at(index)));
-            rows.extend(hidden.remove(&StepId::at(index)).into_iter().flatten());
+            for (call, row) in hidden.remove(&StepId::at(index)).into_iter().flatten() {
+                hidden_rows.push((rows.len(), call));
+                rows.push(row);
+            }
         }
         rows.extend(others);
         let states = readings::find(trail, policy, &mut rows);
-        flag(&mut rows, findings);
-        Self {
+        let approvers = approvers(trail, writes);
+        for (decision, names) in &approvers {
+            let row = &mut rows[step_rows[decision.index()]];
+            let parts = [row.note.take().map(String::from), words::signed_by(names)];
+            row.note = Some(parts.into_iter().flatten().collect::<Vec<_>>().join(", ").into());
+        }
+        let mut timeline = Self {
             trail,
             turns: turns::views(trail, asides),
             subagents: name_subagents(&rows, asides),
             rows,
             states,
             step_rows,
+            hidden_rows,
+            approvers,
+            citations: Vec::new(),
+        };
+        timeline.cite(findings);
+        for rows in timeline.rows.chunk_by_mut(|one, next| one.entry == next.entry) {
+            rows.iter_mut().filter(|row| row.is_notable()).enumerate().for_each(|(nth, row)| row.nth = nth);
         }
+        timeline
     }
 
     pub fn row_of(&self, step: StepId) -> &Row<'t> {
@@ -83,8 +112,12 @@ impl<'t> Timeline<'t> {
 
     /// Empty only for an event that repeats an earlier one.
     pub fn rows_of(&self, entry: u32) -> &[Row<'t>] {
+        &self.rows[self.places_of(entry)]
+    }
+
+    fn places_of(&self, entry: u32) -> Range<usize> {
         let place = |entry| self.rows.partition_point(|row| row.entry < entry);
-        &self.rows[place(entry)..place(entry.saturating_add(1))]
+        place(entry)..place(entry.saturating_add(1))
     }
 
     /// The name of the subagent whose row this is.
@@ -133,25 +166,19 @@ fn name_subagents<'t>(rows: &[Row<'t>], asides: &Asides) -> HashMap<&'t str, Str
     names
 }
 
-/// Marks the rows that each finding rests on. Where one entry has rows about several tools, only those about its own.
-fn flag(rows: &mut [Row<'_>], findings: &[&Finding]) {
-    let (mut by_entry, mut by_tool) = (HashMap::default(), HashMap::default());
-    for (index, finding) in findings.iter().enumerate() {
-        for &entry in &finding.entries {
-            by_entry.entry(entry).or_insert(index);
-            if let Some(tool) = &finding.tool {
-                by_tool.entry((entry, tool.as_str())).or_insert(index);
-            }
-        }
+/// The verdict's writes name their approvers, and are in the order of the attempts that they stand for.
+fn approvers(trail: &Trail, writes: &[Write]) -> HashMap<StepId, Vec<String>> {
+    if writes.iter().all(|write| write.approvers.is_empty()) {
+        return HashMap::default();
     }
-    for rows in rows.chunk_by_mut(|one, next| one.entry == next.entry) {
-        let Some(&gravest) = by_entry.get(&rows[0].entry) else { continue };
-        for row in rows.iter_mut() {
-            row.finding = row.tool.and_then(|tool| by_tool.get(&(row.entry, tool.to_string().as_str())).copied());
-        }
-        if !rows.iter().any(|row| row.finding == Some(gravest)) {
-            let telling = rows.iter().position(|row| row.tool.is_some());
-            rows[telling.or_else(|| rows.iter().position(Row::is_notable)).unwrap_or(0)].finding = Some(gravest);
-        }
+    let mut alike = HashMap::<_, VecDeque<_>>::default();
+    for write in writes {
+        alike.entry((write.tool.clone(), write.entry, write.approval_entry)).or_default().push_back(write);
     }
+    let signed = trail.attempts.iter().filter_map(|attempt| {
+        let decision = attempt.decision?;
+        let key = (trail[attempt.tool].to_string(), trail[attempt.call].entry, Some(trail[decision].entry));
+        Some((decision, alike.get_mut(&key)?.pop_front()?.approvers.clone()))
+    });
+    signed.filter(|(_, names)| !names.is_empty()).collect()
 }

@@ -11,9 +11,11 @@ pub type Text<'t> = Content<Cow<'t, str>>;
 #[derive(Debug, Clone)]
 pub struct Row<'t> {
     pub entry: u32,
+    /// How many notable rows of its entry come before it.
+    pub nth: usize,
     pub kind: Kind,
     /// What happened, in our words.
-    pub label: &'static str,
+    pub label: Cow<'static, str>,
     pub turn: Option<TurnId>,
     pub time: Option<Time>,
     /// Empty for what belongs to no thread.
@@ -76,8 +78,9 @@ impl<'t> Row<'t> {
         let text = Content::Absent;
         Self {
             entry,
+            nth: 0,
             kind,
-            label,
+            label: label.into(),
             turn: None,
             time: None,
             thread: "",
@@ -89,8 +92,8 @@ impl<'t> Row<'t> {
         }
     }
 
-    pub(super) fn called(self, kind: Kind, label: &'static str) -> Self {
-        Self { kind, label, ..self }
+    pub(super) fn called(self, kind: Kind, label: impl Into<Cow<'static, str>>) -> Self {
+        Self { kind, label: label.into(), ..self }
     }
 
     pub(super) fn noting(self, note: impl Into<Cow<'t, str>>) -> Self {
@@ -99,6 +102,11 @@ impl<'t> Row<'t> {
 
     pub(super) fn saying(self, text: Content<impl Into<Cow<'t, str>>>) -> Self {
         Self { text: text.and_then(|text| Some(text.into()).filter(|text| !text.is_empty())), ..self }
+    }
+
+    /// Its id in a page: `e12` for the first row of its entry, and `e12_1` for the next.
+    pub fn anchor(&self) -> String {
+        if self.nth == 0 { format!("e{}", self.entry) } else { format!("e{}_{}", self.entry, self.nth) }
     }
 
     /// Whether it is a command for the sandbox, or what one printed.

@@ -6,7 +6,7 @@ use super::asides::Asides;
 use super::content;
 use super::row::{Kind, Row, WriteTag};
 use crate::bundle::{Content, Reply};
-use crate::phrases::duration;
+use crate::phrases::{capitalized, duration};
 use crate::show::words;
 use crate::trail::{Attempt, Exit, Expiry, Fate, Grant, Name, Step, StepId, StepKind, Trail};
 use crate::verify::{Approval, Write, WriteFate};
@@ -81,7 +81,7 @@ impl<'t> Narrator<'t> {
             }
             StepKind::Response { call, reply, content } => {
                 let exit = attempt.filter(|_| row.is_sandbox()).and_then(|attempt| trail.exit(attempt).present());
-                unpaired(response(row, attempt.map(|attempt| attempt.fate), reply, exit, trail.content(content)), call)
+                unpaired(response(row, attempt, reply, exit, trail.content(content)), call)
             }
             StepKind::Grant(index) => self.grant(row, trail.grants[index as usize]),
             StepKind::Connected { server, .. } => row.called(Kind::Routine, "Connected").noting(trail.name(server)),
@@ -94,7 +94,8 @@ impl<'t> Narrator<'t> {
         let reason = self.asides.reasons.get(&key).cloned().unwrap_or(Content::Absent);
         let asked = attempt.and_then(|attempt| self.trail[attempt.request?].time);
         let delay = step.time.zip(asked).map(|(decided, asked)| duration(decided.millis() - asked.millis()));
-        let row = if allow { row.called(Kind::Allow, "Approved") } else { row.called(Kind::Deny, "Denied") };
+        let (kind, approval) = if allow { (Kind::Allow, Approval::Approved) } else { (Kind::Deny, Approval::Denied) };
+        let row = row.called(kind, capitalized(approval.words()));
         Row { note: delay.map(|delay| format!("after {delay}").into()), ..row.saying(reason) }
     }
 
@@ -146,7 +147,7 @@ fn unanswered(attempt: &Attempt) -> Option<String> {
 
 fn response<'t>(
     row: Row<'t>,
-    fate: Option<Fate>,
+    attempt: Option<&Attempt>,
     reply: Reply,
     exit: Option<Exit>,
     content: Content<&'t str>,
@@ -156,24 +157,31 @@ fn response<'t>(
         let row = row.called(Kind::Reply, "Sandbox result").noting(format!("exit code {}", exit.code));
         return row.saying(Content::Present(exit.output.trim_end().to_owned()));
     }
-    let (label, note) = match (fate, reply) {
-        // The reply is TrueForge's own wording of the decision, which has its row.
-        (Some(Fate::Denied), _) => return row.called(Kind::Reply, "Did not run").noting("it was denied"),
-        (Some(Fate::Rejected), _) => ("Did not run", Some("TrueForge could not send it")),
-        (Some(Fate::NeverArrived), _) => ("Did not run", Some("it did not get past the witness")),
-        (Some(Fate::Unknown), _) => ("May have run", None),
-        (_, Reply::Result) if row.write.is_some() => ("Ran", None),
-        (_, _) if row.write.is_some() => ("Ran", Some("and returned an error, which is no proof that nothing changed")),
+    if let Some(attempt) = attempt {
+        let told = |row: Row<'t>| row.called(Kind::Reply, capitalized(WriteFate::of(attempt).words()));
+        let errored = "and returned an error, which is no proof that nothing changed";
+        match attempt.fate {
+            // The reply is TrueForge's own wording of the decision, which has its row.
+            Fate::Denied => return told(row).noting(format!("it was {}", Approval::Denied.words())),
+            Fate::Rejected => return told(row).noting("TrueForge could not send it").saying(content),
+            Fate::NeverArrived => return told(row).noting("it did not get past the witness").saying(content),
+            Fate::Unknown => return told(row).saying(content),
+            _ if row.write.is_some() && reply == Reply::Result => return told(row).saying(content),
+            _ if row.write.is_some() => return told(row).noting(errored).saying(content),
+            _ => {}
+        }
+    }
+    let label = match reply {
         // A subagent's answer is in its own thread, and its call gets an empty reply.
-        (_, Reply::Result)
+        Reply::Result
             if content == Content::Present("") && row.tool.is_some_and(|tool| tool.is_system("create_sub_agent")) =>
         {
             return row.called(Kind::Routine, "Result");
         }
-        (_, Reply::Result) if row.is_sandbox() => ("Sandbox result", None),
-        (_, Reply::Result) => ("Result", None),
-        (_, Reply::Error | Reply::Denial) if row.is_sandbox() => ("Sandbox error", None),
-        (_, Reply::Error | Reply::Denial) => ("Error", None),
+        Reply::Result if row.is_sandbox() => "Sandbox result",
+        Reply::Result => "Result",
+        Reply::Error | Reply::Denial if row.is_sandbox() => "Sandbox error",
+        Reply::Error | Reply::Denial => "Error",
     };
-    Row { label, note: note.map(Into::into), ..row.saying(content) }
+    row.called(Kind::Reply, label).saying(content)
 }
