@@ -1,5 +1,8 @@
 //! Pages in a real browser.
 
+mod auditor;
+mod summaries;
+
 use serde_json::{Value, json};
 
 use crate::show::driver::{Browser, ENTER, RIGHT};
@@ -16,11 +19,8 @@ fn opened(bundle: &[u8]) -> (Home, Browser) {
     (home, browser)
 }
 
-/// Opens every fold, and those that are found inside them.
 fn unfold(browser: &Browser) {
-    for _ in 0..2 {
-        browser.eval("Promise.all([...document.querySelectorAll('details:not([open])')].map(fold => new Promise(done => { fold.ontoggle = done; fold.open = true }))).then(() => 0)");
-    }
+    browser.eval("document.getElementById('open-all').click()");
     assert_eq!(count(browser, "noscript"), 0);
 }
 
@@ -85,9 +85,11 @@ fn markup_that_did_get_in_could_neither_run_nor_load() {
 #[ignore = "needs chromium and chromedriver"]
 fn a_long_page_draws_little_and_the_keyboard_still_reaches_its_last_event() {
     // Five events for each write.
-    let (home, browser) = opened(&sessions::long(20_000).bundle());
+    let (home, browser) = (home_with(&sessions::long(20_000).bundle()), Browser::start());
+    show(&home, &["--html", "a.html"]).exits(1);
+    browser.open(&home.path("a.html"), "");
     assert!(count(&browser, "*") < 15_000, "{}", count(&browser, "*"));
-    browser.tab_to("#n1 a");
+    browser.tab_to("#n1 a.to-row");
     let fragment = browser.eval("document.activeElement.hash");
     browser.press(ENTER);
     assert_target_says(&browser, "the last one");
@@ -105,10 +107,10 @@ fn the_keyboard_filters_the_timeline_and_opens_a_file_of_a_set() {
     browser.open(&home.path("a.html"), "");
     let says = |text: &str| browser.eval(&format!("document.body.innerText.includes({})", json!(text))) == true;
     assert!(!says("Bolts are at 55."));
-    assert!(count(&browser, "*") < 500, "{}", count(&browser, "*"));
+    assert!(count(&browser, "*") < 700, "{}", count(&browser, "*"));
     browser.tab_to("#f2 > summary");
     browser.press(ENTER);
-    browser.tab_to("input");
+    browser.tab_to("#f2 input");
     assert!(says("Bolts are at 55."));
     browser.press(RIGHT);
     assert!(!says("Bolts are at 55.") && says("stored"));

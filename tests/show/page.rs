@@ -97,7 +97,9 @@ fn neighbours_are_not_credited_to_the_wrong_write() {
     home.write("policy.toml", STATE_POLICY);
     let words = words(&page(&home, &["--policy", "policy.toml"]));
     assert_eq!(words.matches("Changed, with 1 other change between these readings").count(), 2, "{words}");
-    assert!(words.find("Next result from the sandbox").unwrap() > words.find("inventory/delete_item Turn 3").unwrap());
+    assert!(
+        words.find("Next result from the sandbox").unwrap() > words.find("inventory/delete_item Change 2").unwrap()
+    );
 }
 
 #[test]
@@ -189,7 +191,13 @@ fn a_set_gets_its_tally_and_each_timeline() {
     index().exits(1).says("1 of 2 pass, 1 fail");
     assert_says(
         &html(&home),
-        &["1 of 2 pass, 1 fail", "Fail sub/bad.jsonl", "Pass good.jsonl", "Bolts are at 55.", "the last one"],
+        &[
+            "1 of 2 pass, 1 fail",
+            "sub/bad.jsonl inventory/delete_item",
+            "good.jsonl Every change was approved",
+            "Bolts are at 55.",
+            "the last one",
+        ],
     );
     assert_links_lead_somewhere(&html(&home));
     home.run(&["show", "set", "--html", "set/index.html"]).exits(2).says("would break its seal");

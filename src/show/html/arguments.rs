@@ -43,6 +43,10 @@ impl Arguments {
         Self { shown, more }
     }
 
+    pub fn rest_in_words(&self) -> String {
+        crate::show::words::several(self.more, "more value")
+    }
+
     /// All on one line, each value cut to `chars`.
     pub fn in_line(&self, chars: usize) -> String {
         let each =

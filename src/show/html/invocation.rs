@@ -59,7 +59,7 @@ impl Invocation {
         let holds_evidence = |folder: &&Path| evidence.clone().all(|path| path.starts_with(folder));
         let shared = evidence.clone().next().and_then(|first| first.ancestors().skip(1).find(holds_evidence));
         // From the root, a path would still be all there.
-        let bases = [Some(working_folder), shared].into_iter().flatten().filter(|base| base.parent().is_some());
+        let bases: Vec<_> = [working_folder].into_iter().chain(shared).filter(|base| base.parent().is_some()).collect();
         let paths = words.iter().filter_map(Word::path);
         let shown = |path: &Path| {
             if path.is_relative() {
@@ -67,7 +67,7 @@ impl Invocation {
             }
             let is_namesake = |other: &Path| other != path && other.file_name() == path.file_name();
             let near = path.ancestors().nth(if paths.clone().any(is_namesake) { 2 } else { 1 });
-            let inside = bases.clone().chain(near).find_map(|base| path.strip_prefix(base).ok());
+            let inside = bases.iter().copied().chain(near).find_map(|base| path.strip_prefix(base).ok());
             as_argument(inside.filter(|inside| !inside.as_os_str().is_empty()).unwrap_or(Path::new(".")))
         };
 

@@ -117,10 +117,15 @@ impl<'a> Section<'a> {
         format!("{}{}", self.prefix, row.anchor())
     }
 
+    /// The first cards of the finding at this place.
+    fn cards_of(&self, index: &usize) -> impl Iterator<Item = &(usize, String)> {
+        self.cards.get(*index).into_iter().flatten().take(LINKS)
+    }
+
     /// The rows that the finding at this place rests on.
-    fn cited_rows(&self, index: usize) -> Vec<&Row<'a>> {
+    fn cited_rows(&self, index: &usize) -> Vec<&Row<'a>> {
         let Some(timeline) = self.timeline else { return Vec::new() };
-        let places = timeline.citations.get(index).into_iter().flat_map(|citation| &citation.rows);
+        let places = timeline.citations.get(*index).into_iter().flat_map(|citation| &citation.rows);
         places.map(|place| &timeline.rows[*place]).collect()
     }
 
@@ -219,11 +224,17 @@ impl<'a> Section<'a> {
         facts
     }
 
-    /// The rows of the timeline that are marked as withheld, if anything at all is.
-    fn withheld_rows(&self) -> Option<usize> {
+    /// It counts the marks, since one mark can stand for several parts, and many parts have none.
+    fn withheld(&self) -> Option<String> {
         let timeline =
             self.timeline.filter(|_| self.outcome.bundle.as_ref().is_some_and(|bundle| bundle.withheld > 0))?;
-        Some(timeline.rows.iter().filter(|row| row.is_notable() && row.text == Content::Withheld).count())
+        Some(match timeline.rows.iter().filter(|row| row.is_notable() && row.text == Content::Withheld).count() {
+            0 => "Some content was withheld, none of it from the timeline.".to_owned(),
+            rows => format!(
+                "Some content was withheld, and is marked so in {} of the timeline.",
+                words::several(rows, "row")
+            ),
+        })
     }
 }
 

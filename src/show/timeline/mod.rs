@@ -20,7 +20,7 @@ pub use asides::Asides;
 pub use changes::{Change, Trend};
 use citations::Citation;
 use foldhash::{HashMap, HashSet};
-pub use row::{Kind, Row, Text, WriteTag};
+pub use row::{Kind, Row, WriteTag};
 pub use turns::{Descent, TurnView};
 pub use usage::Usage;
 

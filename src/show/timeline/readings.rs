@@ -68,7 +68,7 @@ pub(super) fn find(trail: &Trail, policy: &Policy, rows: &mut [Row<'_>]) -> Vec<
 }
 
 fn mark(row: &mut Row<'_>, state: &str, value: &Result<String, Unread>) {
-    (row.kind, row.label) = (Kind::Reading, "State reading");
+    (row.kind, row.label) = (Kind::Reading, "State reading".into());
     row.note = match value {
         Err(Unread::Raced | Unread::Supplied | Unread::Missing) => {
             value.as_ref().err().map(|why| format!("does not count: it {why}").into())
