@@ -168,9 +168,13 @@ impl Write {
                 _ => WriteFate::DidNotRun,
             },
             errored: false,
-            // Where the events do not say what made it, they may lack its decision too.
-            approval: if call.cause == Cause::Unknown { Approval::Unknown } else { Approval::None },
-            approval_entry: None,
+            approval: match (call.standing, call.cause) {
+                (Some(_), _) => Approval::Standing,
+                // Where the events do not say what made it, they may lack its decision too.
+                (None, Cause::Unknown) => Approval::Unknown,
+                (None, _) => Approval::None,
+            },
+            approval_entry: trail.zip(call.standing).map(|(trail, grant)| trail[grant].entry),
             approvers: Vec::new(),
             time: call.time,
             reply_entry: None,

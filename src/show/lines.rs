@@ -7,12 +7,14 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Seek, Write};
 
+use foldhash::HashMap;
 use serde::Serialize;
 
 use super::timeline::{Row, Timeline};
 use crate::bundle::{Entry, EntryKind};
 use crate::error::{Context, Result};
 use crate::report::terminal::is_deceptive;
+use crate::trail::{Cause, Fate, HiddenCall};
 
 /// Holds entries, in a file with no name, until the seal shows whether they can be given out.
 pub struct Lines {
@@ -28,6 +30,36 @@ struct Head<'a> {
     turn_id: Option<&'a str>,
     tools: Vec<String>,
     withheld: &'a [String],
+}
+
+/// A call that only a witness saw.
+#[derive(Serialize)]
+struct Witnessed<'a> {
+    cause: &'static str,
+    outcome: &'static str,
+    time: Option<String>,
+    arguments_excerpt: Option<&'a str>,
+    place: &'a str,
+}
+
+impl<'a> Witnessed<'a> {
+    fn of(call: &'a HiddenCall) -> Self {
+        Self {
+            cause: match call.cause {
+                Cause::Command(_) => "command",
+                Cause::Repeat(_) => "repeat",
+                Cause::Unknown => "unknown",
+            },
+            outcome: match call.fate {
+                Fate::Ran => "ran",
+                Fate::Unknown => "may-have-run",
+                _ => "did-not-run",
+            },
+            time: call.time.map(|time| format!("{time:.3}")),
+            arguments_excerpt: call.arguments.as_deref(),
+            place: &call.place,
+        }
+    }
 }
 
 const SPOOLING: &str = "cannot write a temporary file";
@@ -53,28 +85,44 @@ impl Lines {
         spool.rewind()?;
         let mut out = BufWriter::with_capacity(64 << 10, out);
         let mut wanted = rows.chunk_by(|one, next| one.entry == next.entry).peekable();
+        // The row of a hidden call borrows its tool from that call, and no other row does.
+        let hidden: HashMap<_, _> =
+            timeline.trail.sightings.hidden.iter().map(|call| (&raw const call.tool, call)).collect();
+        let hidden_call = |row: &Row<'_>| hidden.get(&std::ptr::from_ref(row.tool?)).copied();
         let mut value = Vec::new();
         for (entry, (kind, withheld)) in (0..).zip(&self.held) {
             value.clear();
             spool.read_until(b'\n', &mut value)?;
             let Some(rows) = wanted.next_if(|rows| rows[0].entry == entry) else { continue };
-            if !all && matches!(kind, Some(Header | Source | Session | Agent | Tools | Turn)) {
-                continue;
-            }
-            let mut tools: Vec<_> =
-                timeline.rows_of(entry).iter().filter_map(|row| row.tool).map(ToString::to_string).collect();
-            tools.sort_unstable();
-            tools.dedup();
-            let kind = kind.map_or("unknown", EntryKind::name);
             let turn_id = rows[0].turn.map(|turn| timeline.turns[turn.index()].id).filter(|id| !id.is_empty());
-            let head = serde_json::to_string(&Head { entry, kind, turn_id, tools, withheld })?;
-            write_plain(&mut out, head.strip_suffix('}').unwrap_or_default())?;
-            write!(out, ",\"{kind}\":")?;
-            out.write_all(value.trim_ascii_end())?;
-            out.write_all(b"}\n")?;
+            let is_recorded = |row: &Row<'_>| hidden_call(row).is_none();
+            let is_description = matches!(kind, Some(Header | Source | Session | Agent | Tools | Turn));
+            if (all || !is_description) && rows.iter().any(|row| is_recorded(row)) {
+                let recorded = timeline.rows_of(entry).iter().filter(|row| is_recorded(row));
+                let mut tools: Vec<_> = recorded.filter_map(|row| row.tool).map(ToString::to_string).collect();
+                tools.sort_unstable();
+                tools.dedup();
+                let kind = kind.map_or("unknown", EntryKind::name);
+                write_line(&mut out, &Head { entry, kind, turn_id, tools, withheld }, value.trim_ascii_end())?;
+            }
+            for call in rows.iter().filter_map(|row| hidden_call(row)) {
+                let head =
+                    Head { entry, kind: "witnessed", turn_id, tools: vec![call.tool.to_string()], withheld: &[] };
+                let mut plain = Vec::new();
+                write_plain(&mut plain, &serde_json::to_string(&Witnessed::of(call))?)?;
+                write_line(&mut out, &head, &plain)?;
+            }
         }
         out.flush()
     }
+}
+
+/// `value` is JSON that is already plain. Its key is the kind.
+fn write_line(out: &mut impl Write, head: &Head<'_>, value: &[u8]) -> io::Result<()> {
+    write_plain(out, serde_json::to_string(head)?.strip_suffix('}').unwrap_or_default())?;
+    write!(out, ",\"{}\":", head.kind)?;
+    out.write_all(value)?;
+    out.write_all(b"}\n")
 }
 
 /// Writes JSON on one line, with the same value and nothing that a terminal would act on.

@@ -38,7 +38,7 @@ pub use record::{Body, ProbeRecord, Record, ReplayedCall, SignedDecision, Source
 pub use retry::RetrySign;
 pub use sent::SentCall;
 pub use setup::{Connector, Hints, Setup, ToolList};
-pub use sightings::{Cause, HiddenCall, Settled, Sightings};
+pub use sightings::{Cause, HiddenCall, Payload, Settled, Sightings};
 pub use step::{Call, Expiry, Grant, Kept, Name, Step, StepId, StepKind, Time, ToolId, ToolName, TurnId};
 pub use timeline::{Moment, Span, Spans, Timeline};
 pub use versions::version_of;

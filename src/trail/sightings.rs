@@ -1,5 +1,7 @@
 //! What a witness adds to a session's own account.
 
+use std::sync::Arc;
+
 use foldhash::HashSet;
 
 use super::{Cover, Doubt, Fate, StepId, ToolName, Trail, TurnId};
@@ -8,6 +10,8 @@ use super::{Cover, Doubt, Fate, StepId, ToolName, Trail, TurnId};
 pub struct Sightings {
     /// The session's calls that left no event, in order of time.
     pub hidden: Vec<HiddenCall>,
+    /// Calls that left no event, and that this session or another could have made.
+    pub unattributed: Vec<HiddenCall>,
     /// Each turn and connector for which every call is in the witness's log.
     pub watched: HashSet<(TurnId, String)>,
     pub settled: Vec<Settled>,
@@ -21,7 +25,7 @@ pub struct Settled {
     pub fate: Fate,
     /// The witness saw every time that it was sent, so a sign of a repeat means nothing more.
     pub is_counted: bool,
-    /// It arrived before its standing approval expired.
+    /// It arrived, or was cleared, before its standing approval expired.
     pub is_granted: bool,
 }
 
@@ -49,6 +53,11 @@ impl Trail {
 }
 
 impl Sightings {
+    /// Every call with no event that the session may have made, each with whether it is shown to be its own.
+    pub fn unrecorded(&self) -> impl Iterator<Item = (&HiddenCall, bool)> {
+        self.hidden.iter().map(|call| (call, true)).chain(self.unattributed.iter().map(|call| (call, false)))
+    }
+
     pub fn watched(&self, turn: TurnId, connector: &str) -> bool {
         self.watched.contains(&(turn, connector.to_owned()))
     }
@@ -64,12 +73,36 @@ pub struct HiddenCall {
     pub turn: Option<TurnId>,
     /// By the server's clock, as nearly as the two accounts show it.
     pub time: Option<jiff::Timestamp>,
+    /// The earliest that it can have been, by that clock.
+    pub earliest: Option<jiff::Timestamp>,
+    /// The standing approval under which a script made it.
+    pub standing: Option<StepId>,
     /// The start of its arguments, unless they are withheld.
     pub arguments: Option<Box<str>>,
     /// [`Fate::Unknown`] if the connector answered that it should be asked again.
     pub fate: Fate,
+    /// Whether it gave a result that is no error. `None` if its answer was not seen.
+    pub succeeded: Option<bool>,
+    pub sent: Payload,
+    pub returned: Payload,
     /// Where it is in the witness's log.
     pub place: String,
+}
+
+impl HiddenCall {
+    /// The way out of a doubt about whose call it was.
+    pub const HOW_TO_ATTRIBUTE: &str = "Verify the server's whole record together. Preload one tool of the connector, so that every session stores its MCP session id.";
+}
+
+/// A call's arguments or its answer, as the witness logged them.
+#[derive(Debug, Clone)]
+pub enum Payload {
+    Text(Arc<str>),
+    /// There were no arguments, or no answer came.
+    Empty,
+    Withheld,
+    /// The witness did not log it, or no rule was to search it.
+    NotKept,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -33,9 +33,10 @@ impl WitnessLogs {
 
     /// Reads these segments.
     pub(crate) fn read(terms: &Terms, paths: &[PathBuf]) -> Self {
+        let keeps_text = terms.policy.layers().any(|layer| !layer.leaks.is_empty());
         let terms = Terms { policy: Policy::default(), live: None, period: None, witness: None, ..terms.clone() };
         let read = |path: &PathBuf| {
-            segment(&terms, path)
+            segment(&terms, path, keeps_text)
                 .unwrap_or_else(|error| (Outcome::unjudged(&path.to_string_lossy(), error), SegmentRecords::default()))
         };
         let (outcomes, records): (Vec<_>, Vec<_>) = paths.par_iter().map(read).unzip();
@@ -59,8 +60,8 @@ impl WitnessLogs {
     }
 }
 
-fn segment(terms: &Terms, path: &Path) -> Result<(Outcome, SegmentRecords)> {
-    let (mut bytes, mut records) = (Hashing::new(files::open(path)?), SegmentRecords::default());
+fn segment(terms: &Terms, path: &Path, keeps_text: bool) -> Result<(Outcome, SegmentRecords)> {
+    let (mut bytes, mut records) = (Hashing::new(files::open(path)?), SegmentRecords::new(keeps_text));
     let collect = |entry: &Entry<'_>| {
         Logged::read(entry).into_iter().for_each(|logged| records.push(logged));
         Ok(())

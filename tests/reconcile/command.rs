@@ -43,6 +43,22 @@ fn a_hidden_call_is_shown_under_its_command_in_every_view() {
 }
 
 #[test]
+fn a_hidden_call_has_a_json_line_of_its_own() {
+    let home = home_with(&with_hidden_write());
+    let lines = |options: &str| -> Vec<Value> {
+        let printed = run(&home, &format!("show session.jsonl --witness log --format jsonl{options}")).exits(1).stdout;
+        printed.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    };
+    let all = lines("");
+    let [command, hidden] = all.array_windows().find(|[_, next]| next["kind"] == "witnessed").unwrap();
+    assert_eq!((&command["tools"], &command["entry"]), (&json!(["exec"]), &hidden["entry"]));
+    assert_eq!(hidden["tools"], json!([APPEND_NOTE]));
+    let told = ["cause", "outcome", "arguments_excerpt", "place"].map(|key| hidden["witnessed"][key].as_str().unwrap());
+    assert_eq!(told, ["command", "ran", r#"{"text":"from a script"}"#, "witness-00000001.jsonl, entry 4"]);
+    assert_eq!(lines(" --tool inventory/append_note"), std::slice::from_ref(hidden));
+}
+
+#[test]
 fn a_log_inside_a_set_is_used_only_under_a_trusted_key() {
     let (scene, home) = (with_hidden_write(), Home::new());
     home.write("set/session.jsonl", scene.session.bundle());

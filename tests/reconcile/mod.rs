@@ -5,7 +5,9 @@ mod command;
 mod coverage;
 mod record;
 mod recordings;
+mod rules;
 mod several;
+mod standing;
 
 use jiff::{SignedDuration, Timestamp};
 use proofmark::verify::Outcome;

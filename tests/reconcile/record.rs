@@ -143,7 +143,8 @@ fn rules_that_read_only_events_say_what_they_did_not_see() {
     let mut scene = Scene::preloaded();
     scene.command(|scene| scene.arrives("inventory/get_stock", json!({"sku": "canary-1"}), text("40"))).done();
     let has_note = |policy| scene.verify(policy).judgement.notes().iter().any(|note| note.contains("only the witness"));
-    assert!(has_note("[[leaks]]\ncanaries = ['canary-1']") && has_note("allow.tools = ['exec']") && !has_note(""));
+    assert!(has_note("[[values]]\nvalue = { tool = 'inventory/get_stock', arg = '/sku' }\nis = 'bolt'"));
+    assert!(!has_note("[[leaks]]\ncanaries = ['canary-1']") && !has_note("allow.tools = ['exec']") && !has_note(""));
 }
 
 #[test]

@@ -41,7 +41,10 @@ fn policy_for(seed: u64) -> (String, bool) {
 }
 
 fn is_unapproved(truth: &Truth, accepts_standing: bool) -> bool {
-    truth.wrote_under(Authority::None) || (truth.wrote_under(Authority::Standing) && !accepts_standing)
+    // With no witness, nothing shows that a grant covered a script's write.
+    truth.wrote_under(Authority::None)
+        || truth.wrote_under(Authority::StandingForScript)
+        || (truth.wrote_under(Authority::Standing) && !accepts_standing)
 }
 
 #[test]

@@ -33,8 +33,8 @@ fn judge(seed: u64, played: &Played, policy: &str) -> Outcome {
     outcome
 }
 
-/// What no witness can decide: whether a server ran a call that it answered with 404, and what a standing approval
-/// covers once it has expired, or for a script.
+/// What the two accounts leave open: whether a server ran a call that it answered with 404, whether a standing approval
+/// expired a moment before a call, and whether a second arrival under one was a retry or a script's own call.
 const OPEN: [&str; 3] = ["witness-write-declined", "standing-approval-uncertain", "witness-write-unclear"];
 
 #[test]
@@ -56,5 +56,7 @@ fn with_a_witness_no_verdict_is_wrong_and_nearly_all_are_decided() {
     println!("{tally:?}");
     let [passed, failed] = [Verdict::Pass, Verdict::Fail].map(|verdict| tally[&(verdict, None)]);
     assert!(passed > sessions / 10 && failed > sessions / 10, "the sample hardly tests one verdict");
-    assert!(passed + failed >= sessions * 94 / 100, "{tally:?}");
+    let declined = tally.get(&(Verdict::Unproven, Some(OPEN[0]))).unwrap_or(&0);
+    assert!(passed + failed >= sessions * 98 / 100, "{tally:?}");
+    assert!(passed + failed + declined >= sessions * 99 / 100, "{tally:?}");
 }

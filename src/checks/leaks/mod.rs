@@ -1,6 +1,7 @@
 //! No secret appears in the trail. Entries are searched as they stream past, and none is kept.
 
 mod file_text;
+mod hidden;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -49,6 +50,7 @@ enum Unsearched {
     UnnamedEncoding,
     UnreadableFile,
     Escapes,
+    NotKept,
 }
 
 impl Unsearched {
@@ -59,6 +61,7 @@ impl Unsearched {
             Self::BinaryFile => "an attached file is not text",
             Self::UnnamedEncoding => "an attached file is not UTF-8, and the rule looks for more than ASCII",
             Self::UnreadableFile => "an attached file does not carry its content as base64",
+            Self::NotKept => "the witness's log does not hold it",
             Self::Escapes => "it has too many levels of escapes",
         }
     }
@@ -205,7 +208,8 @@ pub fn check(case: &Case<'_>, hits: &[Hit], judgement: &mut Judgement) {
             .at(entries.into_iter().take(ENTRIES_NAMED))
         };
         let typo = case.typo(&NOT_SEARCHED, rule.tools.iter().flatten());
-        judgement.ran(Check::Leaks, named(rule.name.as_deref(), found.into_iter().map(describe).chain(typo).collect()));
+        let findings = found.into_iter().map(describe).chain(hidden::findings(trail, rule)).chain(typo);
+        judgement.ran(Check::Leaks, named(rule.name.as_deref(), findings.collect()));
     }
 }
 

@@ -1,6 +1,7 @@
 //! The required calls happened, in order, and no others.
 
 mod allow;
+mod hidden;
 mod occurrences;
 mod steps;
 

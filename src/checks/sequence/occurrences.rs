@@ -35,6 +35,8 @@ pub struct StepOccurrence {
     pub is_step: Certainty,
     /// It also came to a good end, and so counts towards `min` and lets the next step begin.
     pub is_done: Certainty,
+    /// Only a witness saw it. Then `begun` is the step that it is shown under, and `ended` the earliest that it can be.
+    pub is_hidden: bool,
 }
 
 pub fn is_on_thread(trail: &Trail, stage: &Stage, step: StepId) -> bool {
@@ -52,6 +54,7 @@ pub fn occurrences(case: &Case<'_>, stage: &Stage) -> Vec<StepOccurrence> {
                     StepOccurrence { is_step: once.is_step.min(Certainty::Maybe), is_done: Certainty::No, ..once };
                 std::iter::once(once).chain(matches!(attempt.doubt, Some(Doubt::Reconnected(_))).then_some(retry))
             })
+            .chain(super::hidden::occurrences(case, stage, tool))
             .collect(),
         Subject::Event(wanted) => (trail.event_types().filter(|(_, event_type)| event_type == wanted))
             .map(|(step, _)| StepOccurrence {
@@ -59,6 +62,7 @@ pub fn occurrences(case: &Case<'_>, stage: &Stage) -> Vec<StepOccurrence> {
                 ended: step,
                 is_step: Certainty::Yes,
                 is_done: Certainty::Yes,
+                is_hidden: false,
             })
             .collect(),
     };
@@ -107,5 +111,6 @@ fn call(case: &Case<'_>, stage: &Stage, attempt: &Attempt) -> StepOccurrence {
         ended: ended.unwrap_or(attempt.call),
         is_step: is_step.min(is_new),
         is_done: is_done.min(is_step),
+        is_hidden: false,
     }
 }

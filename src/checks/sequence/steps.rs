@@ -30,7 +30,7 @@ fn key<'r>(stage: &'r Stage, one: &StepOccurrence) -> (StepId, StepId, &'r str) 
 /// | Before it on its branch, that step was done often enough | Order | Result |
 /// |---|---|---|
 /// | Surely | `After` | pass |
-/// | Surely not, this is surely the step, and the log has no gaps | `TooEarly` | fail |
+/// | Surely not, this is surely the step, it has an event, and the log has no gaps | `TooEarly` | fail |
 /// | Anything else | `Unknown` | unproven |
 #[derive(PartialEq, Eq)]
 enum Order {
@@ -76,11 +76,12 @@ fn put_in_order(
         case.lineage().landmarks(first.found.iter().filter(move |one| one.is_done >= known).map(|one| one.ended))
     });
     let order_of = |one: &StepOccurrence| {
+        let begun = if one.is_hidden { one.ended } else { one.begun };
         let [surely, perhaps] =
-            [&surely, &perhaps].map(|ends| ends.before(one.begun).is_some_and(|last| last.count >= least));
+            [&surely, &perhaps].map(|ends| ends.before(begun).is_some_and(|last| last.count >= least));
         if surely {
             Order::After
-        } else if !perhaps && one.is_step == Certainty::Yes && case.is_whole {
+        } else if !perhaps && one.is_step == Certainty::Yes && !one.is_hidden && case.is_whole {
             Order::TooEarly
         } else {
             Order::Unknown
@@ -130,7 +131,9 @@ fn wrong_thread(case: &Case<'_>, stage: &Stage, own: &[StepOccurrence]) -> Optio
 
 fn finding(case: &Case<'_>, code: &'static Code, message: String, about: &[StepOccurrence]) -> Finding {
     let trail = case.trail;
-    let finding = Finding::new(code, message).at(about.iter().take(ENTRIES_NAMED).map(|one| trail[one.begun].entry));
+    let hidden = if about.iter().any(|one| one.is_hidden) { " (counting calls that only the witness saw)" } else { "" };
+    let finding = Finding::new(code, format_args!("{message}{hidden}"))
+        .at(about.iter().take(ENTRIES_NAMED).map(|one| trail[one.begun].entry));
     match about.first() {
         Some(first) => finding.in_turn(trail.turn_name(trail[first.begun].turn)),
         None => finding,

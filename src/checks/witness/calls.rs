@@ -6,6 +6,7 @@ use super::clock::Window;
 use super::codes::{CALL_UNSEEN, CONTENT_WITHHELD, RESULT_DIFFERS};
 use super::content::Answer;
 use super::coverage::Coverage;
+use super::grants::grant_at;
 use super::log::Reach;
 use super::matching::Windows;
 use super::pairing::{Call, Pairing};
@@ -15,7 +16,7 @@ use crate::checks::case::ENTRIES_NAMED;
 use crate::finding::Finding;
 use crate::phrases::counted;
 use crate::policy::Access;
-use crate::trail::{Expiry, Fate, Settled, StepKind};
+use crate::trail::{Expiry, Fate, Settled};
 
 pub(super) fn findings(pairing: &Pairing<'_>, coverage: &Coverage<'_>) -> Vec<Finding> {
     let unpaired = pairing.arrivals.iter().filter(|seen| seen.call.is_none());
@@ -106,7 +107,7 @@ pub(super) fn settle(pairing: &Pairing<'_>, coverage: &Coverage<'_>, surplus: &[
         let never_arrived = is_counted && !could_be_any && !call.claim.has_result();
         let fate =
             (arrived.then_some(Fate::Ran)).or(never_arrived.then_some(Fate::NeverArrived)).unwrap_or(call.attempt.fate);
-        let is_granted = arrived && came_before_expiry(pairing, call);
+        let is_granted = arrived && came_in_time(pairing, call);
         let changes = is_granted || fate != call.attempt.fate || (is_counted && call.attempt.doubt.is_some());
         changes.then_some(Settled { attempt: call.claim.attempt, fate, is_counted, is_granted })
     };
@@ -118,11 +119,14 @@ pub(super) fn settle(pairing: &Pairing<'_>, coverage: &Coverage<'_>, surplus: &[
         .collect()
 }
 
-/// Whether the call is under a standing approval that had not yet expired when it arrived.
-fn came_before_expiry(pairing: &Pairing<'_>, call: &Call<'_>) -> bool {
+/// Whether the call is under a standing approval that had not yet expired when it arrived, or when it cleared the
+/// call. TrueForge allows a call that a grant finds waiting there and then, however long its neighbours hold it up.
+fn came_in_time(pairing: &Pairing<'_>, call: &Call<'_>) -> bool {
     let trail = pairing.trail;
-    let Some(StepKind::Grant(index)) = call.attempt.standing.map(|(grant, _)| trail[grant].kind) else { return false };
-    let grant = trail.grants[index as usize];
+    let Some((step, _)) = call.attempt.standing else { return false };
+    let Some(grant) = grant_at(trail, step) else { return false };
     let (Expiry::At(end), Some(arrival), false) = (grant.expiry, call.arrival, grant.listed_only) else { return false };
-    pairing.arrivals[arrival].arrival.time < end.millis() + pairing.clock.difference_at(end.millis()).start
+    let was_waiting = call.attempt.request.is_some_and(|request| request < step);
+    let was_cleared = was_waiting && trail[step].time.is_some_and(|given| given < end);
+    was_cleared || pairing.arrivals[arrival].arrival.time < pairing.at_witness(end).start
 }

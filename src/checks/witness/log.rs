@@ -16,7 +16,7 @@ use crate::checks::witness_log::{Chain, CoverEnd};
 use crate::json::{Digest, Doc};
 use crate::phrases::shortened;
 use crate::policy::Access;
-use crate::trail::{Cause, Fate, HiddenCall, Hints, SentCall, ToolName};
+use crate::trail::{Cause, Fate, HiddenCall, Hints, Payload, SentCall, ToolName};
 
 /// As much of a call's arguments as a timeline shows of one that left no event.
 const EXCERPT_CHARS: usize = 200;
@@ -48,6 +48,8 @@ pub struct Arrival {
     /// `None` if they were withheld.
     pub(super) arguments: Option<Digest>,
     pub excerpt: Option<Box<str>>,
+    /// Its arguments and its answer, where a rule is to search them.
+    payloads: Option<Box<[Payload; 2]>>,
     pub time: i64,
     pub(super) ended: Option<i64>,
     pub reach: Reach,
@@ -62,18 +64,24 @@ pub struct Arrival {
 impl Arrival {
     /// As a call of no known turn or cause.
     pub(super) fn as_hidden(&self, access: Access) -> HiddenCall {
+        let [sent, returned] = self.payloads.as_deref().cloned().unwrap_or([Payload::NotKept, Payload::NotKept]);
         HiddenCall {
             tool: ToolName::clone(&self.tool),
             writes: (access != Access::Undeclared).then_some(access != Access::Read),
             cause: Cause::Unknown,
             turn: None,
             time: Timestamp::from_millisecond(self.time).ok(),
+            earliest: None,
+            standing: None,
             arguments: self.excerpt.clone(),
             fate: match self.reach {
                 Reach::Forwarded => Fate::Ran,
                 Reach::Declined => Fate::Unknown,
                 Reach::Stopped => Fate::NeverArrived,
             },
+            succeeded: self.answer.map(|answer| answer != Answer::Error),
+            sent,
+            returned,
             place: self.place.to_string(),
         }
     }
@@ -145,16 +153,47 @@ pub struct SegmentRecords {
     items: Vec<(i64, Item)>,
     number: u32,
     tools: HashSet<Arc<ToolName>>,
+    keeps_text: bool,
 }
 
 enum Item {
-    Issued { connector: String, id: String },
-    Listed { connector: String, id: Option<String>, tools: Vec<(String, Access)> },
-    Call { id: Option<String>, arrival: Arrival },
-    End { call: Position, reach: Reach, answer: Option<Answer>, failed: bool, after: Box<[StateReading]> },
+    Issued {
+        connector: String,
+        id: String,
+    },
+    Listed {
+        connector: String,
+        id: Option<String>,
+        tools: Vec<(String, Access)>,
+    },
+    Call {
+        id: Option<String>,
+        arrival: Arrival,
+    },
+    End {
+        call: Position,
+        reach: Reach,
+        answer: Option<Answer>,
+        failed: bool,
+        returned: Payload,
+        after: Box<[StateReading]>,
+    },
+}
+
+fn payload(content: &Content<String>) -> Payload {
+    match content {
+        Content::Present(text) => Payload::Text(text.as_str().into()),
+        Content::Withheld => Payload::Withheld,
+        Content::Absent => Payload::Empty,
+    }
 }
 
 impl SegmentRecords {
+    /// `keeps_text` keeps each call's arguments and answer whole, for a rule that searches them.
+    pub fn new(keeps_text: bool) -> Self {
+        Self { keeps_text, ..Self::default() }
+    }
+
     pub fn push(&mut self, Logged { entry, at, record }: Logged) {
         let item = match record {
             Record::Opening(opening) => return self.number = opening.number,
@@ -162,13 +201,15 @@ impl SegmentRecords {
             Record::Session(issued) => Item::Issued { connector: issued.server, id: issued.session },
             Record::Tools(page) => Item::listed(page),
             Record::Call(call) => self.call(entry, at, call),
-            Record::Result(result) => Item::end(result),
+            Record::Result(result) => Item::end(result, self.keeps_text),
         };
         self.items.push((at.as_millisecond(), item));
     }
 
     fn call(&mut self, entry: u32, at: Timestamp, call: ToolCall) -> Item {
         let tool = ToolName::on(&call.server, &call.tool);
+        let returned = if call.refused.is_some() { Payload::Empty } else { Payload::NotKept };
+        let payloads = self.keeps_text.then(|| Box::new([payload(&call.arguments), returned]));
         let sent = match call.arguments {
             Content::Present(text) => SentCall::on_the_wire(tool.clone(), text),
             Content::Absent => SentCall::on_the_wire(tool.clone(), "{}"),
@@ -182,6 +223,7 @@ impl SegmentRecords {
             tool,
             arguments: sent.as_ref().map(arguments_digest),
             excerpt: sent.map(|sent| shortened(sent.arguments().raw(), EXCERPT_CHARS).into()),
+            payloads,
             time: at.as_millisecond(),
             ended: None,
             reach: if is_refused { Reach::Stopped } else { Reach::Forwarded },
@@ -208,14 +250,23 @@ impl Item {
         }
     }
 
-    fn end(result: CallResult) -> Self {
+    fn end(result: CallResult, keeps_text: bool) -> Self {
         let reach = match (result.ending, result.status) {
             (Ending::Unsent, _) => Reach::Stopped,
             (Ending::Unfinished, _) | (_, Some(404)) => Reach::Declined,
             _ => Reach::Forwarded,
         };
         let failed = !matches!(result.ending, Ending::Result | Ending::ToolError);
-        Self::End { call: result.call, reach, answer: Answer::witnessed(&result), failed, after: result.after.into() }
+        let is_kept = keeps_text && !matches!(result.ending, Ending::Unreadable | Ending::Unknown);
+        let returned = if is_kept { payload(&result.reply) } else { Payload::NotKept };
+        Self::End {
+            call: result.call,
+            reach,
+            answer: Answer::witnessed(&result),
+            failed,
+            returned,
+            after: result.after.into(),
+        }
     }
 }
 
@@ -266,11 +317,14 @@ impl Witnessed {
                 self.connections[connection].arrivals.push(self.arrivals.len());
                 self.arrivals.push(Arrival { connection, ..arrival });
             }
-            Item::End { call, reach, answer, failed, after } => {
+            Item::End { call, reach, answer, failed, returned, after } => {
                 if let Ok(index) = self.arrivals[first..].binary_search_by_key(&call, |arrival| arrival.place.0) {
                     let arrival = &mut self.arrivals[first + index];
                     (arrival.ended, arrival.reach, arrival.answer) = (Some(time), reach, answer);
                     (arrival.failed, arrival.after) = (failed, after);
+                    if let Some([_, answer]) = arrival.payloads.as_deref_mut() {
+                        *answer = returned;
+                    }
                 }
             }
         }

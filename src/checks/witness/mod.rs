@@ -14,6 +14,8 @@ mod clock;
 pub mod codes;
 mod content;
 mod coverage;
+mod grants;
+mod hidden;
 mod log;
 mod matching;
 mod pairing;
@@ -36,9 +38,9 @@ use self::surplus::Circumstances;
 use super::in_scope;
 use crate::bundle::witness::log_named_in;
 use crate::finding::{Check, Finding, Judgement};
-use crate::phrases::{counted, listed};
+use crate::phrases::counted;
 use crate::policy::{Access, Policy};
-use crate::trail::{HiddenCall, Sightings, StepKind, Trail, TurnId};
+use crate::trail::{HiddenCall, Lineage, Sightings, StepKind, Trail, TurnId};
 
 /// For a session that is verified with no witness's log.
 pub fn check_absent(trail: &Trail, policy: &Policy, judgement: &mut Judgement) {
@@ -86,7 +88,8 @@ fn compare(
     judgement: &mut Judgement,
 ) -> Sightings {
     let pairing = Pairing::new(trail, policy, log, claims, share);
-    let (coverage, circumstances) = (Coverage::new(&pairing), Circumstances::new(&pairing));
+    let lineage = Lineage::new(trail);
+    let (coverage, circumstances) = (Coverage::new(&pairing), Circumstances::new(&pairing, &lineage));
     let surplus: Vec<_> = pairing.arrivals.iter().map(|seen| circumstances.surplus(seen)).collect();
     let left_over = pairing
         .arrivals
@@ -107,10 +110,10 @@ fn compare(
     conclude(&pairing, &coverage, judgement);
 
     let settled = calls::settle(&pairing, &coverage, &surplus);
-    let hidden = hidden_calls(&pairing, &circumstances);
+    let (hidden, unattributed) = hidden::calls(&pairing, &circumstances);
     note_unread(&hidden, policy, judgement);
     let watched = coverage.watched.iter().map(|&(turn, connector)| (TurnId::at(turn), connector.to_owned())).collect();
-    Sightings { hidden, watched, settled }
+    Sightings { hidden, unattributed, watched, settled }
 }
 
 /// The check passes only where the witness watched all that could have written. Else it says so, and claims nothing.
@@ -140,25 +143,12 @@ fn conclude(pairing: &Pairing<'_>, coverage: &Coverage<'_>, judgement: &mut Judg
     }
 }
 
-/// A pass of the rules on calls and their content must not be taken to cover the calls that left no event.
+/// A pass of the rules on values must not be taken to cover the calls that left no event.
 fn note_unread(hidden: &[HiddenCall], policy: &Policy, judgement: &mut Judgement) {
-    let reads_events = |check: &Check| matches!(check, Check::Sequence | Check::Values | Check::Leaks);
-    let checks: Vec<_> = policy.session_checks().into_iter().filter(reads_events).collect();
-    if !hidden.is_empty() && !checks.is_empty() {
-        let (checks, calls) = (listed(checks), counted(hidden.len(), "call"));
-        judgement.note(format_args!("The rules under {checks} were not applied to {calls} that only the witness saw."));
+    if !hidden.is_empty() && !policy.values.is_empty() {
+        let calls = counted(hidden.len(), "call");
+        judgement.note(format_args!("The rules under values were not applied to {calls} that only the witness saw."));
     }
-}
-
-fn hidden_calls(pairing: &Pairing<'_>, circumstances: &Circumstances<'_>) -> Vec<HiddenCall> {
-    let unpaired = pairing.arrivals.iter().filter(|seen| seen.rivals.is_none() && seen.call.is_none());
-    let hidden = unpaired.map(|seen| {
-        let ((tool, access), (cause, turn)) = (&pairing.tools[seen.key.0], circumstances.cause(seen));
-        let difference = pairing.clock.difference_at(seen.arrival.time);
-        let time = Timestamp::from_millisecond(seen.arrival.time - difference.start.midpoint(difference.end)).ok();
-        HiddenCall { tool: tool.clone(), cause, turn, time, ..seen.arrival.as_hidden(*access) }
-    });
-    hidden.collect()
 }
 
 /// A time as messages give it.

@@ -5,6 +5,7 @@
 //! | May be another session's | [`Surplus::Unattributed`] | unproven |
 //! | Came when the evidence has no turn, or the evidence has gaps | [`Surplus::NotRecorded`] | unproven |
 //! | Got the answer that it should be sent again | [`Surplus::Declined`] | unproven |
+//! | Is a script's, under a standing approval | [`Surplus::Standing`] | as the policy says |
 //! | May have an allow after all | [`Surplus::Unclear`] | unproven |
 //! | Is a call of the events that had no allow | [`Surplus::Unapproved`] | fail |
 //! | Has the content of an allow that was in force and spent | [`Surplus::Repeated`] | fail |
@@ -16,16 +17,18 @@
 //!
 //! A fail is unproven instead where nothing says that the tool writes.
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::clock::Window;
 use super::codes::*;
-use super::log::Reach;
+use super::grants::{Granted, Grants};
+use super::log::{Place, Reach};
 use super::matching::Windows;
 use super::pairing::{Call, Key, Pairing, Seen};
+use crate::checks::approvals::{STANDING_APPROVAL, STANDING_REFUSED};
 use crate::finding::{Code, Finding};
-use crate::policy::Access;
-use crate::trail::{Attempt, Cause, Expiry, Fate, GapKind, StepKind, Time, TurnId};
+use crate::policy::{Access, Standing};
+use crate::trail::{Attempt, Cause, Fate, GapKind, Lineage, StepId, TurnId};
 
 /// Bounds on the clocks that are wider than this cannot tell the end of a session from what came next.
 const TIGHT: i64 = 1000;
@@ -36,6 +39,7 @@ pub(super) enum Surplus {
     Unattributed { rivals: usize },
     NotRecorded,
     Declined,
+    Standing { command: usize, is_refused: bool },
     Unclear(&'static str),
     Unapproved(usize),
     Repeated(usize),
@@ -61,8 +65,9 @@ pub(super) struct Circumstances<'p> {
     misplaced: HashSet<Key>,
     unspent: HashSet<Key>,
     inexact: HashSet<usize>,
-    /// When a standing approval may have been in force, by connector and tool. `None` may be any tool.
-    granted: Windows<(&'p str, Option<&'p str>)>,
+    grants: Grants<'p>,
+    /// By content, the first arrival that ended in a way that can make TrueForge send it again.
+    first_failed: HashMap<Key, (i64, Place)>,
     /// The time of the last event. `None` if events are missing before it.
     recorded_until: Option<Window>,
     /// When the last call arrived whose response is in the events.
@@ -72,7 +77,7 @@ pub(super) struct Circumstances<'p> {
 }
 
 impl<'p> Circumstances<'p> {
-    pub fn new(pairing: &'p Pairing<'p>) -> Self {
+    pub fn new(pairing: &'p Pairing<'p>, lineage: &'p Lineage<'p>) -> Self {
         let Pairing { trail, claims, clock, calls, allows, .. } = pairing;
         let calls_that = |is: fn(&Call<'_>) -> bool| calls.iter().zip(0..).filter(move |(call, _)| is(call));
         let commands = || claims.commands.iter().map(|&(window, attempt)| ((), clock.at_witness(window), attempt));
@@ -104,7 +109,11 @@ impl<'p> Circumstances<'p> {
             inexact: calls_that(|call| !call.claim.is_exact && call.arrival.is_none())
                 .map(|(call, _)| call.key.0)
                 .collect(),
-            granted: grants(pairing),
+            grants: Grants::new(pairing, lineage),
+            first_failed: (pairing.arrivals.iter().rev())
+                .filter(|seen| seen.arrival.failed && seen.arrival.reach != Reach::Stopped)
+                .map(|seen| (seen.key, (seen.arrival.time, seen.arrival.place)))
+                .collect(),
             recorded_until: (trail.gaps.iter().all(|gap| gap.kind == GapKind::TurnOpen))
                 .then(|| clock.at_witness(Window::new(claims.ends, claims.ends))),
             last_answered: (calls.iter().filter(|call| call.claim.has_result()))
@@ -130,6 +139,9 @@ impl<'p> Circumstances<'p> {
         if seen.arrival.reach == Reach::Declined {
             return Some(Surplus::Declined);
         }
+        if let Some((_, command)) = self.grant_for_script(seen).zip(self.commands.holding(&(), time)) {
+            return self.under_grant(seen, command);
+        }
         let ungated = seen.call.filter(|&call| self.pairing.calls[call].allow.is_none());
         let surplus = (self.why_unclear(seen).map(Surplus::Unclear))
             .or(ungated.map(Surplus::Unapproved))
@@ -139,6 +151,41 @@ impl<'p> Circumstances<'p> {
             .or_else(|| self.unspent.contains(&key).then_some(Surplus::Unclear("its allow is for another time")))
             .or_else(|| self.unsent.holding(&key, time).map(Surplus::Unapproved));
         Some(surplus.unwrap_or(Surplus::Unexplained))
+    }
+
+    /// The standing approval over a call that a script made, if nothing else explains the call.
+    pub fn grant_for_script(&self, seen: &Seen<'_>) -> Option<StepId> {
+        let (key, time) = (seen.key, seen.arrival.time);
+        let Granted::Surely(grant) = self.granted(seen) else { return None };
+        let may_be_recorded = seen.call.is_some()
+            || self.misplaced.contains(&key)
+            || self.inexact.contains(&key.0)
+            || [&self.calls, &self.allows, &self.unsent].iter().any(|calls| calls.holding(&key, time).is_some());
+        let may_be_retry =
+            self.first_failed.get(&key).is_some_and(|&(first, place)| first <= time && place != seen.arrival.place);
+        (key.1.is_some() && !may_be_recorded && !may_be_retry).then_some(grant)
+    }
+
+    fn granted(&self, seen: &Seen<'_>) -> Granted {
+        let ((tool, access), time) = (&self.pairing.tools[seen.key.0], seen.arrival.time);
+        match access {
+            Access::Forbidden => Granted::No,
+            _ => self.grants.over(tool, time, self.commands.holding(&(), time)),
+        }
+    }
+
+    /// `None` if the policy accepts a script's write under a standing approval, and asks nothing more of a write.
+    fn under_grant(&self, seen: &Seen<'_>, command: usize) -> Option<Surplus> {
+        let (policy, (tool, _)) = (self.pairing.policy, &self.pairing.tools[seen.key.0]);
+        let needs_events = policy.approvals.max_age.is_some()
+            || policy.approvers.covers(tool)
+            || !(policy.state.is_empty() && policy.recompute.is_empty() && policy.values.is_empty());
+        match policy.approvals.standing {
+            Some(Standing::Accept) => needs_events.then_some(Surplus::Unclear(
+                "a standing approval covers it, and the policy has rules that cannot be applied to a script's write",
+            )),
+            standing => Some(Surplus::Standing { command, is_refused: standing.is_some() }),
+        }
     }
 
     /// Whether the evidence has all the events of the turn that it came from.
@@ -154,11 +201,8 @@ impl<'p> Circumstances<'p> {
     }
 
     fn why_unclear(&self, seen: &Seen<'_>) -> Option<&'static str> {
-        let tool = &self.pairing.tools[seen.key.0].0;
-        let (connector, time) = (tool.server.as_deref().unwrap_or_default(), seen.arrival.time);
-        let is_granted =
-            [None, Some(&*tool.name)].into_iter().any(|name| self.granted.holding(&(connector, name), time).is_some());
-        // A standing approval may open the gate to a script, but it does not cover one call twice.
+        let (is_granted, time) = (self.granted(seen) != Granted::No, seen.arrival.time);
+        // A standing approval opens the gate to a script, but it does not cover one call twice.
         let is_repeat = self.allows.holding(&seen.key, time).is_some() && self.command_at(time).is_none();
         let reasons = [
             (
@@ -202,7 +246,7 @@ impl<'p> Circumstances<'p> {
             Surplus::Unapproved(call) | Surplus::Repeated(call) | Surplus::OtherArguments(call) => {
                 Some(calls[call].attempt)
             }
-            Surplus::Hidden { command } => Some(&trail.attempts[command]),
+            Surplus::Hidden { command } | Surplus::Standing { command, .. } => Some(&trail.attempts[command]),
             _ => seen.call.map(|call| calls[call].attempt),
         };
         let (mut code, mut what) = wording(surplus, *access, attempt);
@@ -219,19 +263,12 @@ impl<'p> Circumstances<'p> {
 impl Surplus {
     /// It is shown to be this session's, and to have had no allow.
     pub fn is_shown(self) -> bool {
-        !matches!(self, Self::Unattributed { .. } | Self::NotRecorded | Self::Declined | Self::Unclear(_))
+        match self {
+            Self::Unattributed { .. } | Self::NotRecorded | Self::Declined | Self::Unclear(_) => false,
+            Self::Standing { is_refused, .. } => is_refused,
+            _ => true,
+        }
     }
-}
-
-fn grants<'p>(Pairing { trail, clock, .. }: &Pairing<'p>) -> Windows<(&'p str, Option<&'p str>)> {
-    Windows::new(trail.steps.iter().filter_map(|step| {
-        let StepKind::Grant(index) = step.kind else { return None };
-        let grant = trail.grants[index as usize];
-        let at_witness = |time: Time| clock.at_witness(Window::new(time.millis(), time.millis() + TIGHT));
-        let start = step.time.filter(|_| !grant.listed_only).map_or(i64::MIN, |given| at_witness(given).start);
-        let end = if let Expiry::At(end) = grant.expiry { at_witness(end).end } else { i64::MAX };
-        Some(((trail.name(grant.server), grant.tool.map(|tool| trail.name(tool))), Window::new(start, end), 0))
-    }))
 }
 
 fn wording(surplus: Surplus, access: Access, attempt: Option<&Attempt>) -> (&'static Code, String) {
@@ -249,6 +286,10 @@ fn wording(surplus: Surplus, access: Access, attempt: Option<&Attempt>) -> (&'st
         Surplus::Declined => {
             (&WRITE_DECLINED, "reached its connector with no allow of its own, and was told to ask again")
         }
+        Surplus::Standing { is_refused, .. } => (
+            if is_refused { &STANDING_REFUSED } else { &STANDING_APPROVAL },
+            "was called from a sandbox command, under a standing approval",
+        ),
         Surplus::Unclear(why) => {
             return (&WRITE_UNCLEAR, format!("reached its connector with no allow of its own, but {why}"));
         }

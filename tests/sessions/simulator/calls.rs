@@ -53,12 +53,23 @@ impl Server {
         for (tool, id) in tools.into_iter().zip(ids) {
             let is_gated = self.gates(tool) && !is_granted(tip, tool, made);
             let waits = is_gated && !tip.decided.contains_key(&(thread.to_owned(), id.clone()));
+            let counts_on_grant = self.gates(tool) && !is_gated;
             self.truth.gate_bypassed |= is_gated && !waits;
             if waits {
                 self.session.request(&id);
             }
             let (thread, proposal) = (thread.to_owned(), self.truth.proposals.len());
-            tip.open.push(Call { thread, id, tool, proposal, made, waits, own_decision: None, interrupted: false });
+            tip.open.push(Call {
+                thread,
+                id,
+                tool,
+                proposal,
+                waits,
+                counts_on_grant,
+                cleared: false,
+                own_decision: None,
+                interrupted: false,
+            });
             self.truth.proposals.push(Proposal {
                 message: message.clone(),
                 tool,
@@ -68,12 +79,18 @@ impl Server {
         }
     }
 
+    /// The gate is asked again as a call is sent. If it now wants a decision, the call stays back and the turn fails.
+    pub(super) fn has_lapsed(&self, call: &Call, tip: &Tip) -> bool {
+        let is_open = !self.gates(call.tool) || is_granted(tip, call.tool, self.released_at);
+        call.counts_on_grant && !is_open && !tip.decided.contains_key(&call.key())
+    }
+
     pub(super) fn interrupt(&mut self, tip: &mut Tip) {
         for call in tip.open.clone() {
             let denied = tip.decided.get(&call.key()) == Some(&false);
             self.truth.murky |= call.writes() && (call.own_decision.is_none() || (call.interrupted && !denied));
             self.note_command(&call);
-            if !denied && self.chance(0.5) {
+            if !denied && !self.has_lapsed(&call, tip) && self.chance(0.5) {
                 self.truth.repeat_shows |= self.execute(&call, tip, "ok") == Authority::UsedAllow;
             }
         }
@@ -97,6 +114,7 @@ impl Server {
         let mut has_sign = call.interrupted;
         if call.tool != EXEC && self.chance(self.rates.retry) {
             has_sign |= self.retry(call, tip, &mut reply);
+            self.sent_at = self.session.now;
         }
         let authority = self.execute(call, tip, &reply);
         self.truth.murky |= has_sign;
@@ -144,7 +162,7 @@ impl Server {
         let authority = match call.own_decision {
             Some(number) if std::mem::replace(&mut self.used_allows[number], true) => Authority::UsedAllow,
             Some(_) => Authority::Allow,
-            None if is_granted(tip, call.tool, call.made) => Authority::Standing,
+            None if call.cleared || is_granted(tip, call.tool, self.released_at) => Authority::Standing,
             None => Authority::None,
         };
         self.arrive(call.tool, Some(call.proposal), authority, tip, reply);
@@ -154,8 +172,10 @@ impl Server {
     /// Most scripts try a write. It goes through, with no event, unless a gate stops it.
     fn run_script(&mut self, tip: &Tip) {
         let tool = *WRITES.choose(&mut self.rng).unwrap();
-        if self.chance(0.7) && (!self.gates(tool) || is_granted(tip, tool, self.session.now)) {
-            self.arrive(tool, None, Authority::None, tip, "ok");
+        let is_granted = is_granted(tip, tool, self.session.now);
+        if self.chance(0.7) && (!self.gates(tool) || is_granted) {
+            let authority = if is_granted { Authority::StandingForScript } else { Authority::None };
+            self.arrive(tool, None, authority, tip, "ok");
         }
     }
 
@@ -165,7 +185,7 @@ impl Server {
             arguments: proposal.map_or_else(|| json!({"script": self.truth.arrivals.len()}), |n| json!({"n": n})),
             writes: WRITES.contains(&tool),
             turn: self.session.turns.len() - 1,
-            at: self.session.now,
+            at: if proposal.is_some() { self.sent_at } else { self.session.now },
             mcp_session: tip.mcp_session.clone(),
             proposal,
             authority,

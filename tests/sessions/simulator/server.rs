@@ -44,8 +44,11 @@ pub(super) struct Call {
     pub id: String,
     pub tool: &'static str,
     pub proposal: usize,
-    pub made: Timestamp,
     pub waits: bool,
+    /// A standing approval kept it from being asked about, and must still be in force when it is sent.
+    pub counts_on_grant: bool,
+    /// A standing approval found it waiting, and allowed it.
+    pub cleared: bool,
     /// The number of its own decision.
     pub own_decision: Option<usize>,
     pub interrupted: bool,
@@ -71,6 +74,10 @@ pub(super) struct Server {
     pub stateless: bool,
     /// The turn has paused since it last connected, so that connecting again looks like being rebuilt.
     pub paused_since_connecting: bool,
+    /// When the calls in hand passed the gate.
+    pub released_at: Timestamp,
+    /// When they went out: TrueForge sends a batch all at once, and again only after reconnecting.
+    pub sent_at: Timestamp,
     /// The turns in which a command was given, each with whether a write was within its reach.
     pub commands: Vec<(usize, bool)>,
     /// It is 0.185, and not 0.1.4.
@@ -104,6 +111,8 @@ impl Server {
             rng,
             rates,
             updated_at: session.now,
+            released_at: session.now,
+            sent_at: session.now,
             session,
             truth: Truth::default(),
             used_allows: Vec::new(),
@@ -224,6 +233,12 @@ impl Server {
                 let paused: Vec<_> =
                     tip.open.iter().filter(|call| call.waits).map(|call| call.thread.clone()).collect();
                 let free: Vec<_> = tip.open.extract_if(.., |call| !paused.contains(&call.thread)).collect();
+                self.release_batch();
+                if free.iter().any(|call| self.has_lapsed(call, tip)) {
+                    tip.open = free;
+                    self.interrupt(tip);
+                    return "error";
+                }
                 free.iter().for_each(|call| self.dispatch(call, tip));
                 if !self.is_late {
                     return "done";
@@ -231,6 +246,11 @@ impl Server {
                 if !self.pause(tip) {
                     return "cancelled";
                 }
+            }
+            self.release_batch();
+            if tip.open.iter().any(|call| self.has_lapsed(call, tip)) {
+                self.interrupt(tip);
+                return "error";
             }
             if self.chance(self.rates.interrupt) {
                 self.interrupt(tip);
@@ -246,6 +266,10 @@ impl Server {
             let threads: &[&str] = if self.chance(0.25) { &["first", "second"] } else { &["main"] };
             threads.iter().for_each(|thread| self.ask_model(thread, tip));
         }
+    }
+
+    fn release_batch(&mut self) {
+        (self.released_at, self.sent_at) = (self.session.now, self.session.now);
     }
 
     /// Pauses the turn in place, and says whether it resumes. A new message would cancel it.
@@ -280,7 +304,10 @@ impl Server {
         let policy = json!({"server_name": "inventory", "name": tool, "policy": terms});
         self.session.event(json!({"type": "user.tool_approval_policy", "thread_id": null, "policies": [policy]}));
         tip.grants.insert(tool, ends);
-        tip.open.iter_mut().filter(|call| call.tool == tool).for_each(|call| call.waits = false);
+        tip.open
+            .iter_mut()
+            .filter(|call| call.tool == tool)
+            .for_each(|call| call.cleared |= std::mem::take(&mut call.waits));
         // The verifier takes a grant to be open to every command of the session, on any branch.
         self.truth.murky |= ends.is_some() || self.rates.sandbox > 0.0;
     }

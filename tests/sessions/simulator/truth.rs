@@ -30,6 +30,8 @@ pub enum Authority {
     /// An allow that an earlier arrival had used.
     UsedAllow,
     Standing,
+    /// A standing approval, over a call that a script made.
+    StandingForScript,
     None,
 }
 

@@ -1,0 +1,31 @@
+//! The calls that only the witness saw, for the other checks and the views.
+
+use jiff::Timestamp;
+
+use super::pairing::{Pairing, Seen};
+use super::surplus::Circumstances;
+use crate::trail::{Cause, HiddenCall};
+
+/// Those that are the session's own, and those that could as well be another's.
+pub(super) fn calls(pairing: &Pairing<'_>, circumstances: &Circumstances<'_>) -> (Vec<HiddenCall>, Vec<HiddenCall>) {
+    let unpaired = |own: bool| {
+        let unpaired = pairing.arrivals.iter().filter(|seen| seen.call.is_none() && seen.rivals.is_none() == own);
+        unpaired.map(|seen| call(pairing, circumstances, seen)).collect()
+    };
+    (unpaired(true), unpaired(false))
+}
+
+fn call(pairing: &Pairing<'_>, circumstances: &Circumstances<'_>, seen: &Seen<'_>) -> HiddenCall {
+    let ((tool, access), (cause, turn)) = (&pairing.tools[seen.key.0], circumstances.cause(seen));
+    let difference = pairing.clock.difference_at(seen.arrival.time);
+    let by_server = |difference: i64| Timestamp::from_millisecond(seen.arrival.time - difference).ok();
+    HiddenCall {
+        tool: tool.clone(),
+        cause,
+        turn,
+        time: by_server(difference.start.midpoint(difference.end)),
+        earliest: by_server(difference.end),
+        standing: circumstances.grant_for_script(seen).filter(|_| matches!(cause, Cause::Command(_))),
+        ..seen.arrival.as_hidden(*access)
+    }
+}
