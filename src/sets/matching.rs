@@ -42,6 +42,7 @@ pub fn match_up<'a>(
                 set.judgement.add(Finding::new(&FILE_NOT_REGULAR, format_args!("{name} is not a regular file")));
             }
             (Some(digest), _) => chosen.push((member, Some(Line { list, digest }))),
+            (None, Kind::Litter) if name == super::LOCK => {}
             (None, Kind::Litter) => litter.push(name.as_str()),
             (None, _) if name == list => {}
             (None, _) => unlisted.push(member),

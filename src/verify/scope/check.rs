@@ -156,7 +156,7 @@ fn recorder(
 
 fn describe(scope: &Scope, signer: &Signer) -> String {
     let Some(until) = scope.until else {
-        return format!("The recorder {} has begun a statement of scope.", signer.name);
+        return format!("The recorder, {}, has begun a statement of scope.", signer.name);
     };
     let count = |state| scope.sessions.values().filter(|line| line.state == state).count();
     let (recorded, empty) = (count(State::Recorded), count(State::Empty));
@@ -165,7 +165,7 @@ fn describe(scope: &Scope, signer: &Signer) -> String {
     let shares: String = shares.map(|(count, word)| format!(", {count} {word}")).collect();
     let pruned = scope.starts.map(|starts| format!(" Sessions last active before {starts:.0} were pruned."));
     format!(
-        "The recorder {} states all sessions{} that the server showed it up to {until:.0}: {recorded} recorded{shares}.{}",
+        "The recorder, {}, states all sessions{} that the server showed it up to {until:.0}: {recorded} recorded{shares}.{}",
         signer.name,
         scope.filter,
         pruned.unwrap_or_default()
