@@ -32,11 +32,11 @@ impl Arguments {
     pub fn of(text: &str) -> Self {
         let Ok(doc) = Doc::parse(text) else { return Self::default() };
         let mut found = Vec::new();
-        collect(doc.root(), "", 0, &mut found);
-        // A list of thousands must not push out what stands beside it.
+        collect(doc.root(), &Place::default(), &mut found);
         let more = found.len().saturating_sub(MOST_SHOWN);
         if more > 0 {
-            found.sort_by_key(|(depth, _)| *depth);
+            // The far ends of lists go first, so that a list of thousands pushes out nothing that stands beside it.
+            found.sort_by_key(|(furthest_item, _)| *furthest_item);
         }
         let mut shown: Vec<_> = found.into_iter().take(MOST_SHOWN).map(|(_, argument)| argument).collect();
         shown.sort_by_key(|argument| argument.is_long);
@@ -55,15 +55,28 @@ impl Arguments {
     }
 }
 
-/// Adds the parts of `whole`, each with its depth.
-fn collect(whole: Json<'_>, path: &str, depth: usize, found: &mut Vec<(usize, Argument)>) {
-    let members = whole.members().map(|(name, value)| (shortened(&name, LONGEST_NAME).into_owned(), value));
-    let items = whole.items().zip(1_usize..).map(|(value, number)| (number.to_string(), value));
-    for (name, value) in members.chain(items) {
-        let name = if depth == 0 { name } else { format!("{path} › {name}") };
+/// Where a value is among the arguments.
+#[derive(Default)]
+struct Place {
+    name: String,
+    depth: usize,
+    /// The highest number in a list on the way to it, or 0 if there is no list.
+    furthest_item: usize,
+}
+
+/// Adds the parts of `whole`, each with its [`Place::furthest_item`].
+fn collect(whole: Json<'_>, outer: &Place, found: &mut Vec<(usize, Argument)>) {
+    let members = whole.members().map(|(name, value)| (shortened(&name, LONGEST_NAME).into_owned(), 0, value));
+    let items = whole.items().zip(1_usize..).map(|(value, number)| (number.to_string(), number, value));
+    for (name, item, value) in members.chain(items) {
+        let place = Place {
+            name: if outer.depth == 0 { name } else { format!("{} › {name}", outer.name) },
+            depth: outer.depth + 1,
+            furthest_item: outer.furthest_item.max(item),
+        };
         let is_long = value.raw().len() > SHORT;
-        if is_long && depth < DEEPEST && (value.members().next().is_some() || value.items().next().is_some()) {
-            collect(value, &name, depth + 1, found);
+        if is_long && place.depth < DEEPEST && (value.members().next().is_some() || value.items().next().is_some()) {
+            collect(value, &place, found);
             continue;
         }
         // Only words lose their quotes, so that "55" cannot be taken for 55.
@@ -71,6 +84,6 @@ fn collect(whole: Json<'_>, path: &str, depth: usize, found: &mut Vec<(usize, Ar
             .as_str()
             .filter(|text| value.kind() == Kind::String && !text.is_empty() && Doc::parse(text.as_ref()).is_err());
         let (start, is_cut) = crate::phrases::clipped(words.as_deref().unwrap_or(value.raw()), EXCERPT);
-        found.push((depth, Argument { name, value: start.to_owned(), is_long, is_cut }));
+        found.push((place.furthest_item, Argument { name: place.name, value: start.to_owned(), is_long, is_cut }));
     }
 }

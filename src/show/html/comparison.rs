@@ -78,6 +78,19 @@ impl<'c> ComparisonPage<'c> {
         ]
     }
 
+    /// Notes on the comparison, in the page's names for the two runs.
+    fn told(&self, notes: &[String]) -> String {
+        let sides = crate::compare::SIDES.into_iter().zip(SIDES);
+        sides.fold(notes.join(" "), |text, (side, name)| text.replace(&format!("he {side}"), &format!("he {name} run")))
+    }
+
+    /// What keeps "calls that agree" from being read as calls that did the same.
+    fn silent_writes(&self, section: &Section) -> Option<String> {
+        let count = self.comparison.divergence.as_ref()?.silent_writes.len();
+        (count > 0 && section.check == Check::Protocol)
+            .then(|| format!("That counts {} after which the servers differ.", words::several(count, "change")))
+    }
+
     fn arguments(&self, text: &str) -> Arguments {
         Arguments::of(text)
     }

@@ -11,6 +11,7 @@ use super::section::Section;
 use super::{Invocation, plain};
 use crate::bundle::Content;
 use crate::phrases::shortened;
+use crate::report::text::summary;
 use crate::show::timeline::Change;
 use crate::show::{Shown, words};
 use crate::verify::{Agent, Outcome, Terms};
@@ -59,13 +60,23 @@ impl Member<'_> {
         }
     }
 
+    /// A replay or a witness's log may hold writes, and lists none.
+    fn changes(&self) -> String {
+        match self.outcome.writes.len() {
+            0 if self.outcome.activity.is_none() => "Open".to_owned(),
+            count => words::several(count, "change"),
+        }
+    }
+
     fn gist(&self) -> String {
         let gravest = self.outcome.judgement.findings().iter().min_by_key(|finding| Reverse(finding.status()));
         let message =
             gravest.map(|finding| &finding.message).or(self.outcome.error.as_ref().map(|error| &error.message));
-        message.map_or(plain::headline(self.outcome).to_owned(), |message| {
-            words::sentence(&shortened(&self.invocation.public(message), 200))
-        })
+        match message {
+            Some(message) => words::sentence(&shortened(&self.invocation.public(message), 200)),
+            None if self.outcome.activity.is_none() => summary(self.outcome),
+            None => plain::headline(self.outcome).to_owned(),
+        }
     }
 
     fn read(&self) -> Shown {

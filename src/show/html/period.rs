@@ -64,7 +64,10 @@ const ADVICE_SHOWN: usize = 3;
 impl<'a> PeriodPage<'a> {
     pub fn new(terms: &'a Terms, invocation: &'a Invocation, report: &'a Report, set: Option<&'a Shown>) -> Self {
         let mut outcomes: Vec<_> = report.results.iter().filter(|outcome| !sets::is_set(outcome)).collect();
-        outcomes.sort_by_key(|outcome| (Reverse(outcome.verdict()), outcome.activity.as_ref().map(|own| own.first)));
+        outcomes.sort_by_key(|outcome| {
+            let activity = outcome.activity.as_ref();
+            (Reverse(outcome.verdict()), activity.is_none(), activity.and_then(|activity| activity.first))
+        });
         let members = outcomes.into_iter().zip(1..).map(|(outcome, number)| {
             let inside = set.and_then(|set| std::path::Path::new(&outcome.path).strip_prefix(&set.outcome.path).ok());
             let inside = inside.map(|name| name.display().to_string()).filter(|name| !name.is_empty());
@@ -141,7 +144,7 @@ impl<'a> PeriodPage<'a> {
         [
             ("Tool", "", totals.by_tool),
             ("Approver", "No signed decision", totals.by_approver),
-            ("Agent", "No saved agent", totals.by_agent),
+            ("Agent", "None named", totals.by_agent),
         ]
         .map(|(heading, nameless, totals)| {
             let named = totals.into_iter().map(|(name, total)| (if name.is_empty() { nameless } else { name }, total));

@@ -53,6 +53,7 @@ fn a_comparison_leads_with_the_write_after_which_the_servers_differ() {
             "#protocol",
             &["call 4, inventory/set_stock same reply, but", "only echo the first difference: 2"],
         );
+        assert_reads(&browser, "#protocol > .soft", &["That counts 1 change after which the servers differ."]);
         click(&browser, "#open-all");
         let agreeing = text(&browser, "#protocol .agreeing");
         assert!(agreeing.contains("call 2,") && !agreeing.contains("call 4,"), "{agreeing}");
@@ -148,4 +149,19 @@ fn the_command_on_a_page_repeats_its_verdict_and_no_path_is_absolute() {
         home.run(&[&["show", evidence], common.as_slice()].concat()).exits(1);
         repeat(&home).exits(1).says("file-altered");
     }
+}
+
+#[test]
+fn a_set_s_page_has_its_stamped_time_and_its_command_asks_for_the_stamp() {
+    let (home, stamped) = (Home::new(), support::project("tests/publish/stamped/."));
+    Ran::of(&mut home.program("cp", &["-r", stamped.to_str().unwrap(), "."])).exits(0);
+    let terms = ["set", "--trust", "key.pub", "--tsa", "root.pem"];
+    let report = home.run(&[&["verify", "--format", "json"], terms.as_slice()].concat()).exits(0).json();
+    let time: jiff::Timestamp = report["results"][1]["stamped_at"].as_str().unwrap().parse().unwrap();
+    home.run(&[&["show", "--html", "a.html"], terms.as_slice()].concat()).exits(0);
+    let expected = format!("Time-stamped</dt><dd>{}", time.strftime("%-d %B %Y, %H:%M:%S UTC"));
+    assert!(String::from_utf8(home.read("a.html")).unwrap().contains(&expected));
+    std::fs::remove_file(home.path("set/SHA256SUMS.sig.tsr")).unwrap();
+    repeat(&home).exits(3).says("stamp-missing");
+    home.run(&["show", "-", "--tsa", "root.pem"]).exits(2).says("not a stream");
 }
