@@ -97,7 +97,7 @@ fn sarif_points_at_the_line_of_the_call() {
             ["error", "set/error.jsonl"],
             ["error", "set/fail.jsonl"],
             ["warning", "set/unproven%20%26%20%231%25.jsonl"],
-            ["error", "set/SHA256SUMS"],
+            ["warning", "set/SHA256SUMS"],
             ["error", "absent"]
         ])
     );

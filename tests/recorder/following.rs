@@ -117,7 +117,7 @@ fn nothing_that_was_not_verified_is_signed() {
         [true, true, false]
     );
     assert!(!relisted.contains("planted"));
-    site.run(&["verify", "log"]).exits(1).says("file-missing").says("file-unlisted");
+    site.run(&["verify", "log"]).exits(1).says("file-missing").says("file-unvouched");
     site.run(&["keygen", "-o", "other"]).exits(0);
     all(&site, &["--key", "other"]).exits(2).says("not among the trusted");
 }

@@ -68,7 +68,8 @@ fn it_is_carried_on_without_loss() {
 
         let verified = released.home.run(&["verify", "log", "--trust", "both", "--previous", "before"]).exits(1);
         let verified = verified.says("write-without-approval").says("2 recorded, 1 empty").says("1 grew");
-        assert!(!verified.stdout.contains("no-turns") && verified.stdout.contains("PASS  log\n"), "{verified:?}");
+        let sound_set = "The set log: integrity pass, origin pass, completeness pass";
+        assert!(!verified.stdout.contains("no-turns") && verified.stdout.contains(sound_set), "{verified:?}");
     }
 }
 

@@ -136,7 +136,10 @@ fn bundles_are_named_after_their_sessions_and_never_replaced_unasked() {
     let run = |arguments: &[&str]| {
         Ran::of(home.command(&[&["record"], arguments].concat()).env("TRUEFORGE_BASE_URL", server.url()))
     };
-    run(&[&first.session, "absent", "../escape", &second.session, "-o", "out"]).exits(2).says("has no session absent");
+    let absent = "01mbakcpnjhtfrxzcv42absent";
+    run(&[&first.session, absent, "../escape", &second.session, "-o", "out"])
+        .exits(2)
+        .says(&format!("has no session {absent}"));
     assert_eq!(home.list("out"), [&first.session, &second.session].map(|session| format!("{session}.jsonl")));
     let name = format!("{}.jsonl", first.session);
     assert_eq!(run(&[&first.session]).exits(0).stdout.trim(), name);
