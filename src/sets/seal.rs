@@ -118,7 +118,7 @@ pub fn seal(
         };
         return found.into_par_iter().map(leak).collect::<Result<_>>().map(Sealing::Refused);
     }
-    let signature = || std::fs::read(path.join(SIGNATURE)).ok();
+    let signature = || super::signed::read_regular(&path.join(SIGNATURE)).ok().flatten();
     let old_signature = signature();
     new_list.sign(&list, key)?;
     if signature() != old_signature {

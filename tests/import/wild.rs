@@ -35,7 +35,8 @@ fn each_log_gets_its_counts_and_its_verdict() {
     });
     let expected = [
         "53 (43) pass [Ran] ",
-        "43 (34) pass [DidNotRun] ",
+        // The log ends with an allow being sent for the waiting call, and shows nothing after it.
+        "43 (34) pass [MayHaveRun] ",
         "27 (21) pass [] ",
         "8 (3) pass [] ",
         "4 (0) pass [] ",

@@ -50,7 +50,8 @@ fn every_reader_refuses_a_line_of_4_gib_within_1_gib_of_memory() {
     for name in ["set/SHA256SUMS", "set/SHA256SUMS.sig"] {
         huge(&home, name, "");
         capped(&home, "proofmark verify set --trust key.pub").exits(2).says("over the limit");
-        capped(&home, "proofmark seal set --force --key key").exits(0);
+        capped(&home, "proofmark seal set --force --key key").exits(2).says("fails its own list");
+        capped(&home, "proofmark seal set --force --accept-changes --key key").exits(0);
     }
 }
 
@@ -77,9 +78,9 @@ fn a_pipe_or_a_device_in_a_folder_hangs_nothing() {
                 assert!((1..=3).contains(&ran.code), "{command}, with {name}: {ran:?}");
             }
             capped(&home, "proofmark verify set/a.jsonl --trust key.pub").exits(0);
-            capped(&home, "proofmark redact set -o out").exits(0);
+            capped(&home, "proofmark redact set -o out").exits(2).says("not a regular file");
             let replaced = name.starts_with("SHA256SUMS");
-            capped(&home, "proofmark seal set --key key --force").exits(if replaced { 0 } else { 2 });
+            capped(&home, "proofmark seal set --key key --force --accept-changes").exits(if replaced { 0 } else { 2 });
         }
     }
 }
