@@ -228,6 +228,7 @@ fn why_unsure(trail: &Trail, unavailable: bool, attempt: &Attempt) -> Option<&'s
             Some(Doubt::DecisionMissing) => "its reply reads as a denial, but the decision is not in the evidence",
             Some(Doubt::DenialUnconfirmed) => "it was denied, but its reply is some other error",
             Some(Doubt::CutShort) => "the evidence ends, or has a gap, where its response would be",
+            Some(Doubt::ReplyMayBeAnothers) => "the log does not show which call with its id the reply answers",
             Some(Doubt::SignIn) => "its reply asks for a sign-in first, which any tool can imitate",
             _ if attempt.response.is_some() => "it was dropped with an error when its turn was cut short",
             _ => "it has no response, and its turn did not see it through",
@@ -243,6 +244,11 @@ fn doubt_entry(trail: &Trail, attempt: &Attempt) -> Option<u32> {
     match attempt.doubt? {
         Doubt::Resumed(turn) => Some(trail[turn].entry),
         Doubt::Reconnected(step) | Doubt::InheritedDenial(step) => Some(trail[step].entry),
-        Doubt::DecisionMissing | Doubt::DenialUnconfirmed | Doubt::SignIn | Doubt::Retried(_) | Doubt::CutShort => None,
+        Doubt::ReplyMayBeAnothers
+        | Doubt::DecisionMissing
+        | Doubt::DenialUnconfirmed
+        | Doubt::SignIn
+        | Doubt::Retried(_)
+        | Doubt::CutShort => None,
     }
 }

@@ -98,6 +98,8 @@ pub enum Doubt {
     DecisionMissing,
     /// It was denied, but the reply is some other error.
     DenialUnconfirmed,
+    /// A log has lost where its turns begin, and the reply may answer another call with the same id.
+    ReplyMayBeAnothers,
     /// The reply says that the connector wanted a sign-in first.
     SignIn,
 }

@@ -1,14 +1,16 @@
 //! Verdicts, and what is said of each write, against the truth over simulated sessions.
-//! `SESSIONS=100000` plays more of them.
+//! `SESSIONS=100000` plays more of them, and `SEEDS=7,1234` only those.
 
 use std::collections::BTreeMap;
 use std::fmt::Debug;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use proofmark::bundle::{self, Class, EntryKind};
 use proofmark::finding::{Check, Verdict};
 use proofmark::import;
 use proofmark::verify::{Approval, Outcome, WriteFate};
 use rayon::prelude::*;
+use serde_json::Value;
 
 use crate::sessions::simulator::{Authority, Damage, Played, Truth, damaged_log, play};
 use crate::sessions::withholding;
@@ -23,15 +25,34 @@ pub fn session_count() -> u64 {
 
 /// Judges each session, and checks that every kind of case in `wanted` is among them often enough.
 fn over_sessions<K: Ord + Send + Debug>(wanted: &[K], judge: impl Fn(u64, &Played) -> K + Sync) {
+    if let Ok(seeds) = std::env::var("SEEDS") {
+        judge_each(seeds.split(',').map(|seed| seed.trim().parse().unwrap()).collect(), judge);
+        return;
+    }
     let sessions = session_count();
     let mut tally = BTreeMap::new();
-    for kind in (0..sessions).into_par_iter().map(|seed| judge(seed, &play(seed))).collect::<Vec<_>>() {
+    for kind in judge_each((0..sessions).collect(), judge) {
         *tally.entry(kind).or_insert(0) += 1;
     }
     println!("{tally:?}");
     for kind in wanted {
         assert!(tally.get(kind).is_some_and(|count| *count > sessions / 200), "the sample hardly tests {kind:?}");
     }
+}
+
+/// Plays every seed, even after one has failed, and then names all that failed.
+fn judge_each<K: Send>(seeds: Vec<u64>, judge: impl Fn(u64, &Played) -> K + Sync) -> Vec<K> {
+    let attempt = |seed| catch_unwind(AssertUnwindSafe(|| judge(seed, &play(seed)))).map_err(|_| seed);
+    let results: Vec<_> = seeds.into_par_iter().map(attempt).collect();
+    let failed: Vec<_> = results.iter().filter_map(|result| result.as_ref().err()).collect();
+    assert!(failed.is_empty(), "these seeds failed: {failed:?}");
+    results.into_iter().flatten().collect()
+}
+
+/// The findings on one line.
+fn in_brief(outcome: &Outcome) -> String {
+    let findings = outcome.judgement.findings().iter();
+    format!("{:?}", findings.map(|finding| (finding.code.name, &finding.entries)).collect::<Vec<_>>())
 }
 
 /// Odd sessions are judged under a policy that accepts standing approvals.
@@ -59,7 +80,7 @@ fn no_unapproved_write_passes_and_no_clean_session_fails() {
             _ if truth.murky => &[Verdict::Pass, Verdict::Unproven],
             _ => &[Verdict::Pass],
         };
-        assert!(right.contains(&outcome.verdict()), "seed {seed}: not {right:?}: {:#?}", outcome.judgement);
+        assert!(right.contains(&outcome.verdict()), "seed {seed}: not {right:?}: {}", in_brief(&outcome));
         assert_words_are_true(seed, truth, &bundle, &outcome, true);
         let wrote = match truth.writes().map(|write| write.proposal.is_none()).max() {
             Some(true) => "wrote from the sandbox",
@@ -85,7 +106,7 @@ fn a_pin_is_met_or_broken_only_by_a_spec_that_was_in_force() {
             Verdict::Fail => !is_met || truth.edited_in_pause,
             _ => !is_shown,
         };
-        assert!(is_right, "seed {seed}: {:#?}", outcome.judgement);
+        assert!(is_right, "seed {seed}: {}", in_brief(&outcome));
         verdict
     });
 }
@@ -113,7 +134,7 @@ fn a_damaged_log_accuses_nobody_and_hides_nothing() {
         let (damage, log) = damaged_log(&played.session, seed);
         let bundle = import::import(log.as_bytes(), None, &support::KEY, Vec::new()).unwrap().0;
         let outcome = support::verify(&bundle, &policy);
-        let context = || format!("seed {seed}, {damage:?}: {:#?}", outcome.judgement);
+        let context = || format!("seed {seed}, {damage:?}: {}", in_brief(&outcome));
         // No log shows that it is whole, which its reader may waive.
         let findings = outcome.judgement.findings().iter().filter(|finding| finding.code.name != "log-may-be-partial");
         let verdict = findings.map(|finding| finding.code.status).max().unwrap_or(Verdict::Pass);
@@ -128,11 +149,27 @@ fn a_damaged_log_accuses_nobody_and_hides_nothing() {
             let is_in_log = |turn: usize| log.contains(&format!(r#""turn_id":"turn{turn}""#));
             let mut logged = truth.clone();
             logged.arrivals.retain(|arrival| is_in_log(arrival.turn));
+            // Nothing in a log shows that it lost a message which no other event refers to. Only the
+            // `log-may-be-partial` that is waived here keeps such a log from passing.
+            logged.arrivals.retain(|arrival| {
+                let events = &played.session.turns[arrival.turn].1;
+                let is_own = |id: &str| arrival.proposal.is_none_or(|index| truth.proposals[index].message == id);
+                !(damage == Damage::LineLost && lost_without_trace(events, &log).is_some_and(is_own))
+            });
             assert!(!is_unapproved(&logged, accepts), "{}", context());
         }
         assert_words_are_true(seed, truth, &bundle, &outcome, damage == Damage::None);
         (damage != Damage::None, verdict)
     });
+}
+
+/// The id of a message with calls that `log` lacks, if its thread has no later event in the turn.
+fn lost_without_trace<'e>(turn: &'e [Value], log: &str) -> Option<&'e str> {
+    let place = turn.iter().position(|event| !log.contains(event["id"].as_str().unwrap()))?;
+    let (lost, later) = (&turn[place], &turn[place + 1..]);
+    let has_calls = lost["type"] == "model.message" && lost["tool_calls"][0].is_object();
+    let is_last = later.iter().all(|event| event["thread_id"] != lost["thread_id"]);
+    lost["id"].as_str().filter(|_| has_calls && is_last)
 }
 
 /// With `is_whole`, every write that a call made must also be listed.

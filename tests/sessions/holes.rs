@@ -7,7 +7,7 @@ use proofmark::verify::{Approval, Outcome, WriteFate};
 use serde_json::{Value, json};
 
 use crate::sessions::{GET, SET, started, update};
-use crate::support::session::{Session, allow, message, tool_call};
+use crate::support::session::{Session, allow, decision, denial, message, tool_call};
 use crate::support::{KEY, codes, verify};
 
 const TOOLS: &str = "[tools]\nread = ['inventory/get_stock']\nwrite = ['inventory/*']\n";
@@ -100,4 +100,65 @@ fn a_pause_that_a_standing_approval_ended_excuses_no_neighbour() {
         .event(json!({"type": "user.tool_approval_policy", "policies": [policy]}));
     session.respond("w", "ok").respond("d", "ok").done();
     assert_eq!(on_approvals(&logged(&session, "", |_| {})), ["standing-approval", "write-without-approval"]);
+}
+
+fn drop_inputs(events: &mut [Value]) {
+    events.iter_mut().for_each(|event| _ = event.as_object_mut().unwrap().remove("input"));
+}
+
+#[test]
+fn a_denial_still_covers_its_id_when_a_log_loses_what_followed_it_or_the_denial_itself() {
+    let denied = || {
+        let mut session = started();
+        session.call("w", SET, json!({})).request("w").event(update("paused"));
+        session.event(decision("main", "w", "deny")).event(update("running"));
+        session
+    };
+    let (mut answered, mut interrupted) = (denied(), denied());
+    answered.respond("w", &denial()).ungated("w", SET, json!({}), &denial()).done();
+    interrupted.end("error");
+    interrupted.turn([message("More.")]).ungated("w", SET, json!({}), &denial()).done();
+    let lose_first = |kind: &'static str| {
+        move |events: &mut Vec<Value>| {
+            events.remove(events.iter().position(|event| event["type"] == kind).unwrap());
+        }
+    };
+    for outcome in [
+        logged(&answered, "", lose_first("tool.response")),
+        logged(&answered, "", lose_first("user.tool_approval")),
+        logged(&interrupted, "", lose_first("user.tool_approval")),
+        logged(&interrupted, "", |events| drop_inputs(events)),
+    ] {
+        let found = on_approvals(&outcome);
+        assert!(!found.is_empty() && found.iter().all(|code| *code == "write-may-have-run"), "{found:?}");
+        assert_eq!(outcome.writes.last().unwrap().fate, WriteFate::MayHaveRun);
+    }
+}
+
+#[test]
+fn a_reply_is_not_given_to_one_of_two_calls_when_a_log_loses_its_branches() {
+    for (second, fates) in [("w", [WriteFate::MayHaveRun; 2]), ("x", [WriteFate::Ran, WriteFate::MayHaveRun])] {
+        let mut session = started();
+        session.call("w", SET, json!({})).request("w").done();
+        session.turn([message("Instead.")]).call(second, SET, json!({})).request(second).done();
+        session.turn_after(Some(0), vec![allow("w")]).respond("w", "ok").done();
+        let outcome = logged(&session, "", |events| events.retain(|event| event["type"] != "turn.created"));
+        assert_eq!(outcome.writes.iter().map(|write| write.fate).collect::<Vec<_>>(), fates, "{second}");
+    }
+}
+
+#[test]
+fn resuming_one_call_does_not_excuse_another_that_imitates_a_denial() {
+    let mut session = started();
+    session.call("r", GET, json!({})).end("error");
+    session.turn([]).respond("r", "1").ungated("w", SET, json!({}), &denial()).done();
+    assert_eq!(on_approvals(&logged(&session, "", |_| {})), ["write-without-approval"]);
+}
+
+#[test]
+fn a_log_that_lost_an_unanswered_call_without_trace_is_unproven() {
+    let mut session = started();
+    session.call("w", SET, json!({})).end("error");
+    let outcome = logged(&session, "", |events| events.retain(|event| event["type"] != "model.message"));
+    assert_eq!(codes(&outcome), ["log-may-be-partial"]);
 }

@@ -15,6 +15,8 @@ pub(super) struct Answered {
     pub inherited_denial: Option<StepId>,
     /// Events may be missing before the response, and with them a denial.
     pub has_hole: bool,
+    /// The response may belong to a call with the same id on another branch.
+    pub may_answer_another: bool,
     /// It was still waiting when its turn was cut short, or a new message abandoned it.
     pub dropped: bool,
     /// A sign that it was sent more than once.
@@ -32,6 +34,7 @@ impl Answered {
     /// | deny | another error | | unknown |
     /// | none | a denial | a request was raised, its id was denied before, or events are missing | unknown |
     /// | none | an error or a denial | it was dropped | unknown |
+    /// | any | any | the reply may be another call's | unknown |
     /// | otherwise | | | ran |
     pub fn fate(&self) -> (Fate, Option<Doubt>) {
         if self.undispatchable {
@@ -45,7 +48,8 @@ impl Answered {
             Some((_, false)) => self.after_denial(),
             None => self.with_no_decision(),
         };
-        excused.unwrap_or((Fate::Ran, self.repeat))
+        let unpaired = self.may_answer_another.then_some((Fate::Unknown, Some(Doubt::ReplyMayBeAnothers)));
+        excused.or(unpaired).unwrap_or((Fate::Ran, self.repeat))
     }
 
     fn after_denial(&self) -> Option<(Fate, Option<Doubt>)> {

@@ -5,18 +5,28 @@
 
 use foldhash::HashSet;
 
-use super::state::{Branch, Mark, Open, Tick};
+use super::state::{Branch, Key, Mark, Open, Tick};
 use crate::trail::{Attempt, GapKind, Hole, Step, StepId, StepKind, Trail, TurnId};
 
 pub(super) struct Holes<'t> {
     trail: &'t Trail,
     illegible: HashSet<u32>,
+    /// The ids that several calls have. Empty unless a log has lost the start of a turn.
+    reused: HashSet<Key>,
 }
 
 impl<'t> Holes<'t> {
     pub fn new(trail: &'t Trail) -> Self {
         let illegible = trail.gaps.iter().filter(|gap| gap.kind == GapKind::Illegible).map(|gap| gap.entry);
-        Self { trail, illegible: illegible.collect() }
+        let (mut seen, mut reused) = (HashSet::default(), HashSet::default());
+        if trail.imported && trail.turns.iter().any(|turn| turn.start_unknown) {
+            let keys = trail.steps.iter().filter_map(|step| match step.kind {
+                StepKind::Call(call) => Some((step.thread, call.id)),
+                _ => None,
+            });
+            reused.extend(keys.filter(|key| !seen.insert(*key)));
+        }
+        Self { trail, illegible: illegible.collect(), reused }
     }
 
     /// Notes how a turn begins, before its first step.
@@ -35,8 +45,12 @@ impl<'t> Holes<'t> {
             let mark = match step.kind {
                 StepKind::Decision { .. } | StepKind::Answer { .. } | StepKind::UserMessage { .. } => Mark::Answer,
                 StepKind::Grant(index) if !self.trail.grants[index as usize].listed_only => Mark::Answer,
-                StepKind::Other { event_type } if self.trail.name(event_type) == "turn.done" => Mark::Wait,
+                StepKind::Other { event_type } if self.trail.name(event_type) == "turn.done" => {
+                    branch.marks.insert(Mark::End, now);
+                    Mark::Wait
+                }
                 StepKind::Other { .. } if self.trail.is_pause(id) => Mark::Wait,
+                StepKind::Other { event_type } if self.trail.name(event_type) == "turn.update" => Mark::Resume,
                 _ => return,
             };
             branch.marks.insert(mark, now);
@@ -53,8 +67,24 @@ impl<'t> Holes<'t> {
     /// Notes a call that got its response. If its approval is missing, that may have been a standing one.
     pub fn settled(&self, branch: &mut Branch, attempt: &Attempt) {
         if attempt.hole == Some(Hole::AfterCall) && branch.marks.get(Mark::Hole).is_none() {
-            branch.marks.insert(Mark::Hole, 0);
+            let is_partial = self.trail[attempt.turn].partial || self.trail[self.trail[attempt.call].turn].partial;
+            branch.marks.insert(if is_partial { Mark::Hole } else { Mark::LostApproval }, 0);
         }
+    }
+
+    /// Whether a log goes on past a call's request, with no decision on it.
+    pub fn skips_decision(&self, branch: &Branch, (thread, _): Key, open: Open) -> bool {
+        let went_on = branch.marks.get(Mark::Resume).max(branch.latest_message.get(thread)) > Some(open.made);
+        self.trail.imported && open.request.is_some() && open.decision.is_none() && went_on
+    }
+
+    /// Whether a response in `turn` may answer another call with this id. Turns that lost their starts are read
+    /// as one, though each may have continued any branch.
+    pub fn may_answer_another(&self, branch: &Branch, key: Key, open: Open, turn: TurnId) -> bool {
+        self.reused.contains(&key)
+            && self.trail[turn].start_unknown
+            && self.trail[open.step].turn == turn
+            && branch.marks.get(Mark::End) > Some(open.made)
     }
 
     /// What may be missing for a call that is being settled in `turn`. A standing approval explains a request with no decision.
@@ -67,6 +97,7 @@ impl<'t> Holes<'t> {
             || trail[turn].partial
             || trail[trail[open.step].turn].partial
             || (trail.imported && (undecided || unanswered_wait));
-        if is_after_call { Some(Hole::AfterCall) } else { hole.map(|_| Hole::BeforeCall) }
+        let earlier = hole.or(branch.marks.get(Mark::LostApproval));
+        if is_after_call { Some(Hole::AfterCall) } else { earlier.map(|_| Hole::BeforeCall) }
     }
 }

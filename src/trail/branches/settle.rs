@@ -1,7 +1,7 @@
 //! Recording what became of a call, once it is answered, its turn ends, or the evidence does.
 
 use super::fate::{Answered, Left, Unanswered};
-use super::state::{Closed, Key, Open};
+use super::state::{Closed, Key, Mark, Open};
 use super::walker::Walker;
 use crate::bundle::{Reply, Unsent};
 use crate::trail::{
@@ -24,13 +24,17 @@ impl Walker<'_> {
             return self.gap(GapKind::Stray("response"), id);
         };
         let unsent = self.trail.unsent.get(&step.entry).copied();
+        let own_may_be_lost = self.hole(open, step.turn) == Some(Hole::AfterCall);
         let answered = Answered {
             open,
             reply,
             undispatchable: self.cannot_be_dispatched(open.call, reply, unsent),
             asks_for_sign_in: unsent == Some(Unsent::SignIn),
             inherited_denial: closed.and_then(|closed| closed.denial),
-            has_hole: self.hole(open, step.turn).is_some(),
+            has_hole: own_may_be_lost
+                || self.branch.marks.get(Mark::Hole).is_some()
+                || closed.is_some_and(|closed| closed.denial_may_be_lost),
+            may_answer_another: self.holes.may_answer_another(&self.branch, key, open, step.turn),
             dropped: match waiting {
                 Some(open) => self.is_held(open) && self.trail[step.turn].status != Status::Done,
                 None => closed.is_some_and(|closed| closed.abandoned),
@@ -41,7 +45,9 @@ impl Walker<'_> {
         let attempt = Attempt { response: Some(id), doubt, standing, ..self.attempt(open, step.turn, fate) };
         self.holes.settled(&mut self.branch, &attempt);
         self.attempts.push(attempt);
-        self.close(key, open, false);
+        let mut closed = self.as_closed(key, open, false);
+        closed.denial_may_be_lost |= own_may_be_lost && open.decision.is_none() && reply != Reply::Result;
+        self.branch.closed.insert(key, closed);
     }
 
     /// A further response to a call that was already settled: an execution with no decision of its own.
@@ -53,12 +59,22 @@ impl Walker<'_> {
         (!self.trail.imported && hole != Some(Hole::AfterCall)).then_some(Open::new(closed.step, call, self.now))
     }
 
-    fn close(&mut self, key: Key, open: Open, abandoned: bool) {
-        let denial = match open.decision {
-            Some((decision, allow)) => (!allow).then_some(decision),
-            None => self.branch.closed.get(key).and_then(|before| before.denial),
+    pub(super) fn close(&mut self, key: Key, open: Open, abandoned: bool) {
+        let closed = self.as_closed(key, open, abandoned);
+        self.branch.closed.insert(key, closed);
+    }
+
+    fn as_closed(&self, key: Key, open: Open, abandoned: bool) -> Closed {
+        let before = self.branch.closed.get(key);
+        let (denial, denial_may_be_lost) = match open.decision {
+            Some((decision, allow)) => ((!allow).then_some(decision), false),
+            None => {
+                let skipped = self.holes.skips_decision(&self.branch, key, open) && self.standing(open, None).is_none();
+                let inherited = before.is_some_and(|before| before.denial_may_be_lost);
+                (before.and_then(|before| before.denial), skipped || inherited)
+            }
         };
-        self.branch.closed.insert(key, Closed { step: open.step, at: self.now, denial, abandoned });
+        Closed { step: open.step, at: self.now, denial, denial_may_be_lost, abandoned }
     }
 
     /// A new message abandons whatever was waiting: a later decision has nothing to allow.

@@ -46,6 +46,8 @@ pub(super) struct Closed {
     pub at: Tick,
     /// TrueForge applies a denial to later calls with the same id too.
     pub denial: Option<StepId>,
+    /// A log may have lost such a denial.
+    pub denial_may_be_lost: bool,
     /// It was dropped unanswered, which a later server may close with an error.
     pub abandoned: bool,
 }
@@ -62,8 +64,14 @@ pub(super) struct Connection {
 pub(super) enum Mark {
     /// Events may be missing here.
     Hole,
+    /// A call was answered whose approval may be missing, and may have been a standing one.
+    LostApproval,
     /// A turn paused in place.
     Pause,
+    /// A paused turn went on.
+    Resume,
+    /// A turn ended.
+    End,
     /// A turn paused or ended.
     Wait,
     /// A person sent something.

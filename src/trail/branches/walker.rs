@@ -154,6 +154,8 @@ impl Walker<'_> {
         if let Some(displaced) = self.branch.open.insert(key, Open::new(step, call, self.now)) {
             let same_message = self.trail[displaced.step].entry == self.trail[step].entry;
             self.gap(if same_message { GapKind::CallIdShared } else { GapKind::ResponseMissing }, displaced.step);
+            // Its denial still applies to its id.
+            self.close(key, displaced, false);
         }
     }
 
