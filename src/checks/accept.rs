@@ -19,7 +19,7 @@ use crate::policy::Policy;
 use crate::trail::Trail;
 
 /// The doubts that no withheld part can put in the place of a fail. In redacted evidence any other is taken to
-/// come from one, unless its check says otherwise with [`Finding::because_withheld`].
+/// come from one, unless its check says otherwise with `Finding::because_withheld`.
 pub const SAME_WHEN_REDACTED: &[&str] = &[
     // These rest on skeletons alone.
     "approval-not-in-log",

@@ -37,7 +37,7 @@ pub fn verify(terms: &Terms, source: Source<'_>, bytes: impl Read + Send) -> Res
     examine(terms, source, bytes, None, |_| Ok(())).map(|(outcome, _)| outcome)
 }
 
-/// As [`verify`], and also gives the trail of an intact bundle or a log, whose entries `observe` sees on the way.
+/// As `verify`, and also gives the trail of an intact bundle or a log, whose entries `observe` sees on the way.
 ///
 /// `keep` is the content to leave in the trail, where the caller wants other than what the policy needs.
 pub fn examine(

@@ -22,7 +22,7 @@ pub fn session_prefix(log: &str) -> String {
     format!("{SESSION_MARK}{log}-")
 }
 
-/// The log that an MCP session id says that it comes from. Only that log's [`McpSession`] record shows it.
+/// The log that an MCP session id says that it comes from. Only that log's `McpSession` record shows it.
 pub fn log_named_in(session: &str) -> Option<&str> {
     Some(session.strip_prefix(SESSION_MARK)?.split_once('-')?.0)
 }
