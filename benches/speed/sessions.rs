@@ -33,7 +33,13 @@ pub fn write(shape: Shape, at_least: usize, stem: &Path) -> usize {
     let mut log = create("log");
     let mut push = |kind, value: &Value| bundle.push(&Draft::of(kind, value, None).unwrap()).unwrap();
     let mut author = Author::new(shape);
-    author.session.entries().iter().for_each(|(kind, value)| _ = push(*kind, value));
+    for (kind, mut value) in author.session.entries() {
+        // It was never edited, so its spec was in force for every turn.
+        if kind == EntryKind::Session {
+            value["updated_at"] = value["created_at"].clone();
+        }
+        push(kind, &value);
+    }
     let (mut events, mut turns) = (0, 0);
     while events < at_least {
         author.episode(at_least);
