@@ -34,6 +34,18 @@ impl Verifier {
         self
     }
 
+    /// Drags a file or a folder onto a slot, in Chromium.
+    fn drop_on(&self, slot: &str, path: &Path) -> &Self {
+        let corner = self.0.eval(&format!("document.querySelector('[data-slot={slot}]').getBoundingClientRect()"));
+        let [x, y] = ["x", "y"].map(|axis| corner[axis].as_f64().unwrap() + 20.0);
+        let data = serde_json::json!({"items": [], "files": [path], "dragOperationsMask": 1});
+        for step in ["dragEnter", "dragOver", "drop"] {
+            self.0.devtools("Input.dispatchDragEvent", serde_json::json!({"type": step, "x": x, "y": y, "data": data}));
+        }
+        self.wait_for(&format!("document.querySelector('[data-slot={slot}] .chosen').textContent"));
+        self
+    }
+
     fn wait_for(&self, condition: &str) {
         self.0.eval(&format!(
             "new Promise(done => (function look() {{ {condition} ? done(true) : setTimeout(look, 5) }})())"
@@ -120,7 +132,7 @@ fn its_verdicts_are_the_commands_in_firefox() {
 fn a_folder_passes_only_whole_and_under_the_right_key() {
     let home = home_with_set(&[("a.jsonl", Capture::load("02").bundle()), ("b/c.jsonl", Capture::load("03").bundle())]);
     let verifier = Verifier::open(Browser::start());
-    assert_eq!(verifier.choose("evidence", &home.path("set")).verify().verdict, "unproven");
+    assert_eq!(verifier.drop_on("evidence", &home.path("set")).verify().verdict, "unproven");
 
     verifier.choose("trust", &home.path("key.pub")).wait_for("document.querySelector('#keys pre')");
     assert!(verifier.text_of("#keys").contains(&KEY.public().to_string()));

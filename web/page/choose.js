@@ -20,13 +20,24 @@ function topOf(files) {
   return tops.size === 1 ? [...tops][0] : undefined;
 }
 
-/** Every file at or below a dropped entry. */
-async function filesIn(entry) {
+/** Every file that a dropped item holds. Chromium refuses entries to a page on disk, and Firefox has no handles. */
+function filesIn(item) {
+  if (!item.getAsFileSystemHandle) return filesInEntry(item.webkitGetAsEntry());
+  return item.getAsFileSystemHandle().then((handle) => filesInHandle(handle, handle.name));
+}
+
+async function filesInHandle(handle, path) {
+  if (handle.kind === "file") return [[path, await handle.getFile()]];
+  const children = await Array.fromAsync(handle.values());
+  return (await Promise.all(children.map((child) => filesInHandle(child, `${path}/${child.name}`)))).flat();
+}
+
+async function filesInEntry(entry) {
   if (entry.isFile) return [[entry.fullPath.slice(1), await new Promise((...settle) => entry.file(...settle))]];
   const [reader, files] = [entry.createReader(), []];
   // A reader gives a folder's entries a batch at a time, and then an empty batch.
   for (let batch; (batch = await new Promise((...settle) => reader.readEntries(...settle))).length; ) {
-    files.push(await Promise.all(batch.map(filesIn)));
+    files.push(await Promise.all(batch.map(filesInEntry)));
   }
   return files.flat(2);
 }
@@ -59,11 +70,7 @@ function watchSlots(onChange) {
     slot.ondragleave = () => slot.classList.remove("over");
     slot.ondrop = ({ dataTransfer }) => {
       slot.classList.remove("over");
-      const items = [...dataTransfer.items].filter((item) => item.kind === "file");
-      const found = items.map((item) => {
-        const [entry, file] = [item.webkitGetAsEntry(), item.getAsFile()];
-        return entry ? filesIn(entry) : [[file.name, file]];
-      });
+      const found = [...dataTransfer.items].filter((item) => item.kind === "file").map(filesIn);
       // If one file cannot be read, none is taken: part of a folder must not stand for the whole.
       Promise.all(found).then(
         (files) => choose(files.flat(), "That holds no files."),
