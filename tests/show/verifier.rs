@@ -140,6 +140,8 @@ fn a_folder_passes_only_whole_and_under_the_right_key() {
     let answer = verifier.verify();
     assert!(answer.verdict == "pass" && answer.text.contains("2 of 2 pass"), "{answer:?}");
     assert!(verifier.report().contains("inventory/set_stock"));
+    let follow = "(document.querySelector('nav a[href=\"#again\"]').click(), scrollY > 0)";
+    assert_eq!(verifier.0.eval_in_frame(follow), true, "a link in the report leads nowhere");
     assert_eq!(verifier.0.complaints(), serde_json::json!([]));
 
     std::fs::remove_file(home.path("set/b/c.jsonl")).unwrap();

@@ -69,7 +69,14 @@ addEventListener("input", ({ target }) => target.id === "search" && search(targe
 addEventListener("toggle", (event) => event.target.open && fill(event.target), true);
 addEventListener("click", (event) => {
   const link = event.target.closest("a[href^='#']");
-  if (link) reveal(link.hash.slice(1));
+  const target = link && reveal(link.hash.slice(1));
+  // Inside the verifier page the address is a blob, in which a browser may refuse to follow a link.
+  if (target && location.protocol === "blob:") {
+    event.preventDefault();
+    document.querySelector(".linked")?.classList.remove("linked");
+    target.classList.add("linked");
+    target.scrollIntoView();
+  }
   if (event.target.id === "open-all") toggleAll(event.target);
   if (event.target.id === "print-short") printShort();
 });
