@@ -1,5 +1,7 @@
 //! The statement of scope, `--previous` and `prune`.
 
+use std::sync::mpsc::channel;
+
 use serde_json::{Value, json};
 
 use crate::recorder::following::{all, sessions};
@@ -205,4 +207,27 @@ fn pruned_sessions_stay_out_until_they_are_used_again() {
     }
     let statement: Value = serde_json::from_str(&site.text("log/SCOPE")).unwrap();
     assert_eq!(statement["scope"]["starts"].as_str().unwrap().parse().ok(), starts.parse::<jiff::Timestamp>().ok());
+}
+
+#[test]
+fn a_prune_in_the_middle_of_a_round_is_not_undone() {
+    let (server, site, ids) = recorded(3);
+    let starts = server.forge().sessions[&ids[2]].object["updated_at"].as_str().unwrap().to_owned();
+    // The recorder has read the folder by its first request, which waits here for the prune.
+    let ((tell_asked, asked), (tell_pruned, pruned)) = (channel(), channel::<()>());
+    server.hook(move |_, _| {
+        let _ = (tell_asked.send(()), pruned.recv());
+        None
+    });
+    std::thread::scope(|scope| {
+        let recorder = scope.spawn(|| all(&site, &["--recheck"]));
+        asked.recv().unwrap();
+        let prune = site.run(&["prune", "log", "--before", &starts]);
+        drop(tell_pruned);
+        prune.exits(0).says("Deleted 2 sessions");
+        recorder.join().unwrap().exits(0);
+    });
+    let kept = |id: &String| site.home.path(&format!("log/{id}.jsonl")).exists();
+    assert_eq!(ids.iter().map(kept).collect::<Vec<_>>(), [false, false, true]);
+    site.run(&["verify", "log", "--live"]).exits(0).says("1 recorded");
 }

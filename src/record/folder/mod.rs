@@ -200,12 +200,18 @@ impl Folder {
                 && (bundle.is_anew || bundle.head.entries >= sealed_entries)
         };
         let bundles: Vec<_> = change.bundles.iter().filter(is_latest).collect();
-        let is_staged = |session: &&String| store.staged_path(session).is_ok_and(|path| path.exists());
-        let staged: Vec<_> = bundles.iter().map(|(session, _)| *session).filter(is_staged).collect();
-        let (mut next, removed) =
+        let (mut next, mut removed) =
             self.sealed.with(change, &bundles, role != Role::Guest && starts_scope(&self.sealed, change));
+        if role != Role::Guest {
+            // A prune may have come between the recorder's choice of a session and this commit.
+            let is_pruned = |session: &str| self.line(session).is_none() && !store.is_published(session);
+            removed.extend(next.remove_before(self.scope().and_then(|scope| scope.starts), is_pruned));
+        }
+        let is_staged = |session: &&String| store.staged_path(session).is_ok_and(|path| path.exists());
+        let sessions = bundles.iter().map(|(session, _)| *session);
+        let staged: Vec<_> = sessions.filter(|session| next.lists(session)).filter(is_staged).collect();
         next.signer = Some(key.public());
-        if next != self.sealed || !staged.is_empty() {
+        if next != self.sealed || !staged.is_empty() || !removed.is_empty() {
             exclusive.commit(&staged, &removed, |gathered| write_signed(&mut next, gathered, key))?;
             (self.sealed, self.list_stamp) = (next, Stamp::at(&store.path.join(LIST)));
         }

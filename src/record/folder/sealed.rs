@@ -63,7 +63,7 @@ impl Sealed {
     /// This with `change` made, and the sessions that it removes. Only `bundles` count of its bundles.
     pub fn with(&self, change: &Change, bundles: &[(&String, &Vouched)], starts_scope: bool) -> (Self, Vec<String>) {
         let mut next = self.clone();
-        next.list.0.extend(bundles.iter().map(|(session, bundle)| (format!("{session}.jsonl"), bundle.sha256)));
+        next.list.0.extend(bundles.iter().map(|(session, bundle)| (name_in_list(session), bundle.sha256)));
         next.scope = next.scope.or_else(|| starts_scope.then(Scope::default));
         let Some(scope) = &mut next.scope else { return (next, Vec::new()) };
         for (session, bundle) in bundles {
@@ -84,14 +84,29 @@ impl Sealed {
             (scope.filter, scope.until) = (filter.clone(), Some(*time));
         }
         scope.starts = scope.starts.max(change.starts);
-        let is_old = |active: Option<Timestamp>| active.zip(change.starts).is_some_and(|(own, starts)| own < starts);
-        let old = scope.sessions.extract_if(.., |_, line| is_old(line.active));
-        let removed: Vec<_> = old.map(|(session, _)| session).collect();
-        for session in &removed {
-            next.list.0.remove(&format!("{session}.jsonl"));
-        }
+        let removed = next.remove_before(change.starts, |_| true);
         (next, removed)
     }
+
+    /// Takes out the sessions that were last active before `starts` and that `may_go`, and gives their ids.
+    pub fn remove_before(&mut self, starts: Option<Timestamp>, may_go: impl Fn(&str) -> bool) -> Vec<String> {
+        let (Some(scope), Some(starts)) = (&mut self.scope, starts) else { return Vec::new() };
+        let is_old = |active: Option<Timestamp>| active.is_some_and(|active| active < starts);
+        let old = scope.sessions.extract_if(.., |session, line| is_old(line.active) && may_go(session));
+        let removed: Vec<_> = old.map(|(session, _)| session).collect();
+        for session in &removed {
+            self.list.0.remove(&name_in_list(session));
+        }
+        removed
+    }
+
+    pub fn lists(&self, session: &str) -> bool {
+        self.list.0.contains_key(&name_in_list(session))
+    }
+}
+
+fn name_in_list(session: &str) -> String {
+    format!("{session}.jsonl")
 }
 
 /// A kill could make an earlier release leave a list without its signature. In a recorder's own folder

@@ -69,6 +69,10 @@ impl Store {
         Ok(self.path.join(file_name(session)?))
     }
 
+    pub fn is_published(&self, session: &str) -> bool {
+        self.published_path(session).is_ok_and(|path| path.symlink_metadata().is_ok())
+    }
+
     /// The sessions that have a staged version.
     pub fn staged(&self) -> Result<Vec<String>> {
         let names = names_in(&self.private(STAGED)).context(format_args!("cannot read {}", self.path.display()))?;
@@ -82,7 +86,7 @@ impl Store {
 
     pub fn open(&self, session: &str) -> Result<Option<Latest>> {
         let _lock = self.lock_writers()?;
-        let published = Some(self.published_path(session)?).filter(|path| path.symlink_metadata().is_ok());
+        let published = Some(self.published_path(session)?).filter(|_| self.is_published(session));
         let staged = Some(self.staged_path(session)?).filter(|path| path.exists());
         let Some(path) = staged.or_else(|| published.clone()) else { return Ok(None) };
         let file = files::open(&path)?;

@@ -10,14 +10,14 @@ mod streams;
 mod workers;
 
 use std::collections::VecDeque;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use agents::Agents;
 use jiff::Timestamp;
 use plan::Plan;
-use sealing::Moment;
+use sealing::{Moment, StagedBundle};
 use slot::Slot;
 use streams::Streams;
 use workers::{Errand, Judging};
@@ -83,7 +83,7 @@ pub struct Follower<'c> {
     /// The bundles that grew last, newest first.
     at_hand: VecDeque<(String, Admitted)>,
     /// Told once they are in the set.
-    unannounced: Vec<(PathBuf, Recorded)>,
+    unannounced: Vec<StagedBundle>,
     /// When the last reading of the session list began.
     listed_at: Option<Timestamp>,
     /// When the memory was last written.

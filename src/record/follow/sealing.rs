@@ -1,5 +1,6 @@
 //! Keeping the slots and the folder's signed files in step.
 
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
@@ -7,6 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::slot::Slot;
 use super::{Event, Follower};
 use crate::error::Result;
+use crate::record::Recorded;
 use crate::record::folder::{Change, Memory, Role};
 use crate::verify::scope::{Filter, State};
 
@@ -25,6 +27,14 @@ pub enum Moment {
     MidRound,
     EndOfRound,
     End,
+}
+
+/// A bundle that was written, and is yet to join the set.
+pub struct StagedBundle {
+    pub path: PathBuf,
+    pub recorded: Recorded,
+    /// It takes the place of one that was removed.
+    pub is_anew: bool,
 }
 
 impl Follower<'_> {
@@ -125,7 +135,12 @@ impl Follower<'_> {
         for (session, slot) in &mut self.plan.slots {
             slot.is_unsealed &= slot.summary.as_ref().map(|own| own.bundle.sha256) != self.folder.listed(session);
         }
-        for (path, recorded) in self.unannounced.drain(..) {
+        // One that was pruned meanwhile has not joined the set.
+        for StagedBundle { path, recorded, is_anew } in self.unannounced.drain(..).filter(|own| own.path.exists()) {
+            if is_anew {
+                let warning = format!("{} was removed, so its session is recorded anew", path.display());
+                (self.config.tell)(Event::Warning(&warning));
+            }
             (self.config.tell)(Event::Recorded(&path, &recorded));
         }
     }

@@ -9,6 +9,7 @@ use rayon::prelude::*;
 
 use super::look::{Job, Looked, Looker};
 use super::sealing::Moment;
+use super::sealing::StagedBundle;
 use super::{Event, Follower, TICK, findings};
 use crate::checks::origin::Anchor;
 use crate::record::folder::{Expected, Summary};
@@ -107,10 +108,8 @@ impl Follower<'_> {
         let is_fruitful = recorded.is_some();
         if let Some(recorded) = recorded {
             self.tally.written += 1;
-            if recorded.is_first && admitted.as_ref().is_some_and(|admitted| admitted.is_anew) {
-                tell(Event::Warning(&format!("{} was removed, so its session is recorded anew", path.display())));
-            }
-            self.unannounced.push((path, recorded));
+            let is_anew = recorded.is_first && admitted.as_ref().is_some_and(|admitted| admitted.is_anew);
+            self.unannounced.push(StagedBundle { path, recorded, is_anew });
         }
         if let Some(admitted) = admitted {
             self.take_bundle(&session, admitted);
