@@ -5,7 +5,8 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::derived;
-use super::entry::{Entry, WRAPPING};
+use super::entry::Entry;
+use super::line::WRAPPING;
 use super::openings::Openings;
 use super::shape::{REST, Shape, Slot, Token, descend};
 use super::shapes::EntryKind;

@@ -16,8 +16,11 @@ mod derived;
 #[cfg(feature = "evidence")]
 mod draft;
 mod entry;
+#[cfg(feature = "evidence")]
 mod head;
 mod header;
+mod line;
+#[cfg(feature = "evidence")]
 mod openings;
 mod reader;
 #[cfg(feature = "evidence")]
@@ -35,8 +38,10 @@ pub use derived::{Reply, Target, Unsent};
 #[cfg(feature = "evidence")]
 pub use draft::Draft;
 pub use entry::{Content, Entry, Part};
+#[cfg(feature = "evidence")]
 pub use head::Head;
 pub use header::{Header, MadeBy};
+#[cfg(feature = "evidence")]
 pub use openings::Openings;
 pub use reader::{Intact, ReadError, read, read_with, recognise};
 pub use seal::Seal;

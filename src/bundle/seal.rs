@@ -3,10 +3,9 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::entry::time_of;
-use crate::error::Result;
-use crate::json::{self, Json};
-use crate::trust::{self, PublicKey, Purpose, SigningKey};
+use super::line::time_of;
+use crate::json::Json;
+use crate::trust::{self, PublicKey, Purpose};
 
 /// What the signature covers, as the RFC 8785 text of this object.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,12 +23,6 @@ pub struct Seal {
 
 impl Seal {
     pub(super) const LINE_START: &str = r#"{"seal":"#;
-
-    pub(super) fn signed_line(&self, key: &SigningKey, purpose: Purpose) -> Result<String> {
-        let statement = json::canonical(self)?;
-        let signature = json::canonical(&key.sign(purpose, statement.as_bytes())?)?;
-        Ok(format!("{}{statement},\"signature\":{signature}}}\n", Self::LINE_START))
-    }
 
     /// The seal on a canonical line and the key that signed it, or why there is none.
     ///

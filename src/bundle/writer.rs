@@ -6,13 +6,14 @@ use jiff::Timestamp;
 
 use super::FORMAT;
 use super::draft::Draft;
-use super::entry::{Entry, WRAPPING};
+use super::entry::Entry;
 use super::header::Header;
+use super::line::WRAPPING;
 use super::reader::Intact;
 use super::seal::Seal;
 use super::shapes::EntryKind;
 use crate::error::{Context, Error, Result};
-use crate::json::{Digest, Tape};
+use crate::json::{self, Digest, Tape};
 use crate::limits;
 use crate::trust::{Purpose, SigningKey};
 
@@ -121,3 +122,11 @@ impl Entry<'_> {
 }
 
 const CANNOT_WRITE: &str = "cannot write the bundle";
+
+impl Seal {
+    fn signed_line(&self, key: &SigningKey, purpose: Purpose) -> Result<String> {
+        let statement = json::canonical(self)?;
+        let signature = json::canonical(&key.sign(purpose, statement.as_bytes())?)?;
+        Ok(format!("{}{statement},\"signature\":{signature}}}\n", Self::LINE_START))
+    }
+}

@@ -12,6 +12,7 @@ pub mod in_scope;
 pub mod later;
 mod leaks;
 mod naming;
+#[cfg(feature = "evidence")]
 mod needs;
 pub mod origin;
 mod period;
@@ -33,6 +34,7 @@ pub mod witness_log;
 
 use case::Case;
 pub use catalog::Catalog;
+#[cfg(feature = "evidence")]
 pub use needs::Needs;
 pub use period::{Period, Summary};
 pub use state::{Outside, OutsideWrite, Reading, StateReadings, Unread, states};

@@ -5,19 +5,28 @@
 //! accepts what JavaScript accepts and notes, per value, whether it is spelt as RFC 8785 spells it
 //! and whether RFC 8785 could carry it at all.
 
+#[cfg(feature = "evidence")]
 mod abridge;
 mod canonical;
 mod diff;
 mod digest;
+mod doc;
+#[cfg(feature = "evidence")]
+mod hashing;
 mod javascript;
+mod node;
 mod scalar;
 mod scan;
 mod view;
 
+#[cfg(feature = "evidence")]
 pub use abridge::abridged;
 pub use canonical::{canonical, write_canonical, write_object, write_string};
 pub use diff::{Change, Difference, differences, each_difference};
-pub use digest::{Digest, Hashing};
+pub use digest::Digest;
+pub use doc::Doc;
+#[cfg(feature = "evidence")]
+pub use hashing::Hashing;
 pub use javascript::{restringified, restringified_object};
 pub use scan::{Problem, SyntaxError, Tape};
-pub use view::{Doc, Json, Kind};
+pub use view::{Json, Kind};

@@ -2,31 +2,10 @@
 
 use wide::u8x16;
 
+use super::node::{ESCAPED, HOLDS_REPEAT, LOSSY, Node, REPEATS_KEY, RESPELT, SPREADS};
 use super::scalar::{Escape, exact_spelling, key_order, unescape};
 use super::view::Json;
 use crate::limits;
-
-/// Not spelt as RFC 8785 spells it. Spreads to the values around it.
-pub(super) const RESPELT: u8 = 1;
-/// RFC 8785 cannot carry it. Spreads to the values around it.
-pub(super) const LOSSY: u8 = 2;
-/// A string with an escape in it.
-pub(super) const ESCAPED: u8 = 4;
-/// An object that has some key twice.
-pub(super) const REPEATS_KEY: u8 = 8;
-/// An object that has some key twice, or a value that holds one.
-pub(super) const HOLDS_REPEAT: u8 = 16;
-const SPREADS: u8 = RESPELT | LOSSY | HOLDS_REPEAT;
-
-/// One value or key. Its descendants follow it directly.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Node {
-    pub start: u32,
-    pub end: u32,
-    /// This node and its descendants.
-    pub size: u32,
-    pub flags: u8,
-}
 
 /// Why a text was refused.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]

@@ -5,28 +5,8 @@ use std::fmt;
 
 use serde_json::Value;
 
+use super::node::{ESCAPED, HOLDS_REPEAT, LOSSY, Node, REPEATS_KEY, RESPELT};
 use super::scalar::unescape;
-use super::scan::{ESCAPED, HOLDS_REPEAT, LOSSY, Node, REPEATS_KEY, RESPELT, SyntaxError, Tape};
-
-/// One JSON text and its index.
-#[derive(Debug, Clone)]
-pub struct Doc<'t> {
-    text: Cow<'t, str>,
-    tape: Tape,
-}
-
-impl<'t> Doc<'t> {
-    /// Accepts exactly what JavaScript's `JSON.parse` accepts, within [`crate::limits`].
-    pub fn parse(text: impl Into<Cow<'t, str>>) -> Result<Self, SyntaxError> {
-        let (text, mut tape) = (text.into(), Tape::default());
-        tape.scan(&text)?;
-        Ok(Self { text, tape })
-    }
-
-    pub fn root(&self) -> Json<'_> {
-        self.tape.view(&self.text, 0)
-    }
-}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {

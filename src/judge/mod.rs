@@ -4,58 +4,27 @@
 //! the session's [`Account`]. [`Unjudged::judge`] then settles the origin and runs every check.
 
 mod account;
+mod grounds;
+mod server_copy;
 mod session;
 mod writes;
 
 use std::io::Read;
 
 pub use account::{Account, Intake};
-use jiff::Timestamp;
-pub use session::{Conclusion, ServerCopy, conclude};
+pub use grounds::Grounds;
+pub use server_copy::ServerCopy;
+pub use session::{Conclusion, conclude};
 pub use writes::{Approval, Write, WriteFate};
 
 use crate::bundle::witness::{Segment, SegmentReader};
 use crate::bundle::{self, Entry, Intact, ReadError};
-use crate::checks::origin::{Anchor, Origin, Signer};
-use crate::checks::witness::Witnessed;
-use crate::checks::{Period, Watch, witness_log};
+use crate::checks::origin::{Origin, Signer};
+use crate::checks::{Watch, witness_log};
 use crate::error::Result;
 use crate::finding::{Check, Judgement, Verdict};
 use crate::json::{Digest, Doc};
-use crate::policy::Policy;
 use crate::trail::{Keep, Trail};
-use crate::trust::Dates;
-
-/// What a verdict is reached on, besides the evidence. All of it comes from the caller.
-#[derive(Clone, Copy)]
-pub struct Grounds<'a> {
-    /// Whose word counts for where evidence came from.
-    pub anchor: &'a Anchor,
-    /// What counts as a write, and the rules to check.
-    pub policy: &'a Policy,
-    /// The time at which keys must be valid.
-    pub now: Timestamp,
-    /// When signatures were stamped, which then stands in for `now`.
-    pub(crate) dates: Option<&'a Dates>,
-    pub(crate) period: Option<&'a Period>,
-    pub(crate) witness: Option<&'a Witnessed>,
-    /// The evidence is one side of a comparison.
-    pub(crate) comparing: bool,
-    /// The evidence is a saved log, and a publisher whose key the caller gave has listed those very bytes.
-    pub(crate) published_log: bool,
-}
-
-impl<'a> Grounds<'a> {
-    /// The grounds for judging a session on its own.
-    pub fn new(anchor: &'a Anchor, policy: &'a Policy, now: Timestamp) -> Self {
-        Self { anchor, policy, now, dates: None, period: None, witness: None, comparing: false, published_log: false }
-    }
-
-    /// What the checks will need from a session's entries.
-    pub(crate) fn watch(self) -> Watch<'a> {
-        Watch::new(self.policy).for_witness(self.witness.is_some())
-    }
-}
 
 /// Verifies one bundle. `Err` says that it was altered, or could not be read.
 pub fn verify_bundle(grounds: Grounds<'_>, bundle: impl Read + Send) -> Result<Verified, ReadError> {

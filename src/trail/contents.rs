@@ -1,8 +1,8 @@
 //! What a call was given and gave back, as the tool and the sandbox meant it.
 
-use super::{Attempt, Fate, Record, StepId, StepKind, ToolName, Trail};
+use super::{Attempt, Fate, Record, SentCall, StepId, StepKind, ToolName, Trail};
 use crate::bundle::{Content, EntryKind, Reply};
-use crate::json::{Digest, Doc, Json};
+use crate::json::{self, Digest, Doc, Json, Kind};
 
 /// What the sandbox was asked to run.
 #[derive(Debug, Clone)]
@@ -66,6 +66,19 @@ impl Trail {
                 None => Doc::parse("{}").ok().map(|nothing| look(nothing.root())),
             }
         })
+    }
+
+    /// What TrueForge sends for this attempt, looking through `call_tool`. Absent if the arguments are not JSON.
+    pub fn sent(&self, attempt: &Attempt) -> Content<SentCall> {
+        let wrapped = matches!(self[attempt.call].kind, StepKind::Call(call) if call.wrapped);
+        let text = self.with_input(attempt, |input| match input.kind() {
+            // `call_tool` validates its input into a fresh object, which loses this key.
+            Kind::Object if wrapped => {
+                json::restringified_object(input.pairs().filter(|(key, _)| !key.is("__proto__")))
+            }
+            _ => json::restringified(input),
+        });
+        text.and_then(|text| SentCall::on_the_wire(self[attempt.tool].clone(), text))
     }
 
     /// The arguments of a call to `exec`.

@@ -14,6 +14,7 @@ mod in_force;
 mod lineage;
 mod notice;
 mod record;
+mod record_lookup;
 mod retry;
 mod sent;
 mod setup;
@@ -23,6 +24,7 @@ mod timeline;
 mod tree;
 mod undoable;
 mod versions;
+mod witnessed;
 
 use std::ops::{Index, Range};
 

@@ -1,9 +1,8 @@
 //! The entries that are not TrueForge's events, each read once into a type of its own.
 
-use super::{Notice, SentCall, ToolName, Trail};
+use super::{Notice, SentCall, ToolName};
 use crate::bundle::{Content, Entry, EntryKind, Rebuilt};
-use crate::json::{Digest, Doc, Json};
-use crate::trust::Dates;
+use crate::json::{Doc, Json};
 
 /// An entry kept whole.
 #[derive(Debug, Clone)]
@@ -181,44 +180,5 @@ impl ReplayedCall {
     /// The tool that a `call` entry names, which is in its skeleton.
     pub fn tool_in(entry: Json<'_>) -> ToolName {
         ToolName::on(&entry.text("server").unwrap_or_default(), &entry.text("tool").unwrap_or_default())
-    }
-}
-
-impl Trail {
-    fn bodies<'t, T>(&'t self, pick: impl Fn(&'t Body) -> Option<T>) -> impl Iterator<Item = (&'t Record, T)> {
-        self.records.iter().filter_map(move |record| Some((record, pick(&record.body)?)))
-    }
-
-    pub fn probes(&self) -> impl Iterator<Item = (&Record, &ProbeRecord)> {
-        self.bodies(|body| if let Body::Probe(probe) = body { Some(probe) } else { None })
-    }
-
-    /// With `None` for each that is withheld.
-    pub fn signed_decisions(&self) -> impl Iterator<Item = (&Record, Option<&SignedDecision>)> {
-        self.bodies(|body| if let Body::Decision(signed) = body { Some(signed.as_ref()) } else { None })
-    }
-
-    /// Notes when each signed decision was first time-stamped.
-    pub(crate) fn date_decisions(&mut self, dates: &Dates) {
-        for record in &mut self.records {
-            if let Body::Decision(Some(signed)) = &mut record.body {
-                signed.stamped = dates.of(Digest::of(&signed.signature));
-            }
-        }
-    }
-
-    /// With `None` for each of an unknown sort.
-    pub fn notices(&self) -> impl Iterator<Item = (&Record, Option<&Notice>)> {
-        self.bodies(|body| if let Body::Notice(notice) = body { Some(notice.as_ref()) } else { None })
-    }
-
-    pub fn replayed_calls(&self) -> impl Iterator<Item = (&Record, &ReplayedCall)> {
-        self.bodies(|body| if let Body::Call(call) = body { Some(&**call) } else { None })
-    }
-
-    pub fn sources(&self) -> impl Iterator<Item = &SourceRecord> {
-        self.records
-            .iter()
-            .filter_map(|record| if let Body::Source(source) = &record.body { Some(source) } else { None })
     }
 }

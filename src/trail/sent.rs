@@ -1,8 +1,7 @@
 //! A call as its connector got it, which is not always as the model wrote it.
 
-use super::{Attempt, StepKind, ToolName, Trail};
-use crate::bundle::Content;
-use crate::json::{self, Digest, Doc, Json, Kind};
+use super::ToolName;
+use crate::json::{self, Digest, Doc, Json};
 
 /// A tool, and the `arguments` of the `tools/call` request to it.
 #[derive(Debug, Clone)]
@@ -40,21 +39,6 @@ impl SentCall {
     /// So a session's call with that character may have been sent with another digest than this one.
     pub fn is_exact(&self) -> bool {
         !self.arguments().raw().contains(char::REPLACEMENT_CHARACTER)
-    }
-}
-
-impl Trail {
-    /// What TrueForge sends for this attempt, looking through `call_tool`. Absent if the arguments are not JSON.
-    pub fn sent(&self, attempt: &Attempt) -> Content<SentCall> {
-        let wrapped = matches!(self[attempt.call].kind, StepKind::Call(call) if call.wrapped);
-        let text = self.with_input(attempt, |input| match input.kind() {
-            // `call_tool` validates its input into a fresh object, which loses this key.
-            Kind::Object if wrapped => {
-                json::restringified_object(input.pairs().filter(|(key, _)| !key.is("__proto__")))
-            }
-            _ => json::restringified(input),
-        });
-        text.and_then(|text| SentCall::on_the_wire(self[attempt.tool].clone(), text))
     }
 }
 

@@ -6,7 +6,7 @@ use super::record::{
     Allow, CallResult, Ending, Logged, McpSession, Opening, Position, Record, Refusal, Run, Served, StateReading, Stop,
     ToolCall, ToolPage,
 };
-use crate::bundle::entry::time_of;
+use crate::bundle::line::time_of;
 use crate::bundle::{Content, Entry, EntryKind, WitnessKind};
 use crate::json::{Digest, Doc, Json};
 
