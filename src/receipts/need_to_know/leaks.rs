@@ -1,4 +1,8 @@
 //! Raw values from the vault's data, wherever the model could have read or written them.
+//!
+//! This is no `[[leaks]]` rule, because the format's tests are other ones. Its canaries must match in exact case to
+//! give their own outcome. Its patterns take short phone numbers and `git@` logins too, which the policy's
+//! detectors pass over. It parses nested JSON to tell keys from values, and it names the first event.
 
 use std::borrow::Cow;
 use std::collections::HashSet;

@@ -1,7 +1,8 @@
 //! The session as the server holds it: its agent, its turns and their events.
 //!
 //! A recorder forgives a fault, or a list that overlaps or moves, and reads again. Here each is an
-//! outcome that pipelines match on, so the lists are paged by this format's own rules.
+//! outcome that pipelines match on, so the lists are paged by this format's own rules. Events are compared by
+//! position, since that is all the order that the format gives them, and the agent's faults come in its order.
 
 use std::collections::HashSet;
 
@@ -14,10 +15,10 @@ use super::events::Events;
 use super::parts::{LIST_ITEMS, Provenance, is_safe_id};
 use crate::error::Error;
 use crate::finding::Finding;
-use crate::json::{self, Change, Difference, Digest, Doc, Json, Kind};
+use crate::json::{self, Difference, Digest, Doc, Json, Kind};
 use crate::receipts::shape::{Checked, fault, require, says, sole};
 use crate::trueforge::Server;
-use crate::verify::ReceiptTerms;
+use crate::verify::{ReceiptTerms, is_by_upgrade};
 
 pub const PROVIDER: &str = "zai";
 pub const MODEL: &str = "glm-5.2";
@@ -158,8 +159,6 @@ fn is_excused(difference: &Difference, ours: Json<'_>, theirs: Json<'_>) -> bool
             let kept = ours.split_once(REDACTED);
             kept.is_some_and(|(start, end)| theirs.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)))
         }),
-        // The upgrade to 0.180 writes these into events that were already stored.
-        "/model" | "/state/output/model" => difference.change == Change::Added,
-        _ => false,
+        _ => is_by_upgrade(difference, theirs),
     }
 }

@@ -1,4 +1,7 @@
 //! After the release, the sandbox hashed the released rows, and the model reported the match.
+//!
+//! This is no `[[recompute]]` rule, which accepts any run of the command that printed the digest, in any quoting. The
+//! format wants one command alone, to the letter, in a sandbox made for it, and a report in set words.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;

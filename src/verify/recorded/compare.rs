@@ -183,13 +183,17 @@ fn differences(ours: &Rebuilt, theirs: &str) -> Vec<Difference> {
     let (Ok(recorded), Ok(theirs)) = (Doc::parse(&ours.json), Doc::parse(theirs)) else {
         return vec![Difference { pointer: String::new(), change: Change::Changed }];
     };
-    // The upgrade to 0.180 writes `model` into messages that were already stored.
-    let is_message = theirs.root().get("type").is_some_and(|kind| kind.is("model.message"));
-    let by_upgrade = |pointer: &str| pointer == "/state/output/model" || (is_message && pointer == "/model");
     let mut found = json::differences(recorded.root(), theirs.root());
     let may_hide = ours.hiding();
-    found.retain(|Difference { pointer, change }| {
-        *change != Change::Added || !(by_upgrade(pointer) || may_hide(pointer))
+    found.retain(|difference| {
+        let is_withheld = difference.change == Change::Added && may_hide(&difference.pointer);
+        !is_withheld && !is_by_upgrade(difference, theirs.root())
     });
     found
+}
+
+/// The upgrade to 0.180 writes `model` into messages that were already stored. `theirs` is the server's value.
+pub fn is_by_upgrade(Difference { pointer, change }: &Difference, theirs: Json<'_>) -> bool {
+    let is_message = || theirs.get("type").is_some_and(|kind| kind.is("model.message"));
+    *change == Change::Added && (pointer == "/state/output/model" || (pointer == "/model" && is_message()))
 }

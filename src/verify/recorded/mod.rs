@@ -4,7 +4,7 @@
 
 mod compare;
 
-pub use compare::{Drift, DriftKind};
+pub use compare::{Drift, DriftKind, is_by_upgrade};
 use foldhash::HashMap;
 
 use crate::bundle::{Entry, EntryKind, Rebuilt};
