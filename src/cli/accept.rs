@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::console;
 use super::keys::KeyArgs;
-use super::verify::TermsArgs;
+use super::terms::TermsArgs;
 use crate::error::{Context, Error, Result};
 use crate::files::{self, Existing, NewFile, Readers};
 use crate::finding::Verdict;

@@ -3,7 +3,8 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use super::verify::{ReportArgs, TermsArgs};
+use super::reporting::ReportArgs;
+use super::terms::TermsArgs;
 use super::{console, repeat};
 use crate::compare::{Comparison, Side, receipt};
 use crate::error::{Context, Result};
@@ -14,7 +15,7 @@ use crate::show::html::{ComparisonPage, Word};
 
 /// Verify two runs of the same work, and compare their tools, their calls and the state they left
 #[derive(clap::Args)]
-#[command(after_help = super::EXIT_CODES)]
+#[command(after_help = super::exit::CODES)]
 pub struct Args {
     /// The bundle of the run that is known to be right, recorded or replayed
     baseline: PathBuf,

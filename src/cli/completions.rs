@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use clap::CommandFactory;
+use clap::Command;
 use clap_complete::Shell;
 
 use super::console;
@@ -24,8 +24,8 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self) -> Result<Verdict> {
-        let mut command = if self.verify_receipt { super::receipt::Cli::command() } else { super::Cli::command() };
+    pub fn run(self, proofmark: Command, verify_receipt: Command) -> Result<Verdict> {
+        let mut command = if self.verify_receipt { verify_receipt } else { proofmark };
         let name = command.get_name().to_owned();
         // The generator panics if it cannot write, as into a closed pipe.
         let mut script = Vec::new();

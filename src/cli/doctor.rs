@@ -13,7 +13,7 @@ use crate::report::terminal::{Escaped, style_of};
 
 /// Check a TrueForge server, and list what its saved agents can write with nobody asked
 #[derive(clap::Args)]
-#[command(after_help = super::EXIT_CODES)]
+#[command(after_help = super::exit::CODES)]
 pub struct Args {
     /// Take what is a read and what is a write from this policy file, before any annotations
     #[arg(long, value_name = "FILE")]

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use clap::{Command, CommandFactory};
+use clap::Command;
 use clap_mangen::Man;
 
 use super::console;
@@ -27,11 +27,11 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self) -> Result<Verdict> {
-        let mut main = super::Cli::command().disable_help_subcommand(true);
+    pub fn run(self, proofmark: Command, verify_receipt: Command) -> Result<Verdict> {
+        let mut main = proofmark.disable_help_subcommand(true);
         main.build();
         let subcommands: Vec<_> = main.get_subcommands().filter(|command| !command.is_hide_set()).cloned().collect();
-        let mut commands = [main, super::receipt::Cli::command()].into_iter().chain(subcommands);
+        let mut commands = [main, verify_receipt].into_iter().chain(subcommands);
         if let Some(folder) = &self.output {
             write_all(commands.map(page), folder, Existing::from_force(self.force))?;
         } else {

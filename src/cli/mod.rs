@@ -9,6 +9,7 @@ mod console;
 mod decide;
 mod doctor;
 mod draft;
+mod exit;
 mod import;
 mod keygen;
 mod keys;
@@ -21,31 +22,29 @@ mod record;
 mod redact;
 mod repeat;
 mod replay;
+mod reporting;
 mod seal;
 mod selection;
 mod server;
 mod sessions;
 mod show;
+mod signals;
+mod terms;
 mod verify;
 mod witness;
 mod writes;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
-
-use crate::error::Result;
-use crate::finding::Verdict;
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Record TrueForge agent sessions, and verify that every write was approved first.
 #[derive(Parser)]
-#[command(name = "proofmark", version, max_term_width = 100, after_help = EXIT_CODES)]
+#[command(name = "proofmark", version, max_term_width = 100, after_help = exit::CODES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
 }
-
-const EXIT_CODES: &str = "Exit codes: 0 pass, 1 fail, 2 error (nothing was judged), 3 unproven.";
 
 /// Each command's help is the comment on its `Args`.
 #[derive(Subcommand)]
@@ -75,7 +74,7 @@ enum Command {
 
 /// Runs `proofmark`.
 pub fn main() -> ExitCode {
-    exit_code(match Cli::parse().command {
+    exit::code(match Cli::parse().command {
         Command::Record(args) => args.run(),
         Command::Prune(args) => args.run(),
         Command::Import(args) => args.run(),
@@ -95,16 +94,7 @@ pub fn main() -> ExitCode {
         Command::Pubkey(args) => args.run(),
         Command::Draft(args) => args.run(),
         Command::Canon(args) => args.run(),
-        Command::Completions(args) => args.run(),
-        Command::Man(args) => args.run(),
+        Command::Completions(args) => args.run(Cli::command(), receipt::Cli::command()),
+        Command::Man(args) => args.run(Cli::command(), receipt::Cli::command()),
     })
-}
-
-/// A command that judges nothing gives [`Verdict::Pass`] when it has done its job.
-fn exit_code(result: Result<Verdict>) -> ExitCode {
-    let verdict = result.unwrap_or_else(|error| {
-        console::error(&error);
-        Verdict::Error
-    });
-    verdict.exit_code().into()
 }

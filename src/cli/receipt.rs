@@ -6,17 +6,17 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use super::console;
+use super::reporting::ReportArgs;
 use super::server::ServerArgs;
-use super::verify::{ReportArgs, TermsArgs};
+use super::terms::{ReceiptArgs, TermsArgs};
 use crate::error::Result;
 use crate::finding::Verdict;
-use crate::json::Digest;
 use crate::receipts::need_to_know;
 use crate::report::Report;
 use crate::report::terminal::Escaped;
 use crate::report::text::next_step;
 use crate::sets::{self, DropIn};
-use crate::verify::{Outcome, ReceiptTerms, Terms};
+use crate::verify::{Outcome, Terms};
 
 const OFFLINE: &str = "verify-receipt: offline mode — checking the bundle's embedded events; \
     set TRUEFORGE_BASE_URL to authenticate against the live session";
@@ -43,42 +43,9 @@ pub(super) struct Cli {
     receipts: ReceiptArgs,
 }
 
-/// The options for other projects' receipts.
-#[derive(clap::Args)]
-#[command(about = None, long_about = None, next_help_heading = "Other projects' receipts")]
-pub struct ReceiptArgs {
-    /// Need-to-Know, live: the agent's model [default: $MODEL_PROVIDER_NAME/$ZAI_OPENAI_MODEL, which default to zai/glm-5.2]
-    #[arg(long, value_name = "PROVIDER/MODEL")]
-    expect_model: Option<String>,
-    /// Need-to-Know, live: the SHA-256 of the agent's instructions [default: that of the published prompt]
-    #[arg(long, value_name = "HEX", value_parser = digest)]
-    expect_prompt_sha256: Option<Digest>,
-    /// ForgeCanary: the bundle of the receipt's session [default: one among the files given, or SESSION.jsonl beside the receipt]
-    #[arg(long, value_name = "FILE")]
-    session_bundle: Option<PathBuf>,
-}
-
-fn digest(hex: &str) -> Result<Digest, &'static str> {
-    Digest::parse(hex.trim()).ok_or("write it as 64 hex digits")
-}
-
-impl ReceiptArgs {
-    /// `paths` are the files being verified.
-    pub fn load(&self, paths: &[PathBuf]) -> ReceiptTerms {
-        let from_env = [("MODEL_PROVIDER_NAME", need_to_know::PROVIDER), ("ZAI_OPENAI_MODEL", need_to_know::MODEL)]
-            .map(|(variable, default)| std::env::var(variable).unwrap_or_else(|_| default.to_owned()));
-        ReceiptTerms {
-            model: Some(self.expect_model.clone().unwrap_or_else(|| from_env.join("/"))),
-            prompt: self.expect_prompt_sha256,
-            session_bundle: self.session_bundle.clone(),
-            companions: paths.to_vec(),
-        }
-    }
-}
-
 /// Runs `verify-receipt`.
 pub fn main() -> ExitCode {
-    super::exit_code(Cli::parse().run())
+    super::exit::code(Cli::parse().run())
 }
 
 impl Cli {

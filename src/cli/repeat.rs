@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::verify::TermsArgs;
+use super::terms::TermsArgs;
 use crate::report::Selection;
 use crate::show::html::{Invocation, Word};
 use crate::verify::Terms;

@@ -2,21 +2,20 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, IsTerminal, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::console;
 use super::keys::{self, KeyArgs};
 use super::probes::ProbeArgs;
-use crate::bundle::witness;
 use crate::checks::origin::Anchor;
 use crate::error::{Context, Error, Result};
 use crate::files::{self, Existing};
 use crate::finding::Verdict;
 use crate::phrases::counted;
 use crate::policy::Policy;
-use crate::replay::{Endpoint, Journal, LogFile, Plan, Planned, Replay, route};
+use crate::replay::{Endpoint, Journal, Plan, Planned, Replay, ReplayInputs, route};
 use crate::report::terminal::Escaped;
 use crate::trust::Trust;
 use crate::verify::Terms;
@@ -79,13 +78,7 @@ impl Args {
         let Some(path) = self.output.as_deref().filter(|_| !self.dry_run) else {
             return console::print(|out| list(out, plan.calls().iter())).map(|()| Verdict::Pass);
         };
-        files::refuse_overwriting(
-            path,
-            self.bundles
-                .iter()
-                .chain(&self.witness)
-                .flat_map(|source| segments_in(source).into_iter().chain([source.clone()])),
-        )?;
+        files::refuse_overwriting(path, self.inputs().files())?;
         let journal = Journal::create(path, Existing::from_force(self.force))?;
         let key = self.key.load()?;
         if probes.is_empty() {
@@ -94,7 +87,7 @@ impl Args {
         self.confirm(&plan, &endpoints)?;
 
         let replay = Replay::prepare(&plan, &endpoints, &probes, Duration::from_secs(self.timeout))?;
-        let interrupted = super::record::stop_flag()?;
+        let interrupted = super::signals::stop_flag()?;
         let bar = console::progress("Replaying", "{pos}/{len} calls");
         bar.set_length(plan.calls().len() as u64);
         let (journal, sent) = replay.run(journal, &key, |done| {
@@ -120,36 +113,12 @@ impl Args {
         let trust = self.trust.as_deref().map_or_else(keys::own_trust, Trust::load)?;
         let policy = self.policy.as_deref().map(Policy::load).transpose()?.unwrap_or_default();
         let terms = Terms { policy, ..Terms::new(Anchor::Given(trust)) };
-        let mut plan = Plan::under(&terms.policy);
-        let mut log = Vec::new();
-        for path in self.bundles.iter().chain(&self.witness) {
-            let segments = segments_in(path);
-            for segment in &segments {
-                log.push(LogFile::read(&terms, &segment.to_string_lossy(), files::open(segment)?)?);
-            }
-            match segments.is_empty() {
-                false => {}
-                true if self.witness.as_ref() == Some(path) => {
-                    return Err(Error::new(format_args!("{} is not a witness's folder", path.display())));
-                }
-                true => plan.add(&terms, &path.to_string_lossy(), files::open(path)?, &self.skip)?,
-            }
-        }
-        if !log.is_empty() {
-            plan.follow_log(&terms, log, &self.skip, self.unapproved)?;
-        } else if self.unapproved {
-            return Err(Error::new("--unapproved is only for a witness's log").hint("give its folder with --witness"));
-        }
-        plan.warnings().for_each(|warning| console::tell(format_args!("warning: {warning}")));
-        if let Some(unknown) = self.skip.iter().find(|connector| !plan.has_seen(connector)) {
-            return Err(Error::new(format_args!("--skip names {unknown}, and no call went to such a connector")));
-        }
-        if plan.calls().is_empty() {
-            return Err(
-                Error::new("there is no MCP call that may be sent").hint("`proofmark show` lists what a bundle holds")
-            );
-        }
-        Ok(plan)
+        self.inputs().plan(&terms, |warning| console::tell(format_args!("warning: {warning}")))
+    }
+
+    fn inputs(&self) -> ReplayInputs<'_> {
+        let Self { bundles, witness, skip, unapproved, .. } = self;
+        ReplayInputs { bundles, witness: witness.as_ref(), skip, unapproved: *unapproved }
     }
 
     fn confirm(&self, plan: &Plan, endpoints: &BTreeMap<&str, Endpoint>) -> Result<()> {
@@ -177,13 +146,6 @@ impl Args {
             _ => Err(Error::new("nothing was sent")),
         }
     }
-}
-
-/// The segments of a witness's log in a folder, or the one that `path` is.
-fn segments_in(path: &Path) -> Vec<PathBuf> {
-    let inside = std::fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path());
-    let is_segment = |path: &PathBuf| path.file_name().and_then(|name| witness::number_in(name.to_str()?)).is_some();
-    inside.chain([path.to_owned()]).filter(is_segment).collect()
 }
 
 fn list<'p>(out: &mut impl Write, calls: impl Iterator<Item = &'p Planned>) -> io::Result<()> {

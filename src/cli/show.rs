@@ -3,14 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use super::selection::SelectionArgs;
-use super::verify::{StampArgs, TermsArgs};
+use super::terms::{StampArgs, TermsArgs};
 use super::{console, repeat};
 use crate::error::{Error, Result};
 use crate::files::{Existing, NewFile, Readers};
-use crate::finding::{Check, Verdict};
+use crate::finding::Verdict;
 use crate::report::{self, Report, Selection};
 use crate::show::html::{self, Invocation, Word};
-use crate::show::{Filter, Lines, Shown, Subject, segments_in, spare_evidence, terminal};
+use crate::show::{Filter, Lines, Shown, Subject, beyond_segments, segments_in, spare_evidence, terminal};
 use crate::verify::{Outcome, Terms};
 
 /// Verify a bundle and show what happened in it, in the terminal or as a page
@@ -66,7 +66,7 @@ impl Args {
         let mut lines = (self.format == Format::Jsonl).then(Lines::new).transpose()?;
         let shown = match Subject::read(&terms, &selection, &self.path, lines.as_mut())? {
             Subject::One(shown) => shown,
-            Subject::LeftOut(report) => return self.explain_filter(&report),
+            Subject::LeftOut(report) => return self.print_report(&report),
             Subject::Set(ref report) if let Some(segments) = segments_in(report) => {
                 return self.show_log(&terms, &selection, report, &segments);
             }
@@ -76,7 +76,7 @@ impl Args {
             }
         };
         let outcome = &shown.outcome;
-        let Some(timeline) = shown.timeline(&terms.policy) else { return self.explain_absence(&terms, outcome) };
+        let Some(timeline) = shown.timeline(&terms.policy) else { return self.explain_absence(&terms, &shown) };
         let rows = self.filter.select(&timeline, &selection)?;
         if !selection.is_everything() {
             console::tell(format_args!("Filter: {selection}. The verdict is on the whole session."));
@@ -110,7 +110,7 @@ impl Args {
             let mut lines = (self.format == Format::Jsonl).then(Lines::new).transpose()?;
             let shown = Shown::from_segment(terms, segment, lines.as_mut())?;
             let Some(timeline) = shown.timeline(&terms.policy) else {
-                return self.explain_absence(terms, &shown.outcome);
+                return self.explain_absence(terms, &shown);
             };
             let rows = self.filter.select(&timeline, selection)?;
             console::print(|out| match lines {
@@ -118,17 +118,12 @@ impl Args {
                 None => terminal::write(&shown, &timeline, &rows, self.all, out),
             })?;
         }
-        let is_told = |outcome: &&Outcome| outcome.bundle.is_some() && outcome.verdict() == Verdict::Pass;
-        let rest = Report::new(terms, report.results.iter().filter(|outcome| !is_told(outcome)).cloned().collect());
-        match self.format {
-            Format::Text => console::print(|out| rest.write(report::Format::Text, out))?,
-            Format::Jsonl => drop(rest.write(report::Format::Text, &mut anstream::stderr())),
-        }
+        self.print_report(&beyond_segments(terms, report))?;
         Ok(report.verdict())
     }
 
-    /// Says that the session is not among those asked for.
-    fn explain_filter(&self, report: &Report) -> Result<Verdict> {
+    /// Beside JSON Lines, a report goes to standard error.
+    fn print_report(&self, report: &Report) -> Result<Verdict> {
         match self.format {
             Format::Text => console::print(|out| report.write(report::Format::Text, out))?,
             Format::Jsonl => drop(report.write(report::Format::Text, &mut anstream::stderr())),
@@ -137,17 +132,11 @@ impl Args {
     }
 
     /// Says why there is no timeline.
-    fn explain_absence(&self, terms: &Terms, outcome: &Outcome) -> Result<Verdict> {
-        if outcome.judgement.checks().get(&Check::Integrity) != Some(&Verdict::Fail) {
-            return Err(Error::new(format_args!(
-                "{} is not a bundle or a saved log, so it has no timeline",
-                outcome.path
-            ))
-            .hint("use verify for its verdict, or pass --html FILE for that as a page"));
-        }
+    fn explain_absence(&self, terms: &Terms, shown: &Shown) -> Result<Verdict> {
+        let outcome = shown.without_timeline()?;
         tell_standing(outcome);
         if self.format == Format::Text {
-            console::print(|out| Report::new(terms, vec![outcome.clone()]).write(report::Format::Text, out))?;
+            self.print_report(&Report::new(terms, vec![outcome.clone()]))?;
         }
         Ok(outcome.verdict())
     }
@@ -161,7 +150,7 @@ impl Args {
         let mut file = NewFile::create(path, Existing::from_force(self.force), Readers::Owner)?;
         let invocation = self.invocation(terms, selection);
         let verdict = match Subject::read(terms, selection, &self.path, None)? {
-            Subject::LeftOut(report) => return self.explain_filter(&report),
+            Subject::LeftOut(report) => return self.print_report(&report),
             Subject::One(shown) => {
                 html::write_page(terms, &shown, &invocation, &mut file)?;
                 file.commit()?;

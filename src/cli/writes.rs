@@ -4,9 +4,9 @@ use std::num::NonZero;
 use std::path::PathBuf;
 
 use super::console;
-use super::receipt::ReceiptArgs;
+use super::reporting::AttestArgs;
 use super::selection::SelectionArgs;
-use super::verify::{AttestArgs, StampArgs, TermsArgs};
+use super::terms::{ReceiptArgs, StampArgs, TermsArgs};
 use crate::error::Result;
 use crate::finding::Verdict;
 use crate::policy::ToolPattern;
@@ -17,7 +17,7 @@ use crate::verify::Terms;
 
 /// Verify evidence and list every write in it, with its decision and its outcome
 #[derive(clap::Args)]
-#[command(after_help = super::EXIT_CODES, mut_arg("key", |key| key.requires("attest")))]
+#[command(after_help = super::exit::CODES, mut_arg("key", |key| key.requires("attest")))]
 pub struct Args {
     /// Bundles, receipts and sealed folders; - is standard input
     #[arg(value_name = "PATH", required = true)]

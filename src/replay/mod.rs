@@ -1,6 +1,7 @@
 //! Sending proven calls to an MCP server again.
 
 mod carry;
+mod inputs;
 mod journal;
 mod mcp;
 mod plan;
@@ -8,6 +9,7 @@ mod routes;
 mod send;
 mod witnessed;
 
+pub use inputs::ReplayInputs;
 pub use journal::Journal;
 pub use mcp::Endpoint;
 pub use plan::{Plan, Planned};

@@ -4,6 +4,7 @@
 //! holds paths, digests, verdicts, codes and acceptances, and none of the evidence's content.
 
 use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD as BASE64;
@@ -14,6 +15,7 @@ use super::{Report, file_of};
 use crate::error::{Error, Result};
 use crate::finding::Verdict;
 use crate::json::{self, Digest};
+use crate::sets;
 use crate::trust::SigningKey;
 use crate::verify::{EvidenceKind, Outcome, Terms};
 
@@ -39,6 +41,12 @@ pub fn attest(report: &Report, terms: &Terms, key: &SigningKey) -> Result<String
         },
     });
     Ok(format!("{bundle}\n"))
+}
+
+/// The files that a report rests on, which its attestation must not replace.
+pub fn files_behind(report: &Report) -> impl Iterator<Item = PathBuf> {
+    let read = report.results.iter().map(|outcome| Path::new(&outcome.path));
+    read.flat_map(|read| [read.into(), read.join(sets::LIST), read.join(sets::SIGNATURE)])
 }
 
 fn statement(report: &Report, terms: &Terms) -> Result<Value> {

@@ -28,26 +28,36 @@ pub(crate) struct Group<'r> {
     pub findings: Vec<(&'r str, &'r Finding)>,
 }
 
-/// Worst first, and then the most frequent.
-pub(crate) fn group<'r>(findings: impl Iterator<Item = (&'r str, &'r Finding)>) -> Vec<Group<'r>> {
-    let mut by_code = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
+/// A group for each status and code. Worst first, and then by name.
+pub(crate) fn by_code<'r>(findings: impl Iterator<Item = (&'r str, &'r Finding)>) -> Vec<Group<'r>> {
+    let mut by_code = BTreeMap::<_, Vec<_>>::new();
     for (path, finding) in findings {
-        let by_tool = by_code.entry((finding.status(), finding.code.name)).or_default();
-        by_tool.entry(finding.tool.as_deref()).or_default().push((path, finding));
+        by_code.entry((Reverse(finding.status()), finding.code.name)).or_default().push((path, finding));
     }
-    let mut groups = Vec::new();
-    for ((status, code), by_tool) in by_code {
-        let mut tools: Vec<_> = by_tool.into_iter().collect();
-        tools.sort_by_key(|(_, findings)| Reverse(findings.len()));
-        let others = tools.split_off(if tools.len() > TOOLS_NAMED + 1 { TOOLS_NAMED } else { tools.len() });
-        let named = tools.into_iter().map(|(tool, findings)| (tool.map(str::to_owned), findings));
-        let others = (!others.is_empty()).then(|| {
-            (Some(counted(others.len(), "other tool")), others.into_iter().flat_map(|(_, findings)| findings).collect())
-        });
-        groups.extend(named.chain(others).map(|(about, findings)| Group { status, code, about, findings }));
-    }
+    let groups = by_code.into_iter();
+    groups.map(|((Reverse(status), code), findings)| Group { status, code, about: None, findings }).collect()
+}
+
+/// A group for each status, code and tool. Worst first, and then the most frequent.
+pub(crate) fn group<'r>(findings: impl Iterator<Item = (&'r str, &'r Finding)>) -> Vec<Group<'r>> {
+    let mut groups: Vec<_> = by_code(findings).into_iter().flat_map(by_tool).collect();
     groups.sort_by_key(|group| Reverse((group.status, group.findings.len())));
     groups
+}
+
+fn by_tool(Group { status, code, findings, .. }: Group<'_>) -> impl Iterator<Item = Group<'_>> {
+    let mut by_tool = BTreeMap::<_, Vec<_>>::new();
+    for (path, finding) in findings {
+        by_tool.entry(finding.tool.as_deref()).or_default().push((path, finding));
+    }
+    let mut tools: Vec<_> = by_tool.into_iter().collect();
+    tools.sort_by_key(|(_, findings)| Reverse(findings.len()));
+    let others = tools.split_off(if tools.len() > TOOLS_NAMED + 1 { TOOLS_NAMED } else { tools.len() });
+    let named = tools.into_iter().map(|(tool, findings)| (tool.map(str::to_owned), findings));
+    let others = (!others.is_empty()).then(|| {
+        (Some(counted(others.len(), "other tool")), others.into_iter().flat_map(|(_, findings)| findings).collect())
+    });
+    named.chain(others).map(move |(about, findings)| Group { status, code, about, findings })
 }
 
 impl Group<'_> {

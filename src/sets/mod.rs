@@ -64,7 +64,7 @@ pub fn verify_paths(terms: &Terms, paths: &[PathBuf]) -> Vec<Outcome> {
     let terms = dated.as_ref().unwrap_or(terms);
     let mut nearby = Nearby::default();
     let targets: Vec<_> = paths.iter().map(|path| Target::of(terms, path, &mut nearby)).collect();
-    let mut outcomes = period::together(terms, |terms| match targets.as_slice() {
+    let mut outcomes = period::together(terms, paths, |terms| match targets.as_slice() {
         // One file should not pay for a thread pool.
         [only] => only.verify(terms),
         _ => targets.par_iter().flat_map_iter(|target| target.verify(terms)).collect(),

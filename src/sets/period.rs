@@ -1,9 +1,11 @@
 //! Verifying sessions together, which takes a second reading where a rule looks across them.
 
-use std::path::Path;
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{is_set, witness};
+use super::is_set;
+use super::witness::{self, is_believed};
 use crate::checks::{Period, witness_log};
 use crate::error::Error;
 use crate::files;
@@ -14,23 +16,38 @@ use crate::verify::{EvidenceKind, Outcome, Terms, Write};
 /// What the report calls files that are in no one folder.
 const TOGETHER: &str = "(these files together)";
 
-/// `verify` reads and judges all the evidence.
-pub fn together(terms: &Terms, verify: impl Fn(&Terms) -> Vec<Outcome>) -> Vec<Outcome> {
-    let first_reading = verify(terms);
-    let own_logs =
-        witness::inside(terms, &first_reading).map(|logs| Terms { witness: Some(Arc::new(logs)), ..terms.clone() });
-    let mut outcomes = match &own_logs {
-        Some(terms) => {
-            drop(first_reading);
-            judge_sessions(terms, verify(terms), &verify)
-        }
-        None => judge_sessions(terms, first_reading, &verify),
-    };
-    let added = witness::add_segments(own_logs.as_ref().unwrap_or(terms), &mut outcomes);
+/// `verify` reads and judges all the evidence, which is at `paths`.
+pub fn together(terms: &Terms, paths: &[PathBuf], verify: impl Fn(&Terms) -> Vec<Outcome>) -> Vec<Outcome> {
+    let (with_logs, alone) = judge_alone(terms, paths, &verify);
+    let mut outcomes = judge_sessions(&with_logs, alone, &verify);
+    let added = witness::add_segments(&with_logs, &mut outcomes);
     add_witness_logs(terms, &mut outcomes);
     // Unless an attestation is to name each file, the log's own outcome speaks for the segments that pass.
     outcomes.retain(|outcome| terms.digests || outcome.verdict() != Verdict::Pass || !added.contains(&outcome.path));
     outcomes
+}
+
+/// Judges each session alone, against the witness's logs in the terms and those among the evidence.
+///
+/// Only reading shows which files are such logs. Their names nearly always tell, and if not, all is read again.
+fn judge_alone<'t>(
+    terms: &'t Terms,
+    paths: &[PathBuf],
+    verify: impl Fn(&Terms) -> Vec<Outcome>,
+) -> (Cow<'t, Terms>, Vec<Outcome>) {
+    let judge_with = |segments: &[PathBuf]| {
+        let terms = witness::with_segments(terms, segments);
+        let outcomes = verify(&terms);
+        (terms, outcomes)
+    };
+    let expected = witness::expected_inside(terms, paths);
+    let judged = judge_with(&expected);
+    let found = witness::inside(terms, &judged.1);
+    if found == expected {
+        return judged;
+    }
+    drop(judged);
+    judge_with(&found)
 }
 
 /// Adds an outcome for each witness's log, after that of its last segment.
@@ -89,9 +106,4 @@ fn judge_sessions(terms: &Terms, mut outcomes: Vec<Outcome>, verify: impl Fn(&Te
 fn identities(outcomes: &[Outcome]) -> Vec<Option<Digest>> {
     let believed = outcomes.iter().filter(|outcome| is_believed(outcome) && outcome.segment.is_none());
     believed.map(|outcome| outcome.sha256.or(outcome.bundle.as_ref().map(|facts| facts.head))).collect()
-}
-
-/// Evidence that nobody vouches for may neither excuse nor accuse another session.
-pub(super) fn is_believed(outcome: &Outcome) -> bool {
-    outcome.origin.is_some() && outcome.judgement.checks().get(&Check::Integrity) == Some(&Verdict::Pass)
 }

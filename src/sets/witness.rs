@@ -1,25 +1,85 @@
 //! A witness's log among the evidence that is verified together.
 
-use std::path::PathBuf;
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use foldhash::HashSet;
 
-use super::period::is_believed;
+use super::signed::read_regular;
+use super::{LIST, folder, stamps};
+use crate::bundle::witness::number_in;
 use crate::checks::witness::{LONGEST_TURN, ServerRecord, Window};
-use crate::finding::Check;
+use crate::error::Result;
+use crate::finding::{Check, Verdict};
 use crate::verify::scope::{Scope, State};
 use crate::verify::{Outcome, Terms, WitnessLogs};
 
-/// The logs that the terms name together with those among the evidence, if those add any and there are sessions.
-pub(super) fn inside(terms: &Terms, outcomes: &[Outcome]) -> Option<WitnessLogs> {
-    let named = || terms.witness.iter().flat_map(|logs| &logs.outcomes);
-    let known: HashSet<_> = named().filter_map(|outcome| Some(outcome.segment.as_ref()?.head)).collect();
+impl Terms {
+    /// Also holds each session against the witness's logs in these folders, whose keys the anchor must trust.
+    ///
+    /// Their keys are judged as they are read, so [`Terms::with_tsa`] must come first.
+    pub fn with_witness(self, folders: &[PathBuf]) -> Result<Self> {
+        if folders.is_empty() {
+            return Ok(Self { witness: None, ..self });
+        }
+        let terms = stamps::dated(&self, folders).unwrap_or(self);
+        Ok(Self { witness: Some(Arc::new(WitnessLogs::in_folders(&terms, folders)?)), ..terms })
+    }
+}
+
+/// The segments that [`inside`] is likely to find at `paths`, going by their names alone.
+pub(super) fn expected_inside(terms: &Terms, paths: &[PathBuf]) -> Vec<PathBuf> {
+    // Only reading tells which segments the terms already have, and standard input cannot be read again.
+    if terms.witness.is_some() || paths.iter().any(|path| path.as_os_str() == "-") {
+        return Vec::new();
+    }
+    let (mut segments, mut has_sessions) = (Vec::new(), false);
+    for path in paths {
+        let files = if !path.is_dir() {
+            vec![path.clone()]
+        } else if lists_no_segment(path) {
+            has_sessions = true;
+            continue;
+        } else {
+            folder::members(path).unwrap_or_default().into_iter().map(|member| member.path).collect()
+        };
+        for file in files {
+            match file.file_name().and_then(|name| number_in(name.to_str()?)) {
+                Some(_) if file.is_file() => segments.push(file),
+                _ => has_sessions |= file.extension().is_some_and(|extension| extension == "jsonl"),
+            }
+        }
+    }
+    if has_sessions { segments } else { Vec::new() }
+}
+
+/// Looking through a list costs far less than walking its folder.
+fn lists_no_segment(folder: &Path) -> bool {
+    matches!(read_regular(&folder.join(LIST)), Ok(Some(list)) if memchr::memmem::find(&list, b"witness-").is_none())
+}
+
+/// The segments among the evidence that the terms do not name, if there are sessions to hold against them.
+pub(super) fn inside(terms: &Terms, outcomes: &[Outcome]) -> Vec<PathBuf> {
+    if outcomes.iter().all(|outcome| outcome.session.is_none() && outcome.scopes.is_empty()) {
+        return Vec::new();
+    }
+    let known: HashSet<_> = named(terms).filter_map(|outcome| Some(outcome.segment.as_ref()?.head)).collect();
     let is_new = |outcome: &&Outcome| outcome.segment.as_ref().is_some_and(|segment| !known.contains(&segment.head));
-    outcomes.iter().find(is_new)?;
-    outcomes.iter().find(|outcome| outcome.session.is_some() || !outcome.scopes.is_empty())?;
-    let paths: Vec<_> =
-        named().chain(outcomes.iter().filter(is_new)).map(|outcome| PathBuf::from(&outcome.path)).collect();
-    Some(WitnessLogs::read(terms, &paths))
+    outcomes.iter().filter(is_new).map(|outcome| PathBuf::from(&outcome.path)).collect()
+}
+
+/// The terms with these segments as well as their own.
+pub(super) fn with_segments<'t>(terms: &'t Terms, segments: &[PathBuf]) -> Cow<'t, Terms> {
+    if segments.is_empty() {
+        return Cow::Borrowed(terms);
+    }
+    let paths: Vec<_> = named(terms).map(|outcome| PathBuf::from(&outcome.path)).chain(segments.to_vec()).collect();
+    Cow::Owned(Terms { witness: Some(Arc::new(WitnessLogs::read(terms, &paths))), ..terms.clone() })
+}
+
+fn named(terms: &Terms) -> impl Iterator<Item = &Outcome> {
+    terms.witness.iter().flat_map(|logs| &logs.outcomes)
 }
 
 /// Puts first the outcomes of the segments that sessions were held against and the report lacks. Gives their paths.
@@ -65,4 +125,9 @@ fn states_exactly(scope: &Scope, outcomes: &[Outcome]) -> bool {
     let used = scope.sessions.values().filter(|line| line.state != State::Empty);
     let stated = used.map(|line| line.bundle.filter(|_| line.state == State::Recorded).map(|head| head.hash));
     stated.collect::<Option<HashSet<_>>>() == Some(heads)
+}
+
+/// Evidence that nobody vouches for may neither excuse nor accuse another session.
+pub(super) fn is_believed(outcome: &Outcome) -> bool {
+    outcome.origin.is_some() && outcome.judgement.checks().get(&Check::Integrity) == Some(&Verdict::Pass)
 }

@@ -7,7 +7,6 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Seek, Write};
 
-use foldhash::HashMap;
 use serde::Serialize;
 
 use super::timeline::{Row, Timeline};
@@ -85,17 +84,13 @@ impl Lines {
         spool.rewind()?;
         let mut out = BufWriter::with_capacity(64 << 10, out);
         let mut wanted = rows.chunk_by(|one, next| one.entry == next.entry).peekable();
-        // The row of a hidden call borrows its tool from that call, and no other row does.
-        let hidden: HashMap<_, _> =
-            timeline.trail.sightings.hidden.iter().map(|call| (&raw const call.tool, call)).collect();
-        let hidden_call = |row: &Row<'_>| hidden.get(&std::ptr::from_ref(row.tool?)).copied();
         let mut value = Vec::new();
         for (entry, (kind, withheld)) in (0..).zip(&self.held) {
             value.clear();
             spool.read_until(b'\n', &mut value)?;
             let Some(rows) = wanted.next_if(|rows| rows[0].entry == entry) else { continue };
             let turn_id = rows[0].turn.map(|turn| timeline.turns[turn.index()].id).filter(|id| !id.is_empty());
-            let is_recorded = |row: &Row<'_>| hidden_call(row).is_none();
+            let is_recorded = |row: &Row<'_>| row.hidden.is_none();
             let is_description = matches!(kind, Some(Header | Source | Session | Agent | Tools | Turn));
             if (all || !is_description) && rows.iter().any(|row| is_recorded(row)) {
                 let recorded = timeline.rows_of(entry).iter().filter(|row| is_recorded(row));
@@ -105,7 +100,7 @@ impl Lines {
                 let kind = kind.map_or("unknown", EntryKind::name);
                 write_line(&mut out, &Head { entry, kind, turn_id, tools, withheld }, value.trim_ascii_end())?;
             }
-            for call in rows.iter().filter_map(|row| hidden_call(row)) {
+            for call in rows.iter().filter_map(|row| row.hidden) {
                 let head =
                     Head { entry, kind: "witnessed", turn_id, tools: vec![call.tool.to_string()], withheld: &[] };
                 let mut plain = Vec::new();

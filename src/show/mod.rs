@@ -17,8 +17,8 @@ use std::path::Path;
 
 pub use filter::Filter;
 pub use lines::Lines;
-pub use segments::segments_in;
-pub use subject::{Subject, spare_evidence};
+pub use segments::{beyond_segments, segments_in};
+pub use subject::{Subject, report_on, spare_evidence};
 use timeline::{Asides, Timeline};
 
 use crate::error::{Error, Result};
@@ -60,8 +60,7 @@ impl Shown {
             Some(EvidenceKind::Log) => outcome.sha256,
             _ => outcome.bundle.as_ref().map(|bundle| bundle.head),
         };
-        let unaltered = outcome.judgement.checks().get(&Check::Integrity) != Some(&Verdict::Fail);
-        let Some(verified) = identity(&outcome).filter(|_| unaltered) else {
+        let Some(verified) = identity(&outcome).filter(|_| !is_altered(&outcome)) else {
             return Ok(Self { outcome, content: None });
         };
         let file = files::open(Path::new(&outcome.path))?;
@@ -79,6 +78,15 @@ impl Shown {
         }
     }
 
+    /// Evidence that was altered has a verdict in place of a timeline. Any other with none cannot be shown as one.
+    pub fn without_timeline(&self) -> Result<&Outcome> {
+        let path = &self.outcome.path;
+        is_altered(&self.outcome).then_some(&self.outcome).ok_or_else(|| {
+            Error::new(format_args!("{path} is not a bundle or a saved log, so it has no timeline"))
+                .hint("use verify for its verdict, or pass --html FILE for that as a page")
+        })
+    }
+
     /// Failures first.
     fn findings(&self) -> Vec<&Finding> {
         crate::report::worst_first(&self.outcome)
@@ -89,4 +97,8 @@ impl Shown {
         let (trail, asides) = self.content.as_ref()?;
         Some(Timeline::new(trail, asides, policy, &self.outcome.writes, &self.findings()))
     }
+}
+
+fn is_altered(outcome: &Outcome) -> bool {
+    outcome.judgement.checks().get(&Check::Integrity) == Some(&Verdict::Fail)
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use super::{Lines, Shown};
 use crate::error::Result;
 use crate::files;
+use crate::finding::Verdict;
 use crate::report::Report;
 use crate::sets;
 use crate::verify::{EvidenceKind, Outcome, Terms};
@@ -17,6 +18,12 @@ pub fn segments_in(report: &Report) -> Option<Vec<&Outcome>> {
         report.results.iter().filter(|outcome| !is_whole(outcome) && !is_broken(outcome)).collect();
     segments.sort_by_key(|outcome| outcome.segment.as_ref().map(|own| (own.opening.log.clone(), own.opening.number)));
     (!segments.is_empty() && segments.iter().all(|outcome| outcome.segment.is_some())).then_some(segments)
+}
+
+/// What is left to report once the segments have been shown: all but those that pass.
+pub fn beyond_segments(terms: &Terms, report: &Report) -> Report {
+    let is_told = |outcome: &&Outcome| outcome.bundle.is_some() && outcome.verdict() == Verdict::Pass;
+    Report::new(terms, report.results.iter().filter(|outcome| !is_told(outcome)).cloned().collect())
 }
 
 impl Shown {

@@ -6,7 +6,7 @@ use super::{Lines, Shown};
 use crate::error::{Error, Result};
 use crate::finding::Verdict;
 use crate::report::{Report, Selection};
-use crate::verify::Terms;
+use crate::verify::{Outcome, Terms};
 use crate::{files, sets};
 
 pub enum Subject {
@@ -31,18 +31,11 @@ impl Subject {
             }
             Shown::from_stream(terms, &name, bytes, lines)?
         } else {
-            let mut outcomes = sets::verify_paths(terms, &[path.to_owned()]);
-            // A witness's log has an outcome of its own. One that does not pass is shown in place of a timeline.
-            if terms.witness.is_some() && path.is_file() && !path.ends_with(sets::LIST) {
-                outcomes.retain(|outcome| outcome.path == name || outcome.verdict() != Verdict::Pass);
-                if outcomes.len() > 1 {
-                    return Ok(Self::LeftOut(report(outcomes)));
-                }
-            }
-            match <[_; 1]>::try_from(outcomes) {
-                Ok([only]) if !sets::is_set(&only) => Shown::from_outcome(only, lines)?,
-                Ok(set) => return Ok(Self::Set(report(set.into()))),
-                Err(set) => return Ok(Self::Set(report(set))),
+            let mut outcomes = outcomes_of(terms, path);
+            match only_file(&outcomes) {
+                Some(_) => Shown::from_outcome(outcomes.remove(0), lines)?,
+                None if is_file_with_witness(terms, path, &outcomes) => return Ok(Self::LeftOut(report(outcomes))),
+                None => return Ok(Self::Set(report(outcomes))),
             }
         };
         if let Some(error) = shown.outcome.error.as_ref().filter(|_| shown.outcome.judgement.checks().is_empty()) {
@@ -51,6 +44,33 @@ impl Subject {
         let narrowed = (!selection.is_everything()).then(|| report(vec![shown.outcome.clone()]));
         let left_out = narrowed.filter(|narrowed| narrowed.results.iter().any(sets::is_set));
         Ok(left_out.map_or_else(|| Self::One(Box::new(shown)), Self::LeftOut))
+    }
+}
+
+/// Verifies the file or folder that a page is to be about.
+pub fn report_on(terms: &Terms, path: &Path) -> Report {
+    Report::new(terms, outcomes_of(terms, path))
+}
+
+/// A witness's log has outcomes of its own. Beside one file, they are worth showing only if they do not pass.
+fn outcomes_of(terms: &Terms, path: &Path) -> Vec<Outcome> {
+    let mut outcomes = sets::verify_paths(terms, &[path.to_owned()]);
+    if is_file_with_witness(terms, path, &outcomes) {
+        outcomes.retain(|outcome| outcome.path == path.to_string_lossy() || outcome.verdict() != Verdict::Pass);
+    }
+    outcomes
+}
+
+/// A set's list is a file too, but its outcome goes by the name of its folder.
+fn is_file_with_witness(terms: &Terms, path: &Path, outcomes: &[Outcome]) -> bool {
+    terms.witness.is_some() && path.is_file() && outcomes.iter().any(|outcome| outcome.path == path.to_string_lossy())
+}
+
+/// The piece of evidence that gets a page of its own, if there is nothing else to show.
+pub(super) fn only_file(outcomes: &[Outcome]) -> Option<&Outcome> {
+    match outcomes {
+        [only] if !sets::is_set(only) => Some(only),
+        _ => None,
     }
 }
 

@@ -17,7 +17,7 @@ pub use bundle::{Examined, examine};
 use jiff::Timestamp;
 pub use kind::EvidenceKind;
 pub use outcome::{BundleFacts, Outcome};
-pub use recorded::{Drift, DriftKind, RecordedSession};
+pub use recorded::{Drift, DriftKind, RecordedSession, is_by_upgrade};
 pub(crate) use witness::WitnessLogs;
 
 use crate::checks::Period;
@@ -106,12 +106,6 @@ impl Terms {
     /// Also requires time stamps by these authorities, and judges each key at the first that covers its signature.
     pub fn with_tsa(self, roots: Roots) -> Self {
         Self { tsa: Some(Arc::new(roots)), ..self }
-    }
-
-    /// Also holds each session against the witness's logs in these folders, whose keys the anchor must trust.
-    pub fn with_witness(self, folders: &[PathBuf]) -> crate::error::Result<Self> {
-        let logs = (!folders.is_empty()).then(|| WitnessLogs::in_folders(&self, folders)).transpose()?;
-        Ok(Self { witness: logs.map(Arc::new), ..self })
     }
 
     /// The share of these terms that the core needs.

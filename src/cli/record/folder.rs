@@ -3,17 +3,16 @@
 mod stamping;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use jiff::{Timestamp, ZonedDateTime};
-use signal_hook::consts::{SIGINT, SIGTERM};
 use stamping::Stamping;
 
-use super::{extent, remarks};
+use super::words::{extent, remarks};
 use crate::cli::console;
-use crate::error::{Context, Error, Result};
+use crate::cli::signals::{leave_soon_after, stop_flag};
+use crate::error::{Error, Result};
 use crate::finding::Verdict;
 use crate::phrases::counted;
 use crate::policy::Policy;
@@ -66,33 +65,6 @@ pub fn moment(text: &str) -> Result<Timestamp, &'static str> {
 fn interval(text: &str) -> Result<Duration, &'static str> {
     let seconds = text.parse().ok().filter(|seconds| (0.01..=86_400.0).contains(seconds));
     seconds.map(Duration::from_secs_f64).ok_or("write a number of seconds from 0.01 to 86400")
-}
-
-/// A flag that the first SIGTERM or Ctrl-C sets. A second one ends the process at once.
-pub fn stop_flag() -> Result<Arc<AtomicBool>> {
-    let stop = Arc::<AtomicBool>::default();
-    for signal in [SIGTERM, SIGINT] {
-        signal_hook::flag::register_conditional_default(signal, stop.clone())
-            .and_then(|_| signal_hook::flag::register(signal, stop.clone()))
-            .context("cannot listen for signals")?;
-    }
-    Ok(stop)
-}
-
-/// How long a stop waits for the server. Container runtimes kill after 10 s.
-const STOP_GRACE: Duration = Duration::from_secs(8);
-
-/// A request cannot be called off, so a server that hangs would hold up a stop for minutes. Leaving loses
-/// nothing: a bundle under way has no name yet, and the finished ones are sealed meanwhile.
-fn leave_soon_after(stop: Arc<AtomicBool>, verdict: Verdict) {
-    std::thread::spawn(move || {
-        while !stop.load(Ordering::Relaxed) {
-            std::thread::sleep(Duration::from_millis(250));
-        }
-        std::thread::sleep(STOP_GRACE);
-        console::tell("Stopped without waiting for the sessions in hand. The next run records them.");
-        std::process::exit(verdict.exit_code().into());
-    });
 }
 
 impl FolderArgs {

@@ -1,10 +1,12 @@
 //! `proofmark record`, and the options that it shares with `decide`.
 
 mod folder;
+mod words;
 
 use std::path::{Path, PathBuf};
 
-pub use folder::{moment, stop_flag};
+pub use folder::moment;
+use words::{extent, remarks};
 
 use super::console;
 use super::keys::KeyArgs;
@@ -13,9 +15,8 @@ use super::server::ServerArgs;
 use crate::error::Result;
 use crate::files::{self, Existing};
 use crate::finding::Verdict;
-use crate::phrases::counted;
 use crate::probe::{ProbeReading, Probes};
-use crate::record::{self, Earlier, Recorded, Recorder, RecorderContext, SessionState, Update};
+use crate::record::{self, Earlier, Recorder, RecorderContext, SessionState, Update};
 
 /// Record sessions from a TrueForge server into signed bundles
 #[derive(clap::Args)]
@@ -97,16 +98,6 @@ impl Args {
         // The session is worth keeping even without them.
         readings.map(drop)
     }
-}
-
-fn extent(recorded: &Recorded) -> String {
-    format!("{} and {}", counted(recorded.turns, "turn"), counted(recorded.events, "event"))
-}
-
-fn remarks(recorded: &Recorded) -> impl Iterator<Item = String> {
-    let mut changes = recorded.changes.clone();
-    changes.dedup();
-    recorded.unavailable.clone().into_iter().chain(changes).map(|what| format!("warning: {what}"))
 }
 
 /// What it takes to write or extend a bundle.

@@ -1,11 +1,13 @@
 //! Deciding on waiting calls. With a bundle that is: record, probe, sign, post once, wait, probe, record.
 
+mod flags;
 mod remote;
 mod shown;
 mod waiting;
 
 use std::path::Path;
 
+pub use flags::{EVERY, Flags};
 use jiff::Timestamp;
 pub use remote::{Remote, fetch};
 pub use shown::{Aftermath, Shown};

@@ -1,12 +1,12 @@
 //! A whole report in a few sentences, for the verifier page to show while the full one is written.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 
 use super::plain;
 use crate::error::Error;
 use crate::phrases::shortened;
 use crate::report::Report;
+use crate::report::groups::{self, Group};
 use crate::report::terminal::Escaped;
 use crate::sets;
 use crate::show::words::sentence;
@@ -29,19 +29,19 @@ pub fn gist(report: &Report) -> (&'static str, Vec<String>) {
 
     let errors = report.results.iter().filter_map(|outcome| Some(outcome.error.clone()?.within(&outcome.path)));
     let mut lines: Vec<_> = errors.map(|error| format!("Not checked: {}", error_in_words(&error))).collect();
-    let mut by_code = BTreeMap::new();
-    for finding in report.results.iter().flat_map(|outcome| outcome.judgement.findings()) {
-        by_code.entry((Reverse(finding.status()), finding.code.name)).or_insert((finding, 0)).1 += 1;
-    }
-    lines.extend(by_code.into_values().map(|(first, count)| {
-        let more = if count > 1 { format!(" There are {count} findings like this.") } else { String::new() };
-        format!("{}: {}{more}", first.status().name().to_uppercase(), in_words(&first.message))
-    }));
+    let findings = report.results.iter().flat_map(|outcome| outcome.judgement.findings());
+    lines.extend(groups::by_code(findings.map(|finding| ("", finding))).iter().filter_map(in_a_line));
     if lines.len() > MOST_LINES {
         let more = format!("The report below has {} more.", lines.len() - MOST_LINES);
         lines.splice(MOST_LINES.., [more]);
     }
     (headline, is_set.then(|| format!("{}.", report.tally())).into_iter().chain(lines).collect())
+}
+
+fn in_a_line(group: &Group<'_>) -> Option<String> {
+    let ((_, first), count) = (group.findings.first()?, group.findings.len());
+    let more = if count > 1 { format!(" There are {count} findings like this.") } else { String::new() };
+    Some(format!("{}: {}{more}", group.status.name().to_uppercase(), in_words(&first.message)))
 }
 
 /// What went wrong and what to try, as sentences.

@@ -51,13 +51,11 @@ fn names_no_key(terms: &Terms) -> bool {
     matches!(terms.anchor, Anchor::Local(_))
 }
 
-/// Writes the page about the one file or folder that `report` is on.
+/// Writes the page about the one file or folder that `report` is on, as [`super::report_on`] gives it.
 pub fn write_report(terms: &Terms, report: &Report, command: impl Into<Invocation>, out: &mut dyn Write) -> Result<()> {
-    match report.results.as_slice() {
-        [only] if !sets::is_set(only) => {
-            write_page(terms, &Shown::from_outcome(only.clone(), None)?, &command.into(), out)
-        }
-        _ => write_index(terms, report, &command.into(), out),
+    match super::subject::only_file(&report.results) {
+        Some(only) => write_page(terms, &Shown::from_outcome(only.clone(), None)?, &command.into(), out),
+        None => write_index(terms, report, &command.into(), out),
     }
 }
 

@@ -29,6 +29,7 @@ fn row<'t>(trail: &'t Trail, under: StepId, call: &'t HiddenCall) -> Row<'t> {
         time: call.time.and_then(Time::of),
         thread: trail.name(step.thread),
         tool: Some(&call.tool),
+        hidden: Some(call),
         write: call.writes.map_or(Some(WriteTag::Undeclared), |writes| writes.then_some(WriteTag::Declared)),
         ..Row::new(step.entry, Kind::Call, label)
     };

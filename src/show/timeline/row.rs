@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crate::bundle::Content;
-use crate::trail::{Time, ToolName, TurnId};
+use crate::trail::{HiddenCall, Time, ToolName, TurnId};
 
 /// Something that the evidence says, if it says it and it was not withheld.
 pub type Text<'t> = Content<Cow<'t, str>>;
@@ -21,6 +21,8 @@ pub struct Row<'t> {
     /// Empty for what belongs to no thread.
     pub thread: &'t str,
     pub tool: Option<&'t ToolName>,
+    /// The call that it stands for, if only a witness saw that. The row is then no part of its entry.
+    pub hidden: Option<&'t HiddenCall>,
     /// Set on every row about a tool that is not known to be read-only.
     pub write: Option<WriteTag>,
     /// What qualifies the label. It may quote the evidence.
@@ -85,6 +87,7 @@ impl<'t> Row<'t> {
             time: None,
             thread: "",
             tool: None,
+            hidden: None,
             write: None,
             note: None,
             text,

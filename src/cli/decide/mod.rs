@@ -1,5 +1,7 @@
 //! `proofmark decide`.
 
+mod display;
+
 use std::io::{self, BufRead, Write};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -12,10 +14,9 @@ use crate::files;
 use crate::finding::Verdict;
 use crate::phrases::counted;
 use crate::policy::Policy;
-use crate::record::decide::{Aftermath, Deciding, Remote, Shown, Waiting, WaitingCall};
+use crate::record::decide::{Aftermath, Deciding, EVERY, Flags, Remote, Shown, Waiting, WaitingCall};
 use crate::record::{bundle_path, lookup};
-use crate::report::terminal::{BOLD, DIM, Escaped};
-use crate::trail::Fate;
+use crate::report::terminal::Escaped;
 use crate::trueforge::Response;
 use crate::trust::SigningKey;
 
@@ -63,9 +64,6 @@ pub struct Args {
     #[command(flatten)]
     recorder: RecorderArgs,
 }
-
-/// No call can be named by this, since an argument cannot hold a NUL.
-const EVERY: &str = "\0";
 
 impl Args {
     pub fn run(self) -> Result<Verdict> {
@@ -140,7 +138,7 @@ impl Args {
             let hint = "`proofmark sessions --waiting` lists those that do";
             return if self.list { console::print_line(nothing).map(|()| None) } else { Err(nothing.hint(hint)) };
         }
-        console::print(|out| show(&shown.waiting, out))?;
+        console::print(|out| display::write_waiting(&shown.waiting, out))?;
         if self.list {
             return Ok(None);
         }
@@ -161,7 +159,8 @@ impl Args {
         };
         let scripted = !self.allow.is_empty() || !self.deny.is_empty();
         let mut responses = match scripted {
-            true => self.by_flags(&waiting.gated)?,
+            true => Flags { allow: &self.allow, deny: &self.deny, reason: self.reason.as_deref() }
+                .responses(&waiting.gated)?,
             false => (1..)
                 .zip(&waiting.gated)
                 .map(|(number, call)| self.by_asking(number, call, &mut ask))
@@ -199,30 +198,6 @@ impl Args {
             }
         }
     }
-
-    fn by_flags(&self, calls: &[WaitingCall]) -> Result<Vec<Response>> {
-        let names = |name: &str, call: &WaitingCall| name == call.id || name == format!("{}/{}", call.thread, call.id);
-        for name in self.allow.iter().chain(&self.deny).filter(|name| *name != EVERY) {
-            match calls.iter().filter(|call| names(name, call)).count() {
-                0 => return Err(Error::new(format_args!("no waiting call has the id \"{name}\""))),
-                1 => {}
-                _ => return Err(Error::new(format_args!("several calls have the id {name}")).hint("write THREAD/CALL")),
-            }
-        }
-        let response = |call: &WaitingCall| {
-            // A call's own id outranks the flag for all.
-            let rank =
-                |flags: &[String]| (flags.iter().any(|name| names(name, call)), flags.iter().any(|name| name == EVERY));
-            match (rank(&self.allow), rank(&self.deny)) {
-                ((true, _), (false, _)) | ((false, true), (false, false)) => Ok(Response::Allow),
-                ((false, _), (true, _)) | ((false, false), (false, true)) => Ok(Response::Deny(self.reason.clone())),
-                ((false, false), _) => Err(Error::new(format_args!("no flag decides the call {}", call.id))
-                    .hint("one post must settle all: name it too, or add --deny for the rest")),
-                _ => Err(Error::new(format_args!("the call {} is both allowed and denied", call.id))),
-            }
-        };
-        calls.iter().map(response).collect()
-    }
 }
 
 fn conclude(
@@ -231,51 +206,10 @@ fn conclude(
     aftermath: Aftermath,
     print_path: impl FnOnce() -> Result<()>,
 ) -> Result<Verdict> {
-    console::print(|out| report(waiting, responses, &aftermath, out))?;
+    console::print(|out| display::write_results(waiting, responses, &aftermath, out))?;
     print_path()?;
     if aftermath.waiting > 0 {
         console::tell(format_args!("Now waiting: {}. Run decide again.", counted(aftermath.waiting, "call")));
     }
     aftermath.shortfall.map_or(Ok(Verdict::Pass), |error| Err(error.within("the decisions were posted, but")))
-}
-
-fn show(waiting: &Waiting, out: &mut impl Write) -> io::Result<()> {
-    let groups = [
-        ("Waiting for a decision", &waiting.gated),
-        ("Not gated, and will run whatever you decide", &waiting.ungated),
-        ("Waiting for an answer", &waiting.questions),
-    ];
-    for (heading, calls) in groups.into_iter().filter(|(_, calls)| !calls.is_empty()) {
-        writeln!(out, "{heading}, in turn {}:", Escaped(&waiting.turn))?;
-        for (number, call) in (1..).zip(calls) {
-            let (tool, id, thread) = (Escaped(&call.tool), Escaped(&call.id), Escaped(&call.thread));
-            writeln!(out, "\n  {number}. {BOLD}{tool}{BOLD:#}  {DIM}call {id}, thread {thread}{DIM:#}")?;
-            let arguments = call
-                .arguments
-                .as_ref()
-                .map_or("(not JSON that Proofmark can read)".to_owned(), |value| format!("{value:#}"));
-            arguments.split('\n').try_for_each(|line| writeln!(out, "     {}", Escaped(line)))?;
-            if let Some(written) = &call.written {
-                writeln!(out, "     The model's own text differs from what the tool gets: {}", Escaped(written))?;
-            }
-        }
-        writeln!(out)?;
-    }
-    Ok(())
-}
-
-fn report(waiting: &Waiting, responses: &[Response], aftermath: &Aftermath, out: &mut impl Write) -> io::Result<()> {
-    for ((call, response), fate) in waiting.gated.iter().zip(responses).zip(&aftermath.fates) {
-        let decided = if *response == Response::Allow { "allowed" } else { "denied" };
-        let fate = match fate {
-            Fate::Ran => "ran",
-            Fate::Unknown | Fate::Pending => "outcome not known",
-            _ => "did not run",
-        };
-        writeln!(out, "{}: {decided}, signed, {fate}", Escaped(&call.tool))?;
-    }
-    aftermath.readings.iter().try_for_each(|(before, after)| match before.sha256 == after.sha256 {
-        true => writeln!(out, "probe {}: unchanged, {:.12}", before.name, before.sha256),
-        false => writeln!(out, "probe {}: changed from {:.12} to {:.12}", before.name, before.sha256, after.sha256),
-    })
 }
