@@ -12,10 +12,11 @@ use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
 
+use super::arrival::{Arrival, Reach};
 use super::claims::Claims;
 use super::clock::{Clock, Window};
 use super::codes::{NOT_COVERED, WRITE_OWNER_UNKNOWN, WRITE_UNACCOUNTED};
-use super::log::{Arrival, Reach, Witnessed};
+use super::log::Witnessed;
 use super::share::{Fit, Share, Sign, fails_within};
 use crate::finding::{Check, Finding, Judgement};
 use crate::policy::{Access, Policy};

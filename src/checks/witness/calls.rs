@@ -2,12 +2,12 @@
 
 use foldhash::HashSet;
 
+use super::arrival::Reach;
 use super::clock::Window;
 use super::codes::{CALL_UNSEEN, CONTENT_WITHHELD, RESULT_DIFFERS};
 use super::content::Answer;
 use super::coverage::Coverage;
 use super::grants::grant_at;
-use super::log::Reach;
 use super::matching::Windows;
 use super::pairing::{Call, Pairing};
 use super::surplus::Surplus;

@@ -46,17 +46,27 @@ impl Answer {
     fn of(result: Json<'_>) -> Option<Self> {
         if let Some(structured) = result.get("structuredContent").filter(|structured| !structured.is_null()) {
             // Its MCP client copies the object, which may lose this key.
-            return structured.get("__proto__").is_none().then(|| Self::text(structured.raw()));
+            return Self::json(structured).filter(|_| structured.get("__proto__").is_none());
         }
         let texts = result.list("content").filter(|part| part.get("type").is_some_and(|kind| kind.is("text")));
-        let joined = texts.map(|part| part.text("text")).collect::<Option<Vec<_>>>()?.join("\n");
+        let joined = match <[_; 1]>::try_from(texts.map(|part| part.text("text")).collect::<Option<Vec<_>>>()?) {
+            Ok([only]) => only,
+            Err(texts) => texts.join("\n").into(),
+        };
         (!joined.is_empty()).then(|| Self::text(&joined))
     }
 
     /// JSON is compared as JavaScript reads it, since TrueForge writes structured content anew.
     fn text(text: &str) -> Self {
-        let reread = Doc::parse(text).ok().and_then(|doc| Doc::parse(json::restringified(doc.root())).ok());
-        Self::Text(reread.map_or_else(|| Digest::of(text), |doc| value_digest(doc.root())))
+        Doc::parse(text).ok().and_then(|doc| Self::json(doc.root())).unwrap_or_else(|| Self::Text(Digest::of(text)))
+    }
+
+    fn json(value: Json<'_>) -> Option<Self> {
+        // JavaScript changes no other value.
+        if value.is_lossy() {
+            return Some(Self::Text(value_digest(Doc::parse(json::restringified(value)).ok()?.root())));
+        }
+        Some(Self::Text(value_digest(value)))
     }
 
     /// Whether the events hold `self` where the connector is shown to have given something else.
@@ -74,7 +84,11 @@ pub fn arguments_digest(call: &SentCall) -> Digest {
     value_digest(call.arguments())
 }
 
-fn value_digest(value: Json<'_>) -> Digest {
+/// Equal values have the same digest, however they are spelt.
+pub(super) fn value_digest(value: Json<'_>) -> Digest {
+    if value.is_canonical() {
+        return Digest::of(value.raw());
+    }
     let mut text = String::with_capacity(value.raw().len());
     json::write_canonical(&mut text, value);
     Digest::of(text)

@@ -7,6 +7,7 @@
 //!
 //! What this shows is added to the trail before any other check runs, so that those judge the fuller account.
 
+mod arrival;
 mod attribution;
 mod calls;
 mod claims;
@@ -20,6 +21,7 @@ mod log;
 mod matching;
 mod pairing;
 mod probes;
+mod segment;
 mod share;
 mod surplus;
 
@@ -27,12 +29,13 @@ pub use attribution::{Attribution, ServerRecord};
 pub use claims::{Claims, LONGEST_TURN};
 pub use clock::Window;
 use jiff::Timestamp;
-pub use log::{SegmentRecords, Witnessed};
+pub use log::Witnessed;
 pub use probes::history;
+pub use segment::SegmentRecords;
 pub use share::Share;
 
+use self::arrival::Reach;
 use self::coverage::Coverage;
-use self::log::Reach;
 use self::pairing::Pairing;
 use self::surplus::Circumstances;
 use super::in_scope;

@@ -6,10 +6,11 @@
 
 use foldhash::{HashMap, HashSet};
 
+use super::arrival::{Arrival, Reach};
 use super::claims::{CallClaim, Claims};
 use super::clock::{Anchor, Clock, Window};
 use super::content::Answer;
-use super::log::{Arrival, Reach, Witnessed};
+use super::log::Witnessed;
 use super::matching::pair;
 use super::share::Share;
 use crate::checks::Catalog;

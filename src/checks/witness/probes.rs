@@ -2,9 +2,10 @@
 
 use foldhash::HashMap;
 
+use super::arrival::{Arrival, Reach};
 use super::attribution::ServerRecord;
 use super::claims::Claims;
-use super::log::{Arrival, Reach, Witnessed};
+use super::log::Witnessed;
 use super::matching::pair;
 use super::share::Share;
 use crate::bundle::witness::StateReading;

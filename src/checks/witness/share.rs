@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
+use super::arrival::Arrival;
 use super::claims::Claims;
 use super::clock::{Anchor, Clock, Window};
-use super::log::{Arrival, Connection, Witnessed};
+use super::log::{Connection, Witnessed};
 use super::matching::Windows;
 use crate::json::Digest;
 

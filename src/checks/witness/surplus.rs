@@ -4,7 +4,7 @@
 //! |---|---|---|
 //! | May be another session's | [`Surplus::Unattributed`] | unproven |
 //! | Came when the evidence has no turn, or the evidence has gaps | [`Surplus::NotRecorded`] | unproven |
-//! | Got the answer that it should be sent again | [`Surplus::Declined`] | unproven |
+//! | Was turned away by the server, or got a request for input | [`Surplus::Declined`] | unproven |
 //! | Is a script's, under a standing approval | [`Surplus::Standing`] | as the policy says |
 //! | May have an allow after all | [`Surplus::Unclear`] | unproven |
 //! | Is a call of the events that had no allow | [`Surplus::Unapproved`] | fail |
@@ -19,10 +19,10 @@
 
 use foldhash::{HashMap, HashSet};
 
+use super::arrival::{Place, Reach};
 use super::clock::Window;
 use super::codes::*;
 use super::grants::{Granted, Grants};
-use super::log::{Place, Reach};
 use super::matching::Windows;
 use super::pairing::{Call, Key, Pairing, Seen};
 use crate::checks::approvals::{STANDING_APPROVAL, STANDING_REFUSED};
@@ -283,9 +283,10 @@ fn wording(surplus: Surplus, access: Access, attempt: Option<&Attempt>) -> (&'st
         Surplus::NotRecorded => {
             (&WRITE_NOT_RECORDED, "reached its connector from this session, at a time of which events are missing")
         }
-        Surplus::Declined => {
-            (&WRITE_DECLINED, "reached its connector with no allow of its own, and was told to ask again")
-        }
+        Surplus::Declined => (
+            &WRITE_DECLINED,
+            "reached its connector with no allow of its own, and the server turned it away or asked for input",
+        ),
         Surplus::Standing { is_refused, .. } => (
             if is_refused { &STANDING_REFUSED } else { &STANDING_APPROVAL },
             "was called from a sandbox command, under a standing approval",
