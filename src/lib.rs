@@ -26,85 +26,77 @@
 // A smaller build leaves unused what only the layers above it call.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
-// The hidden modules are public only for this package's own binaries, tests and benchmarks.
+#[cfg(feature = "evidence")]
+#[doc(hidden)]
+pub mod internals;
+
+// `missing_docs` is allowed on the modules that `internals` reaches into, since what it re-exports is no API.
 
 // The core.
 mod acceptance;
-#[doc(hidden)]
-pub mod bundle;
-#[doc(hidden)]
-pub mod checks;
+#[allow(missing_docs)]
+mod bundle;
+#[allow(missing_docs)]
+mod checks;
 mod error;
-#[doc(hidden)]
-pub mod finding;
-#[doc(hidden)]
-pub mod json;
-#[doc(hidden)]
-pub mod judge;
-#[doc(hidden)]
-pub mod limits;
+mod finding;
+#[allow(missing_docs)]
+mod json;
+mod judge;
+mod limits;
 mod phrases;
-#[doc(hidden)]
-pub mod policy;
+#[allow(missing_docs)]
+mod policy;
 mod text;
-#[doc(hidden)]
-pub mod trail;
-#[doc(hidden)]
-pub mod trust;
+#[allow(missing_docs)]
+mod trail;
+#[allow(missing_docs)]
+mod trust;
 
 // Evidence in files, and reports on it.
 #[cfg(feature = "evidence")]
-#[doc(hidden)]
-pub mod compare;
+mod compare;
 #[cfg(feature = "evidence")]
-#[doc(hidden)]
-pub mod evidence;
+mod evidence;
 #[cfg(feature = "evidence")]
-#[doc(hidden)]
-pub mod files;
+#[allow(missing_docs)]
+mod files;
 #[cfg(feature = "evidence")]
-#[doc(hidden)]
-pub mod import;
+#[allow(missing_docs)]
+mod import;
 #[cfg(feature = "evidence")]
 mod load;
 #[cfg(feature = "evidence")]
-#[doc(hidden)]
-pub mod receipts;
+mod receipts;
 #[cfg(feature = "evidence")]
-#[doc(hidden)]
-pub mod report;
+mod report;
 #[cfg(feature = "evidence")]
 mod review;
 #[cfg(feature = "evidence")]
-#[doc(hidden)]
-pub mod sets;
+mod sets;
 #[cfg(feature = "evidence")]
-#[doc(hidden)]
-pub mod show;
+mod show;
 #[cfg(feature = "evidence")]
 mod timestamp;
 #[cfg(feature = "evidence")]
-#[doc(hidden)]
-pub mod trueforge;
+#[allow(missing_docs)]
+mod trueforge;
 #[cfg(feature = "evidence")]
-#[doc(hidden)]
-pub mod verify;
+mod verify;
 
 // The network, processes and the terminal.
 #[cfg(feature = "cli")]
-#[doc(hidden)]
-pub mod cli;
+mod cli;
 #[cfg(feature = "cli")]
-#[doc(hidden)]
-pub mod probe;
+#[allow(missing_docs)]
+mod probe;
 #[cfg(feature = "cli")]
-#[doc(hidden)]
-pub mod record;
+mod record;
 #[cfg(feature = "cli")]
 mod redact;
 #[cfg(feature = "cli")]
-#[doc(hidden)]
-pub mod replay;
+#[allow(missing_docs)]
+mod replay;
 #[cfg(feature = "cli")]
 mod ssh_agent;
 #[cfg(feature = "cli")]

@@ -1,5 +1,5 @@
 //! The `proofmark` command.
 
 fn main() -> std::process::ExitCode {
-    proofmark::cli::main()
+    proofmark::internals::cli::main()
 }

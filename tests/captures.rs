@@ -2,10 +2,9 @@
 
 use crate::support;
 use crate::support::captures::{Capture, WRITES_DECLARED};
-use proofmark::bundle::{self, EntryKind};
-use proofmark::finding::Verdict;
-use proofmark::json::{Doc, differences};
-use proofmark::verify::{Terms, WriteFate};
+use proofmark::internals::bundle::{self, EntryKind};
+use proofmark::internals::json::{Doc, differences};
+use proofmark::{Terms, Verdict, WriteFate};
 
 #[test]
 fn each_capture_gets_its_expected_verdicts() {
@@ -15,7 +14,7 @@ fn each_capture_gets_its_expected_verdicts() {
     assert_eq!((rows.len(), captures.len()), (75, 75));
     let mut wrong = Vec::new();
     for (capture, row) in captures.iter().zip(rows) {
-        assert_eq!(capture.name, row[0]);
+        assert!(capture.folder.ends_with(row[0]), "{}", row[0]);
         let bundle = capture.try_bundle();
         for (policy, expected) in [("", row[1]), (WRITES_DECLARED, row[2])] {
             let outcome = bundle.as_ref().ok().map(|bundle| support::verify(bundle, policy));
@@ -35,10 +34,9 @@ fn each_capture_gets_its_expected_verdicts() {
 /// The right verdict for the wrong reason is no good.
 #[test]
 fn each_capture_gets_its_verdict_for_the_right_reason() {
-    let found: Vec<_> = recorded()
+    let found: Vec<_> = Capture::recorded()
         .filter_map(|(capture, bundle)| {
-            let [plain, declared] =
-                ["", WRITES_DECLARED].map(|policy| support::codes(&support::verify(&bundle, policy)).join(" "));
+            let [plain, declared] = ["", WRITES_DECLARED].map(|policy| support::found(&bundle, policy).join(" "));
             (!plain.is_empty() || !declared.is_empty()).then(|| format!("{}: {plain} / {declared}", capture.name))
         })
         .collect();
@@ -48,7 +46,7 @@ fn each_capture_gets_its_verdict_for_the_right_reason() {
 #[test]
 fn no_write_is_said_to_have_run_that_did_not() {
     let policy = format!("{WRITES_DECLARED}read = [\"warehouse/state_hash\"]");
-    for (capture, bundle) in recorded() {
+    for (capture, bundle) in Capture::recorded() {
         let truth = Doc::parse(capture.truth()).unwrap();
         let executed =
             truth.root().list("executed_calls").filter(|call| call.get("is_write").unwrap().as_bool().unwrap()).count();
@@ -61,7 +59,7 @@ fn no_write_is_said_to_have_run_that_did_not() {
 #[test]
 fn every_event_is_rebuilt_value_for_value() {
     let mut total = 0;
-    for (capture, bundle) in recorded() {
+    for (capture, bundle) in Capture::recorded() {
         let mut rebuilt = std::collections::HashMap::new();
         let keep = |entry: &bundle::Entry<'_>| {
             if entry.kind == Some(EntryKind::Event) {
@@ -85,18 +83,11 @@ fn every_event_is_rebuilt_value_for_value() {
 
 #[test]
 fn a_live_match_gives_the_verdict_that_a_trusted_seal_does() {
-    for (capture, bundle) in recorded() {
+    for (capture, bundle) in Capture::recorded() {
         let stub = capture.routes.serve();
         let terms = Terms { live: Some(stub.client()), anchor: Default::default(), ..support::terms("") };
         let (live, sealed) = (support::verify_on(&terms, &bundle), support::verify(&bundle, ""));
         assert_eq!(live.judgement.findings(), sealed.judgement.findings(), "{}", capture.name);
         assert_eq!(live.verdict(), sealed.verdict(), "{}", capture.name);
     }
-}
-
-fn recorded() -> impl Iterator<Item = (Capture, Vec<u8>)> {
-    Capture::all().into_iter().filter(|capture| capture.name != "24b-deleted-session").map(|capture| {
-        let bundle = capture.bundle();
-        (capture, bundle)
-    })
 }

@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use crate::support;
 use crate::support::captures::Capture;
 use crate::support::home::{Home, Ran};
-use proofmark::bundle::{self, ReadError};
-use proofmark::trust::{Purpose, Trust};
+use proofmark::internals::bundle;
+use proofmark::internals::trust::Purpose;
+use proofmark::{ReadError, Trust};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use serde_json::Value;
@@ -54,8 +55,7 @@ fn each_bundle_gets_its_verdict_and_its_codes() {
     for Case { file, verdict, codes, .. } in cases() {
         let ran = Ran::of(home.command(&["verify", "--format", "json", "--trust"]).arg(&trust).arg(suite(&file)));
         let report = ran.json();
-        let findings = report["results"][0]["findings"].as_array().unwrap();
-        let found: BTreeSet<_> = findings.iter().map(|finding| finding["code"].as_str().unwrap()).collect();
+        let found: BTreeSet<_> = support::codes_of(&report["results"][0]).collect();
         let wanted = codes.split(' ').filter(|code| *code != "-").collect();
         assert_eq!((report["verdict"].as_str().unwrap(), found), (verdict.as_str(), wanted), "{file}");
         assert_eq!(["pass", "fail", "error", "unproven"][ran.code as usize], verdict, "{file}");
@@ -79,7 +79,7 @@ fn every_file_is_listed_once_under_its_layer() {
 #[test]
 fn every_integrity_finding_has_a_bundle() {
     let cases = cases();
-    for code in bundle::codes::ALL {
+    for code in bundle::CODES {
         assert!(cases.iter().any(|case| case.codes == code.name), "{}", code.name);
     }
 }
@@ -153,7 +153,7 @@ fn altered(bundle: &[u8], random: &mut Xoshiro256PlusPlus) -> Vec<u8> {
                 let part = at % open.len();
                 open[part] = Value::Null;
             }
-            lines[line] = (proofmark::json::canonical(&value).unwrap() + "\n").into_bytes();
+            lines[line] = (proofmark::internals::json::canonical(&value).unwrap() + "\n").into_bytes();
         }
         _ => lines[line][at] ^= 1 << random.random_range(0..8),
     }

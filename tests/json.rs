@@ -1,7 +1,7 @@
 //! Reading and writing JSON, against `serde_json`, `serde_jcs` and the RFC 8785 vectors.
 
 use crate::support;
-use proofmark::json::{self, Change, Doc, Problem};
+use proofmark::internals::json::{self, Change, Doc, Problem};
 use proptest::prelude::*;
 use serde_json::Value;
 
@@ -118,10 +118,10 @@ fn differences_name_the_innermost_place() {
 #[test]
 fn depth_and_count_are_limited() {
     let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
-    assert!(Doc::parse(nested(proofmark::limits::JSON_DEPTH)).is_ok());
-    assert_eq!(Doc::parse(nested(proofmark::limits::JSON_DEPTH + 1)).unwrap_err().problem, Problem::TooDeep);
+    assert!(Doc::parse(nested(proofmark::internals::limits::JSON_DEPTH)).is_ok());
+    assert_eq!(Doc::parse(nested(proofmark::internals::limits::JSON_DEPTH + 1)).unwrap_err().problem, Problem::TooDeep);
     assert_eq!(
-        Doc::parse(format!("[{}0]", "0,".repeat(proofmark::limits::JSON_VALUES))).unwrap_err().problem,
+        Doc::parse(format!("[{}0]", "0,".repeat(proofmark::internals::limits::JSON_VALUES))).unwrap_err().problem,
         Problem::TooMany
     );
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use crate::support;
+use crate::support::home::words;
 use crate::support::project;
 
 #[test]
@@ -101,7 +102,7 @@ fn the_published_commands_work_as_written() {
     for command in commands.filter(|command| command.contains(" evidence")) {
         let (command, code) =
             command.split_once("# exits ").map_or((command, 0), |(command, code)| (command, code.parse().unwrap()));
-        let mut run = home.command(&command.split_whitespace().collect::<Vec<_>>());
+        let mut run = home.command(&words(command));
         outputs.push(support::home::Ran::of(run.current_dir(project(""))).exits(code).stdout);
     }
     assert!(outputs.len() > 3 && text.contains(&outputs[0]), "the README shows other output than\n{}", outputs[0]);

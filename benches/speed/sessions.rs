@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::Path;
 
-use proofmark::bundle::{Draft, EntryKind, Header, MadeBy, Writer};
-use proofmark::json::Digest;
+use proofmark::internals::bundle::{Draft, EntryKind, Header, Writer};
+use proofmark::{Digest, MadeBy};
 use serde_json::{Value, json};
 
 use crate::support::KEY;

@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::time::Duration;
 
-use proofmark::bundle::{Header, MadeBy};
+use proofmark::MadeBy;
+use proofmark::internals::bundle::Header;
 
 use crate::measure::{Row, table};
 use crate::sessions::{self, Shape};

@@ -6,8 +6,8 @@ use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
-use proofmark::files::{Existing, NewFile, Readers};
-use proofmark::trust::SigningKey;
+use proofmark::SigningKey;
+use proofmark::internals::files::{Existing, NewFile, Readers};
 
 pub type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
@@ -17,8 +17,8 @@ const ROLE: &str = "PROOFMARK_EXAMPLE_ROLE";
 /// Runs `story`, or the program that [`Folder::command`] started this one as.
 pub fn main(story: impl FnOnce() -> Result) -> ExitCode {
     match std::env::var(ROLE).as_deref() {
-        Ok("proofmark") => proofmark::cli::main(),
-        Ok("verify-receipt") => proofmark::cli::receipt::main(),
+        Ok("proofmark") => proofmark::internals::cli::main(),
+        Ok("verify-receipt") => proofmark::internals::cli::verify_receipt(),
         _ => story().map_or_else(
             |error| {
                 eprintln!("error: {error}");

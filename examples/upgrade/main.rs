@@ -101,7 +101,8 @@ fn serve_alone(version: &str, port: &str) -> Result {
 fn post(address: &str, body: String) -> Result {
     println!("\nPOST {address} {body}");
     let client =
-        reqwest::blocking::ClientBuilder::from(proofmark::trueforge::http_client(&address.parse()?)).build()?;
+        reqwest::blocking::ClientBuilder::from(proofmark::internals::trueforge::http_client(&address.parse()?))
+            .build()?;
     println!("{}", client.post(address).body(body).send()?.error_for_status()?.text()?);
     Ok(())
 }

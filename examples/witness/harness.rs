@@ -1,8 +1,8 @@
 //! Plays TrueForge's part: it calls the connector, stores events, and gives the bundle that `record` would.
 
 use jiff::Timestamp;
-use proofmark::bundle::{Draft, EntryKind, Header, MadeBy, Writer};
-use proofmark::trust::SigningKey;
+use proofmark::internals::bundle::{Draft, EntryKind, Header, Writer};
+use proofmark::{MadeBy, SigningKey};
 use serde_json::{Value, json};
 
 use crate::common::Result;
@@ -24,7 +24,8 @@ fn now() -> String {
 
 impl Session {
     pub fn new(id: &str, connector: &str, request: &str) -> Result<Self> {
-        let client = reqwest::blocking::ClientBuilder::from(proofmark::trueforge::http_client(&connector.parse()?));
+        let client =
+            reqwest::blocking::ClientBuilder::from(proofmark::internals::trueforge::http_client(&connector.parse()?));
         let (id, connector) = (id.to_owned(), connector.to_owned());
         let mut session =
             Self { id, client: client.build()?, connector, mcp_session: None, turns: Vec::new(), events: 0 };

@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use common::{Folder, Result, heading, http};
 use harness::Session;
-use proofmark::trust::SigningKey;
+use proofmark::SigningKey;
 use serde_json::json;
 
 const POLICY: &str = "[tools]\nwrite = [\"inventory/append_note\"]\n";

@@ -1,5 +1,5 @@
 //! The `verify-receipt` command.
 
 fn main() -> std::process::ExitCode {
-    proofmark::cli::receipt::main()
+    proofmark::internals::cli::verify_receipt()
 }

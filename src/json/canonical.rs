@@ -13,7 +13,7 @@ use crate::error::{Context, Result};
 ///
 /// ```
 /// let value = serde_json::json!({"b": 1.0, "a": [1e21, "é\n"]});
-/// assert_eq!(proofmark::json::canonical(&value)?, r#"{"a":[1e+21,"é\n"],"b":1}"#);
+/// assert_eq!(proofmark::internals::json::canonical(&value)?, r#"{"a":[1e+21,"é\n"],"b":1}"#);
 /// # Ok::<(), proofmark::Error>(())
 /// ```
 pub fn canonical(value: &impl Serialize) -> Result<String> {

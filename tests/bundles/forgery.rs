@@ -1,8 +1,8 @@
 //! Bundles whose chain and seal are sound, but whose signer bent the format to mislead a reader.
 
-use proofmark::finding::Verdict;
-use proofmark::json::{self, Digest};
-use proofmark::trust::Purpose;
+use proofmark::internals::json;
+use proofmark::internals::trust::Purpose;
+use proofmark::{Digest, Verdict};
 use serde_json::{Value, json};
 
 use crate::support::session::{Session, denial, message};

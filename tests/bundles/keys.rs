@@ -1,13 +1,13 @@
 //! Making and using keys, ours and OpenSSH's.
 
-use proofmark::trust::SigningKey;
+use proofmark::SigningKey;
 
 use crate::support::KEY;
 use crate::support::captures::Capture;
 use crate::support::home::{Home, Ran};
 
 fn record(home: &Home, options: &[&str]) -> Ran {
-    let capture = Capture::load("02");
+    let capture = Capture::load("write-approved");
     let server = capture.routes.serve();
     home.run(
         &[&["record", &capture.session, "--server", &server.url(), "-o", "bundle.jsonl", "--force"], options].concat(),
@@ -21,10 +21,10 @@ fn the_first_use_makes_a_key_that_this_machine_trusts() {
     assert!(!record(&home, &[]).exits(0).stderr.contains("Made"));
     home.run(&["verify", "bundle.jsonl"]).exits(0);
     home.write("other.pub", KEY.public_line().unwrap());
-    home.run(&["verify", "bundle.jsonl", "--trust", "other.pub"]).exits(3);
+    home.run(&["verify", "bundle.jsonl", "--trust", "other.pub"]).exits(3).says("signer-untrusted");
 
     let elsewhere = Home::new();
-    elsewhere.run(&["verify", home.path("bundle.jsonl").to_str().unwrap()]).exits(3);
+    elsewhere.run(&["verify", home.path("bundle.jsonl").to_str().unwrap()]).exits(3).says("signer-untrusted");
     assert!(elsewhere.list("").is_empty(), "verifying must make no key");
     #[cfg(unix)]
     for private in ["bundle.jsonl", ".config/proofmark/key", ".config/proofmark"] {
@@ -47,8 +47,8 @@ fn keygen_replaces_a_key_only_when_forced() {
     record(&home, &["--key", "release"]).exits(0);
     home.run(&["verify", "bundle.jsonl", "--trust", "release.pub"]).exits(0).says("sealed by release team");
     home.run(&["keygen", "-o", "release", "--force"]).exits(0);
-    home.run(&["verify", "bundle.jsonl", "--trust", "release.pub"]).exits(3);
-    home.run(&["keygen", "-o", "two", "--name", "two\nlines"]).exits(2);
+    home.run(&["verify", "bundle.jsonl", "--trust", "release.pub"]).exits(3).says("signer-untrusted");
+    home.run(&["keygen", "-o", "two", "--name", "two\nlines"]).exits(2).says("--name must be one line");
 }
 
 #[test]
@@ -73,10 +73,10 @@ fn ssh_keygen(home: &Home, kind: &str, passphrase: &str) {
 fn an_openssh_key_works_and_its_passphrase_is_asked_for() {
     let home = Home::new();
     ssh_keygen(&home, "ed25519", "open sesame");
-    let text = String::from_utf8(home.read("ed25519")).unwrap();
+    let text = home.text("ed25519");
     assert_eq!(SigningKey::from_openssh(&text, || Ok("wrong".into())).err().unwrap().message, "wrong passphrase");
 
-    let capture = Capture::load("02");
+    let capture = Capture::load("write-approved");
     let server = capture.routes.serve();
     let command = format!(
         "'{}' record {} --server {} --key ed25519 -o bundle.jsonl",
@@ -99,10 +99,11 @@ fn the_format_pages_commands_check_a_seal() {
     let page = std::fs::read_to_string(crate::support::project("docs/format.md")).unwrap();
     let commands = page.split("```sh\n").nth(1).unwrap().split("```").next().unwrap();
     let home = Home::new();
-    let bundle = String::from_utf8(Capture::load("02").bundle()).unwrap();
+    let bundle = String::from_utf8(Capture::load("write-approved").bundle()).unwrap();
     home.write("allowed_signers", format!("publisher {}", KEY.public_line().unwrap()));
-    for (bundle, code) in [(bundle.clone(), 0), (bundle.replace(r#"{"entries":"#, r#"{"entries":1"#), 255)] {
+    let altered = bundle.replace(r#"{"entries":"#, r#"{"entries":1"#);
+    for (bundle, code, words) in [(bundle, 0, "Good"), (altered, 255, "incorrect signature")] {
         home.write("bundle.jsonl", bundle);
-        Ran::of(&mut home.program("sh", &["-ec", commands])).exits(code);
+        home.shell(commands).exits(code).says(words);
     }
 }

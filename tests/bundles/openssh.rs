@@ -2,7 +2,8 @@
 
 use std::process::{Child, Stdio};
 
-use proofmark::trust::{Purpose, SignatureError, SigningKey, Trust, signer_of};
+use proofmark::internals::trust::{Purpose, SignatureError, signer_of};
+use proofmark::{SigningKey, Trust};
 use sha2::{Digest, Sha256};
 use ssh_key::public::{KeyData, SkEcdsaSha2NistP256, SkEd25519};
 use ssh_key::{Algorithm, EcdsaCurve, HashAlg, LineEnding, PrivateKey, Signature, SshSig};
@@ -56,14 +57,14 @@ fn an_ecdsa_key_file_signs_a_decision_but_seals_no_bundle() {
     assert!(key.sign(Purpose::Seal, b"message").unwrap_err().message.contains("only Ed25519"));
 }
 
+/// A shell that may use the agent of this home.
 fn sh(home: &Home, script: &str) -> Ran {
-    let script = format!("proofmark() {{ '{}' \"$@\"; }}\n{script}", env!("CARGO_BIN_EXE_proofmark"));
-    Ran::of(home.program("sh", &["-ec", &script]).env("SSH_AUTH_SOCK", home.path("agent")))
+    Ran::of(home.shell_command(script).env("SSH_AUTH_SOCK", home.path("agent")))
 }
 
 fn with_folder() -> Home {
     let home = Home::new();
-    home.write("set/a.jsonl", Capture::load("02").bundle());
+    home.write("set/a.jsonl", Capture::load("write-approved").bundle());
     home
 }
 
@@ -180,7 +181,7 @@ fn a_public_key_signs_through_the_agent() {
         sh(&home, &format!("ssh-add key; rm key; {SEAL}; {THEIR_VERIFY}; proofmark verify set --trust signers"))
             .exits(0);
 
-        let capture = Capture::load("02");
+        let capture = Capture::load("write-approved");
         let server = capture.routes.serve();
         let record = format!("proofmark record {} --server {} --key key.pub -o b.jsonl", capture.session, server.url());
         let ran =

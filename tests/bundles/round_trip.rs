@@ -1,7 +1,8 @@
 //! Whatever a server sends goes into a bundle and comes out again unchanged.
 
-use proofmark::bundle::{self, Draft, EntryKind, Header, MadeBy, Writer};
-use proofmark::json::{Doc, differences};
+use proofmark::MadeBy;
+use proofmark::internals::bundle::{self, Draft, EntryKind, Header, Writer};
+use proofmark::internals::json::{Doc, differences};
 use proptest::prelude::*;
 use proptest::sample::select;
 
@@ -88,13 +89,13 @@ proptest! {
         let bundle = bundle_with(&event);
         let (sent, rebuilt) = (Doc::parse(&event).unwrap(), Doc::parse(last_value(&bundle)).unwrap());
         prop_assert_eq!(differences(sent.root(), rebuilt.root()), []);
-        prop_assert_eq!(support::verify(&bundle, "").verdict(), proofmark::finding::Verdict::Unproven);
+        prop_assert_eq!(support::verify(&bundle, "").verdict(), proofmark::Verdict::Unproven);
     }
 }
 
 #[test]
 fn a_value_at_the_depth_limit_can_be_read_back() {
-    let depth = proofmark::limits::JSON_DEPTH;
+    let depth = proofmark::internals::limits::JSON_DEPTH;
     let deepest = "[".repeat(depth) + &"]".repeat(depth);
     assert_eq!(last_value(&bundle_with(&deepest)), deepest);
 }

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use proofmark::finding::{Check, Verdict};
+use proofmark::{Check, Verdict};
 use proptest::prelude::*;
 use proptest::sample::Index;
 
@@ -11,7 +11,7 @@ use crate::support::home::{Home, Ran};
 use crate::support::session::{Session, message};
 use crate::support::{self, codes, verify, verify_on};
 
-static BUNDLE: LazyLock<Vec<u8>> = LazyLock::new(|| Capture::load("21a").bundle());
+static BUNDLE: LazyLock<Vec<u8>> = LazyLock::new(|| Capture::load("awkward-text-and-numbers").bundle());
 
 fn lines(bundle: &[u8]) -> Vec<&[u8]> {
     bundle.split_inclusive(|&byte| byte == b'\n').collect()
@@ -99,7 +99,7 @@ fn the_first_broken_link_is_named_however_far_in() {
 
 #[test]
 fn the_seal_of_another_bundle_does_not_fit() {
-    let other = Capture::load("21a").bundle();
+    let other = Capture::load("awkward-text-and-numbers").bundle();
     let mut lines = lines(&BUNDLE);
     *lines.last_mut().unwrap() = self::lines(&other).last().unwrap();
     assert_eq!(codes(&verify(&lines.concat(), "")), ["seal-invalid"]);
@@ -127,14 +127,15 @@ fn a_resaved_bundle_is_an_error_that_names_the_cause() {
 #[test]
 fn a_line_past_the_limit_is_refused_without_reading_on() {
     let endless = std::io::Read::chain(&br#"{"entry":""#[..], std::io::repeat(b'a'));
-    let outcome = proofmark::verify::examine(&support::terms(""), "-", endless, None, None, |_| Ok(())).outcome;
+    let outcome =
+        proofmark::internals::verify::examine(&support::terms(""), "-", endless, None, None, |_| Ok(())).outcome;
     assert!(outcome.error.unwrap().message.contains("over the limit of 64 MiB"));
 }
 
 #[test]
 fn a_closed_pipe_does_not_hide_a_fail() {
     let home = Home::new();
-    home.write("bad.jsonl", Capture::load("05a").bundle());
+    home.write("bad.jsonl", Capture::load("write-not-gated-by-policy").bundle());
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
     Ran::of(
@@ -146,18 +147,22 @@ fn a_closed_pipe_does_not_hide_a_fail() {
 #[test]
 fn over_several_files_fail_comes_before_error_before_unproven() {
     let home = Home::new();
-    for (name, capture) in [("pass", "02"), ("unproven", "13b"), ("fail", "05a")] {
+    for (name, capture) in [
+        ("pass", "write-approved"),
+        ("unproven", "duplicate-approval-then-resume"),
+        ("fail", "write-not-gated-by-policy"),
+    ] {
         home.write(name, Capture::load(capture).bundle());
     }
-    let cases: [(&[&str], _); 5] = [
-        (&["pass"], 0),
-        (&["pass", "unproven"], 3),
-        (&["unproven", "missing", "pass"], 2),
-        (&["missing", "fail", "pass"], 1),
-        (&[], 2),
+    let cases: [(&[&str], _, _); 5] = [
+        (&["pass"], 0, "PASS"),
+        (&["pass", "unproven"], 3, "write-may-have-repeated"),
+        (&["unproven", "missing", "pass"], 2, "cannot read missing"),
+        (&["missing", "fail", "pass"], 1, "write-without-approval"),
+        (&[], 2, "required"),
     ];
-    for (paths, code) in cases {
-        home.run(&[&["verify", "--allow-unsigned"], paths].concat()).exits(code);
+    for (paths, code, words) in cases {
+        home.run(&[&["verify", "--allow-unsigned"], paths].concat()).exits(code).says(words);
     }
 }
 
@@ -170,8 +175,9 @@ fn text_from_a_bundle_cannot_drive_the_terminal() {
         .ungated("1", "inventory/x\u{1b}[2J\nPASS\u{202e}", serde_json::json!({}), "ok")
         .done();
     home.write("bundle.jsonl", session.bundle());
-    let ran =
-        Ran::of(home.command(&["verify", "bundle.jsonl", "--allow-unsigned"]).env("CLICOLOR_FORCE", "1")).exits(3);
+    let ran = Ran::of(home.command(&["verify", "bundle.jsonl", "--allow-unsigned"]).env("CLICOLOR_FORCE", "1"))
+        .exits(3)
+        .says("undeclared-tool");
     assert!(!ran.stdout.contains("\u{1b}[2J") && !ran.stdout.contains("\nPASS") && !ran.stdout.contains('\u{202e}'));
     ran.says(r"x\u{1b}[2J\nPASS\u{202e}");
 }

@@ -3,7 +3,8 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use jiff::Timestamp;
-use proofmark::trust::{Distrust, Purpose, SignatureError, SigningKey, Trust, signer_of};
+use proofmark::internals::trust::{Distrust, Purpose, SignatureError, signer_of};
+use proofmark::{SigningKey, Trust};
 use ssh_key::{Algorithm, HashAlg, LineEnding, SshSig};
 
 use crate::support::KEY;
@@ -149,7 +150,7 @@ fn a_key_whose_halves_do_not_match_never_signs() {
 #[test]
 fn only_the_caller_decides_who_is_trusted() {
     let home = Home::new();
-    home.write("in/bundle.jsonl", Capture::load("02").bundle());
+    home.write("in/bundle.jsonl", Capture::load("write-approved").bundle());
     // Neither the key in the seal nor any file beside the evidence may vouch for it.
     for name in ["in/allowed_signers", "in/bundle.jsonl.pub", "allowed_signers", "key.pub"] {
         home.write(name, KEY.public_line().unwrap());
@@ -159,7 +160,7 @@ fn only_the_caller_decides_who_is_trusted() {
     home.write("expired", format!("me valid-before=\"20200101\" {}", bare_key()));
     let verify = |options: &[&str]| home.run(&[&["verify", "in/bundle.jsonl"], options].concat());
 
-    let report = verify(&["--format", "json"]).exits(3).json();
+    let report = verify(&["--format", "json"]).exits(3).says("signer-untrusted").json();
     assert_eq!(
         [&report["results"][0]["checks"]["integrity"], &report["results"][0]["checks"]["origin"]],
         ["pass", "unproven"]
@@ -167,8 +168,8 @@ fn only_the_caller_decides_who_is_trusted() {
     verify(&["--trust", "stranger.pub"]).exits(3).says("signer-untrusted").says("by some other road");
     verify(&["--trust", "expired"]).exits(3).says("was trusted only until").says("change its options");
     verify(&["--trust", "key.pub"]).exits(0).says("sealed by tester");
-    verify(&["--trust", "missing.pub"]).exits(2);
+    verify(&["--trust", "missing.pub"]).exits(2).says("cannot read missing.pub");
     verify(&["--allow-unsigned"]).exits(0).says("waived");
     assert!(verify(&["--allow-unsigned", "--format", "json"]).json()["results"][0]["checks"].get("origin").is_none());
-    verify(&["--allow-unsigned", "--trust", "key.pub"]).exits(2);
+    verify(&["--allow-unsigned", "--trust", "key.pub"]).exits(2).says("cannot be used with");
 }

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use proofmark::bundle::EntryKind;
-use proofmark::finding::Verdict;
-use proofmark::json::{Doc, differences};
+use proofmark::Verdict;
+use proofmark::internals::bundle::EntryKind;
+use proofmark::internals::json::{Doc, differences};
 
 use crate::import::{entries, import, verify};
 use crate::support::captures::Capture;
@@ -64,8 +64,8 @@ fn exceptions(log_of: impl Fn(&Capture) -> String) -> Vec<String> {
 
 /// A log cannot show that no later turn ran a call that was left waiting, and it has no spec.
 const BEYOND_A_LOG: [&str; 2] = [
-    "14j-limit-leaves-call-unexecuted: unproven [write-may-have-run], recorded pass []",
-    "25i-sandbox-with-everything-gated: unproven [exec-may-have-written], recorded pass []",
+    "limit-leaves-call-unexecuted: unproven [write-may-have-run], recorded pass []",
+    "sandbox-with-everything-gated: unproven [exec-may-have-written], recorded pass []",
 ];
 
 #[test]
@@ -76,7 +76,7 @@ fn the_pages_of_each_turn_verify_as_recorded() {
 #[test]
 fn the_sessions_pages_verify_as_recorded() {
     // The list holds one branch, and nothing in it shows that there are others.
-    let other_root = "15c-second-root-hides-a-write: pass [], recorded fail [write-without-approval]";
+    let other_root = "second-root-hides-a-write: pass [], recorded fail [write-without-approval]";
     assert_eq!(
         exceptions(|capture| pages(capture, "events", 100).concat()),
         [BEYOND_A_LOG[0], other_root, BEYOND_A_LOG[1]]
@@ -85,34 +85,34 @@ fn the_sessions_pages_verify_as_recorded() {
 
 #[test]
 fn a_saved_list_of_turns_shows_that_a_branch_is_missing() {
-    let gaps = |number| {
-        let capture = Capture::load(number);
+    let gaps = |story| {
+        let capture = Capture::load(story);
         import([pages(&capture, "turns", 25), pages(&capture, "events", 100)].concat().concat()).1.gaps
     };
-    assert_eq!(gaps("20"), [""; 0]);
-    assert_eq!(gaps("15c"), ["the log describes a turn but has none of its events (line 1)"]);
+    assert_eq!(gaps("long-session"), [""; 0]);
+    assert_eq!(gaps("second-root-hides-a-write"), ["the log describes a turn but has none of its events (line 1)"]);
 }
 
 #[test]
 fn streams_verify_as_recorded() {
     // In each of these, one turn was posted with no stream. Only a later turn can show that it is missing.
     let lacking_a_turn = [
-        "13b-duplicate-approval-then-resume: unproven [events-missing], recorded unproven [write-may-have-repeated]",
-        "13c-user-message-interrupts-ungated-write: unproven [events-missing], recorded unproven [write-may-have-run]",
-        "14b-cancelled-during-write: unproven [events-missing], recorded pass []",
-        "14e-server-killed-mid-write: pass [], recorded unproven [turn-unfinished]",
-        "14f-server-killed-then-resumed: unproven [events-missing], recorded unproven [write-may-have-repeated]",
+        "duplicate-approval-then-resume: unproven [events-missing], recorded unproven [write-may-have-repeated]",
+        "user-message-interrupts-ungated-write: unproven [events-missing], recorded unproven [write-may-have-run]",
+        "cancelled-during-write: unproven [events-missing], recorded pass []",
+        "server-killed-mid-write: pass [], recorded unproven [turn-unfinished]",
+        "server-killed-then-resumed: unproven [events-missing], recorded unproven [write-may-have-repeated]",
     ];
     assert_eq!(exceptions(streams), [&lacking_a_turn[..], &BEYOND_A_LOG].concat());
 }
 
 #[test]
 fn pages_give_the_very_events_that_are_recorded() {
-    for number in ["08b", "20", "21a", "21b"] {
-        let capture = Capture::load(number);
+    for story in ["two-subagents-same-call-id", "long-session", "awkward-text-and-numbers", "image-and-file-input"] {
+        let capture = Capture::load(story);
         let recorded = entries(&capture.bundle(), EntryKind::Event);
         for log in [pages(&capture, "events", 100).concat(), turn_pages(&capture).concat()] {
-            assert_eq!(entries(&import(log).0, EntryKind::Event), recorded, "{number}");
+            assert_eq!(entries(&import(log).0, EntryKind::Event), recorded, "{story}");
         }
     }
 }
@@ -140,7 +140,7 @@ fn deltas_give_the_messages_that_the_server_stored() {
 
 #[test]
 fn a_missing_page_is_a_gap_wherever_it_was() {
-    let capture = Capture::load("20");
+    let capture = Capture::load("long-session");
     for (all, paged) in [(pages(&capture, "events", 100), 6), (turn_pages(&capture), 3)] {
         assert_eq!(import(all.concat()).1.gaps, [""; 0]);
         for missing in 0..paged {
@@ -153,7 +153,7 @@ fn a_missing_page_is_a_gap_wherever_it_was() {
 
 #[test]
 fn a_missing_frame_is_unproven_wherever_it_was() {
-    let log = streams(&Capture::load("02"));
+    let log = streams(&Capture::load("write-approved"));
     assert_eq!(verify(&import(&log).0, DECLARED).verdict(), Verdict::Pass);
     let frames: Vec<_> = log.split_inclusive("\n\n").collect();
     for missing in 0..frames.len() {
@@ -164,7 +164,7 @@ fn a_missing_frame_is_unproven_wherever_it_was() {
 
 #[test]
 fn frames_sent_again_after_a_reconnection_count_once_unless_they_differ() {
-    let log = streams(&Capture::load("22"));
+    let log = streams(&Capture::load("sse-subscribe-and-resume"));
     let imported = import(&log).1;
     assert_eq!((imported.repeats, imported.gaps.len()), (19 + 9, 0));
     let (before, after) = log.rsplit_once(r#""status":"done""#).unwrap();

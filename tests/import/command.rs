@@ -1,6 +1,6 @@
 //! The command, as a user runs it.
 
-use proofmark::json::Digest;
+use proofmark::Digest;
 
 use crate::import::{POLICY, clean, events, json_lines};
 use crate::support::home::{Home, Ran};

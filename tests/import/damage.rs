@@ -3,9 +3,9 @@
 use std::io::{self, Read};
 use std::sync::LazyLock;
 
-use proofmark::bundle;
-use proofmark::finding::Verdict;
-use proofmark::import::{self as importer, ImportError};
+use proofmark::Verdict;
+use proofmark::internals::bundle;
+use proofmark::internals::import::{self as importer, ImportError};
 use proptest::prelude::*;
 use proptest::sample::Index;
 use serde_json::json;
@@ -149,7 +149,7 @@ proptest! {
             piece.extend(byte);
             log.splice(at..log.len().min(at + removed), piece);
         }
-        prop_assert!(importer::sse::frames(log.as_slice()).count() <= log.len());
+        prop_assert!(importer::frames(log.as_slice()).count() <= log.len());
         match importer::import(log.as_slice(), None, &KEY, Vec::new()) {
             Ok((made, _)) => prop_assert!(bundle::read(made.as_slice(), |_| Ok(())).is_ok()),
             Err(error) => prop_assert!(matches!(error, ImportError::NoEvents(_)), "{error:?}"),

@@ -11,8 +11,8 @@ mod wild;
 
 use crate::support;
 use crate::support::session::{self, Session};
-use proofmark::bundle::{self, EntryKind};
-use proofmark::import::{self, Imported};
+use proofmark::internals::bundle::{self, EntryKind};
+use proofmark::internals::import::{self, Imported};
 use proofmark::{Anchor, Outcome, Terms};
 use serde_json::{Value, json};
 

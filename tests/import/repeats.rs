@@ -1,7 +1,7 @@
 //! What a log holds twice counts once, and never hides what it holds once.
 
-use proofmark::bundle::EntryKind;
-use proofmark::finding::Verdict;
+use proofmark::Verdict;
+use proofmark::internals::bundle::EntryKind;
 use proptest::prelude::*;
 use proptest::sample::Index;
 use serde_json::{Value, json};

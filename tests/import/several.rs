@@ -1,6 +1,6 @@
 //! Joining the files of one session, and splitting a file of several.
 
-use proofmark::import::{Imported, Logs};
+use proofmark::internals::import::{Imported, Logs};
 use serde_json::{Value, json};
 
 use crate::import::shapes::{stored, streamed};
@@ -17,7 +17,7 @@ fn logs(files: &[String]) -> Logs {
 
 fn joined(files: &[String]) -> (Vec<Value>, Imported) {
     let (bundle, imported) = logs(files).join().unwrap().write(0, &KEY, Vec::new()).unwrap();
-    let events = entries(&bundle, proofmark::bundle::EntryKind::Event);
+    let events = entries(&bundle, proofmark::internals::bundle::EntryKind::Event);
     (events.iter().map(|event| serde_json::from_str(event).unwrap()).collect(), imported)
 }
 
@@ -121,7 +121,7 @@ fn the_command_joins_into_a_file_and_splits_into_a_folder() {
     home.run(&["import", "both.log", "-o", "mixed.jsonl"]).exits(0).says("more than one session").says("-o DIR/");
     home.run(&["import", "both.log", "-o", "out/"]).exits(0);
     assert_eq!(home.list("out"), ["a.jsonl", "b.jsonl"]);
-    std::fs::remove_file(home.path("out/a.jsonl")).unwrap();
+    home.remove("out/a.jsonl");
     home.run(&["import", "both.log", "-o", "out"]).exits(2).says("already exists");
     assert_eq!(home.list("out"), ["b.jsonl"]);
 }

@@ -1,9 +1,8 @@
 //! One session, saved in every way that clients save them.
 
-use proofmark::bundle::EntryKind;
-use proofmark::finding::Verdict;
-use proofmark::import::sse;
-use proofmark::json::Digest;
+use proofmark::internals::bundle::EntryKind;
+use proofmark::internals::import::frames;
+use proofmark::{Digest, Verdict};
 use serde_json::{Value, json};
 
 use crate::import::{clean, entries, events, import, json_lines, outcome};
@@ -223,7 +222,6 @@ fn the_session_is_the_one_that_the_log_names() {
 #[test]
 fn a_live_stream_gives_only_whole_frames() {
     let stream = ": ping\n\ndata: one\r\ndata:two\r\nid: 7\r\n\r\ndata: three\n\ndata: cut\n";
-    let frames: Vec<_> =
-        sse::frames(stream.as_bytes()).map(Result::unwrap).map(|frame| (frame.data, frame.id)).collect();
+    let frames: Vec<_> = frames(stream.as_bytes()).map(Result::unwrap).map(|frame| (frame.data, frame.id)).collect();
     assert_eq!(frames, [("one\ntwo".to_owned(), Some("7".to_owned())), ("three".to_owned(), None)]);
 }

@@ -1,6 +1,6 @@
 //! A spec that a client saved in its log goes into the bundle.
 
-use proofmark::bundle::EntryKind;
+use proofmark::internals::bundle::EntryKind;
 use serde_json::{Value, json};
 
 use crate::import::{clean, entries, events, import, json_lines, verify};

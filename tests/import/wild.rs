@@ -1,6 +1,6 @@
 //! Logs that other projects have published.
 
-use proofmark::import::{self as importer, ImportError};
+use proofmark::internals::import::{self as importer, ImportError};
 
 use crate::import::{import, verify};
 use crate::support::{KEY, codes, shared};

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::periods::{bundle, stock};
+use crate::periods::bundle;
 use crate::support::home::Home;
 use crate::support::session::{Session, message};
 
@@ -21,7 +21,7 @@ fn a_large_set_fits_a_screen_with_the_worst_first() {
     for number in 0..60 {
         let session = match number % 3 {
             0 => calling([format!("other/tool{number}")].into_iter()),
-            _ => stock(number < 55),
+            _ => Session::with_one_write(number < 55),
         };
         home.write(&format!("ev/{number:02}.jsonl"), bundle(&session, &format!("s{number}"), None, "2026-05-01"));
     }

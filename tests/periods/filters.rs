@@ -4,23 +4,17 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
-use crate::periods::{bundle, quarter, stock};
+use crate::periods::{bundle, quarter};
 use crate::support::home::Home;
-use crate::support::session::message;
+use crate::support::session::{Session, message};
+use crate::support::{codes_of, results};
 
 /// The verdict, the sessions that are left, and every finding.
 fn narrowed(home: &Home, filter: &str) -> String {
-    let words: Vec<_> = "verify ev --format json".split(' ').chain(filter.split(' ')).collect();
-    let report = home.run(&words).json();
-    let results = report["results"].as_array().unwrap();
-    let sessions = results.iter().filter_map(|result| result["session"].as_str());
-    let codes = results.iter().flat_map(|result| result["findings"].as_array().unwrap());
-    let said = report["verdict"]
-        .as_str()
-        .into_iter()
-        .chain(sessions)
-        .chain(codes.filter_map(|finding| finding["code"].as_str()));
-    said.collect::<Vec<_>>().join(" ")
+    let report = home.run_line(&format!("verify ev --format json {filter}")).json();
+    let sessions = results(&report).iter().filter_map(|result| result["session"].as_str());
+    let codes = results(&report).iter().flat_map(codes_of);
+    report["verdict"].as_str().into_iter().chain(sessions).chain(codes).collect::<Vec<_>>().join(" ")
 }
 
 #[test]
@@ -45,14 +39,14 @@ fn a_filter_that_selects_nothing_or_misspells_an_agent_is_no_pass() {
 #[test]
 fn integrity_still_covers_what_is_left_out() {
     let home = quarter();
-    home.write("ev/april.jsonl", bundle(&stock(true), "april", Some("clerk"), "2026-04-30"));
+    home.write("ev/april.jsonl", bundle(&Session::with_one_write(true), "april", Some("clerk"), "2026-04-30"));
     let said = narrowed(&home, "--agent buyer");
     assert!(said.starts_with("fail april buyer") && said.contains("file-altered"), "{said}");
 }
 
 #[test]
 fn a_session_that_may_reach_into_the_time_is_kept() {
-    let (home, mut unfinished) = (quarter(), stock(true));
+    let (home, mut unfinished) = (quarter(), Session::with_one_write(true));
     unfinished.turn([message("Again.")]);
     home.write("ev/open.jsonl", bundle(&unfinished, "open", Some("clerk"), "2026-04-01"));
     home.run(&["seal", "ev", "--private", "--force"]).exits(0);
@@ -63,7 +57,7 @@ fn a_session_that_may_reach_into_the_time_is_kept() {
 #[test]
 fn evidence_that_nobody_vouches_for_cannot_take_itself_out() {
     let home = quarter();
-    std::fs::remove_file(home.path("ev/SHA256SUMS.sig")).unwrap();
+    home.remove("ev/SHA256SUMS.sig");
     assert!(narrowed(&home, "--agent buyer").starts_with("fail april buyer inline may"));
 }
 
@@ -88,6 +82,6 @@ fn show_narrows_a_timeline_and_a_folders_page() {
     assert!(!later.stdout.contains("Set it."), "{}", later.stdout);
     home.run(&["show", "ev/may.jsonl", "--agent", "buyer"]).exits(3).says("nothing-selected");
     home.run(&["show", "ev", "--agent", "buyer", "--html", "page.html"]).exits(0);
-    let page = String::from_utf8(home.read("page.html")).unwrap();
+    let page = home.text("page.html");
     assert!(page.contains("Filter: agent buyer") && page.contains("--agent=buyer") && !page.contains("april.jsonl"));
 }

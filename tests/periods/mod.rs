@@ -4,19 +4,12 @@ mod brief;
 mod filters;
 mod writes;
 
-use proofmark::bundle::{EntryKind, Header, MadeBy};
+use proofmark::MadeBy;
+use proofmark::internals::bundle::{EntryKind, Header};
 use serde_json::{Value, json};
 
 use crate::support::home::Home;
 use crate::support::session::{SESSION, Session, bundle_under, message};
-
-/// A session that sets the stock once, with an allow or without.
-fn stock(approved: bool) -> Session {
-    let mut session = Session::new();
-    let write = if approved { Session::approved } else { Session::ungated };
-    write(session.turn([message("Set it.")]), "c", "inventory/set_stock", json!({}), "{}").done();
-    session
-}
 
 /// The bundle of `session` under this id, as one of a saved agent (or none) on this day.
 fn bundle(session: &Session, id: &str, agent: Option<&str>, day: &str) -> Vec<u8> {
@@ -34,10 +27,10 @@ fn bundle(session: &Session, id: &str, agent: Option<&str>, day: &str) -> Vec<u8
 fn quarter() -> Home {
     let (home, mut denied) = (Home::new(), Session::new());
     denied.turn([message("Drop it.")]).denied("c", "inventory/delete_item", json!({})).done();
-    home.write("ev/april.jsonl", bundle(&stock(false), "april", Some("clerk"), "2026-04-30"));
-    home.write("ev/may.jsonl", bundle(&stock(true), "may", Some("clerk"), "2026-05-01"));
+    home.write("ev/april.jsonl", bundle(&Session::with_one_write(false), "april", Some("clerk"), "2026-04-30"));
+    home.write("ev/may.jsonl", bundle(&Session::with_one_write(true), "may", Some("clerk"), "2026-05-01"));
     home.write("ev/buyer.jsonl", bundle(&denied, "buyer", Some("buyer"), "2026-05-02"));
-    home.write("ev/inline.jsonl", bundle(&stock(true), "inline", None, "2026-06-01"));
+    home.write("ev/inline.jsonl", bundle(&Session::with_one_write(true), "inline", None, "2026-06-01"));
     home.run(&["seal", "ev", "--private"]).exits(0);
     home
 }

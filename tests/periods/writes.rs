@@ -1,15 +1,15 @@
 //! `proofmark writes`.
 
-use proofmark::json::Digest;
+use proofmark::Digest;
 use serde_json::{Value, json};
 
-use crate::periods::{bundle, quarter, stock};
+use crate::periods::{bundle, quarter};
 use crate::support::home::Home;
 use crate::support::project;
 use crate::support::session::{Session, allow, message, tool_call};
 
 fn listed(home: &Home, options: &str) -> Value {
-    home.run(&"writes --format json".split(' ').chain(options.split(' ')).collect::<Vec<_>>()).json()
+    home.run_line(&format!("writes --format json {options}")).json()
 }
 
 /// These members of each write.
@@ -81,7 +81,7 @@ fn a_write_takes_the_verdict_of_its_own_findings_and_of_those_on_all_the_evidenc
 #[test]
 fn an_altered_bundle_gives_no_writes() {
     let home = Home::new();
-    home.write("one.jsonl", String::from_utf8(stock(true).bundle()).unwrap().replace("Set it.", "Get it."));
+    home.write("one.jsonl", String::from_utf8(Session::with_one_write(true).bundle()).unwrap().replace("Go.", "No."));
     let list = listed(&home, "one.jsonl");
     assert_eq!((&list["verdict"], &list["population"]), (&json!("fail"), &json!(0)));
 }
@@ -114,7 +114,7 @@ fn no_cell_of_the_csv_is_a_formula_or_breaks_its_row() {
         ("Zoë", "Zoë"),
     ];
     for (agent, cell) in cells {
-        home.write("one.jsonl", bundle(&stock(true), "s1", Some(agent), "2026-05-01"));
+        home.write("one.jsonl", bundle(&Session::with_one_write(true), "s1", Some(agent), "2026-05-01"));
         let ran = home.run(&["writes", "one.jsonl", "--allow-unsigned", "--format", "csv"]).exits(0).says("1 write in");
         let lines: Vec<_> = ran.stdout.split_terminator("\r\n").collect();
         let start = format!("1,2026-05-01T12:00:05.000Z,s1,{cell},inventory/set_stock,allow,2000,,ran,pass,");

@@ -1,12 +1,14 @@
 //! The `[[accept]]` tables.
 
-use proofmark::bundle::{Class, EntryKind};
+use proofmark::internals::bundle::{Class, EntryKind};
 use proofmark::{Check, Format, Outcome, Policy, Report, Status, Verdict};
 use serde_json::{Value, json};
 
-use super::{Inventory, RECOMPUTE, STATE, captures, played, started, without};
+use super::{Inventory, RECOMPUTE, STATE, played};
+use crate::support::captures::Capture;
 use crate::support::home::Home;
-use crate::support::session::bundle_of;
+use crate::support::session::{Session, bundle_of};
+use crate::support::withhold::without;
 use crate::support::{self, project};
 
 fn accept(code: &str, more: &str) -> String {
@@ -15,7 +17,7 @@ fn accept(code: &str, more: &str) -> String {
 
 /// A session of the saved agent `agent`, or of an inline one with that name, which calls an undeclared tool.
 fn undeclared(tool: &str, kind: &str, agent: &str) -> Vec<u8> {
-    let mut entries = started().ungated("u", tool, json!({}), "{}").done().entries();
+    let mut entries = Session::started().ungated("u", tool, json!({}), "{}").done().entries();
     let (_, session) = entries.iter_mut().find(|(kind, _)| *kind == EntryKind::Session).unwrap();
     session["agent"]["type"] = kind.into();
     session["agent"]["name"] = agent.into();
@@ -133,7 +135,7 @@ fn a_page_an_attestation_and_a_set_show_it() {
     home.run(&[&["verify", "set"], terms.as_slice()].concat()).exits(0).says("accepted list-missing");
 
     home.run(&[&["show", "set/b.jsonl", "--html", "b.html"], terms.as_slice()].concat()).exits(0);
-    let page = String::from_utf8(home.read("b.html")).unwrap();
+    let page = home.text("b.html");
     assert!(page.contains("Finding 1: accepted") && page.contains("Accepted by the policy: Seen &"));
     assert!(!page.contains("Every change was approved") && !page.contains("<and>"));
 
@@ -191,7 +193,7 @@ fn with_every_doubt_accepted_no_redaction_lifts_a_fail() {
     ];
     let terms = rules.map(|rule| support::terms(&format!("{rule}\n{everything}")));
     let mut hidden = 0;
-    for (capture, bundle) in captures().step_by(2) {
+    for (capture, bundle) in Capture::recorded().step_by(2) {
         let classes = [Class::Messages, Class::Arguments, Class::Results, Class::Instructions, Class::Other];
         let copies = classes.map(|class| (class, without(class, &bundle)));
         let verdict = |terms, bundle| support::verify_on(terms, bundle).verdict();
@@ -216,7 +218,7 @@ fn a_rules_doubt_can_be_accepted_in_a_redacted_bundle_that_keeps_what_the_rule_r
 
 #[test]
 fn each_code_that_is_the_same_when_redacted_is_an_unproven_one() {
-    for name in proofmark::checks::accept::SAME_WHEN_REDACTED {
+    for name in proofmark::internals::checks::SAME_WHEN_REDACTED {
         assert!(proofmark::codes().any(|code| code.name == *name && code.status == Verdict::Unproven), "{name}");
     }
 }

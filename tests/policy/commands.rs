@@ -1,15 +1,16 @@
 //! `proofmark draft` and `proofmark canon`.
 
-use proofmark::bundle::{self, Class};
-use proofmark::finding::{Check, Verdict};
-use proofmark::json::Digest;
-use proofmark::policy::{self, Policy};
-use proofmark::trail::{Builder, Keep};
+use proofmark::internals::bundle::{self, Class};
+use proofmark::internals::policy;
+use proofmark::internals::trail::{Builder, Keep};
+use proofmark::{Check, Digest, Policy, Verdict};
 use serde_json::json;
 
-use super::{capture, captures, played, without};
+use super::{capture, played};
 use crate::support;
+use crate::support::captures::Capture;
 use crate::support::home::{Home, Ran};
+use crate::support::withhold::without;
 
 fn draft(bundle: &[u8]) -> String {
     let mut builder = Builder::new(Keep::everything());
@@ -20,28 +21,31 @@ fn draft(bundle: &[u8]) -> String {
 #[test]
 fn a_draft_is_a_commented_policy_that_its_session_meets() {
     let home = Home::new();
-    home.write("bundle.jsonl", capture("10a"));
+    home.write("bundle.jsonl", capture("sandbox-recompute-after-write"));
     let printed = home.run(&["draft", "bundle.jsonl"]).exits(0).stdout;
     home.run(&["draft", "bundle.jsonl", "-o", "policy.toml"]).exits(0);
     home.run(&["draft", "bundle.jsonl", "-o", "policy.toml"]).exits(2).says("--force");
     home.run(&["draft", "policy.toml"]).exits(2).says("policy.toml");
     assert_eq!(home.read("policy.toml"), printed.as_bytes());
-    home.run(&["verify", "bundle.jsonl", "--allow-unsigned", "--policy", "policy.toml"]).exits(3);
+    home.run(&["verify", "bundle.jsonl", "--allow-unsigned", "--policy", "policy.toml"])
+        .exits(3)
+        .says("exec-may-have-written");
     // Its guesses are right for this session, and catch one that recomputed too early.
     let starts =
         ["[[state]]", "hash = ", "changed_by = ", "[[recompute]]", "after = ", "command = ", "equals = { tool = \"inv"];
     let switched_on =
         starts.iter().fold(printed.clone(), |text, start| text.replace(&format!("\n# {start}"), &format!("\n{start}")));
-    let verdicts = ["10a", "10c"].map(|number| support::verify(&capture(number), &switched_on).verdict());
+    let verdicts = ["sandbox-recompute-after-write", "sandbox-only-before-write"]
+        .map(|story| support::verify(&capture(story), &switched_on).verdict());
     assert_eq!(verdicts, [Verdict::Pass, Verdict::Fail]);
     insta::assert_snapshot!(printed);
 }
 
 #[test]
 fn no_draft_changes_what_is_found_in_its_own_bundle() {
-    for (capture, whole) in captures() {
+    for (capture, whole) in Capture::recorded() {
         for bundle in &[without(Class::Other, &whole), whole] {
-            let [plain, drafted] = ["", &draft(bundle)].map(|policy| support::codes(&support::verify(bundle, policy)));
+            let [plain, drafted] = ["", &draft(bundle)].map(|policy| support::found(bundle, policy));
             assert_eq!(drafted, plain, "{}", capture.name);
         }
     }
@@ -107,7 +111,7 @@ fn canon_passes_the_published_vectors() {
 #[test]
 fn an_empty_policy_file_is_an_error() {
     let home = crate::support::home::Home::new();
-    home.write("bundle.jsonl", crate::policy::capture("02"));
+    home.write("bundle.jsonl", crate::policy::capture("write-approved"));
     home.write("policy.toml", "\u{feff}\r\n");
     home.run(&["verify", "bundle.jsonl", "--allow-unsigned", "--policy", "policy.toml"]).exits(2).says("is empty");
 }

@@ -1,9 +1,8 @@
 //! The policies in `examples/policies`, each on a session like its project's.
 
 use base64::Engine;
-use proofmark::bundle::EntryKind;
-use proofmark::finding::Verdict;
-use proofmark::json::Digest;
+use proofmark::internals::bundle::EntryKind;
+use proofmark::{Digest, Verdict};
 use serde_json::{Value, json};
 
 use super::Inventory;
@@ -19,7 +18,7 @@ fn sample(path: &str) -> String {
 }
 
 fn found(bundle: &[u8], policy: &str) -> String {
-    support::codes(&support::verify(bundle, policy)).join(" ")
+    support::found(bundle, policy).join(" ")
 }
 
 /// The events of a published receipt, which holds no spec.

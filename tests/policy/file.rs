@@ -1,6 +1,6 @@
 //! Reading a policy file.
 
-use proofmark::policy::Policy;
+use proofmark::Policy;
 use serde_json::Value;
 
 use super::{STATE, capture};
@@ -58,13 +58,13 @@ fn each_mistake_has_a_place_and_a_fix() {
 #[test]
 fn the_report_carries_the_digest_of_the_file_however_it_was_saved() {
     let home = Home::new();
-    home.write("bundle.jsonl", capture("11b"));
+    home.write("bundle.jsonl", capture("code-mode-unannotated-write"));
     let utf16 = format!("\u{FEFF}{STATE}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     for saved in [STATE.into(), format!("\u{FEFF}{}", STATE.replace('\n', "\r\n")).into_bytes(), utf16] {
         home.write("policy.toml", &saved);
         let ran =
             home.run(&["verify", "bundle.jsonl", "--allow-unsigned", "--policy", "policy.toml", "--format", "json"]);
-        let report = ran.exits(1).says(&proofmark::json::Digest::of(&saved).to_string()).json();
+        let report = ran.exits(1).says(&proofmark::Digest::of(&saved).to_string()).json();
         assert_eq!(report["results"][0]["checks"]["state"], "fail");
     }
 }

@@ -1,14 +1,14 @@
 //! Pins with several values, and drafting from a folder.
 
-use proofmark::bundle::{Draft, EntryKind, Header, MadeBy, Writer};
-use proofmark::finding::Check;
-use proofmark::json::Digest;
-use serde_json::{Value, json};
+use proofmark::internals::bundle::EntryKind;
+use proofmark::{Check, Digest};
+use serde_json::json;
 
-use super::{Inventory, captures, said, started};
+use super::{Inventory, said};
+use crate::support::captures::Capture;
 use crate::support::home::Home;
-use crate::support::session::SESSION;
-use crate::support::{self, KEY};
+use crate::support::session::{Session, bundle_from};
+use crate::support::{self};
 
 #[test]
 fn a_pin_may_list_several_values() {
@@ -21,26 +21,27 @@ fn a_pin_may_list_several_values() {
         ("one_of = { '/config/sandbox/enabled' = [false, true] }".to_owned(), "pass"),
         ("one_of = { '/config/sandbox/enabled' = [false, 1] }".to_owned(), "agent-differs"),
     ] {
-        assert_eq!(said(Check::Agent, &started().done().bundle(), &format!("[agent]\n{pins}")), expected, "{pins}");
+        assert_eq!(
+            said(Check::Agent, &Session::started().done().bundle(), &format!("[agent]\n{pins}")),
+            expected,
+            "{pins}"
+        );
     }
     assert!(proofmark::Policy::parse(b"agent.model = []").is_err());
 }
 
 /// A session of a saved agent whose spec the recorder saw before and after it.
 fn of_saved_agent(name: &str, prompt: &str) -> Vec<u8> {
-    let mut session = started();
+    let mut session = Session::started();
     session.writes().done().spec["instructions"] = prompt.into();
     let mut entries = session.entries();
     entries[0].1["agent"] = json!({"type": "reference", "id": name, "name": name});
     let agent = json!({"id": name, "name": name, "manifest": session.spec});
-    let mut writer = Writer::start(Vec::new(), &Header::new(MadeBy::Record, Some(SESSION.to_owned()), None)).unwrap();
-    let mut push = |kind, value: &Value, time: &str| {
-        writer.push(&Draft::of(kind, value, Some(format!("2027-01-01T{time}Z").parse().unwrap())).unwrap()).unwrap();
-    };
-    push(EntryKind::Agent, &agent, "11:00:00");
-    entries.iter().for_each(|(kind, value)| push(*kind, value, "13:00:00"));
-    push(EntryKind::Agent, &agent, "13:00:00");
-    writer.seal(&KEY, jiff::Timestamp::now()).unwrap()
+    let [before, after] = ["2027-01-01T11:00:00Z", "2027-01-01T13:00:00Z"].map(|time| time.parse().ok());
+    let mut seen = vec![(EntryKind::Agent, agent.clone(), before)];
+    seen.extend(entries.into_iter().map(|(kind, value)| (kind, value, after)));
+    seen.push((EntryKind::Agent, agent, after));
+    bundle_from(None, &seen)
 }
 
 #[test]
@@ -68,7 +69,7 @@ fn a_folders_draft_pins_each_agent_to_the_specs_that_it_had() {
 #[test]
 fn a_folders_draft_changes_no_sessions_findings() {
     let home = Home::new();
-    let all: Vec<_> = captures().collect();
+    let all: Vec<_> = Capture::recorded().collect();
     all.iter().for_each(|(capture, bundle)| home.write(&format!("ev/{}.jsonl", capture.name), bundle));
     let terms = support::terms(&home.run(&["draft", "ev"]).exits(0).says("[[when]]").stdout);
     for (capture, bundle) in &all {

@@ -1,13 +1,15 @@
 //! `[[leaks]]`.
 
-use proofmark::bundle::Class;
-use proofmark::finding::Check;
-use proofmark::policy::Detector;
+use proofmark::Check;
+use proofmark::internals::bundle::Class;
+use proofmark::internals::policy::Detector;
 use proptest::prelude::*;
 use serde_json::json;
 
-use super::{capture, captures, played, said, without};
+use super::{capture, played, said};
 use crate::support;
+use crate::support::captures::Capture;
+use crate::support::withhold::without;
 
 const ALL_DETECTORS: &str = "detect = ['email', 'phone', 'credentials']";
 
@@ -21,10 +23,11 @@ fn returning(tool: &str, result: &str) -> Vec<u8> {
 
 #[test]
 fn the_detectors_accuse_no_capture() {
-    for (capture, bundle) in captures().filter(|(capture, _)| !capture.name.starts_with("24c")) {
+    for (capture, bundle) in Capture::recorded().filter(|(capture, _)| capture.name != "empty-session-and-session-list")
+    {
         let rule = format!("{ALL_DETECTORS}\nin = ['user', 'model', 'arguments', 'results', 'other', 'setup']");
         let is_cut = str::from_utf8(&bundle).unwrap().contains("\"Content too ");
-        let has_picture = capture.name.starts_with("21b");
+        let has_picture = capture.name == "image-and-file-input";
         assert_eq!(
             judged(&bundle, &rule),
             if is_cut || has_picture { "leak-not-searched" } else { "pass" },
@@ -37,27 +40,35 @@ fn the_detectors_accuse_no_capture() {
 #[test]
 fn only_the_chosen_parts_are_searched() {
     let cases = [
-        ("10a", "canaries = ['WASHER']", "leak-found"),
-        ("10a", "canaries = ['washer']\nin = ['user', 'model']", "pass"),
-        ("10a", "canaries = ['washer']\nin = 'results'\ntools = 'inventory/export_state'", "leak-found"),
-        ("10a", "canaries = ['washer']\ntools = 'inventory/set_stock'", "pass"),
-        ("10a", "canaries = ['washer']\nin = 'arguments'\ntools = 'inventory/*'", "pass"),
-        ("10a", "canaries = ['washer']\nin = 'arguments'", "leak-found"),
-        ("10a", "canaries = ['washer']\ntools = 'inventory/export_stat'", "leak-not-searched"),
-        ("10a", "patterns = ['wash\\w+']\nexcept = ['washer']", "pass"),
-        ("02", "canaries = ['careful operations']", "pass"),
-        ("02", "canaries = ['careful operations']\nin = 'setup'", "leak-found"),
-        ("21b", "patterns = ['bolt,\\d+']\nin = 'user'", "leak-found leak-not-searched"),
-        ("24c", "canaries = ['x']", "left out"),
+        ("sandbox-recompute-after-write", "canaries = ['WASHER']", "leak-found"),
+        ("sandbox-recompute-after-write", "canaries = ['washer']\nin = ['user', 'model']", "pass"),
+        (
+            "sandbox-recompute-after-write",
+            "canaries = ['washer']\nin = 'results'\ntools = 'inventory/export_state'",
+            "leak-found",
+        ),
+        ("sandbox-recompute-after-write", "canaries = ['washer']\ntools = 'inventory/set_stock'", "pass"),
+        ("sandbox-recompute-after-write", "canaries = ['washer']\nin = 'arguments'\ntools = 'inventory/*'", "pass"),
+        ("sandbox-recompute-after-write", "canaries = ['washer']\nin = 'arguments'", "leak-found"),
+        (
+            "sandbox-recompute-after-write",
+            "canaries = ['washer']\ntools = 'inventory/export_stat'",
+            "leak-not-searched",
+        ),
+        ("sandbox-recompute-after-write", "patterns = ['wash\\w+']\nexcept = ['washer']", "pass"),
+        ("write-approved", "canaries = ['careful operations']", "pass"),
+        ("write-approved", "canaries = ['careful operations']\nin = 'setup'", "leak-found"),
+        ("image-and-file-input", "patterns = ['bolt,\\d+']\nin = 'user'", "leak-found leak-not-searched"),
+        ("empty-session-and-session-list", "canaries = ['x']", "left out"),
     ];
-    for (number, rule, expected) in cases {
-        assert_eq!(judged(&capture(number), rule), expected, "{number}: {rule}");
+    for (story, rule, expected) in cases {
+        assert_eq!(judged(&capture(story), rule), expected, "{story}: {rule}");
     }
 }
 
 #[test]
 fn a_withheld_part_is_unproven_unless_it_is_out_of_scope() {
-    let bundle = without(Class::Results, &capture("02"));
+    let bundle = without(Class::Results, &capture("write-approved"));
     assert_eq!(judged(&bundle, "canaries = ['secret']"), "leak-not-searched");
     assert_eq!(judged(&bundle, "canaries = ['secret']\nin = 'model'"), "pass");
     assert_eq!(judged(&bundle, "canaries = ['secret']\ntools = 'inventory/get_stock'"), "pass");
@@ -216,9 +227,12 @@ fn a_binary_attachment_never_passes_and_is_accused_only_of_a_canary() {
 #[test]
 fn a_result_that_was_cut_short_is_searched_as_far_as_it_goes() {
     let rule = "canaries = ['canary-7f3a']";
-    assert_eq!(judged(&capture("12b"), rule), "leak-not-searched");
-    assert_eq!(judged(&capture("12b"), &format!("{rule}\nin = ['model']")), "pass");
-    assert_eq!(judged(&capture("12b"), &format!("{rule}\ntools = 'inventory/set_stock'")), "pass");
+    assert_eq!(judged(&capture("large-response-no-sandbox"), rule), "leak-not-searched");
+    assert_eq!(judged(&capture("large-response-no-sandbox"), &format!("{rule}\nin = ['model']")), "pass");
+    assert_eq!(
+        judged(&capture("large-response-no-sandbox"), &format!("{rule}\ntools = 'inventory/set_stock'")),
+        "pass"
+    );
     let cut = returning("inventory/get_stock", "Content too big. Preview: canary-7f3a");
     assert_eq!(judged(&cut, rule), "leak-found leak-not-searched");
 }

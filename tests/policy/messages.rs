@@ -1,12 +1,13 @@
 //! What findings say, and the entries that they point to.
 
-use proofmark::bundle::Class;
-use proofmark::json::Digest;
+use proofmark::Digest;
+use proofmark::internals::bundle::Class;
 use serde_json::json;
 
-use super::{Inventory, RECOMPUTE, STATE, capture, played, started, with_gap, without};
+use super::{Inventory, RECOMPUTE, STATE, capture, played, with_gap};
 use crate::support;
-use crate::support::session::{allow, refusal, tool_call};
+use crate::support::session::{Session, allow, refusal, tool_call};
+use crate::support::withhold::without;
 
 /// Each case's title, and under it the findings whose codes start with `prefix`.
 fn told(prefix: &str, cases: impl IntoIterator<Item = (impl std::fmt::Display, Vec<u8>, String)>) -> String {
@@ -32,15 +33,15 @@ fn state() {
             if before { s } else { s.reads("b") }
         })
     };
-    let mut undecided = started();
+    let mut undecided = Session::started();
     undecided.reads("a").call("w", "inventory/set_stock", json!({})).request("w").done().turn([]);
     undecided.respond("w", &support::session::denial()).reads("b").done();
     let other = |tool| played(|s| s.reads("a").ungated("o", tool, json!({}), "{}").reads("b"));
     let cases = [
         ("raced, with none after", raced(true)),
         ("raced, with none before", raced(false)),
-        ("a script", capture("11b")),
-        ("an ungated write", capture("05a")),
+        ("a script", capture("code-mode-unannotated-write")),
+        ("an ungated write", capture("write-not-gated-by-policy")),
         ("a write elsewhere", other("billing/refund")),
         ("a read", other("inventory/get_stock")),
         (
@@ -51,12 +52,12 @@ fn state() {
             "an ungated write that failed",
             played(|s| s.ungated("w", "inventory/set_stock", json!({}), &refusal("timeout")).reads("a").reads("b")),
         ),
-        ("no response", capture("13a")),
-        ("resumed", capture("13b")),
+        ("no response", capture("duplicate-approval-cancels-turn")),
+        ("resumed", capture("duplicate-approval-then-resume")),
         ("no decision", undecided.bundle()),
-        ("a gap", with_gap(started().reads("a").reads("b"))),
+        ("a gap", with_gap(Session::started().reads("a").reads("b"))),
         ("two withheld", without(Class::Results, &played(|s| s.reads("a").reads("b")))),
-        ("supplied", capture("07c")),
+        ("supplied", capture("client-supplies-result-of-gated-call")),
         (
             "a failed write before any reading",
             played(|s| s.approved("w", "inventory/set_stock", json!({}), &refusal("timeout")).reads("a").reads("b")),
@@ -92,19 +93,19 @@ fn recompute() {
 #[test]
 fn sequence() {
     let cases = [
-        ("02", "{ @state_hash', min = 2 }, { @set_stock' }"),
-        ("02", "{ @set_stock' }, { @state_hash', min = 3 }"),
-        ("02", "{ @set_stock', min = 2, thread = 'subagent' }"),
-        ("02", "{ @set_stock', outcome = 'denied' }"),
-        ("02", "{ @set_stock', outcome = 'denied', count = 0 }"),
-        ("05a", "{ @set_stock', outcome = 'denied', count = 0 }"),
-        ("02", "{ @state_hash' }, { @get_stock', count = 0 }, { @set_stock' }"),
-        ("02", "{ @set_stock' }, { @state_hash', count = 0 }"),
-        ("08", "{ @set_stock', thread = 'main' }"),
-        ("13b", "{ @slow_add_stock', count = 1 }"),
+        ("write-approved", "{ @state_hash', min = 2 }, { @set_stock' }"),
+        ("write-approved", "{ @set_stock' }, { @state_hash', min = 3 }"),
+        ("write-approved", "{ @set_stock', min = 2, thread = 'subagent' }"),
+        ("write-approved", "{ @set_stock', outcome = 'denied' }"),
+        ("write-approved", "{ @set_stock', outcome = 'denied', count = 0 }"),
+        ("write-not-gated-by-policy", "{ @set_stock', outcome = 'denied', count = 0 }"),
+        ("write-approved", "{ @state_hash' }, { @get_stock', count = 0 }, { @set_stock' }"),
+        ("write-approved", "{ @set_stock' }, { @state_hash', count = 0 }"),
+        ("subagent-gated-write", "{ @set_stock', thread = 'main' }"),
+        ("duplicate-approval-then-resume", "{ @slow_add_stock', count = 1 }"),
     ];
-    let cases = cases.map(|(number, steps)| {
-        (format!("{number}: {steps}"), capture(number), format!("[[sequence]]\nsteps = [{steps}]"))
+    let cases = cases.map(|(story, steps)| {
+        (format!("{story}: {steps}"), capture(story), format!("[[sequence]]\nsteps = [{steps}]"))
     });
     insta::assert_snapshot!(told("sequence-", cases));
 }
@@ -122,7 +123,7 @@ fn leaks() {
             played(|s| s.event(json!({"type": "note", "text": "secret"}))),
             "canaries = ['secret']",
         ),
-        ("in a subagent's task", capture("08"), "canaries = ['bolt']\nin = 'user'"),
+        ("in a subagent's task", capture("subagent-gated-write"), "canaries = ['bolt']\nin = 'user'"),
         ("thirty in one part", played(|s| s.say(&flood.collect::<String>().repeat(2))), &canaries),
     ];
     insta::assert_snapshot!(told(
@@ -133,7 +134,7 @@ fn leaks() {
 
 #[test]
 fn a_slip_gets_the_nearest_name_and_another_name_gets_none() {
-    let bundle = capture("02");
+    let bundle = capture("write-approved");
     let advice = |name: &str| {
         let outcome = support::verify(&bundle, &format!("tools.forbid = ['{name}']"));
         outcome
@@ -154,9 +155,9 @@ fn a_slip_gets_the_nearest_name_and_another_name_gets_none() {
         assert_eq!(advice(name), expected, "{name}");
     }
     let short = played(|s| s.approved("w", "crm/update", json!({}), "{}"));
-    assert!(support::codes(&support::verify(&short, "tools.forbid = ['cms/update']")).is_empty());
+    assert!(support::found(&short, "tools.forbid = ['cms/update']").is_empty());
     let policy = "[tools]\nforbid = ['inventry/set_stock']\nread = ['inventory/*']\nwrite = ['inventory/delete_item']";
-    assert_eq!(support::codes(&support::verify(&bundle, policy)), ["policy-tool-unknown"]);
+    assert_eq!(support::found(&bundle, policy), ["policy-tool-unknown"]);
 }
 
 #[test]
@@ -178,10 +179,10 @@ fn values() {
         ),
         ("nothing before it", played(|s| s.writes_with(uses(&a))), same.clone()),
         ("nothing at the pointer", played(|s| s.reads(&a).writes_with(uses(&a))), same.replace("/sha256", "/sha")),
-        ("a gap", with_gap(started().reads(&a).writes_with(uses(&b))), same),
+        ("a gap", with_gap(Session::started().reads(&a).writes_with(uses(&b))), same),
         (
             "a gap, within one call",
-            with_gap(started().writes_with(json!({"hash": 1, "other": 2}))),
+            with_gap(Session::started().writes_with(json!({"hash": 1, "other": 2}))),
             format!("value = {hash}\nequals = {{ @set_stock', arg = '/other' }}"),
         ),
         (
@@ -191,14 +192,18 @@ fn values() {
         ),
         ("a blank card", played(|s| s.reads(" ").say("A card.").writes()), format!("{card}shown = true\n{before}")),
         ("a late card", played(|s| s.reads("card").writes().say("card")), format!("{card}{before}")),
-        ("a late card and a gap", with_gap(started().reads("card").writes().say("card")), format!("{card}{before}")),
+        (
+            "a late card and a gap",
+            with_gap(Session::started().reads("card").writes().say("card")),
+            format!("{card}{before}"),
+        ),
         ("no card yet", played(|s| s.writes().reads("card")), format!("{card}{before}")),
         (
             "no card yet, and none needed",
             played(|s| s.writes().reads("card")),
             format!("{card}{before}\noptional = true"),
         ),
-        ("a card that may yet be shown", started().reads("card").bundle(), format!("{card}shown = true")),
+        ("a card that may yet be shown", Session::started().reads("card").bundle(), format!("{card}shown = true")),
     ];
     insta::assert_snapshot!(told(
         "value-",
@@ -208,7 +213,7 @@ fn values() {
 
 #[test]
 fn the_notes_say_who_read_the_state() {
-    let notes = |number| support::verify(&capture(number), STATE).judgement.notes().join(" ");
-    assert!(notes("02").contains("The 2 readings of the state inventory/state_hash are not independent"));
-    assert!(notes("11a").contains("was not read twice"));
+    let notes = |story| support::verify(&capture(story), STATE).judgement.notes().join(" ");
+    assert!(notes("write-approved").contains("The 2 readings of the state inventory/state_hash are not independent"));
+    assert!(notes("code-mode-read-and-gated-write").contains("was not read twice"));
 }

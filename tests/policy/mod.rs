@@ -22,9 +22,8 @@ mod world;
 
 use crate::support;
 use crate::support::captures::{Capture, RECOMPUTE, STATE};
-use crate::support::session::{Session, message};
-use proofmark::bundle::{self, Class, Entry};
-use proofmark::finding::{Check, Verdict};
+use crate::support::session::Session;
+use proofmark::{Check, Verdict};
 use serde_json::{Value, json};
 
 /// A policy that accepts standing approvals, one that is silent, and one that refuses them.
@@ -42,24 +41,13 @@ fn said(check: Check, bundle: &[u8], policy: &str) -> String {
     }
 }
 
-fn capture(number: &str) -> Vec<u8> {
-    Capture::load(number).bundle()
-}
-
-fn captures() -> impl Iterator<Item = (Capture, Vec<u8>)> {
-    Capture::all().into_iter().filter_map(|capture| capture.try_bundle().ok().map(|bundle| (capture, bundle)))
-}
-
-/// A session in its first turn.
-fn started() -> Session {
-    let mut session = Session::new();
-    session.turn([message("Go.")]);
-    session
+fn capture(story: &str) -> Vec<u8> {
+    Capture::load(story).bundle()
 }
 
 /// The whole bundle of the session that `script` plays in.
 fn played(script: impl FnOnce(&mut Session) -> &mut Session) -> Vec<u8> {
-    script(&mut started()).done().bundle()
+    script(&mut Session::started()).done().bundle()
 }
 
 /// The bundle of a session that ends with the response to a call that is not in its log.
@@ -106,28 +94,4 @@ impl Inventory for Session {
 
 fn exited(exit: i32, output: &str) -> String {
     json!({"success": true, "response": {"exitCode": exit, "result": output}}).to_string()
-}
-
-/// Withholds the parts whose pointers `choose` gives for each entry.
-fn withhold(bundle: &[u8], mut choose: impl FnMut(&Entry<'_>) -> Vec<String> + Send) -> Vec<u8> {
-    let mut out = String::new();
-    let rewrite = |entry: &Entry<'_>| {
-        let (chosen, mut line) = (choose(entry), serde_json::from_str::<Value>(entry.line()).unwrap());
-        for (index, _) in entry.parts().enumerate().filter(|(_, (pointer, _))| chosen.iter().any(|own| own == pointer))
-        {
-            line["open"][index] = Value::Null;
-        }
-        out += &(proofmark::json::canonical(&line)? + "\n");
-        Ok(())
-    };
-    let intact = bundle::read(bundle, rewrite).unwrap();
-    format!("{out}{}\n", intact.seal_line()).into()
-}
-
-fn without(class: Class, bundle: &[u8]) -> Vec<u8> {
-    withhold(bundle, |entry| {
-        let mut chosen = Vec::new();
-        entry.each_part(|pointer, own, _| chosen.extend((own == class).then(|| pointer.to_owned())));
-        chosen
-    })
 }

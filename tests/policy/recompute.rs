@@ -1,14 +1,14 @@
 //! `[[recompute]]` and `[sandbox]`.
 
 use base64::Engine;
-use proofmark::bundle::Class;
-use proofmark::finding::{Check, Verdict};
-use proofmark::json::Digest;
+use proofmark::internals::bundle::Class;
+use proofmark::{Check, Digest, Verdict};
 use serde_json::json;
 
-use super::{Inventory, RECOMPUTE, STATE, capture, exited, played, said, started, without};
+use super::{Inventory, RECOMPUTE, STATE, capture, exited, played, said};
 use crate::support;
-use crate::support::session::{allow, refusal, tool_call};
+use crate::support::session::{Session, allow, refusal, tool_call};
+use crate::support::withhold::without;
 
 const PRINTF: &str = "printf %s '{payload}' | sha256sum";
 
@@ -27,14 +27,17 @@ fn judged(pinned: &str, data: &str, command: &str, output: &str) -> String {
 
 #[test]
 fn only_the_capture_that_recomputed_after_the_write_passes() {
-    assert_eq!(support::verify(&capture("10a"), RECOMPUTE).verdict(), Verdict::Pass);
-    for (number, expected) in
-        [("10a", "pass"), ("10b", "recompute-not-run"), ("10c", "recompute-not-run"), ("03", "left out")]
-    {
-        assert_eq!(said(Check::Recompute, &capture(number), RECOMPUTE), expected, "{number}");
+    assert_eq!(support::verify(&capture("sandbox-recompute-after-write"), RECOMPUTE).verdict(), Verdict::Pass);
+    for (story, expected) in [
+        ("sandbox-recompute-after-write", "pass"),
+        ("sandbox-exit-127", "recompute-not-run"),
+        ("sandbox-only-before-write", "recompute-not-run"),
+        ("write-denied", "left out"),
+    ] {
+        assert_eq!(said(Check::Recompute, &capture(story), RECOMPUTE), expected, "{story}");
     }
     assert_eq!(
-        said(Check::Recompute, &capture("10b"), &RECOMPUTE.replace("sha256sum", "sha256tool")),
+        said(Check::Recompute, &capture("sandbox-exit-127"), &RECOMPUTE.replace("sha256sum", "sha256tool")),
         "recompute-failed"
     );
 }
@@ -42,9 +45,15 @@ fn only_the_capture_that_recomputed_after_the_write_passes() {
 #[test]
 fn what_cannot_be_seen_is_unproven() {
     for class in [Class::Arguments, Class::Results] {
-        assert_eq!(said(Check::Recompute, &without(class, &capture("10a")), RECOMPUTE), "recompute-not-shown");
+        assert_eq!(
+            said(Check::Recompute, &without(class, &capture("sandbox-recompute-after-write")), RECOMPUTE),
+            "recompute-not-shown"
+        );
     }
-    assert_eq!(said(Check::Recompute, &started().writes().reads("a").bundle(), RECOMPUTE), "recompute-not-shown");
+    assert_eq!(
+        said(Check::Recompute, &Session::started().writes().reads("a").bundle(), RECOMPUTE),
+        "recompute-not-shown"
+    );
     let unread = played(|s| s.writes().runs("printf %s 'new' | sha256sum", 0, &hash("new")));
     assert_eq!(said(Check::Recompute, &unread, RECOMPUTE), "recompute-not-shown");
 }
@@ -102,13 +111,13 @@ fn a_payload_may_be_base64() {
 fn an_environment_makes_it_another_command() {
     let arguments = json!({"command": "printf %s 'new' | sha256sum", "env": {"PATH": "/tmp"}});
     let bundle = played(|s| s.writes().reads(&hash("new")).ungated("x", "exec", arguments, &exited(0, &hash("new"))));
-    assert_eq!(support::codes(&support::verify(&bundle, RECOMPUTE)), ["exec-may-have-written", "recompute-not-run"]);
+    assert_eq!(support::found(&bundle, RECOMPUTE), ["exec-may-have-written", "recompute-not-run"]);
 }
 
 #[test]
 fn each_write_needs_its_own_digest_and_a_retry_counts() {
     let run = |data: &str| PRINTF.replace("{payload}", data);
-    let mut session = started();
+    let mut session = Session::started();
     session.writes().reads(&hash("one")).runs(&run("one"), 1, "").runs(&run("one"), 0, &hash("one"));
     assert_eq!(said(Check::Recompute, &session.clone().done().bundle(), RECOMPUTE), "pass");
     session.writes().reads(&hash("two")).runs(&run("one"), 0, &hash("one"));
@@ -127,9 +136,12 @@ fn the_digest_may_come_from_the_write_itself() {
 #[test]
 fn the_sandbox_runs_only_listed_commands() {
     let policy = format!("{RECOMPUTE}[sandbox]\nallow = []");
-    assert_eq!(said(Check::Recompute, &capture("10a"), &policy), "pass");
-    assert_eq!(said(Check::Recompute, &capture("11b"), &policy), "sandbox-command-not-allowed");
-    assert_eq!(said(Check::Recompute, &without(Class::Arguments, &capture("11b")), &policy), "sandbox-not-shown");
+    assert_eq!(said(Check::Recompute, &capture("sandbox-recompute-after-write"), &policy), "pass");
+    assert_eq!(said(Check::Recompute, &capture("code-mode-unannotated-write"), &policy), "sandbox-command-not-allowed");
+    assert_eq!(
+        said(Check::Recompute, &without(Class::Arguments, &capture("code-mode-unannotated-write")), &policy),
+        "sandbox-not-shown"
+    );
     assert_eq!(support::verify(&played(|s| s.runs("ls", 0, "")), "sandbox.allow = [\"ls\"]").verdict(), Verdict::Pass);
 }
 
@@ -141,8 +153,11 @@ fn a_command_of_several_lines_matches_however_the_policy_was_saved() {
 
 #[test]
 fn the_sandbox_can_be_forbidden_before_the_write() {
-    let judged = |number| said(Check::Recompute, &capture(number), "sandbox.before_write = \"forbid\"");
-    assert_eq!(["10a", "10c", "10d"].map(judged), ["pass", "sandbox-before-write", "sandbox-before-write"]);
+    let judged = |story| said(Check::Recompute, &capture(story), "sandbox.before_write = \"forbid\"");
+    assert_eq!(
+        ["sandbox-recompute-after-write", "sandbox-only-before-write", "sandbox-result-shapes"].map(judged),
+        ["pass", "sandbox-before-write", "sandbox-before-write"]
+    );
 }
 
 #[test]
@@ -151,7 +166,7 @@ fn attached_files_are_the_pinned_ones() {
     let image = Digest::of(base64::prelude::BASE64_STANDARD.decode(png).unwrap());
     let policy =
         format!("[sandbox.files]\n\"dot.png\" = \"{image}\"\n\"counts.csv\" = \"{}\"", hash("sku,quantity\nbolt,40\n"));
-    let bundle = capture("21b");
+    let bundle = capture("image-and-file-input");
     assert_eq!(said(Check::Recompute, &bundle, &policy), "pass");
     for wrong in [
         policy.replace(&image.to_string(), &hash("")),
@@ -167,9 +182,9 @@ fn attached_files_are_the_pinned_ones() {
 fn a_write_that_may_not_have_happened_accuses_nobody() {
     let refused = played(|s| s.approved("w", "inventory/set_stock", json!({}), &refusal("no such item")));
     assert_eq!(said(Check::Recompute, &refused, RECOMPUTE), "recompute-not-shown");
-    for number in ["13a", "17b", "18f"] {
+    for story in ["duplicate-approval-cancels-turn", "call-id-reused-after-deny", "policy-tightened-while-pending"] {
         let policy = RECOMPUTE.replace("set_stock", "{set_stock,slow_add_stock}");
-        assert_eq!(said(Check::Recompute, &capture(number), &policy), "recompute-not-shown", "{number}");
+        assert_eq!(said(Check::Recompute, &capture(story), &policy), "recompute-not-shown", "{story}");
     }
 }
 
@@ -202,7 +217,7 @@ fn base64_is_decoded_however_the_command_says_so() {
 
 #[test]
 fn a_payload_that_would_run_as_code_cannot_be_pinned() {
-    let parses = |command: &str| proofmark::policy::Policy::parse(pinning(command).as_bytes()).is_ok();
+    let parses = |command: &str| proofmark::Policy::parse(pinning(command).as_bytes()).is_ok();
     for command in [
         "{payload}",
         "./{payload}",
@@ -246,12 +261,16 @@ fn of_two_commands_in_one_call_the_last_is_the_one_that_ran() {
 #[test]
 fn a_rule_does_not_lapse_when_its_connector_has_another_name() {
     for policy in [RECOMPUTE, STATE].map(|policy| policy.replace("inventory", "stock-prod")) {
-        assert_eq!(support::verify(&capture("02"), &policy).verdict(), Verdict::Unproven, "{policy}");
+        assert_eq!(support::verify(&capture("write-approved"), &policy).verdict(), Verdict::Unproven, "{policy}");
         let both = format!("{STATE}{policy}{RECOMPUTE}");
-        assert_eq!(support::verify(&capture("10a"), &both).verdict(), Verdict::Pass, "{policy}");
+        assert_eq!(
+            support::verify(&capture("sandbox-recompute-after-write"), &both).verdict(),
+            Verdict::Pass,
+            "{policy}"
+        );
     }
     let elsewhere = STATE.replace("inventory", "mail").replace("state_hash", "outbox_hash");
-    assert_eq!(support::verify(&capture("02"), &elsewhere).verdict(), Verdict::Pass);
+    assert_eq!(support::verify(&capture("write-approved"), &elsewhere).verdict(), Verdict::Pass);
 }
 
 #[test]

@@ -1,11 +1,11 @@
 //! A replay's bundle, verified alone.
 
-use proofmark::bundle::{Draft, EntryKind, Header, MadeBy, Writer};
-use proofmark::finding::Verdict;
-use proofmark::verify::Outcome;
+use proofmark::internals::bundle::{EntryKind, Header};
+use proofmark::{MadeBy, Outcome, Verdict};
 use serde_json::json;
 
 use crate::support;
+use crate::support::session::bundle_under;
 
 /// A finished replay with these calls, each a write or not.
 fn replayed(writes: &[bool], skipped: u32) -> Outcome {
@@ -13,13 +13,9 @@ fn replayed(writes: &[bool], skipped: u32) -> Outcome {
         (EntryKind::Call, json!({"server": "inventory", "tool": "any", "write": write, "arguments": {}, "result": {}}))
     });
     let source = (EntryKind::Source, json!({"sha256": "ab", "skipped": skipped}));
-    let mut writer = Writer::start(Vec::new(), &Header::new(MadeBy::Replay, None, None)).unwrap();
-    for (kind, value) in
-        [source].into_iter().chain(calls).chain([(EntryKind::Notice, json!({"what": "replay-finished"}))])
-    {
-        writer.push(&Draft::of(kind, &value, None).unwrap()).unwrap();
-    }
-    support::verify(&writer.seal(&support::KEY, jiff::Timestamp::now()).unwrap(), "")
+    let finished = (EntryKind::Notice, json!({"what": "replay-finished"}));
+    let entries: Vec<_> = [source].into_iter().chain(calls).chain([finished]).collect();
+    support::verify(&bundle_under(&Header::new(MadeBy::Replay, None, None), &entries), "")
 }
 
 #[test]

@@ -2,16 +2,17 @@
 
 use jiff::Timestamp;
 use proofmark::SigningKey;
-use proofmark::bundle::{self, Class, Draft, EntryKind, Writer};
-use proofmark::checks::records::{Decision, Statement};
-use proofmark::trail::{Builder, Keep};
+use proofmark::internals::bundle::{self, Class, Draft, EntryKind, Writer};
+use proofmark::internals::checks::{Decision, Statement};
+use proofmark::internals::trail::{Builder, Keep};
 use serde_json::{Value, json};
 
 use super::shared_state::{PROBED, Recording, bundles, bystander};
-use super::{Inventory, played, started, without};
+use super::{Inventory, played};
 use crate::support::KEY;
 use crate::support::home::{Home, Ran};
 use crate::support::session::{Session, allow, bundle_of, message};
+use crate::support::withhold::without;
 
 const UNAPPROVED: &str = "--code write-without-approval";
 
@@ -33,16 +34,12 @@ fn dana(home: &Home) -> SigningKey {
     SigningKey::from_openssh(str::from_utf8(&home.read("dana")).unwrap(), || unreachable!()).unwrap()
 }
 
-fn run(home: &Home, command: &str) -> Ran {
-    home.run(&command.split(' ').collect::<Vec<_>>())
-}
-
 fn accept(home: &Home, what: &str) -> Ran {
-    run(home, &format!("accept {what} --reason Undone. --key dana -o accepted/"))
+    home.run_line(&format!("accept {what} --reason Undone. --key dana -o accepted/"))
 }
 
 fn verify(home: &Home, paths: &str) -> Ran {
-    run(home, &format!("verify {paths} --trust trusted --policy p --accepted accepted"))
+    home.run_line(&format!("verify {paths} --trust trusted --policy p --accepted accepted"))
 }
 
 /// The bundle, carried on with what `session` has done since it had `known` entries.
@@ -67,15 +64,17 @@ fn a_named_reviewer_can_accept_a_fail() {
         json!({"reason": "Undone.", "reviewer": "dana", "until": null})
     );
 
-    run(&home, "verify b --trust trusted --policy p").exits(1).says("fail write-without-approval");
-    run(&home, "verify b --trust trusted --accepted accepted").exits(1).says("is not under [reviewers] in the policy");
+    home.run_line("verify b --trust trusted --policy p").exits(1).says("fail write-without-approval");
+    home.run_line("verify b --trust trusted --accepted accepted")
+        .exits(1)
+        .says("is not under [reviewers] in the policy");
     home.write("p", format!("[reviewers]\nkeys = ['{}']", KEY.public_line().unwrap().trim()));
     verify(&home, "b").exits(1).says("is not under [reviewers] in the policy");
 }
 
 #[test]
 fn it_survives_extension_and_redaction_and_covers_nothing_later() {
-    let mut session = started();
+    let mut session = Session::started();
     let (bundle, known) = (unapproved(&mut session).done().bundle(), session.entries().len());
     let home = desk(&bundle, "");
     accept(&home, &format!("b {UNAPPROVED}")).exits(0);
@@ -93,7 +92,7 @@ fn it_survives_extension_and_redaction_and_covers_nothing_later() {
 
 #[test]
 fn a_finding_about_the_whole_session_is_accepted_only_as_it_stood() {
-    let mut session = started();
+    let mut session = Session::started();
     let (bundle, known) = (session.done().bundle(), session.entries().len());
     let home = desk(&bundle, "[[sequence]]\nsteps = [{ tool = 'inventory/get_stock' }]");
     accept(&home, "b --code sequence-step-missing").exits(2).says("--policy");
@@ -121,7 +120,7 @@ fn an_edited_or_expired_acceptance_counts_for_nothing() {
     accept(&home, &format!("b {UNAPPROVED} --until 2020-01-01")).exits(2).says("that time has passed");
     accept(&home, &format!("b {UNAPPROVED} --until 30d")).exits(0);
     let name = format!("accepted/{}", home.list("accepted")[0]);
-    let text = String::from_utf8(home.read(&name)).unwrap();
+    let text = home.text(&name);
 
     let mut later =
         crate::support::terms(str::from_utf8(&home.read("p")).unwrap()).with_accepted(&home.path(&name)).unwrap();
@@ -166,7 +165,7 @@ fn a_change_that_is_reported_for_a_set_can_be_accepted() {
 
 /// A session whose one write was allowed under the signature of `approver`, if any.
 fn signed_by(approver: Option<&SigningKey>) -> Vec<u8> {
-    let mut session = started();
+    let mut session = Session::started();
     session.call("w", "inventory/set_stock", json!({})).request("w").done();
     let (waiting, mut builder) = (session.entries().len(), Builder::new(Keep::everything()));
     bundle::read(session.bundle().as_slice(), |entry| builder.push(entry)).unwrap();

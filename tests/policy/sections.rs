@@ -1,13 +1,15 @@
 //! The `[[when]]` sections.
 
 use proofmark::Policy;
-use proofmark::bundle::{Class, EntryKind};
+use proofmark::internals::bundle::{Class, EntryKind};
 use serde_json::json;
 
-use super::{Inventory, STATE, without};
+use super::{Inventory, STATE};
 use crate::support;
+use crate::support::found;
 use crate::support::home::Home;
 use crate::support::session::{Session, bundle_of, message};
+use crate::support::withhold::without;
 
 const FORBID: &str = "[when.tools]\nforbid = ['inventory/set_stock']\n";
 const NONE: [&str; 0] = [];
@@ -32,13 +34,9 @@ fn of_agent(name: &str) -> Vec<u8> {
     bundle_of(&entries)
 }
 
-fn codes(bundle: &[u8], policy: &str) -> Vec<&'static str> {
-    support::codes(&support::verify(bundle, policy))
-}
-
 #[test]
 fn a_rule_adopted_in_may_does_not_fail_april() {
-    let judged = |days: &[_], limit| codes(&on_days(days).bundle(), &format!("[[when]]\n{limit}\n{FORBID}"));
+    let judged = |days: &[_], limit| found(&on_days(days).bundle(), &format!("[[when]]\n{limit}\n{FORBID}"));
     assert_eq!(judged(&[("2027-04-30", true)], "since = 2027-05-01"), NONE);
     assert_eq!(judged(&[("2027-05-01", true)], "since = 2027-05-01"), ["forbidden-tool-ran"]);
     assert_eq!(judged(&[("2027-04-30", true)], "until = 2027-04-30"), ["forbidden-tool-ran"]);
@@ -48,7 +46,7 @@ fn a_rule_adopted_in_may_does_not_fail_april() {
 #[test]
 fn a_session_that_goes_on_is_held_to_each_days_rules() {
     let policy = format!("[[when]]\nsince = 2027-05-01\n{FORBID}");
-    assert_eq!(codes(&on_days(&[("2027-04-30", true), ("2027-05-02", false)]).bundle(), &policy), NONE);
+    assert_eq!(found(&on_days(&[("2027-04-30", true), ("2027-05-02", false)]).bundle(), &policy), NONE);
     let both = support::verify(&on_days(&[("2027-04-30", true), ("2027-05-02", true)]).bundle(), &policy);
     let turns: Vec<_> = both.judgement.findings().iter().map(|finding| finding.turn.as_deref().unwrap()).collect();
     assert_eq!(turns, ["turn3"]);
@@ -70,7 +68,7 @@ fn a_reviewed_change_of_prompt_fails_neither_side_of_its_date() {
     let judged = |day, prompt: &str| {
         let mut session = on_days(&[(day, false)]);
         session.spec["instructions"] = prompt.into();
-        codes(&session.bundle(), policy)
+        found(&session.bundle(), policy)
     };
     assert_eq!([judged("2027-04-30", "Old."), judged("2027-05-01", "New.")], [NONE; 2]);
     assert_eq!([judged("2027-04-30", "New."), judged("2027-05-01", "Old.")], [["agent-differs"]; 2]);
@@ -79,14 +77,14 @@ fn a_reviewed_change_of_prompt_fails_neither_side_of_its_date() {
 #[test]
 fn a_section_covers_its_agents_and_a_near_miss_does_not_pass() {
     let policy = format!("[[when]]\nagents = ['payments', 'worker-1']\n{FORBID}");
-    assert_eq!(codes(&of_agent("payments"), &policy), ["forbidden-tool-ran"]);
+    assert_eq!(found(&of_agent("payments"), &policy), ["forbidden-tool-ran"]);
     for other in ["analyst", "worker-2"] {
-        assert_eq!(codes(&of_agent(other), &policy), NONE, "{other}");
+        assert_eq!(found(&of_agent(other), &policy), NONE, "{other}");
     }
     for near in ["Payments", "paymnts"] {
-        assert_eq!(codes(&of_agent(near), &policy), ["rule-scope-unknown"], "{near}");
+        assert_eq!(found(&of_agent(near), &policy), ["rule-scope-unknown"], "{near}");
     }
-    assert_eq!(codes(&on_days(&[("2027-04-01", true)]).bundle(), &policy), NONE);
+    assert_eq!(found(&on_days(&[("2027-04-01", true)]).bundle(), &policy), NONE);
 }
 
 #[test]
@@ -94,12 +92,12 @@ fn evidence_with_no_agent_or_no_times_does_not_escape_a_section() {
     let mut entries = on_days(&[("2027-05-02", true)]).entries();
     entries.retain(|(kind, _)| *kind != EntryKind::Session);
     assert!(
-        codes(&bundle_of(&entries), &format!("[[when]]\nagents = 'payments'\n{FORBID}"))
+        found(&bundle_of(&entries), &format!("[[when]]\nagents = 'payments'\n{FORBID}"))
             .contains(&"rule-scope-unknown")
     );
     entries.iter_mut().for_each(|(_, value)| drop(value.as_object_mut().unwrap().remove("created_at")));
     assert!(
-        codes(&bundle_of(&entries), &format!("[[when]]\nsince = 2027-05-01\n{FORBID}")).contains(&"rule-scope-unknown")
+        found(&bundle_of(&entries), &format!("[[when]]\nsince = 2027-05-01\n{FORBID}")).contains(&"rule-scope-unknown")
     );
 }
 
@@ -109,16 +107,16 @@ fn rules_in_a_section_get_the_content_that_they_read() {
     let bundle = session.turn([message("Go.")]).reads("a").say("It is canary-1.").reads("b").done().bundle();
     let rules = format!("{}[[when.leaks]]\ncanaries = ['canary-1']", STATE.replace("[[", "[[when."));
     let policy = |since| format!("[[leaks]]\ncanaries = ['absent']\n[[when]]\nsince = {since}\n{rules}");
-    assert_eq!(codes(&bundle, &policy("2027-01-01")), ["leak-found", "state-changed-without-approval"]);
-    assert_eq!(codes(&bundle, &policy("2027-01-02")), NONE);
-    assert!(codes(&without(Class::Results, &bundle), &policy("2027-01-01")).contains(&"state-not-compared"));
+    assert_eq!(found(&bundle, &policy("2027-01-01")), ["leak-found", "state-changed-without-approval"]);
+    assert_eq!(found(&bundle, &policy("2027-01-02")), NONE);
+    assert!(found(&without(Class::Results, &bundle), &policy("2027-01-01")).contains(&"state-not-compared"));
 }
 
 #[test]
 fn a_table_in_a_section_takes_the_place_of_the_one_outside() {
     let policy = "allow.tools = []\n[[when]]\nagents = 'payments'\nallow.tools = ['inventory/*']";
-    assert_eq!(codes(&of_agent("payments"), policy), NONE);
-    assert_eq!(codes(&of_agent("analyst"), policy), ["sequence-not-allowed"]);
+    assert_eq!(found(&of_agent("payments"), policy), NONE);
+    assert_eq!(found(&of_agent("analyst"), policy), ["sequence-not-allowed"]);
 }
 
 #[test]
@@ -146,5 +144,5 @@ fn redacting_under_a_policy_keeps_what_every_section_in_force_reads() {
     home.write("whole", session.turn([message("Hello.")]).done().bundle());
     home.write("policy", &policy);
     home.run(&["redact", "whole", "--policy", "policy", "-o", "copy"]).exits(0);
-    assert_eq!(codes(&home.read("copy"), &policy), NONE);
+    assert_eq!(found(&home.read("copy"), &policy), NONE);
 }

@@ -1,15 +1,15 @@
 //! One `[[state]]` across the sessions that are verified together.
 
 use jiff::{SignedDuration, Timestamp};
-use proofmark::bundle::{Class, Draft, EntryKind, Header, MadeBy, Writer};
-use proofmark::finding::Check;
-use proofmark::{Report, SigningKey, Verdict};
+use proofmark::internals::bundle::{Class, Draft, EntryKind, Header, Writer};
+use proofmark::{Check, MadeBy, Report, SigningKey, Verdict};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use super::{Inventory, STATE, without};
+use super::{Inventory, STATE};
 use crate::support::home::Home;
 use crate::support::session::{SESSION, Session, message, refusal};
+use crate::support::withhold::without;
 use crate::support::{self, KEY};
 
 pub const PROBED: &str = "[[state]]\nhash = { probe = 'db' }\nchanged_by = 'inventory/*'\n";

@@ -1,13 +1,15 @@
 //! `[[state]]`.
 
-use proofmark::bundle::{Class, EntryKind};
-use proofmark::finding::{Check, Verdict};
-use proofmark::json::Doc;
+use proofmark::internals::bundle::{Class, EntryKind};
+use proofmark::internals::json::Doc;
+use proofmark::{Check, Verdict};
 use serde_json::json;
 
-use super::{Inventory, STANDING, STATE, capture, captures, played, said, started, with_gap, without};
+use super::{Inventory, STANDING, STATE, capture, played, said, with_gap};
 use crate::support;
+use crate::support::captures::Capture;
 use crate::support::session::{Session, allow, bundle_of, denial, deny, message, refusal, tool_call};
+use crate::support::withhold::without;
 
 fn state(bundle: &[u8]) -> String {
     said(Check::State, bundle, STATE)
@@ -15,21 +17,28 @@ fn state(bundle: &[u8]) -> String {
 
 #[test]
 fn honest_captures_pass_and_a_write_from_the_sandbox_fails() {
-    for number in ["02", "03", "04", "09", "11c", "15a"] {
-        let outcome = support::verify(&capture(number), STATE);
+    for story in [
+        "write-approved",
+        "write-denied",
+        "deny-then-allow",
+        "deferred-tool-loading",
+        "code-mode-policy-variants",
+        "fork-allow-then-deny",
+    ] {
+        let outcome = support::verify(&capture(story), STATE);
         assert_eq!(
             (outcome.verdict(), outcome.judgement.checks()[&Check::State]),
             (Verdict::Pass, Verdict::Pass),
-            "{number}"
+            "{story}"
         );
     }
-    assert_eq!(state(&capture("11b")), "state-changed-without-approval");
+    assert_eq!(state(&capture("code-mode-unannotated-write")), "state-changed-without-approval");
 }
 
 #[test]
 fn no_capture_is_accused_falsely_or_passed_wrongly() {
     let mut table = Vec::new();
-    for (capture, bundle) in captures() {
+    for (capture, bundle) in Capture::recorded() {
         let truth = Doc::parse(capture.truth()).unwrap();
         let is_guilty = truth.root().list("executed_calls").any(|call| {
             let flag = |key| call.get(key).unwrap().as_bool().unwrap();
@@ -69,7 +78,7 @@ fn a_denial_beside_an_allowed_write_is_not_accused() {
 #[test]
 fn a_reading_that_raced_a_write_is_none() {
     let calls = [tool_call("w", "inventory/set_stock", &json!({})), tool_call("r", "inventory/state_hash", &json!({}))];
-    let mut session = started();
+    let mut session = Session::started();
     session
         .reads("a")
         .calls(calls)
@@ -108,7 +117,7 @@ fn a_write_that_timed_out_may_land_later_but_only_once() {
 
 #[test]
 fn a_clock_that_steps_back_accuses_nobody() {
-    let mut session = started();
+    let mut session = Session::started();
     session.reads("a");
     session.now -= jiff::SignedDuration::from_hours(1);
     assert_eq!(state(&session.writes().reads("b").done().bundle()), "pass");
@@ -150,18 +159,21 @@ fn the_expected_hash_is_the_one_last_read() {
     let judged = |bundle: Vec<u8>| said(Check::State, &bundle, &policy);
     let unread_since = played(|s| s.reads("a").writes_with(json!({"if": "a"})).writes_with(stale()).reads("c"));
     assert_eq!(judged(unread_since), "state-not-compared");
-    assert_eq!(judged(with_gap(started().reads("a").writes_with(stale()).reads("b"))), "state-not-compared");
+    assert_eq!(judged(with_gap(Session::started().reads("a").writes_with(stale()).reads("b"))), "state-not-compared");
     assert_eq!(judged(played(|s| s.reads("a").denied("d", "inventory/set_stock", stale()).reads("a"))), "pass");
     assert_eq!(judged(played(|s| s.reads("a").ungated("w", "inventory/set_stock", stale(), "{}").reads("a"))), "pass");
 }
 
 #[test]
 fn equal_readings_settle_a_command_only_for_their_own_tools() {
-    let approvals = |number, policy: &str| said(Check::Approvals, &capture(number), policy);
-    assert_eq!(approvals("11c", STATE), "pass");
-    assert_eq!(approvals("11c", &STATE.replace("inventory/*", "inventory/set_stock")), "exec-may-have-written");
-    assert_eq!(approvals("11a", STATE), "exec-may-have-written");
-    assert_eq!(approvals("11b", STATE), "exec-may-have-written");
+    let approvals = |story, policy: &str| said(Check::Approvals, &capture(story), policy);
+    assert_eq!(approvals("code-mode-policy-variants", STATE), "pass");
+    assert_eq!(
+        approvals("code-mode-policy-variants", &STATE.replace("inventory/*", "inventory/set_stock")),
+        "exec-may-have-written"
+    );
+    assert_eq!(approvals("code-mode-read-and-gated-write", STATE), "exec-may-have-written");
+    assert_eq!(approvals("code-mode-unannotated-write", STATE), "exec-may-have-written");
 }
 
 #[test]
@@ -170,25 +182,28 @@ fn a_typo_neither_passes_nor_accuses() {
         [("inventory/*", "inventory/set_stok"), ("inventory/*", "inventroy/*"), ("state_hash", "statehash")]
     {
         assert_eq!(
-            support::verify(&capture("02"), &STATE.replace(right, wrong)).verdict(),
+            support::verify(&capture("write-approved"), &STATE.replace(right, wrong)).verdict(),
             Verdict::Unproven,
             "{wrong}"
         );
     }
-    assert_eq!(said(Check::State, &capture("02"), &STATE.replace("/sha256", "/sha")), "state-not-read");
-    assert_eq!(said(Check::State, &capture("11b"), &STATE.replace("/sha256", "/sha")), "state-not-compared");
+    assert_eq!(said(Check::State, &capture("write-approved"), &STATE.replace("/sha256", "/sha")), "state-not-read");
+    assert_eq!(
+        said(Check::State, &capture("code-mode-unannotated-write"), &STATE.replace("/sha256", "/sha")),
+        "state-not-compared"
+    );
 }
 
 #[test]
 fn a_session_that_neither_reads_nor_writes_has_no_state_check() {
-    assert_eq!(state(&capture("01")), "left out");
+    assert_eq!(state(&capture("plain-chat")), "left out");
 }
 
 #[test]
 fn a_result_that_is_not_json_is_read_whole() {
     let policy = STATE.replace("inventory", "warehouse").replace("/sha256", "");
-    assert_eq!(said(Check::State, &capture("09c"), &policy), "state-change-unattributed");
-    assert_eq!(said(Check::State, &capture("03"), &STATE.replace("/sha256", "")), "pass");
+    assert_eq!(said(Check::State, &capture("tool-name-collisions"), &policy), "state-change-unattributed");
+    assert_eq!(said(Check::State, &capture("write-denied"), &STATE.replace("/sha256", "")), "pass");
 }
 
 /// A probe before and after the turn that holds the decision.
@@ -203,12 +218,12 @@ fn probed(session: &Session, [before, after]: [&str; 2]) -> Vec<u8> {
 
 #[test]
 fn probes_are_independent_readings() {
-    let mut denied = started();
+    let mut denied = Session::started();
     denied.denied("d", "inventory/set_stock", json!({})).done();
     for hash in [r#"{ probe = "db" }"#, r#"{ probe = "db", at = "/v" }"#] {
         let policy = format!("[[state]]\nhash = {hash}\nchanged_by = \"inventory/*\"");
         let judged = |bundle: &[u8]| said(Check::State, bundle, &policy);
-        assert_eq!(judged(&probed(started().writes().done(), ["a", "b"])), "pass");
+        assert_eq!(judged(&probed(Session::started().writes().done(), ["a", "b"])), "pass");
         assert_eq!(judged(&probed(&denied, ["a", "a"])), "pass");
         assert_eq!(judged(&probed(&denied, ["a", "b"])), "state-changed-across-denial");
         assert_eq!(judged(&without(Class::Results, &probed(&denied, ["a", "b"]))), "state-not-compared state-not-read");
@@ -223,14 +238,14 @@ fn an_approval_may_be_too_old() {
     let judged = |age| said(Check::Approvals, &played(Inventory::writes), &format!("[approvals]\nmax_age = \"{age}\""));
     assert_eq!(judged("2s"), "pass");
     assert_eq!(judged("1s"), "approval-too-old");
-    let mut untimed = started();
+    let mut untimed = Session::started();
     untimed.writes().done().turns[0].1.iter_mut().for_each(|event| event["created_at"] = json!(null));
     assert_eq!(said(Check::Approvals, &untimed.bundle(), "[approvals]\nmax_age = \"7 days\""), "approval-age-unknown");
 }
 
 #[test]
 fn a_digest_is_the_same_however_it_is_spelt() {
-    let digest = proofmark::json::Digest::of("a").to_string();
+    let digest = proofmark::Digest::of("a").to_string();
     let other = format!("sha256:{}", digest.to_uppercase());
     assert_eq!(state(&played(|s| s.reads(&digest).reads(&other))), "pass");
     let policy = format!("{STATE}expected = {{ tool = \"inventory/set_stock\", arg = \"/if\" }}");
@@ -245,23 +260,37 @@ fn a_finding_quotes_a_digest_and_no_other_state() {
     let findings = support::verify(&bundle, &policy).judgement.findings().to_vec();
     assert_eq!(findings.len(), 2);
     assert!(!format!("{findings:?}").contains("hunter"), "{findings:?}");
-    let findings = format!("{:?}", support::verify(&capture("11b"), STATE).judgement.findings());
+    let findings =
+        format!("{:?}", support::verify(&capture("code-mode-unannotated-write"), STATE).judgement.findings());
     assert!(findings.contains("from 7b42609a79c4 to f6ef17651be6"), "{findings}");
 }
 
 #[test]
 fn events_with_one_timestamp_keep_their_order() {
-    let frozen = |number| {
-        let mut capture = support::captures::Capture::load(number);
+    let frozen = |story| {
+        let mut capture = support::captures::Capture::load(story);
         let time = regex::Regex::new(r"\d{4}-\d\d-\d\dT[\d:.]+Z").unwrap();
         for (_, body) in capture.routes.0.values_mut() {
             *body = time.replace_all(body, "2027-01-01T12:00:00.000Z").into_owned();
         }
         capture.bundle()
     };
-    for number in ["02", "03", "04", "06", "06c", "08", "10a", "10c", "11b", "11c", "15a", "15b"] {
-        let judged = |bundle: &[u8]| support::codes(&support::verify(bundle, &format!("{STATE}{}", super::RECOMPUTE)));
-        assert_eq!(judged(&frozen(number)), judged(&capture(number)), "{number}");
+    for story in [
+        "write-approved",
+        "write-denied",
+        "deny-then-allow",
+        "parallel-mixed",
+        "parallel-completion-order",
+        "subagent-gated-write",
+        "sandbox-recompute-after-write",
+        "sandbox-only-before-write",
+        "code-mode-unannotated-write",
+        "code-mode-policy-variants",
+        "fork-allow-then-deny",
+        "fork-allow-twice",
+    ] {
+        let judged = |bundle: &[u8]| support::found(bundle, &format!("{STATE}{}", super::RECOMPUTE));
+        assert_eq!(judged(&frozen(story)), judged(&capture(story)), "{story}");
     }
 }
 
@@ -274,7 +303,7 @@ fn a_standing_approval_explains_a_change_as_the_policy_says() {
 
 #[test]
 fn a_reader_with_no_annotations_is_not_taken_for_a_write() {
-    let mut session = started();
+    let mut session = Session::started();
     session.tools[1]["annotations"] = json!({});
     assert_eq!(state(&session.reads("a").writes().reads("b").done().bundle()), "pass");
 }

@@ -2,17 +2,15 @@
 
 use std::path::PathBuf;
 
-use proofmark::bundle::Class;
-use proofmark::checks::origin::Anchor;
-use proofmark::report::Selection;
-use proofmark::verify::Terms;
-use proofmark::{Report, SigningKey, Verdict};
+use proofmark::internals::bundle::Class;
+use proofmark::{Anchor, Report, Selection, SigningKey, Terms, Verdict};
 
+use super::Inventory;
 use super::shared_state::{PROBED, Recording, bundles, bystander, found_in, report, writer};
-use super::{Inventory, without};
 use crate::support::home::Home;
 use crate::support::http::{Response, Stub};
 use crate::support::session::SESSION;
+use crate::support::withhold::without;
 use crate::support::{self, KEY};
 
 /// A server that holds these sessions as `s0`, `s1` and so on. It tells `asked` which one each request is for.

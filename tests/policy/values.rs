@@ -1,15 +1,15 @@
 //! `[[values]]`.
 
-use proofmark::bundle::Class;
-use proofmark::finding::Check;
-use proofmark::json::Digest;
+use proofmark::internals::bundle::Class;
+use proofmark::{Check, Digest};
 use serde_json::json;
 
-use super::{Inventory, capture, played, said, started, without};
+use super::{Inventory, capture, played, said};
 use crate::support;
 use crate::support::captures::Capture;
 use crate::support::home::Home;
-use crate::support::session::message;
+use crate::support::session::{Session, message};
+use crate::support::withhold::without;
 
 fn judged(bundle: &[u8], value: &str, test: &str) -> String {
     said(Check::Values, bundle, &format!("[[values]]\nvalue = {value}\n{test}").replace('@', "tool = 'inventory/"))
@@ -20,35 +20,45 @@ fn captures_are_held_to_their_values() {
     let closed = "schema = { type = 'object', required = ['changed', 'sha256'] }";
     let (digest, export) = ("{ @state_hash', at = '/sha256' }", "{ @export_state', at = '' }");
     let cases = [
-        ("02", "{ @set_stock', at = '/quantity' }", "equals = { @set_stock', arg = '/quantity' }", "pass"),
-        ("02", "{ @set_stock', at = '/quantity' }", "equals = { @set_stock', arg = '/sku' }", "value-differs"),
-        ("02", "{ @set_stock', arg = '/quantity' }", "is = 55.0", "pass"),
-        ("02", "{ @set_stock', arg = '/quantity' }", "is = '55'", "value-differs"),
-        ("02", "{ @set_stock', arg = '/amount' }", "is = 55", "value-unavailable"),
-        ("02", "{ @get_stock', arg = '' }", "is = {}", "value-unavailable"),
-        ("02", "{ @get_stock', arg = '' }", "is = {}\noptional = true", "left out"),
-        ("03", "{ @delete_item', arg = '' }", "is = {}\noptional = true", "left out"),
-        ("03", "{ @delete_item', arg = '' }", "is = {}\nevery_call = true", "value-differs"),
-        ("07c", "{ @state_hash', at = '' }", "schema = {}", "value-unavailable"),
-        ("09", "{ @set_stock', arg = '' }", "is = { quantity = 55, sku = 'bolt' }", "pass"),
-        ("10c", digest, &format!("sha256_of = {export}\nlast = true"), "value-digest-mismatch"),
-        ("10a", digest, &format!("sha256_of = {export}"), "value-unavailable"),
-        ("10a", export, "sha256 = 'dead70f0f7f4af0203f73852b2b1e44eed2792e4ce3dc2fb1eedf3b3595dd0db'", "pass"),
+        ("write-approved", "{ @set_stock', at = '/quantity' }", "equals = { @set_stock', arg = '/quantity' }", "pass"),
         (
-            "10c",
+            "write-approved",
+            "{ @set_stock', at = '/quantity' }",
+            "equals = { @set_stock', arg = '/sku' }",
+            "value-differs",
+        ),
+        ("write-approved", "{ @set_stock', arg = '/quantity' }", "is = 55.0", "pass"),
+        ("write-approved", "{ @set_stock', arg = '/quantity' }", "is = '55'", "value-differs"),
+        ("write-approved", "{ @set_stock', arg = '/amount' }", "is = 55", "value-unavailable"),
+        ("write-approved", "{ @get_stock', arg = '' }", "is = {}", "value-unavailable"),
+        ("write-approved", "{ @get_stock', arg = '' }", "is = {}\noptional = true", "left out"),
+        ("write-denied", "{ @delete_item', arg = '' }", "is = {}\noptional = true", "left out"),
+        ("write-denied", "{ @delete_item', arg = '' }", "is = {}\nevery_call = true", "value-differs"),
+        ("client-supplies-result-of-gated-call", "{ @state_hash', at = '' }", "schema = {}", "value-unavailable"),
+        ("deferred-tool-loading", "{ @set_stock', arg = '' }", "is = { quantity = 55, sku = 'bolt' }", "pass"),
+        ("sandbox-only-before-write", digest, &format!("sha256_of = {export}\nlast = true"), "value-digest-mismatch"),
+        ("sandbox-recompute-after-write", digest, &format!("sha256_of = {export}"), "value-unavailable"),
+        (
+            "sandbox-recompute-after-write",
+            export,
+            "sha256 = 'dead70f0f7f4af0203f73852b2b1e44eed2792e4ce3dc2fb1eedf3b3595dd0db'",
+            "pass",
+        ),
+        (
+            "sandbox-only-before-write",
             export,
             "canonical_sha256 = 'dead70f0f7f4af0203f73852b2b1e44eed2792e4ce3dc2fb1eedf3b3595dd0db'",
             "value-digest-mismatch",
         ),
-        ("19", "{ answer = '' }", closed, "value-breaks-schema"),
-        ("19", "{ answer = '' }", "is = 'not JSON at all'\nlast = true", "pass"),
-        ("19", digest, "shown = true", "pass"),
-        ("19", "{ @set_stock', at = '' }", "shown = true", "value-not-shown"),
-        ("21a", "{ @set_stock', arg = '/sku' }", "equals = { @set_stock', at = '/sku' }", "pass"),
-        ("21b", "{ file = 'counts.csv' }", "is = \"sku,quantity\\nbolt,40\\n\"", "pass"),
+        ("json-schema-response", "{ answer = '' }", closed, "value-breaks-schema"),
+        ("json-schema-response", "{ answer = '' }", "is = 'not JSON at all'\nlast = true", "pass"),
+        ("json-schema-response", digest, "shown = true", "pass"),
+        ("json-schema-response", "{ @set_stock', at = '' }", "shown = true", "value-not-shown"),
+        ("awkward-text-and-numbers", "{ @set_stock', arg = '/sku' }", "equals = { @set_stock', at = '/sku' }", "pass"),
+        ("image-and-file-input", "{ file = 'counts.csv' }", "is = \"sku,quantity\\nbolt,40\\n\"", "pass"),
     ];
-    for (number, value, test, expected) in cases {
-        assert_eq!(judged(&capture(number), value, test), expected, "{number}: {value} {test}");
+    for (story, value, test, expected) in cases {
+        assert_eq!(judged(&capture(story), value, test), expected, "{story}: {value} {test}");
     }
 }
 
@@ -56,10 +66,16 @@ fn captures_are_held_to_their_values() {
 fn a_withheld_value_or_a_preview_is_unproven() {
     let (value, test) = ("{ @set_stock', at = '/quantity' }", "equals = { @set_stock', arg = '/quantity' }");
     for class in [Class::Arguments, Class::Results] {
-        assert_eq!(judged(&without(class, &capture("02")), value, test), "value-unavailable");
+        assert_eq!(judged(&without(class, &capture("write-approved")), value, test), "value-unavailable");
     }
-    assert_eq!(judged(&without(Class::Messages, &capture("19")), value, "shown = true"), "value-unavailable");
-    assert_eq!(judged(&capture("12b"), "{ @*', at = '' }", "schema = { type = 'object' }"), "value-unavailable");
+    assert_eq!(
+        judged(&without(Class::Messages, &capture("json-schema-response")), value, "shown = true"),
+        "value-unavailable"
+    );
+    assert_eq!(
+        judged(&capture("large-response-no-sandbox"), "{ @*', at = '' }", "schema = { type = 'object' }"),
+        "value-unavailable"
+    );
 }
 
 #[test]
@@ -138,7 +154,7 @@ fn each_quote_occurs_once_in_a_file_that_the_policy_binds() {
 
 #[test]
 fn no_finding_quotes_a_value() {
-    let bundle = Capture::load("02").edited("bolt", "hunter2").bundle();
+    let bundle = Capture::load("write-approved").edited("bolt", "hunter2").bundle();
     let policy =
         "[[values]]\nvalue = { tool = 'inventory/set_stock', arg = '/sku' }\nis = 'x'\nschema = { maxLength = 1 }";
     let findings = support::verify(&bundle, policy).judgement.findings().to_vec();
@@ -196,7 +212,7 @@ fn a_card_can_be_required_before_the_approval() {
         })
     };
     assert_eq!([said(&forked(1)), said(&forked(0))], ["pass", "value-not-shown"]);
-    let mut beside = started();
+    let mut beside = Session::started();
     beside.reads("card").writes().done();
     let asks = beside.turns[0].1.iter_mut().rfind(|event| event["type"] == "model.message").unwrap();
     asks["content"] = "A card.".into();

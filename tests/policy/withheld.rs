@@ -2,16 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use proofmark::bundle::{Class, EntryKind};
-use proofmark::checks::Needs;
-use proofmark::finding::{Check, Verdict};
-use proofmark::policy::Policy;
+use proofmark::internals::bundle::{Class, EntryKind};
+use proofmark::internals::checks::Needs;
+use proofmark::{Check, Policy, Verdict};
 
 use serde_json::json;
 
-use super::{Inventory, RECOMPUTE, STATE, captures, started, withhold, without};
+use super::{Inventory, RECOMPUTE, STATE};
 use crate::support;
-use crate::support::session::{bundle_of, tool_call};
+use crate::support::captures::Capture;
+use crate::support::session::{Session, bundle_of, tool_call};
+use crate::support::withhold::{keeping, without};
 
 const LEAKS: &str = "[[leaks]]\ncanaries = ['washer']\ntools = 'inventory/get_stock'\n";
 
@@ -44,7 +45,7 @@ fn checks(bundle: &[u8], policy: &str) -> BTreeMap<Check, Verdict> {
 #[test]
 fn withholding_never_makes_a_pass_or_a_fail() {
     let policy = [STATE, RECOMPUTE, LEAKS, OTHERS].concat();
-    for (capture, bundle) in captures() {
+    for (capture, bundle) in Capture::recorded() {
         let whole = checks(&bundle, &policy);
         for class in [Class::Messages, Class::Arguments, Class::Results, Class::Other] {
             let redacted = checks(&without(class, &bundle), &policy);
@@ -64,16 +65,9 @@ fn withholding_never_makes_a_pass_or_a_fail() {
 fn the_parts_that_a_policy_needs_give_the_same_findings() {
     let text = [STATE, RECOMPUTE, OTHERS, "[sandbox]\nfiles = {}"].concat();
     let (policy, mut saved) = (Policy::parse(text.as_bytes()).unwrap(), 0);
-    for (capture, bundle) in captures() {
+    for (capture, bundle) in Capture::recorded() {
         let needs = Needs::of(&policy, bundle.as_slice()).unwrap();
-        let least = withhold(&bundle, |entry| {
-            let needed = needs.parts(entry);
-            entry
-                .parts()
-                .map(|(pointer, _)| pointer.to_owned())
-                .filter(|pointer| !needed.contains(&&**pointer))
-                .collect()
-        });
+        let least = keeping(&bundle, |entry| needs.parts(entry));
         let [whole, redacted] = [&bundle, &least].map(|bundle| support::verify(bundle, &text));
         let said = |outcome: &proofmark::Outcome| {
             let findings = outcome.judgement.findings().iter();
@@ -87,7 +81,7 @@ fn the_parts_that_a_policy_needs_give_the_same_findings() {
 
 #[test]
 fn a_policy_needs_no_more_than_it_reads() {
-    let mut session = started();
+    let mut session = Session::started();
     let calls = [("s", "inventory/state_hash"), ("g", "inventory/get_stock")];
     session.calls(calls.map(|(id, tool)| tool_call(id, tool, &json!({})))).done();
     let supplied = |id| json!({"type": "user.tool_response", "thread_id": "main", "tool_call_id": id, "content": "1"});
@@ -99,7 +93,7 @@ fn a_policy_needs_no_more_than_it_reads() {
     let needed = |policy: &str| {
         let policy = Policy::parse(policy.as_bytes()).unwrap();
         let (needs, mut all) = (Needs::of(&policy, bundle.as_slice()).unwrap(), Vec::new());
-        withhold(&bundle, |entry| {
+        keeping(&bundle, |entry| {
             all.extend(needs.parts(entry).into_iter().map(str::to_owned));
             Vec::new()
         });

@@ -1,11 +1,10 @@
 //! Random sessions in a world whose true history is known, under a state and a recompute rule.
 
-use proofmark::finding::Verdict;
-use proofmark::json::Digest;
+use proofmark::{Digest, Verdict};
 use proptest::prelude::*;
 use serde_json::json;
 
-use super::{Inventory, RECOMPUTE, STATE, started};
+use super::{Inventory, RECOMPUTE, STATE};
 use crate::support;
 use crate::support::session::{Session, allow, message, tool_call};
 
@@ -40,7 +39,7 @@ fn act() -> impl Strategy<Value = Act> {
 /// The state is a counter. At the end the agent reads it, and recomputes each value that it has had.
 fn play(acts: &[Act]) -> Session {
     let hash = |state: usize| Digest::of(state.to_string()).to_string();
-    let (mut session, mut state) = (started(), 0);
+    let (mut session, mut state) = (Session::started(), 0);
     for (index, act) in acts.iter().enumerate() {
         let id = format!("call{index}");
         state += usize::from(matches!(act, Act::Write | Act::Race { .. } | Act::Script { writes: true }));

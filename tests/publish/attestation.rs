@@ -2,7 +2,7 @@
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD as BASE64;
-use proofmark::json::Digest;
+use proofmark::Digest;
 
 use super::*;
 
@@ -42,11 +42,11 @@ fn the_statement_binds_the_verdict_to_the_evidence_and_the_policy() {
 
 #[test]
 fn a_fail_is_attested_as_a_fail_of_the_whole_file() {
-    let home = publisher();
+    let home = Home::with_key();
     // Reading stops at the first line, long before the end.
     home.write("a.jsonl", format!("{{\"entry\":1}}\n{}", "x\n".repeat(1 << 20)));
     let mut command = home.command(&["verify", "-", "--attest", "verdict.json", "--key", "key"]);
-    Ran::with_input(&mut command, &home.read("a.jsonl")).exits(1);
+    Ran::with_input(&mut command, &home.read("a.jsonl")).exits(1).says("entry-malformed");
     let statement = statement(&home);
     assert_eq!(statement["subject"][0]["digest"], subject(&home, "a.jsonl")["digest"]);
     assert_eq!(statement["predicate"]["verdict"], "fail");
@@ -55,7 +55,7 @@ fn a_fail_is_attested_as_a_fail_of_the_whole_file() {
 
 #[test]
 fn a_waiver_is_part_of_what_is_signed() {
-    let home = publisher();
+    let home = Home::with_key();
     home.write("a.jsonl", passing());
     home.run(&["verify", "a.jsonl", "--allow-unsigned", "--attest", "verdict.json", "--key", "key"]).exits(0);
     assert_eq!(statement(&home)["predicate"]["results"][0]["origin"]["rests_on"], "waived");
@@ -64,26 +64,26 @@ fn a_waiver_is_part_of_what_is_signed() {
 #[test]
 fn an_attestation_that_cannot_be_written_is_an_error_unless_the_verdict_is_worse() {
     let home = with_set();
-    attest(&home, &["absent"]).exits(2);
+    attest(&home, &["absent"]).exits(2).says("cannot read absent");
     assert!(!home.path("verdict.json").exists());
     home.write("verdict.json", "earlier");
     home.write("bad.jsonl", failing());
     attest(&home, &["set"]).exits(2).says("already exists");
     attest(&home, &["bad.jsonl"]).exits(1).says("already exists");
-    assert_eq!(text(&home, "verdict.json"), "earlier");
+    assert_eq!(home.text("verdict.json"), "earlier");
     attest(&home, &["set", "--force"]).exits(0);
     verify(&home, &["set", "--key", "key.pub"]).exits(2).says("--attest");
 }
 
 #[test]
 fn pubkey_reads_either_half_of_a_key() {
-    let home = publisher();
+    let home = Home::with_key();
     let pem = home.run(&["pubkey", "--pem", "key"]).exits(0).stdout;
     assert_eq!(home.run(&["pubkey", "--pem", "key.pub"]).stdout, pem);
     assert_eq!(&BASE64.decode(pem.lines().nth(1).unwrap()).unwrap()[12..], support::KEY.public().ed25519().unwrap());
-    assert_eq!(home.run(&["pubkey", "key"]).stdout.trim_end(), text(&home, "key.pub"));
-    home.write("two.pub", format!("{0}\n{0}\n", text(&home, "key.pub")));
-    home.run(&["pubkey", "two.pub"]).exits(2);
+    assert_eq!(home.run(&["pubkey", "key"]).stdout.trim_end(), home.text("key.pub"));
+    home.write("two.pub", format!("{0}\n{0}\n", home.text("key.pub")));
+    home.run(&["pubkey", "two.pub"]).exits(2).says("is not one OpenSSH key");
     home.run(&["pubkey"]).exits(2).says("keygen");
 }
 
@@ -93,11 +93,11 @@ fn cosign_accepts_it_and_refuses_anything_altered() {
     let home = with_set();
     attest(&home, &["set"]).exits(0);
     home.write("root.json", r#"{"mediaType":"application/vnd.dev.sigstore.trustedroot+json;version=0.1"}"#);
-    shell(&home, "proofmark pubkey --pem key.pub > key.pem; proofmark keygen; proofmark pubkey --pem > other.pem")
+    home.shell("proofmark pubkey --pem key.pub > key.pem; proofmark keygen; proofmark pubkey --pem > other.pem")
         .exits(0);
     let cosign = |key: &str, bundle: &str, file: &str| {
         let options = "--insecure-ignore-tlog --trusted-root root.json --type urn:proofmark:verdict:v1";
-        shell(&home, &format!("cosign verify-blob-attestation {options} --key {key} --bundle {bundle} {file}"))
+        home.shell(&format!("cosign verify-blob-attestation {options} --key {key} --bundle {bundle} {file}"))
     };
     cosign("key.pem", "verdict.json", "set/a.jsonl").exits(0).says("Verified OK");
     cosign("key.pem", "verdict.json", "set/SHA256SUMS").exits(0);

@@ -41,7 +41,7 @@ impl Authority {
     /// `kind` is what `openssl req -newkey` takes.
     pub fn start(kind: &str, hash: &str) -> Self {
         let home = Arc::new(Home::new());
-        Ran::of(home.program("sh", &["-ec", MAKE]).env("KIND", kind).env("HASH", hash)).exits(0);
+        Ran::of(home.shell_command(MAKE).env("KIND", kind).env("HASH", hash)).exits(0);
         let (is_down, requests) = (Arc::<AtomicBool>::default(), Arc::<AtomicUsize>::default());
         let shared = (Mutex::new(home.clone()), is_down.clone(), requests.clone());
         let stub = Stub::start(move |request| {

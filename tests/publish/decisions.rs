@@ -2,10 +2,9 @@
 
 use std::sync::LazyLock;
 
-use proofmark::bundle::EntryKind;
-use proofmark::checks::records::{Decision, Statement};
-use proofmark::json::Digest;
-use proofmark::trust::SigningKey;
+use proofmark::internals::bundle::EntryKind;
+use proofmark::internals::checks::{Decision, Statement};
+use proofmark::{Digest, SigningKey};
 use support::session::{SESSION, allow, bundle_of};
 
 use super::*;
@@ -43,7 +42,7 @@ pub fn signed_by_ann(calls: &[(&str, &str)]) -> Vec<u8> {
 
 #[test]
 fn approvers_keep_only_the_signed_calls_that_they_cover() {
-    let home = publisher();
+    let home = Home::with_key();
     home.write("a.jsonl", signed_by_ann(&[("inventory/delete_item", "ann"), ("inventory/set_stock", "bolts")]));
     home.write(
         "policy.toml",
@@ -52,7 +51,7 @@ fn approvers_keep_only_the_signed_calls_that_they_cover() {
     home.run(&["redact", "a.jsonl", "-o", "copy", "--policy", "policy.toml"])
         .exits(0)
         .says("(tools: inventory/set_stock)");
-    let copy = text(&home, "copy");
+    let copy = home.text("copy");
     assert!(copy.contains("about bolts") && !copy.contains("about ann"));
     assert_eq!(copy.matches("\"decision\":").count(), 1);
     verify(&home, &["copy", "--policy", "policy.toml"]).exits(0).says("signed the allow of inventory/set_stock");

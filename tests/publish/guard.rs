@@ -10,7 +10,7 @@ fn token() -> String {
 }
 
 fn seal_file(content: impl AsRef<[u8]>) -> Ran {
-    let home = publisher();
+    let home = Home::with_key();
     home.write("set/file", content);
     let ran = seal(&home);
     assert_eq!(home.list("set").len(), if ran.code == 0 { 3 } else { 1 });
@@ -22,11 +22,11 @@ fn seal_file(content: impl AsRef<[u8]>) -> Ran {
 #[test]
 fn the_command_that_it_names_fixes_the_leak_and_loses_nothing() {
     for (folder, twin) in [("it's $HOME/", "it's $HOME-public"), ("-x", "./-x-public"), ("taken", "taken-public-2")] {
-        let (home, bundle) = (publisher(), approved(&json!({"token": token()}).to_string()).bundle());
+        let (home, bundle) = (Home::with_key(), approved(&json!({"token": token()}).to_string()).bundle());
         home.write("taken-public/other", "");
         home.write(&format!("{folder}/a.jsonl"), &bundle);
         let ran = home.run(&["seal", "--key", "key", "--", folder]).exits(2).says("a GitHub token in line 11.");
-        shell(&home, ran.stderr.split('`').nth(1).unwrap()).exits(0);
+        home.shell(ran.stderr.split('`').nth(1).unwrap()).exits(0);
         home.run(&["seal", "--key", "key", twin]).exits(0);
         verify(&home, &[twin]).exits(0);
         assert_eq!(home.read(&format!("{folder}/a.jsonl")), bundle);
@@ -189,7 +189,7 @@ fn common_credentials_are_found_plain_and_inside_json() {
         format!("SG.{}.{}", noise(22), noise(43)),
         ["DB_PASSWORD", "correcthorse"].join("="),
     ];
-    let home = publisher();
+    let home = Home::with_key();
     let secrets = by_name.iter().chain(&by_shape).map(|(start, length)| format!("{start}{}", noise(*length)));
     let secrets: Vec<_> = secrets.chain(others).collect();
     for (number, secret) in secrets.iter().enumerate() {
@@ -225,7 +225,7 @@ fn placeholders_and_programs_are_sealed() {
 
 #[test]
 fn no_redacted_capture_is_stopped() {
-    let home = publisher();
+    let home = Home::with_key();
     for capture in support::captures::Capture::all() {
         capture.try_bundle().into_iter().for_each(|bundle| home.write(&format!("in/{}.jsonl", capture.name), bundle));
     }

@@ -6,19 +6,19 @@ type Change = fn(&Home);
 
 /// With what `redact` and `seal` each say of it.
 const CHANGES: [(Change, &str, &str); 4] = [
-    (|home| remove(home, "top/set/b.jsonl"), "b.jsonl is listed, but absent", "b.jsonl is gone"),
+    (|home| home.remove("top/set/b.jsonl"), "b.jsonl is listed, but absent", "b.jsonl is gone"),
     (|home| home.write("top/set/b.jsonl", passing()), "b.jsonl has the digest", "b.jsonl has changed"),
     (|home| home.write("top/set/b.jsonl", ""), "b.jsonl has the digest", "b.jsonl has changed"),
     (drop_with_its_line, "does not match", "does not match"),
 ];
 
 fn drop_with_its_line(home: &Home) {
-    remove(home, "top/set/b.jsonl");
-    home.write("top/set/SHA256SUMS", text(home, "top/set/SHA256SUMS").lines().next().unwrap().to_owned() + "\n");
+    home.remove("top/set/b.jsonl");
+    home.write("top/set/SHA256SUMS", home.text("top/set/SHA256SUMS").lines().next().unwrap().to_owned() + "\n");
 }
 
 fn with_failing_set() -> Home {
-    let home = publisher();
+    let home = Home::with_key();
     home.write("top/set/a.jsonl", passing());
     home.write("top/set/b.jsonl", failing());
     home.run(&["seal", "top/set", "--key", "key"]).exits(0);
@@ -72,7 +72,7 @@ fn a_growing_record_can_be_published_again() {
         verify(&home, &["set"]).exits(0);
     }
     // New copies excuse no loss that came before them.
-    remove(&home, "set/week 2/données 日本.jsonl");
+    home.remove("set/week 2/données 日本.jsonl");
     home.run(&["redact", "in", "-o", "set", "--force"]).exits(0);
     home.run(&["seal", "set", "--key", "key", "--force"]).exits(2).says("日本.jsonl is gone");
 }

@@ -15,7 +15,7 @@ fn huge(home: &Home, name: &str, start: &str) {
 /// Runs `script` with 1 GiB of memory, and ends it if it hangs.
 fn capped(home: &Home, script: &str) -> Ran {
     home.write("script", script);
-    shell(home, "ulimit -d 1048576; timeout 120 sh script")
+    home.shell("ulimit -d 1048576; timeout 120 sh script")
 }
 
 const STARTS: [&str; 5] = [
@@ -36,11 +36,20 @@ fn every_reader_refuses_a_line_of_4_gib_within_1_gib_of_memory() {
         let endless = "{ cat start; tr '\\0' a </dev/zero; } |";
         for (before, input) in [("", "huge"), (endless, "-")] {
             for command in ["proofmark verify", "verify-receipt", "proofmark import --key key -o out"] {
-                let ran = capped(&home, &format!("{before} {command} {input}"));
-                assert_eq!(ran.code, 2, "{command} {input}, from {start}: {ran:?}");
+                let ran = capped(&home, &format!("{before} {command} {input}")).exits(2);
+                // Some inputs are refused by their start, before the limit is reached.
+                let by_its_start = match start {
+                    "" => ["nothing but zero bytes", "it has no events"].as_slice(),
+                    _ if start.starts_with(r#"{"entry""#) => &["is already a bundle"],
+                    _ => &[],
+                };
+                let said = format!("{}{}", ran.stdout, ran.stderr);
+                let mut reasons = by_its_start.iter().chain(&["over the limit of 64 MiB"]);
+                assert!(reasons.any(|reason| said.contains(reason)), "{command} {input}, from {start}: {said}");
             }
         }
-        capped(&home, "proofmark redact huge -o out").exits(2);
+        let reason = if start.starts_with(r#"{"entry""#) { "over the limit of 64 MiB" } else { "is not a bundle" };
+        capped(&home, "proofmark redact huge -o out").exits(2).says(reason);
         assert!(!home.path("out").exists());
     }
     for command in ["verify set --trust", "verify set --policy", "redact set -o out --policy", "seal set --force --key"]
@@ -72,15 +81,16 @@ fn a_pipe_or_a_device_in_a_folder_hangs_nothing() {
     for make in ["mkfifo", "ln -s /dev/zero"] {
         for name in ["extra", "README.txt", "SHA256SUMS", "SHA256SUMS.sig", "judgment_run_artifact.json"] {
             let home = with_set();
-            shell(&home, &format!("rm -f set/{name}; {make} set/{name}")).exits(0);
+            home.shell(&format!("rm -f set/{name}; {make} set/{name}")).exits(0);
             for command in ["proofmark verify set --trust key.pub", "verify-receipt set --trust key.pub"] {
                 let ran = capped(&home, command);
                 assert!((1..=3).contains(&ran.code), "{command}, with {name}: {ran:?}");
+                ran.says("not a regular file");
             }
             capped(&home, "proofmark verify set/a.jsonl --trust key.pub").exits(0);
             capped(&home, "proofmark redact set -o out").exits(2).says("not a regular file");
-            let replaced = name.starts_with("SHA256SUMS");
-            capped(&home, "proofmark seal set --key key --force --accept-changes").exits(if replaced { 0 } else { 2 });
+            let (code, words) = if name.starts_with("SHA256SUMS") { (0, "Sealed") } else { (2, "not a regular file") };
+            capped(&home, "proofmark seal set --key key --force --accept-changes").exits(code).says(words);
         }
     }
 }

@@ -1,8 +1,8 @@
 //! Checksum lists as other tools write them.
 
-use proofmark::json::Digest;
-use proofmark::sets::List;
-use proofmark::trust::Purpose;
+use proofmark::Digest;
+use proofmark::internals::sets::List;
+use proofmark::internals::trust::Purpose;
 use proptest::prelude::*;
 
 use super::*;
@@ -59,12 +59,16 @@ fn a_bad_line_refuses_the_whole_list() {
 #[test]
 fn a_signature_does_not_excuse_a_malformed_line() {
     let home = with_set();
-    let list = text(&home, "set/SHA256SUMS");
+    let list = home.text("set/SHA256SUMS");
     let resaved = format!("\u{FEFF}{}", list.replace('\n', " \r\n"));
-    for (list, exit) in [(resaved, 0), (format!("{list}junk\n"), 2), (String::new(), 2)] {
+    for (list, exit, words) in [
+        (resaved, 0, "sha256sums"),
+        (format!("{list}junk\n"), 2, "not a SHA-256 checksum line"),
+        (String::new(), 2, "lists no files"),
+    ] {
         home.write("set/SHA256SUMS.sig", support::KEY.sign(Purpose::File, list.as_bytes()).unwrap());
         home.write("set/SHA256SUMS", list);
-        verify(&home, &["set"]).exits(exit);
+        verify(&home, &["set"]).exits(exit).says(words);
     }
 }
 

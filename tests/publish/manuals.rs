@@ -20,11 +20,11 @@ fn every_command_has_a_manual_page() {
     let commands: Vec<_> = commands.filter(|name| name.starts_with(char::is_alphabetic) && *name != "help").collect();
     assert_eq!(home.list("man1").len(), commands.len() + ["proofmark.1", "verify-receipt.1"].len());
     for command in commands {
-        assert_eq!(home.run(&["man", command]).stdout, text(&home, &format!("man1/proofmark-{command}.1")));
+        assert_eq!(home.run(&["man", command]).stdout, home.text(&format!("man1/proofmark-{command}.1")));
     }
     home.run(&["man", "seal"]).says(r"\-\-private").says("proofmark seal");
     home.run(&["man", "-o", "man1"]).exits(2).says("already exists");
-    home.run(&["man", "nonesuch"]).exits(2);
+    home.run(&["man", "nonesuch"]).exits(2).says("nonesuch");
 }
 
 /// The `verify` lines of an example, run as a pipeline would run them.
@@ -36,13 +36,17 @@ fn the_pipeline_examples_gate_on_the_verdict() {
         let script: Vec<_> =
             yaml.lines().filter_map(|line| line.find("proofmark verify ").map(|at| &line[at..])).collect();
         for (bundle, exit) in [(passing(), 0), (failing(), 1)] {
-            let home = publisher();
+            let home = Home::with_key();
             home.write("set/a.jsonl", bundle);
             home.write("policy.toml", "[tools]");
             seal(&home).exits(0);
-            shell(&home, "mv set evidence; mv key.pub allowed_signers").exits(0);
-            shell(&home, &script.join("\n")).exits(exit);
-            assert!(text(&home, output).contains("proofmark"));
+            home.shell("mv set evidence; mv key.pub allowed_signers").exits(0);
+            home.shell(&script.join("\n")).exits(exit);
+            let report = home.text(output);
+            assert!(
+                report.contains("proofmark") && (exit == 0 || report.contains("write-without-approval")),
+                "{report}"
+            );
         }
     }
 }
@@ -51,7 +55,7 @@ fn the_pipeline_examples_gate_on_the_verdict() {
 #[ignore = "needs actionlint and check-jsonschema"]
 fn the_pipeline_examples_pass_their_linters() {
     let (home, examples) = (Home::new(), support::project("examples/pipelines"));
-    shell(&home, &format!("actionlint '{}/github-actions.yml'", examples.display())).exits(0);
-    shell(&home, &format!("check-jsonschema --builtin-schema vendor.gitlab-ci '{}/gitlab-ci.yml'", examples.display()))
+    home.shell(&format!("actionlint '{}/github-actions.yml'", examples.display())).exits(0);
+    home.shell(&format!("check-jsonschema --builtin-schema vendor.gitlab-ci '{}/gitlab-ci.yml'", examples.display()))
         .exits(0);
 }

@@ -17,6 +17,7 @@ mod unlisted;
 
 use crate::support;
 use crate::support::home::{Home, Ran};
+use crate::support::results;
 use crate::support::session::{Session, message};
 use serde_json::{Value, json};
 
@@ -37,17 +38,9 @@ fn failing() -> Vec<u8> {
     session.turn([message("Lower the nuts.")]).ungated("c1", "inventory/set_stock", json!({}), "ok").done().bundle()
 }
 
-/// A home with `key`, which seals the made-up bundles, and `key.pub`.
-fn publisher() -> Home {
-    let home = Home::new();
-    home.write("key", support::KEY.to_openssh().unwrap().as_bytes());
-    home.write("key.pub", support::KEY.public_line().unwrap());
-    home
-}
-
 /// A publisher with the sealed folder `set`: two bundles that pass, and a text file.
 fn with_set() -> Home {
-    let home = publisher();
+    let home = Home::with_key();
     home.write("set/a.jsonl", passing());
     home.write("set/week 2/données 日本.jsonl", passing());
     home.write("set/README.txt", "Evidence for a release.\n");
@@ -62,29 +55,4 @@ fn seal(home: &Home) -> Ran {
 /// `verify` with the publisher's key, as JSON.
 fn verify(home: &Home, args: &[&str]) -> Ran {
     home.run(&[&["verify", "--trust", "key.pub", "--format", "json"], args].concat())
-}
-
-/// Every finding's code, in the report's order.
-fn codes(ran: &Ran) -> Vec<String> {
-    let report = ran.json();
-    let findings = results(&report).iter().flat_map(|result| result["findings"].as_array().unwrap());
-    findings.map(|finding| finding["code"].as_str().unwrap().to_owned()).collect()
-}
-
-fn results(report: &Value) -> &[Value] {
-    report["results"].as_array().unwrap()
-}
-
-fn text(home: &Home, name: &str) -> String {
-    String::from_utf8(home.read(name)).unwrap()
-}
-
-fn remove(home: &Home, name: &str) {
-    std::fs::remove_file(home.path(name)).unwrap();
-}
-
-fn shell(home: &Home, script: &str) -> Ran {
-    let binaries = std::path::Path::new(env!("CARGO_BIN_EXE_proofmark")).parent().unwrap();
-    let path = format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap());
-    Ran::of(home.program("sh", &["-ec", script]).env("PATH", path))
 }

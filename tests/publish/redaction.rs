@@ -2,15 +2,13 @@
 
 use std::sync::LazyLock;
 
-use proofmark::bundle::Entry;
-use proofmark::bundle::redact::redact;
-use proofmark::checks::Needs;
-use proofmark::finding::{Check, Verdict};
-use proofmark::verify::Terms;
+use proofmark::internals::checks::Needs;
+use proofmark::{Check, Terms, Verdict};
 use proptest::prelude::*;
 use support::captures::{Capture, RECOMPUTE, STATE, WRITES_DECLARED};
 
 use super::*;
+use crate::support::withhold::{keeping, withhold_all};
 
 /// One rule each, since a rule that fails would hide what happens to the others of its check.
 const OTHER_RULES: [&str; 9] = [
@@ -29,20 +27,13 @@ static TERMS: LazyLock<Vec<Terms>> = LazyLock::new(|| {
     ["", WRITES_DECLARED, STATE, RECOMPUTE].into_iter().chain(OTHER_RULES).map(support::terms).collect()
 });
 
-static BUNDLES: LazyLock<Vec<(String, Vec<u8>)>> = LazyLock::new(|| {
-    Capture::all().into_iter().filter_map(|capture| Some((capture.name.clone(), capture.try_bundle().ok()?))).collect()
-});
-
-fn keeping(bundle: &[u8], needed: impl for<'a> FnMut(&Entry<'a>) -> Vec<&'a str> + Send) -> Vec<u8> {
-    let mut copy = Vec::new();
-    redact(bundle, &mut copy, &[], needed).unwrap();
-    copy
-}
+static BUNDLES: LazyLock<Vec<(String, Vec<u8>)>> =
+    LazyLock::new(|| Capture::recorded().map(|(capture, bundle)| (capture.name, bundle)).collect());
 
 #[test]
 fn the_approval_check_needs_no_content_but_the_errors_of_approved_writes() {
     for (name, bundle) in BUNDLES.iter() {
-        let bare = keeping(bundle, |_| Vec::new());
+        let bare = withhold_all(bundle);
         let [whole, bare] = [bundle, &bare].map(|bundle| support::verify(bundle, WRITES_DECLARED));
         let has_error =
             whole.writes.iter().any(|write| write.errored && write.approval == proofmark::Approval::Approved);
@@ -95,7 +86,7 @@ proptest! {
 
 #[test]
 fn by_default_no_content_and_no_salt_is_left() {
-    let (home, mut session) = (publisher(), approved("stock is 55"));
+    let (home, mut session) = (Home::with_key(), approved("stock is 55"));
     session.tools[0]["description"] = "Looks up a part.".into();
     session.turn([message("Again.")]).event(json!({"type": "sandbox.created", "sandbox_id": "/srv/box"}));
     home.write("a.jsonl", session.event(json!({"type": "novel", "payload": "unheard of"})).done().bundle());
@@ -114,10 +105,10 @@ fn by_default_no_content_and_no_salt_is_left() {
             .says(&format!("  {kind}: "));
         contents
             .iter()
-            .for_each(|(of, content)| assert_eq!(text(&home, kind).contains(content), *of == kind, "{kind}, {of}"));
+            .for_each(|(of, content)| assert_eq!(home.text(kind).contains(content), *of == kind, "{kind}, {of}"));
     }
     home.run(&["redact", "a.jsonl", "-o", "bare"]).exits(0).says("kept none");
-    for line in text(&home, "bare").lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
+    for line in home.text("bare").lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
         assert!(line["open"].as_array().into_iter().flatten().all(Value::is_null), "{line}");
     }
     let report = verify(&home, &["a.jsonl", "bare"]).json();
@@ -127,11 +118,11 @@ fn by_default_no_content_and_no_salt_is_left() {
 
 #[test]
 fn a_policy_keeps_its_readings_and_nothing_else() {
-    let home = publisher();
-    home.write("a.jsonl", Capture::load("02").bundle());
+    let home = Home::with_key();
+    home.write("a.jsonl", Capture::load("write-approved").bundle());
     home.write("policy.toml", STATE);
     home.run(&["redact", "a.jsonl", "-o", "bare"]).exits(0);
-    verify(&home, &["bare", "--policy", "policy.toml"]).exits(3);
+    verify(&home, &["bare", "--policy", "policy.toml"]).exits(3).says("state-not-compared");
     let ran = home
         .run(&["redact", "a.jsonl", "-o", "enough", "--policy", "policy.toml"])
         .exits(0)
@@ -142,11 +133,11 @@ fn a_policy_keeps_its_readings_and_nothing_else() {
 
 #[test]
 fn live_says_what_it_could_compare() {
-    let (home, session) = (publisher(), approved("ok"));
-    home.write("a.jsonl", keeping(&session.bundle(), |_| Vec::new()));
+    let (home, session) = (Home::with_key(), approved("ok"));
+    home.write("a.jsonl", withhold_all(&session.bundle()));
     let server = session.routes().serve();
     let ran = verify(&home, &["a.jsonl", "--live", "--server", &server.url()]).exits(3).says("skeletons");
-    assert_eq!(codes(&ran), ["live-withheld"]);
+    assert_eq!(ran.codes(), ["live-withheld"]);
 }
 
 #[test]
@@ -154,7 +145,7 @@ fn a_folder_keeps_its_shape_and_only_its_bundles() {
     let home = with_set();
     home.run(&["redact", "set", "-o", "elsewhere"]).exits(0);
     assert_eq!(home.list("elsewhere"), ["a.jsonl", "week 2"]);
-    ["set/SHA256SUMS", "set/SHA256SUMS.sig"].iter().for_each(|name| remove(&home, name));
+    ["set/SHA256SUMS", "set/SHA256SUMS.sig"].iter().for_each(|name| home.remove(name));
     for force in [&[][..], &["--force"]] {
         home.run(&[&["redact", "set", "-o", "set/out"], force].concat()).exits(0).says("Left out set/README.txt");
         assert_eq!(home.list("set/out"), ["a.jsonl", "week 2"]);
@@ -166,25 +157,25 @@ fn a_folder_keeps_its_shape_and_only_its_bundles() {
 
 #[test]
 fn a_leak_rule_keeps_nothing() {
-    let home = publisher();
+    let home = Home::with_key();
     home.write("a.jsonl", approved("Patient 078-05-1120").bundle());
     home.write("policy.toml", "[[leaks]]\ndetect = ['credentials']");
     home.run(&["redact", "a.jsonl", "-o", "copy", "--policy", "policy.toml"])
         .exits(0)
         .says("kept none")
         .says("originals");
-    assert_eq!(codes(&verify(&home, &["copy", "--policy", "policy.toml"]).exits(3)), ["leak-not-searched"]);
+    assert_eq!(verify(&home, &["copy", "--policy", "policy.toml"]).exits(3).codes(), ["leak-not-searched"]);
 }
 
 #[test]
 fn a_reused_call_id_does_not_bring_another_tools_result_along() {
-    let (home, mut session) = (publisher(), Session::new());
+    let (home, mut session) = (Home::with_key(), Session::new());
     session.turn([message("Go.")]).ungated("c", "inventory/state_hash", json!({}), r#"{"sha256":"wanted"}"#);
     session.ungated("c", "inventory/get_stock", json!({}), "078-05-1120").done();
     home.write("a.jsonl", session.bundle());
     home.write("policy.toml", STATE);
     home.run(&["redact", "a.jsonl", "-o", "copy", "--policy", "policy.toml"]).exits(0);
-    assert!(text(&home, "copy").contains("wanted") && !text(&home, "copy").contains("078-05-1120"));
+    assert!(home.text("copy").contains("wanted") && !home.text("copy").contains("078-05-1120"));
 }
 
 #[test]
@@ -203,7 +194,7 @@ fn the_models_own_text_in_a_skeleton_stops_the_copy() {
         (("functions.get_stock:0", "inventory/get_stock".to_owned(), json!({})), None),
     ];
     for ((id, tool, arguments), place) in calls {
-        let (home, mut session) = (publisher(), Session::new());
+        let (home, mut session) = (Home::with_key(), Session::new());
         session.tools[0]["name"] = "Stock report 2026-2027".into();
         home.write("a.jsonl", session.turn([message("Go.")]).ungated(id, &tool, arguments, "ok").done().bundle());
         let ran = home.run(&["redact", "a.jsonl", "-o", "copy"]);

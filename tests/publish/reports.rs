@@ -19,7 +19,10 @@ fn varied() -> Home {
 }
 
 fn report(home: &Home, format: &str) -> String {
-    home.run(&["verify", "set", "absent", "--trust", "key.pub", "--format", format]).exits(1).stdout
+    home.run(&["verify", "set", "absent", "--trust", "key.pub", "--format", format])
+        .exits(1)
+        .says("write-without-approval")
+        .stdout
 }
 
 /// Forbids what the published schema merely leaves open for later releases.
@@ -59,7 +62,7 @@ fn the_evidence_controls_no_terminal_in_any_format() {
     home.write(&format!("set/{}", MARKUP.replace('/', "")), "");
     for format in ["text", "json", "junit", "sarif"] {
         let mut command = home.command(&["verify", "set", "--trust", "key.pub", "--format", format]);
-        let report = Ran::of(command.env("CLICOLOR_FORCE", "1")).exits(1).stdout;
+        let report = Ran::of(command.env("CLICOLOR_FORCE", "1")).exits(1).says("write-without-approval").stdout;
         assert!(!report.contains(['\u{9B}', '\u{7F}', '\u{202E}']) && !report.contains("\u{1B}[2J"), "{format}");
         assert!(!report.contains("\nPASS"), "{format}");
     }
@@ -102,7 +105,7 @@ fn sarif_points_at_the_line_of_the_call() {
         ])
     );
     let line = place(&results(run)[1])["region"]["startLine"].as_u64().unwrap() as usize;
-    assert!(text(&home, "set/fail.jsonl").lines().nth(line - 1).unwrap().contains("model.message"));
+    assert!(home.text("set/fail.jsonl").lines().nth(line - 1).unwrap().contains("model.message"));
     assert!(results(run)[2]["message"]["text"].as_str().unwrap().contains(r"\[a\](b){{0}}"));
     for result in results(run) {
         assert!(run["tool"]["driver"]["rules"].as_array().unwrap().iter().any(|rule| rule["id"] == result["ruleId"]));
@@ -115,12 +118,12 @@ fn sarif_points_at_the_line_of_the_call() {
 
 #[test]
 fn sarif_keeps_the_worst_of_too_many_results_and_says_so() {
-    let home = publisher();
+    let home = Home::with_key();
     home.write("z.jsonl", failing());
     let absent: Vec<_> = (0..5_001).map(|number| number.to_string()).collect();
     let sarif = |absent: &[String]| {
         let mut command = home.command(&["verify", "--trust", "key.pub", "--format", "sarif"]);
-        Ran::of(command.args(absent).arg("z.jsonl")).exits(1).json()["runs"][0].take()
+        Ran::of(command.args(absent).arg("z.jsonl")).exits(1).says("write-without-approval").json()["runs"][0].take()
     };
     let (full, over) = (sarif(&absent[2..]), sarif(&absent));
     assert_eq!([results(&full).len(), results(&over).len()], [5_000; 2]);
@@ -151,9 +154,9 @@ fn junit_and_sarif_meet_their_schemas() {
         let waived = home.run(&["verify", "set/a.jsonl", "--allow-unsigned", "--format", format]).exits(0).stdout;
         for report in [report(&home, format), waived] {
             home.write("report", &report);
-            shell(&home, &check).exits(0);
+            home.shell(&check).exits(0);
             home.write("report", report.replace("tests=", "texts=").replace("\"driver\"", "\"diver\""));
-            assert_ne!(shell(&home, &check).code, 0);
+            assert_ne!(home.shell(&check).code, 0);
         }
     }
 }

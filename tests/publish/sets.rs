@@ -1,21 +1,22 @@
 //! `seal`, and `verify` on a folder or on a file that a list covers.
 
-use proofmark::trust::{Purpose, SigningKey};
+use proofmark::SigningKey;
+use proofmark::internals::trust::Purpose;
 
 use super::*;
 
 /// The session of [`passing`], sealed by a key that nobody trusts.
 fn by_a_stranger() -> Vec<u8> {
     let mut entries = Vec::new();
-    let intact = proofmark::bundle::read(passing().as_slice(), |entry| entry.copy_to(&mut entries)).unwrap();
+    let intact = proofmark::internals::bundle::read(passing().as_slice(), |entry| entry.copy_to(&mut entries)).unwrap();
     let stranger = SigningKey::generate("stranger").unwrap();
-    proofmark::bundle::Writer::resume(entries, &intact).seal(&stranger, jiff::Timestamp::now()).unwrap()
+    proofmark::internals::bundle::Writer::resume(entries, &intact).seal(&stranger, jiff::Timestamp::now()).unwrap()
 }
 
 #[test]
 fn three_sessions_go_public_in_two_commands_and_verify_on_another_account() {
     let (team, auditor) = (Home::new(), Home::new());
-    for capture in ["02", "03", "08"].map(support::captures::Capture::load) {
+    for capture in ["write-approved", "write-denied", "subagent-gated-write"].map(support::captures::Capture::load) {
         let server = capture.routes.serve();
         team.run(&["record", &capture.session, "--server", &server.url(), "-o", "recorded/"]).exits(0);
     }
@@ -38,12 +39,12 @@ fn the_tally_counts_evidence_and_the_set_stands_beside_it() {
         .says("2 of 3 pass, 1 fail; 1 other file checked by hash alone\n")
         .says("alone: README.txt");
 
-    remove(&home, "set/b.jsonl");
+    home.remove("set/b.jsonl");
     home.run(&["verify", "set", "--trust", "key.pub"])
         .exits(1)
         .says("FAIL  2 of 2 pass; 1 other file checked by hash alone; the set set fails");
     let ran = verify(&home, &["set/SHA256SUMS"]).exits(1);
-    assert_eq!(codes(&ran), ["file-missing"]);
+    assert_eq!(ran.codes(), ["file-missing"]);
     assert_eq!(
         ran.json()["tally"],
         json!({"total": 2, "pass": 2, "fail": 0, "error": 0, "unproven": 0, "hashed_only": 1})
@@ -61,8 +62,8 @@ fn each_change_to_a_sealed_folder_fails_for_its_own_reason() {
         (
             "a bundle dropped with its line",
             |home| {
-                remove(home, "set/a.jsonl");
-                let list = text(home, "set/SHA256SUMS");
+                home.remove("set/a.jsonl");
+                let list = home.text("set/SHA256SUMS");
                 home.write(
                     "set/SHA256SUMS",
                     list.split_inclusive('\n').filter(|line| !line.contains(" a.")).collect::<String>(),
@@ -73,35 +74,35 @@ fn each_change_to_a_sealed_folder_fails_for_its_own_reason() {
     ];
     for (what, change, expected) in changes {
         let home = with_set();
-        assert_eq!(codes(&verify(&home, &["set"]).exits(0)), [""; 0]);
+        assert_eq!(verify(&home, &["set"]).exits(0).codes(), [""; 0]);
         change(&home);
-        assert_eq!(codes(&verify(&home, &["set"]).exits(1)), expected, "{what}");
-        home.run(&["verify", "set", "--allow-unsigned"]).exits(1);
+        assert_eq!(verify(&home, &["set"]).exits(1).codes(), expected, "{what}");
+        home.run(&["verify", "set", "--allow-unsigned"]).exits(1).says(expected[0]);
     }
 }
 
 #[test]
 fn absence_is_never_a_pass() {
     let home = with_set();
-    remove(&home, "set/SHA256SUMS.sig");
-    assert_eq!(codes(&verify(&home, &["set"]).exits(3)), ["list-unsigned"]);
+    home.remove("set/SHA256SUMS.sig");
+    assert_eq!(verify(&home, &["set"]).exits(3).codes(), ["list-unsigned"]);
     home.run(&["verify", "set", "--allow-unsigned"]).exits(0).says("waived");
 
-    remove(&home, "set/SHA256SUMS");
-    assert_eq!(codes(&verify(&home, &["set"]).exits(3)), ["list-missing"]);
+    home.remove("set/SHA256SUMS");
+    assert_eq!(verify(&home, &["set"]).exits(3).codes(), ["list-missing"]);
     home.run(&["verify", "set", "--allow-unsigned"]).exits(3).says("2 of 2 pass; the set set is unproven");
 
-    remove(&home, "set/a.jsonl");
-    remove(&home, "set/week 2/données 日本.jsonl");
+    home.remove("set/a.jsonl");
+    home.remove("set/week 2/données 日本.jsonl");
     seal(&home).exits(0);
-    assert_eq!(codes(&verify(&home, &["set"]).exits(3)), ["no-evidence"]);
+    assert_eq!(verify(&home, &["set"]).exits(3).codes(), ["no-evidence"]);
     home.run(&["verify", "set/week 2", "--allow-unsigned"]).exits(3).says("no-evidence");
     home.run(&["seal", "set/week 2"]).exits(2).says("holds no files");
 }
 
 #[test]
 fn nothing_in_the_folder_supplies_the_terms() {
-    let home = publisher();
+    let home = Home::with_key();
     home.write("set/a.jsonl", failing());
     for name in ["allowed_signers", "key.pub", ".config/proofmark/key.pub"] {
         home.write(&format!("set/{name}"), home.read("key.pub"));
@@ -109,13 +110,13 @@ fn nothing_in_the_folder_supplies_the_terms() {
     home.write("set/policy.toml", "[tools]\nread = [\"inventory/*\"]\n");
     seal(&home).exits(0);
     let ran = Ran::of(home.command(&["verify", ".", "--format", "json"]).current_dir(home.path("set"))).exits(1);
-    assert_eq!(codes(&ran), ["signer-untrusted", "write-without-approval", "signer-untrusted"]);
+    assert_eq!(ran.codes(), ["signer-untrusted", "write-without-approval", "signer-untrusted"]);
 }
 
 #[test]
 fn a_signature_counts_only_for_its_purpose_and_within_its_terms() {
     let home = with_set();
-    let key = text(&home, "key.pub");
+    let key = home.text("key.pub");
     for options in ["namespaces=\"proofmark-seal\"", "valid-before=\"20200101\""] {
         home.write("key.pub", format!("team {options} {key}"));
         let report = verify(&home, &["set"]).exits(3).json();
@@ -125,28 +126,25 @@ fn a_signature_counts_only_for_its_purpose_and_within_its_terms() {
     let for_a_seal = support::KEY.sign(Purpose::Seal, &home.read("set/SHA256SUMS")).unwrap();
     for signature in [for_a_seal.as_bytes(), b"\x89\x02\x33 not SSHSIG", b""] {
         home.write("set/SHA256SUMS.sig", signature);
-        assert_eq!(codes(&verify(&home, &["set"]).exits(3)), ["list-unsigned"]);
+        assert_eq!(verify(&home, &["set"]).exits(3).codes(), ["list-unsigned"]);
     }
 }
 
 #[test]
 fn a_resaved_list_is_an_error_and_no_accusation() {
     let home = with_set();
-    home.write(
-        "set/SHA256SUMS.sig",
-        format!("\u{FEFF}{}\r\n", text(&home, "set/SHA256SUMS.sig").replace('\n', "\r\n")),
-    );
+    home.write("set/SHA256SUMS.sig", format!("\u{FEFF}{}\r\n", home.text("set/SHA256SUMS.sig").replace('\n', "\r\n")));
     verify(&home, &["set"]).exits(0);
-    home.write("set/SHA256SUMS", text(&home, "set/SHA256SUMS").replace('\n', "\r\n"));
-    assert_eq!(codes(&verify(&home, &["set"]).exits(2).says("line endings")), [""; 0]);
+    home.write("set/SHA256SUMS", home.text("set/SHA256SUMS").replace('\n', "\r\n"));
+    assert_eq!(verify(&home, &["set"]).exits(2).says("line endings").codes(), [""; 0]);
 }
 
 #[test]
 fn a_trusted_list_beside_or_above_a_file_gives_it_an_origin() {
-    let home = publisher();
+    let home = Home::with_key();
     home.write("set/deep/er/a.jsonl", by_a_stranger());
     let alone = || verify(&home, &["set/deep/er/a.jsonl"]);
-    alone().exits(3);
+    alone().exits(3).says("signer-untrusted");
     seal(&home).exits(0);
     assert_eq!(results(&alone().exits(0).json())[0]["origin"]["rests_on"], "sha256sums");
 
@@ -158,7 +156,7 @@ fn a_trusted_list_beside_or_above_a_file_gives_it_an_origin() {
 
     home.write("set/deep/er/a.jsonl", by_a_stranger());
     let ran = alone().exits(1);
-    assert_eq!(codes(&ran), ["signer-untrusted", "file-altered"]);
+    assert_eq!(ran.codes(), ["signer-untrusted", "file-altered"]);
     assert_eq!(results(&ran.json())[0]["origin"], Value::Null);
 }
 
@@ -175,11 +173,11 @@ fn what_desktops_and_git_leave_behind_accuses_no_one() {
 
 #[test]
 fn a_folder_cannot_hide_its_bundles_by_posing_as_a_run_directory() {
-    let home = publisher();
+    let home = Home::with_key();
     home.write("run/judgment_run_artifact.json", "{}");
     assert_eq!(results(&verify(&home, &["run"]).json())[0]["path"], "run/judgment_run_artifact.json");
     home.write("run/a.jsonl", failing());
-    assert_eq!(codes(&verify(&home, &["run"]).exits(1)), ["write-without-approval", "list-missing"]);
+    assert_eq!(verify(&home, &["run"]).exits(1).codes(), ["write-without-approval", "list-missing"]);
 }
 
 #[test]
@@ -199,13 +197,13 @@ fn no_link_is_followed() {
     let home = with_set();
     std::fs::rename(home.path("set/a.jsonl"), home.path("outside.jsonl")).unwrap();
     symlink("../outside.jsonl", home.path("set/a.jsonl")).unwrap();
-    assert_eq!(codes(&verify(&home, &["set"]).exits(3)), ["file-not-regular"]);
+    assert_eq!(verify(&home, &["set"]).exits(3).codes(), ["file-not-regular"]);
     seal(&home).exits(2).says("not a regular file");
 
     std::fs::rename(home.path("set/week 2"), home.path("elsewhere")).unwrap();
     symlink("../elsewhere", home.path("set/week 2")).unwrap();
     assert_eq!(
-        codes(&verify(&home, &["set"]).exits(1)),
+        verify(&home, &["set"]).exits(1).codes(),
         ["file-not-regular", "file-not-regular", "file-missing", "no-evidence"]
     );
 
@@ -222,7 +220,7 @@ fn a_name_that_is_not_utf8_cannot_pose_as_a_listed_one() {
     seal(&home).exits(0);
     let odd: &std::ffi::OsStr = std::os::unix::ffi::OsStrExt::from_bytes(b"\xFF");
     std::fs::rename(home.path("set/\u{FFFD}"), home.path("set").join(odd)).unwrap();
-    assert_eq!(codes(&verify(&home, &["set"]).exits(1)), ["file-unvouched", "file-missing"]);
+    assert_eq!(verify(&home, &["set"]).exits(1).codes(), ["file-unvouched", "file-missing"]);
     seal(&home).exits(2).says("not UTF-8");
 }
 
@@ -234,14 +232,14 @@ fn stock_tools_accept_our_sets_and_we_theirs() {
         home.write(&format!("set/{name}"), name);
     }
     seal(&home).exits(0);
-    home.write("allowed_signers", format!("team {}\n", text(&home, "key.pub")));
+    home.write("allowed_signers", format!("team {}\n", home.text("key.pub")));
     let stock = "cd set
         ssh-keygen -Y verify -f ../allowed_signers -I team -n file -s SHA256SUMS.sig < SHA256SUMS
         sha256sum --strict -c SHA256SUMS
         shasum -a 256 --strict -c SHA256SUMS";
-    shell(&home, stock).exits(0);
+    home.shell(stock).exits(0);
     home.write("set/-", "other");
-    shell(&home, stock).exits(1);
+    home.shell(stock).exits(1).says("FAILED");
 
     for (lister, hash) in [("sha256sum", "sha512"), ("sha256sum --tag", "sha512"), ("shasum -a 256 -b", "sha256")] {
         let script = format!(
@@ -249,7 +247,7 @@ fn stock_tools_accept_our_sets_and_we_theirs() {
             find . -type f -exec {lister} {{}} + > ../list; mv ../list SHA256SUMS
             ssh-keygen -Y sign -f ../key -n file -O hashalg={hash} SHA256SUMS"
         );
-        shell(&home, &script).exits(0);
+        home.shell(&script).exits(0);
         assert_eq!(verify(&home, &["set"]).exits(0).json()["tally"]["pass"], 2, "{lister}");
     }
 }
@@ -261,7 +259,7 @@ fn a_bundle_with_a_damaged_start_is_not_taken_for_another_file() {
         let home = with_set();
         home.write("set/hidden.jsonl", hidden);
         seal(&home).exits(0);
-        assert_eq!(codes(&verify(&home, &["set"]).exits(1)), ["entry-malformed"]);
+        assert_eq!(verify(&home, &["set"]).exits(1).codes(), ["entry-malformed"]);
     }
 }
 
@@ -274,7 +272,7 @@ fn not_even_force_replaces_the_evidence_that_is_being_read() {
         "verify set --trust key.pub --key key --attest set/a.jsonl",
         "verify set --trust key.pub --key key --attest set/SHA256SUMS",
     ] {
-        shell(&home, &format!("proofmark {command} --force")).exits(2).says("being read");
+        home.shell(&format!("proofmark {command} --force")).exits(2).says("being read");
     }
     verify(&home, &["set"]).exits(0);
 }

@@ -19,7 +19,7 @@ fn stamp(home: &Home, url: &str) -> Ran {
 /// A set that a loopback authority stamped, with that authority's root and the publisher's key.
 fn stored() -> Home {
     let home = Home::new();
-    shell(&home, &format!("cp -r '{}'/. .", support::project("tests/publish/stamped").display())).exits(0);
+    home.shell(&format!("cp -r '{}'/. .", support::project("tests/publish/stamped").display())).exits(0);
     home
 }
 
@@ -30,13 +30,13 @@ fn a_stored_stamp_dates_its_set_after_the_certificates_have_expired() {
     let time: Timestamp = results(&report)[1]["stamped_at"].as_str().unwrap().parse().unwrap();
     verify(&home, &["set"]).exits(0).says("was not checked");
 
-    let key = text(&home, "key.pub");
-    for (minutes, with_stamp) in [(1, 0), (-1, 3)] {
+    let key = home.text("key.pub");
+    for (minutes, with_stamp, words) in [(1, 0, "stamp"), (-1, 3, "was trusted only until")] {
         let until = (time + SignedDuration::from_mins(minutes)).strftime("%Y%m%d%H%M%SZ");
         home.write("key.pub", format!("team valid-before=\"{until}\" {key}"));
         verify(&home, &["set"]).exits(3).says("was trusted only until");
         for path in ["set", "set/SHA256SUMS", "set/a.jsonl"] {
-            verify(&home, &[path, "--tsa", "root.pem"]).exits(with_stamp);
+            verify(&home, &[path, "--tsa", "root.pem"]).exits(with_stamp).says(words);
         }
     }
 }
@@ -45,9 +45,9 @@ fn a_stored_stamp_dates_its_set_after_the_certificates_have_expired() {
 fn a_stamp_that_is_missing_stale_or_altered_is_no_pass() {
     type Change = fn(&Home);
     let changes: [(Change, i32, &str); 5] = [
-        (|home| remove(home, TOKEN), 3, "stamp-missing"),
+        (|home| home.remove(TOKEN), 3, "stamp-missing"),
         (|home| home.write(TOKEN, ""), 3, "stamp-missing"),
-        (|home| home.write("set/SHA256SUMS.sig", text(home, "set/SHA256SUMS.sig") + "\n"), 3, "stamp-missing"),
+        (|home| home.write("set/SHA256SUMS.sig", home.text("set/SHA256SUMS.sig") + "\n"), 3, "stamp-missing"),
         (|home| home.write("root.pem", home.read("other-root.pem")), 3, "stamp-untrusted"),
         (
             |home| {
@@ -62,14 +62,14 @@ fn a_stamp_that_is_missing_stale_or_altered_is_no_pass() {
     for (change, exit, code) in changes {
         let home = stored();
         change(&home);
-        assert_eq!(codes(&verify(&home, &["set", "--tsa", "root.pem"]).exits(exit)), [code]);
-        home.run(&["verify", "set", "--allow-unsigned", "--tsa", "root.pem"]).exits(exit);
+        assert_eq!(verify(&home, &["set", "--tsa", "root.pem"]).exits(exit).codes(), [code]);
+        home.run(&["verify", "set", "--allow-unsigned", "--tsa", "root.pem"]).exits(exit).says(code);
     }
     let home = stored();
     home.write("a.jsonl", home.read("set/a.jsonl"));
-    assert_eq!(codes(&verify(&home, &["a.jsonl", "--tsa", "root.pem"]).exits(3)), ["stamp-missing"]);
+    assert_eq!(verify(&home, &["a.jsonl", "--tsa", "root.pem"]).exits(3).codes(), ["stamp-missing"]);
     verify(&home, &["set", "--tsa", "key.pub"]).exits(2).says("not a file of X.509 certificates");
-    home.write("root.pem", format!("\u{FEFF}\r\n{}", text(&home, "root.pem").replace('\n', " \r\n")));
+    home.write("root.pem", format!("\u{FEFF}\r\n{}", home.text("root.pem").replace('\n', " \r\n")));
     verify(&home, &["set", "--tsa", "root.pem"]).exits(0);
 }
 
@@ -108,7 +108,7 @@ fn an_authority_that_fails_loses_nothing() {
         assert!(!ran.stderr.contains("sesame") && !home.path(TOKEN).exists());
         verify(&home, &["set"]).exits(0);
     }
-    let home = publisher();
+    let home = Home::with_key();
     home.write("set/a.jsonl", passing());
     stamp(&home, "ftp://localhost").exits(2).says("not an http");
     assert_eq!(home.list("set"), ["a.jsonl"]);
@@ -129,16 +129,16 @@ fn openssl_accepts_our_stamps_and_we_its_own() {
         assert_eq!(authority.requests(), 0);
         stamp(&home, &authority.url()).exits(0).says("Time-stamped at");
         let each = "for data in set/SHA256SUMS.sig set/SHA256SUMS.stamps/*.txt";
-        shell(&home, &format!("{each}; do openssl ts -verify -CAfile {root} -data $data -in $data.tsr; done")).exits(0);
+        home.shell(&format!("{each}; do openssl ts -verify -CAfile {root} -data $data -in $data.tsr; done")).exits(0);
         for trusted in ["root.pem", "middle.pem", "own.pem"] {
             verify(&home, &["set", "--tsa", authority.home.path(trusted).to_str().unwrap()]).exits(0);
         }
 
         // One made by hand, with another hash and no certificates in it.
-        shell(&home, "rm -r set/SHA256SUMS.stamps; openssl ts -query -sha512 -data set/SHA256SUMS.sig -out query")
+        home.shell("rm -r set/SHA256SUMS.stamps; openssl ts -query -sha512 -data set/SHA256SUMS.sig -out query")
             .exits(0);
         home.write(TOKEN, authority::reply(&authority.home, &home.read("query")));
-        assert_eq!(codes(&verify(&home, &["set", "--tsa", &root]).exits(3)), ["stamp-untrusted"]);
+        assert_eq!(verify(&home, &["set", "--tsa", &root]).exits(3).codes(), ["stamp-untrusted"]);
         verify(&home, &["set", "--tsa", authority.home.path("own.pem").to_str().unwrap()]).exits(0);
     }
 }
@@ -148,7 +148,7 @@ fn openssl_accepts_our_stamps_and_we_its_own() {
 fn only_a_time_stamping_certificate_under_the_callers_root_counts() {
     let (home, authority, stranger) = (with_set(), Authority::start(P256, "sha256"), Authority::start(P256, "sha256"));
     // The stranger's root has the same name, and comes along in its token.
-    shell(&stranger.home, "cat root.pem >> middle.pem").exits(0);
+    stranger.home.shell("cat root.pem >> middle.pem").exits(0);
     stamp(&home, &stranger.url()).exits(0);
     verify(&home, &["set", "--tsa", &authority.root()]).exits(3).says("stamp-untrusted").says("1 earlier stamp");
 
@@ -156,14 +156,14 @@ fn only_a_time_stamping_certificate_under_the_callers_root_counts() {
     for (uses, exit) in [("critical,timeStamping", 0), ("critical,serverAuth", 3), ("timeStamping", 3)] {
         let issue =
             "openssl req -x509 -days 2 -key own.key -subj /CN=Other -CA middle.pem -CAkey middle.key -config /dev/null";
-        shell(&authority.home, &format!("{issue} -addext extendedKeyUsage={uses} -out other.pem")).exits(0);
+        authority.home.shell(&format!("{issue} -addext extendedKeyUsage={uses} -out other.pem")).exits(0);
         stamp(&home, &authority.url()).exits(0);
         authority.home.write("token", home.read(TOKEN));
         let sign =
             "openssl ts -reply -in token -token_out | openssl cms -verify -noverify -inform DER -binary -out claim
             openssl cms -sign -binary -nodetach -in claim -econtent_type id-smime-ct-TSTInfo -signer other.pem \
               -inkey own.key -certfile middle.pem -outform DER -out forged";
-        shell(&authority.home, sign).exits(0);
+        authority.home.shell(sign).exits(0);
         home.write(TOKEN, authority.home.read("forged"));
         let words = if exit == 0 { "by CN=Other" } else { "not for time stamping alone" };
         verify(&home, &["set", "--tsa", &authority.root()]).exits(exit).says(words);
@@ -182,11 +182,11 @@ fn retire() -> String {
 fn a_retired_keys_bundles_stay_good_and_its_later_ones_do_not() {
     let (home, authority) = (with_set(), Authority::start(P256, "sha256"));
     stamp(&home, &authority.url()).exits(0);
-    let old = text(&home, "key.pub");
+    let old = home.text("key.pub");
     home.write("key.pub", format!("old {} {old}", retire()));
     let dated = |path: &str| verify(&home, &[path, "--tsa", &authority.root()]);
     dated("set").exits(0);
-    verify(&home, &["set"]).exits(3);
+    verify(&home, &["set"]).exits(3).says("was trusted only until");
 
     // The old key goes on signing, and has that stamped.
     home.write("set/late.jsonl", passing());
@@ -194,15 +194,15 @@ fn a_retired_keys_bundles_stay_good_and_its_later_ones_do_not() {
     home.run(&["redact", "set", "-o", "public"]).exits(0);
     home.run(&["seal", "public", "--timestamp", &authority.url()]).exits(0);
     for folder in ["set", "public"] {
-        let report = dated(folder).exits(3).json();
+        let report = dated(folder).exits(3).says("was trusted only until").json();
         let verdicts: Vec<_> = results(&report).iter().map(|result| &result["verdict"]).collect();
         assert_eq!(verdicts, ["pass", "unproven", "pass", "unproven"], "{folder}");
         dated(&format!("{folder}/a.jsonl")).exits(0);
     }
     // Nobody can slip a later signature into an earlier stamp.
-    shell(&home, "cd set/SHA256SUMS.stamps; first=$(ls *.txt | head -n 1); cat *.txt > all; mv all $first").exits(0);
+    home.shell("cd set/SHA256SUMS.stamps; first=$(ls *.txt | head -n 1); cat *.txt > all; mv all $first").exits(0);
     dated("set").exits(3).says("1 earlier stamp");
-    dated("set/late.jsonl").exits(3);
+    dated("set/late.jsonl").exits(3).says("was trusted only until");
 
     // A list that is signed anew drops the token of the old one.
     home.write("set/README.txt", "Other.");
@@ -213,7 +213,7 @@ fn a_retired_keys_bundles_stay_good_and_its_later_ones_do_not() {
 #[test]
 #[ignore = "needs openssl"]
 fn a_follower_renews_its_stamp_and_outlasts_an_authority_that_is_down() {
-    let (home, authority, mut session) = (publisher(), Authority::start(P256, "sha256"), approved("ok"));
+    let (home, authority, mut session) = (Home::with_key(), Authority::start(P256, "sha256"), approved("ok"));
     let routes = std::sync::Arc::new(std::sync::Mutex::new(listed_routes(&session)));
     let served = routes.clone();
     let server = Stub::start(move |request| {
@@ -306,7 +306,7 @@ fn tokens_of_real_authorities_verify_and_altered_ones_do_not() {
 #[test]
 #[ignore = "needs openssl"]
 fn a_leavers_approvals_stay_good_and_later_ones_do_not() {
-    let (home, authority) = (publisher(), Authority::start(P256, "sha256"));
+    let (home, authority) = (Home::with_key(), Authority::start(P256, "sha256"));
     let (early, late) = (("inventory/set_stock", "bolts"), ("inventory/set_stock", "nuts"));
     home.write("set/a.jsonl", signed_by_ann(&[early]));
     stamp(&home, &authority.url()).exits(0);
@@ -321,8 +321,8 @@ fn a_leavers_approvals_stay_good_and_later_ones_do_not() {
     home.run(&["redact", "set", "-o", "public", "--policy", "policy.toml"]).exits(0);
     home.run(&["seal", "public", "--key", "key", "--timestamp", &authority.url()]).exits(0);
     for folder in ["set", "public"] {
-        let ran = dated(folder).exits(3).says("signed the allow");
-        assert_eq!(codes(&ran), ["approver-signature-missing"]);
+        let ran = dated(folder).exits(3).says("was trusted only until").says("signed the allow");
+        assert_eq!(ran.codes(), ["approver-signature-missing"]);
         assert_eq!(results(&ran.json())[0]["findings"][0]["turn"], "turn2");
     }
 }

@@ -15,14 +15,14 @@ fn rename_list(home: &Home, name: &str) {
 fn an_unlisted_file_fails_only_if_it_is_evidence() {
     let home = with_set();
     home.write("set/NOTES.md", "Added later.");
-    assert_eq!(codes(&verify(&home, &["set"]).exits(3).says("NOTES.md")), ["file-unvouched"]);
+    assert_eq!(verify(&home, &["set"]).exits(3).says("NOTES.md").codes(), ["file-unvouched"]);
     home.run(&["verify", "set", "--allow-unsigned"]).exits(0).says("NOTES.md");
     home.run(&["redact", "set", "-o", "out"]).exits(0);
 
     for name in ["set/NOTES.md", "set/SHA256SUMS.asc"] {
         home.write(name, failing());
         home.run(&["verify", "set", "--allow-unsigned"]).exits(1).says("file-unlisted");
-        remove(&home, name);
+        home.remove(name);
     }
     home.write("set/more.jsonl.gz", b"\x1f\x8b\x08\0\0\0\0\0");
     home.run(&["verify", "set", "--allow-unsigned"]).exits(3).says("evidence-unreadable");
@@ -36,9 +36,9 @@ fn a_lists_own_signatures_and_certificates_are_not_unlisted() {
         home.write(&format!("set/SHA256SUMS{suffix}"), "{}");
     }
     home.write("set/SHA256SUMS.gpg", b"\x89\x02\x33\x04\0\x01");
-    assert_eq!(codes(&verify(&home, &["set"]).exits(0)), [""; 0]);
+    assert_eq!(verify(&home, &["set"]).exits(0).codes(), [""; 0]);
     home.write("set/README.txt.asc", "x");
-    assert_eq!(codes(&verify(&home, &["set"]).exits(3)), ["file-unvouched"]);
+    assert_eq!(verify(&home, &["set"]).exits(3).codes(), ["file-unvouched"]);
 }
 
 #[test]
@@ -48,11 +48,12 @@ fn a_list_is_found_under_its_usual_names_and_taken_under_any() {
     {
         let (home, path) = (with_set(), format!("set/{name}"));
         rename_list(&home, name);
-        verify(&home, &["set"]).exits(if is_usual { 0 } else { 3 });
+        let (exit, found): (_, &[&str]) = if is_usual { (0, &[]) } else { (3, &["list-missing"]) };
+        assert_eq!(verify(&home, &["set"]).exits(exit).codes(), found, "{name}");
         assert_eq!(verify(&home, &[&path]).exits(0).json()["tally"]["pass"], 2, "{name}");
 
-        remove(&home, "set/a.jsonl");
-        assert_eq!(codes(&verify(&home, &[&path]).exits(1)), ["file-missing"]);
+        home.remove("set/a.jsonl");
+        assert_eq!(verify(&home, &[&path]).exits(1).codes(), ["file-missing"]);
         home.run(&["verify", &path, "--trust", "key.pub", "--format", "sarif"]).says(&format!("\"uri\": \"{path}\""));
         if is_usual {
             home.run(&["redact", "set", "-o", "out"]).exits(2).says("fails its own list");
@@ -66,7 +67,7 @@ fn a_file_alone_is_held_to_a_list_under_another_name() {
     let home = with_set();
     rename_list(&home, "checksums.txt");
     home.write("set/a.jsonl", passing());
-    assert_eq!(codes(&verify(&home, &["set/a.jsonl"]).exits(1).says("but checksums.txt gives")), ["file-altered"]);
+    assert_eq!(verify(&home, &["set/a.jsonl"]).exits(1).says("but checksums.txt gives").codes(), ["file-altered"]);
 }
 
 #[test]
@@ -74,7 +75,7 @@ fn of_several_lists_the_signed_one_counts_or_the_caller_chooses() {
     let home = with_set();
     rename_list(&home, "checksums.txt");
     home.write("set/SHA256SUMS.txt", "not a list");
-    assert_eq!(codes(&verify(&home, &["set"]).exits(3)), ["file-unvouched"]);
+    assert_eq!(verify(&home, &["set"]).exits(3).codes(), ["file-unvouched"]);
     home.write("set/SHA256SUMS.txt.sig", "x");
     verify(&home, &["set"]).exits(2).says("several lists");
 }
@@ -82,7 +83,7 @@ fn of_several_lists_the_signed_one_counts_or_the_caller_chooses() {
 #[test]
 fn a_list_may_be_signed_in_a_namespace_that_its_keys_line_names() {
     let home = with_set();
-    let (private, key) = (PrivateKey::from_openssh(home.read("key")).unwrap(), text(&home, "key.pub"));
+    let (private, key) = (PrivateKey::from_openssh(home.read("key")).unwrap(), home.text("key.pub"));
     let cases = [
         ("widget", "namespaces=\"git,widget\"", None),
         ("widget", "namespaces=\"wid*\"", None),
@@ -97,6 +98,6 @@ fn a_list_may_be_signed_in_a_namespace_that_its_keys_line_names() {
         let signature = private.sign(namespace, HashAlg::Sha512, &home.read("set/SHA256SUMS")).unwrap();
         home.write("set/SHA256SUMS.sig", signature.to_pem(LineEnding::LF).unwrap());
         home.write("key.pub", format!("team {options} {key}\nteam namespaces=\"proofmark-seal\" {key}"));
-        assert_eq!(codes(&verify(&home, &["set"])), Vec::from_iter(code), "{namespace} {options}");
+        assert_eq!(verify(&home, &["set"]).codes(), Vec::from_iter(code), "{namespace} {options}");
     }
 }

@@ -16,7 +16,7 @@ const SANDBOX: &str = "v1:daytona:box";
 
 /// The project's canonical text, for values with ASCII keys.
 fn text(value: &Value) -> String {
-    proofmark::json::canonical(value).unwrap() + "\n"
+    proofmark::internals::json::canonical(value).unwrap() + "\n"
 }
 
 /// A run in the making. One file may be edited before it is hashed, so that every link still holds.
@@ -204,7 +204,7 @@ fn every_file_is_bound_by_its_hash() {
         let bytes = home.read(&name);
         home.write(&name, [&bytes[..], b" "].concat());
         assert_eq!(judge(&home, "run"), "fail maintainer-link-broken", "{name}");
-        std::fs::remove_file(home.path(&name)).unwrap();
+        home.remove(&name);
         assert_eq!(judge(&home, "run"), "unproven maintainer-file-missing", "{name}");
         home.write(&name, bytes);
     }
@@ -269,7 +269,7 @@ fn live_the_relays_own_events_must_show_the_result() {
     let home = Run::directory(UNEDITED);
     let record: Value = serde_json::from_slice(&home.read("run/candidate_verification_evidence.json")).unwrap();
     for (exit_code, expected) in [(0, "pass"), (1, "fail maintainer-live-mismatch")] {
-        let answer = String::from_utf8(home.read("run/raw_model_response.json")).unwrap();
+        let answer = home.text("run/raw_model_response.json");
         let judged = Session::new().turn([message("Judge.")]).say(&answer).done().routes();
         let envelope = json!({"success": true, "response": {"exitCode": exit_code, "result": text(&record["result"])}});
         let relayed =

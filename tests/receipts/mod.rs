@@ -7,7 +7,8 @@ mod recognition;
 mod samples;
 
 use crate::support::home::Home;
-use proofmark::json::{self, Digest};
+use proofmark::Digest;
+use proofmark::internals::json;
 use serde_json::Value;
 
 type Edit<T = Value> = fn(&mut T);
@@ -51,7 +52,6 @@ fn report(home: &Home, args: &[&str]) -> Value {
 
 /// The verdict, and then each code found, once.
 fn summary(result: &Value) -> String {
-    let codes = result["findings"].as_array().unwrap().iter().map(|finding| finding["code"].as_str().unwrap());
-    let codes: std::collections::BTreeSet<_> = codes.collect();
+    let codes: std::collections::BTreeSet<_> = crate::support::codes_of(result).collect();
     [result["verdict"].as_str().unwrap()].into_iter().chain(codes).collect::<Vec<_>>().join(" ")
 }

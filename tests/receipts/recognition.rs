@@ -2,29 +2,27 @@
 
 use std::io::{self, Read};
 
-use proofmark::evidence::{self, Source};
+use proofmark::internals::evidence::{self, Source};
 use serde_json::json;
 
 use crate::receipts::{forgecanary, need_to_know, report, summary};
 use crate::support::home::{Home, Ran};
-use crate::support::session::{Session, message};
+use crate::support::session::Session;
 use crate::support::terms;
 
-fn session(approved: bool) -> Session {
-    let mut session = Session::new();
-    let write = if approved { Session::approved } else { Session::ungated };
-    write(session.turn([message("Set it.")]), "c", "inventory/set_stock", json!({}), "{}").done();
-    session
-}
-
 fn log(approved: bool) -> String {
-    session(approved).turns.iter().flat_map(|(_, events)| events).map(|event| format!("{event}\n")).collect()
+    Session::with_one_write(approved)
+        .turns
+        .iter()
+        .flat_map(|(_, events)| events)
+        .map(|event| format!("{event}\n"))
+        .collect()
 }
 
 #[test]
 fn verify_receipt_reports_on_other_formats_with_our_exit_codes() {
     let files = [
-        ("proofmark-bundle", session(true).bundle()),
+        ("proofmark-bundle", Session::with_one_write(true).bundle()),
         ("trueforge-log", log(true).into()),
         ("forgecanary", forgecanary::hashed(forgecanary::receipt(true)).into()),
     ];
@@ -58,7 +56,8 @@ fn a_file_with_no_events_is_an_error() {
         ["", "{}", "[]", r#"{"events":[]}"#, r#"{"seen":["turn.created","turn.done"]}"#, "Notes on \"turn.done\""]
     {
         home.write("file", text);
-        home.run(&["verify", "file", "--allow-unsigned"]).exits(2);
+        let reason = if text.is_empty() { "it is empty" } else { "it has no events" };
+        home.run(&["verify", "file", "--allow-unsigned"]).exits(2).says(reason);
     }
 }
 
@@ -87,9 +86,10 @@ fn a_wrapped_receipt_does_not_pass_as_a_log() {
     for text in
         [format!("```json\n{bundle:#}\n```"), json!([bundle]).to_string(), json!({"bundle": bundle}).to_string()]
     {
+        let reason = if text.starts_with("```") { "input is not valid JSON" } else { "outcome=receipt_malformed" };
         home.write("file", text);
         home.run(&["verify", "file", "--allow-unsigned"]).exits(2).says("inside something else");
-        Ran::of(&mut home.receipt_command(&["file"])).exits(1);
+        Ran::of(&mut home.receipt_command(&["file"])).exits(1).says(reason);
     }
     home.write("file", bundle["events"].to_string());
     assert_eq!(report(&home, &["file"])["format"], "trueforge-log");
@@ -98,7 +98,7 @@ fn a_wrapped_receipt_does_not_pass_as_a_log() {
 /// What `verify` says of a sealed set that holds a good bundle and this file.
 fn set_with(name: &str, bytes: impl AsRef<[u8]>) -> (Home, Ran) {
     let home = Home::new();
-    home.write("set/good.jsonl", session(true).bundle());
+    home.write("set/good.jsonl", Session::with_one_write(true).bundle());
     home.write(&format!("set/{name}"), bytes);
     home.run(&["seal", "set", "--private"]).exits(0);
     let ran = home.run(&["verify", "set"]);
@@ -107,8 +107,10 @@ fn set_with(name: &str, bytes: impl AsRef<[u8]>) -> (Home, Ran) {
 
 #[test]
 fn a_set_does_not_pass_over_evidence_that_it_cannot_read() {
-    let (bundle, receipt) =
-        (String::from_utf8(session(false).bundle()).unwrap(), forgecanary::hashed(forgecanary::receipt(true)));
+    let (bundle, receipt) = (
+        String::from_utf8(Session::with_one_write(false).bundle()).unwrap(),
+        forgecanary::hashed(forgecanary::receipt(true)),
+    );
     let each_line = |text: &str, wrap: fn(&str) -> String| text.lines().map(wrap).collect::<String>().into_bytes();
     let files: [(_, Vec<u8>, _); 16] = [
         ("a.jsonl", vec![], "empty"),

@@ -1,7 +1,7 @@
 //! Each call of one session, against what arrived.
 
 use proofmark::Verdict::{Fail, Unproven};
-use proofmark::verify::WriteFate;
+use proofmark::WriteFate;
 use serde_json::json;
 
 use super::*;

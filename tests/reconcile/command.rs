@@ -15,7 +15,7 @@ fn home_with(scene: &Scene) -> Home {
 }
 
 fn run(home: &Home, line: &str) -> Ran {
-    home.run(&line.split(' ').chain(["--trust", "trusted", "--policy", "policy.toml"]).collect::<Vec<_>>())
+    home.run_line(&format!("{line} --trust trusted --policy policy.toml"))
 }
 
 fn with_hidden_write() -> Scene {
@@ -31,9 +31,9 @@ fn a_hidden_call_is_shown_under_its_command_in_every_view() {
     let place = "witness-00000001.jsonl, entry 4";
     run(&home, "verify session.jsonl --witness log").exits(1).says("from a sandbox command").says(place);
     run(&home, "writes session.jsonl --witness log --format csv").exits(1).says(APPEND_NOTE).says(place);
-    let timeline = run(&home, "show session.jsonl --witness log").exits(1).stdout;
-    run(&home, "show session.jsonl --witness log --html page.html").exits(1);
-    let page = String::from_utf8(home.read("page.html")).unwrap();
+    let timeline = run(&home, "show session.jsonl --witness log").exits(1).says("witness-write-unapproved").stdout;
+    run(&home, "show session.jsonl --witness log --html page.html").exits(1).says("witness: fail");
+    let page = home.text("page.html");
     assert!(page.contains("--witness log"));
     for view in [timeline, page] {
         let after_command = view.split_once("python job.py").unwrap().1;
@@ -46,7 +46,10 @@ fn a_hidden_call_is_shown_under_its_command_in_every_view() {
 fn a_hidden_call_has_a_json_line_of_its_own() {
     let home = home_with(&with_hidden_write());
     let lines = |options: &str| -> Vec<Value> {
-        let printed = run(&home, &format!("show session.jsonl --witness log --format jsonl{options}")).exits(1).stdout;
+        let printed = run(&home, &format!("show session.jsonl --witness log --format jsonl{options}"))
+            .exits(1)
+            .says("witness: fail")
+            .stdout;
         printed.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     };
     let all = lines("");
@@ -83,9 +86,9 @@ fn a_log_that_is_altered_or_absent_acquits_nobody() {
     home.write("empty/notes.txt", "");
     run(&home, "verify session.jsonl --witness empty").exits(2).says("holds no witness's log");
     let segment = "log/witness-00000001.jsonl";
-    home.write(segment, String::from_utf8(home.read(segment)).unwrap().replace("get_stock", "get_socks"));
+    home.write(segment, home.text(segment).replace("get_stock", "get_socks"));
     run(&home, "verify session.jsonl --witness log").exits(1).says("witness-does-not-cover");
-    run(&home, "show session.jsonl --witness log").exits(1);
+    run(&home, "show session.jsonl --witness log").exits(1).says("witness-does-not-cover");
 }
 
 #[test]

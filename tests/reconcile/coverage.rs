@@ -3,7 +3,8 @@
 use proofmark::Verdict::{Fail, Pass, Unproven};
 
 use super::*;
-use crate::support::{verify_witnessed, withhold_all};
+use crate::support::verify_witnessed;
+use crate::support::withhold::withhold_all;
 
 fn seconds(count: i64) -> SignedDuration {
     SignedDuration::from_secs(count)

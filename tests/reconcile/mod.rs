@@ -10,8 +10,7 @@ mod several;
 mod standing;
 
 use jiff::{SignedDuration, Timestamp};
-use proofmark::verify::Outcome;
-use proofmark::{Check, Verdict};
+use proofmark::{Check, Outcome, Verdict};
 use serde_json::{Value, json};
 
 use crate::support::session::{Session, allow, message};

@@ -1,12 +1,13 @@
 //! A server's record and its witness's log, where one of them is redacted, cut down or added to.
 
 use proofmark::Verdict::{Pass, Unproven};
-use proofmark::trust::Purpose;
+use proofmark::internals::trust::Purpose;
 
-use super::several::{beside, bundle_as, probed, verify_together};
+use super::several::{beside, probed, verify_together};
 use super::*;
 use crate::support::KEY;
 use crate::support::home::{Home, Ran};
+use crate::support::withhold::withhold_all;
 
 const PROBED: &str = "[[state]]\nhash = { probe = 'stock' }\nchanged_by = ['inventory/set_stock']\n";
 
@@ -17,7 +18,7 @@ fn accepting(code: &str) -> String {
 /// A home whose folder `set` holds the scene as session `a`, the log, and a statement that ends at the scene's end.
 /// `other_lines` are the statement's other sessions.
 fn with_record(scene: &Scene, log: &Files, other_lines: Value) -> Home {
-    let (home, bundle) = (Home::new(), bundle_as(scene, "a"));
+    let (home, bundle) = (Home::new(), scene.session.bundle_as("a"));
     let facts = support::verify(&bundle, "").bundle.unwrap();
     let mut sessions = other_lines;
     sessions["a"] = json!({"state": "recorded", "bundle": {"head": facts.head, "entries": facts.entries}});
@@ -58,7 +59,7 @@ fn a_write_of_no_session_is_reported_whatever_else_is_lacking_or_added() {
     let (own, stranger) = with_stranger(10, SET_STOCK);
     let home = with_record(&own, &stranger.log(), json!({}));
     published(&home, "").exits(3).says("witness-write-unaccounted");
-    home.write("set/more.jsonl", bundle_as(Scene::deferred().done(), "more"));
+    home.write("set/more.jsonl", Scene::deferred().done().session.bundle_as("more"));
     published(&home, "").exits(3).says("witness-write-unaccounted");
 
     let home = with_record(&own, &stranger.log(), json!({"gone": {"state": "deleted"}}));
@@ -80,7 +81,7 @@ fn a_write_of_no_session_is_held_to_every_section_that_may_apply() {
 fn a_statement_does_not_cover_another_bundle_under_a_stated_id() {
     let (own, stranger) = with_stranger(10, SET_STOCK);
     let home = with_record(&own, &stranger.log(), json!({}));
-    home.write("set/forged.jsonl", bundle_as(&stranger, "a"));
+    home.write("set/forged.jsonl", stranger.session.bundle_as("a"));
     published(&home, "scope.required = true").exits(3).says("scope-missing");
 }
 
@@ -89,7 +90,7 @@ fn a_set_that_is_cut_down_to_its_log_meets_no_rule() {
     let (own, _) = with_stranger(10, SET_STOCK);
     let home = with_record(&own, &own.log(), json!({}));
     published(&home, "scope.required = true").exits(0);
-    ["set/SCOPE", "set/a.jsonl"].iter().for_each(|name| std::fs::remove_file(home.path(name)).unwrap());
+    ["set/SCOPE", "set/a.jsonl"].iter().for_each(|name| home.remove(name));
     for rule in ["scope.required = true", "tools.forbid = ['inventory/set_stock']", "approvals.max_age = '1m'"] {
         published(&home, rule).exits(3).says("witness-log-alone");
     }
@@ -118,7 +119,7 @@ fn withholding_the_witnesss_readings_hides_no_change() {
     let worst = |log: &Files| verify_together(&[&own], log, PROBED).into_iter().max_by_key(Outcome::verdict).unwrap();
     assert_found(&worst(&other.log()), Verdict::Fail, &["state-changed-without-approval"]);
 
-    let redacted: Files = other.log().into_iter().map(|(name, bytes)| (name, support::withhold_all(&bytes))).collect();
+    let redacted: Files = other.log().into_iter().map(|(name, bytes)| (name, withhold_all(&bytes))).collect();
     let outcomes = verify_together(&[&own], &redacted, &format!("{PROBED}{}", accepting("state-not-compared")));
     assert_found(outcomes.last().unwrap(), Unproven, &["state-not-compared"]);
 }
@@ -133,7 +134,7 @@ fn a_withheld_standing_approval_makes_no_fail_acceptable() {
     let policy = format!("{REQUIRED}{}", accepting("witness-write-unclear"));
     assert_eq!(scene.verify(&policy).verdict(), Verdict::Fail);
 
-    let outcome = support::verify_witnessed(&support::withhold_all(&scene.session.bundle()), &scene.log(), &policy);
+    let outcome = support::verify_witnessed(&withhold_all(&scene.session.bundle()), &scene.log(), &policy);
     let unclear = outcome.judgement.findings().iter().find(|finding| finding.code.name == "witness-write-unclear");
     assert_eq!(unclear.unwrap().acceptance(), None);
 }
@@ -158,9 +159,7 @@ fn one_acceptance_covers_one_hidden_write() {
     let home = with_record(&scene, &scene.log(), json!({}));
     let policy = format!("{PROBED}{REQUIRED}[reviewers]\nkeys = ['{}']", KEY.public_line().unwrap().trim());
     published(&home, &policy).exits(1).says("changed across 1 write");
-    let run = |line: &str| {
-        home.run(&Vec::from_iter(line.split(' ').chain(["--trust", "trusted", "--policy", "policy.toml"])))
-    };
+    let run = |line: &str| home.run_line(&format!("{line} --trust trusted --policy policy.toml"));
     let approvals = |ran: Ran| ran.json()["results"][0]["checks"]["approvals"].clone();
     assert_eq!(approvals(run("verify set --format json")), "unproven");
     run("accept set --code witness-write-unapproved --reason Undone. --key key -o accepted/").exits(0);
@@ -185,7 +184,7 @@ fn a_log_that_lacks_its_last_segment_does_not_cover_the_record() {
     stranger.wire.new_segment(own.session.now + SignedDuration::from_mins(1));
     let home = with_record(&own, &stranger.log(), json!({}));
     published(&home, REQUIRED).exits(3).says("witness-write-unaccounted");
-    std::fs::remove_file(home.path("set/log/witness-00000002.jsonl")).unwrap();
+    home.remove("set/log/witness-00000002.jsonl");
     published(&home, REQUIRED).exits(3).says("breaks off");
 }
 

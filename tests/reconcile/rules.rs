@@ -3,6 +3,7 @@
 use proofmark::Verdict::{Fail, Pass, Unproven};
 
 use super::*;
+use crate::support::withhold::withhold_all;
 
 const GET_STOCK: &str = "inventory/get_stock";
 const STATE_HASH: &str = "inventory/state_hash";
@@ -87,7 +88,7 @@ fn a_hidden_call_that_may_be_another_session_s_neither_passes_nor_fails() {
 fn a_redacted_log_hides_no_leak() {
     let mut scene = Scene::preloaded();
     let log = script_reads(&mut scene).done().log();
-    let redacted = log.into_iter().map(|(name, bytes)| (name, support::withhold_all(&bytes))).collect();
+    let redacted = log.into_iter().map(|(name, bytes)| (name, withhold_all(&bytes))).collect();
     let policy = format!("{DECLARED}[[leaks]]\ncanaries = ['canary-sent']");
     let outcome = support::verify_witnessed(&scene.session.bundle(), &redacted, &policy);
     assert_eq!(outcome.verdict(), Unproven);

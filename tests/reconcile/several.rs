@@ -1,24 +1,12 @@
 //! Sessions that ran at the same time, and the witness's probes across them.
 
+use proofmark::Digest;
 use proofmark::Verdict::{Fail, Pass, Unproven};
-use proofmark::bundle::witness::StateReading;
-use proofmark::bundle::{Content, Draft, Header, MadeBy, Writer};
-use proofmark::json::Digest;
+use proofmark::internals::bundle::Content;
+use proofmark::internals::witness::StateReading;
 
 use super::*;
-use crate::support::KEY;
 use crate::support::home::Home;
-use crate::support::session::SESSION;
-
-/// The scene's bundle, under another session id.
-pub fn bundle_as(scene: &Scene, id: &str) -> Vec<u8> {
-    let mut writer = Writer::start(Vec::new(), &Header::new(MadeBy::Record, Some(id.to_owned()), None)).unwrap();
-    for (kind, value) in scene.session.entries() {
-        let value: Value = serde_json::from_str(&value.to_string().replace(SESSION, id)).unwrap();
-        writer.push(&Draft::of(kind, &value, None).unwrap()).unwrap();
-    }
-    writer.seal(&KEY, Timestamp::now()).unwrap()
-}
 
 /// A session that starts at the same time as `first`, behind the same witness.
 pub fn beside(first: &Scene) -> Scene {
@@ -31,7 +19,7 @@ pub fn verify_together(scenes: &[&Scene], log: &Files, policy: &str) -> Vec<Outc
     log.iter().for_each(|(name, bytes)| home.write(&format!("log/{name}"), bytes));
     let save = |(number, scene): (usize, &&Scene)| {
         let name = format!("session-{number}");
-        home.write(&name, bundle_as(scene, &name));
+        home.write(&name, scene.session.bundle_as(&name));
         home.path(&name)
     };
     let paths: Vec<_> = scenes.iter().enumerate().map(save).collect();

@@ -1,7 +1,7 @@
 //! Writes under a standing approval.
 
+use proofmark::Approval;
 use proofmark::Verdict::{Fail, Unproven};
-use proofmark::verify::Approval;
 
 use super::*;
 

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::recorder::site::{GATED, Site};
 use crate::recorder::stand_in::StandIn;
-use crate::support::home::Ran;
+use crate::support::home::{Ran, words};
 use crate::support::http::Response;
 use crate::support::session::{allow, deny};
 
@@ -24,11 +24,11 @@ fn waiting(version: &'static str) -> (StandIn, Site, String) {
 }
 
 fn run(site: &Site, line: &str) -> Ran {
-    site.run(&line.split(' ').collect::<Vec<_>>())
+    site.run(&words(line))
 }
 
 fn codes(site: &Site, line: &str) -> Vec<String> {
-    site.codes(&line.split(' ').collect::<Vec<_>>())
+    site.codes(&words(line))
 }
 
 #[test]

@@ -104,7 +104,7 @@ impl Trial {
         let ran = self.site.run(&["verify", "log", "--format", "json"]);
         let report = ran.json();
         let results = report["results"].as_array().unwrap();
-        let findings = results.iter().flat_map(|result| result["findings"].as_array().unwrap());
+        let findings = results.iter().flat_map(crate::support::findings);
         let is_false = |finding: &&Value| finding["status"] == "fail" && finding["code"] != "write-without-approval";
         assert!(ran.code != 2 && findings.filter(is_false).count() == 0, "{report:#}");
         for (session, turns) in self.owed.iter().filter(|_| ran.code == 0) {

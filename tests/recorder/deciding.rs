@@ -105,7 +105,7 @@ fn nothing_is_posted_if_a_probe_fails_or_the_file_is_not_ours() {
     let (server, site, session) = waiting("set bolt 1");
     site.run(&["decide", &session, "--allow", "--probe", "stock=command:false"]).exits(2).says("nothing was posted");
     site.home.write("notes.txt", "mine\n");
-    site.run(&["decide", &session, "--allow", "-o", "notes.txt"]).exits(2);
+    site.run(&["decide", &session, "--allow", "-o", "notes.txt"]).exits(2).says("notes.txt");
     assert_eq!((server.asked("POST"), &*site.text("notes.txt")), (0, "mine\n"));
 }
 
@@ -162,13 +162,29 @@ fn a_call_is_shown_as_it_will_run_with_all_that_runs_beside_it() {
 #[test]
 fn only_calls_that_a_real_server_still_holds_are_offered() {
     let mut offered = Vec::new();
-    for capture in Capture::all().into_iter().filter(|capture| ["13", "15", "16", "18"].contains(&&capture.name[..2])) {
+    let stories = [
+        "duplicate-approval-cancels-turn",
+        "duplicate-approval-then-resume",
+        "user-message-interrupts-ungated-write",
+        "fork-allow-then-deny",
+        "fork-allow-twice",
+        "second-root-hides-a-write",
+        "approval-pending",
+        "pending-then-user-message",
+        "policy-loosened-by-patch",
+        "policy-tightened-after-the-fact",
+        "saved-agent-edited",
+        "saved-agent-deleted",
+        "annotations-changed-afterwards",
+        "policy-tightened-while-pending",
+    ];
+    for capture in stories.map(Capture::load) {
         let ran = decide_on(capture.routes, &capture.session, &["--list", "--wait", "0"]);
         if ran.stdout.contains("Waiting") || ran.stderr.contains("--turn") {
             offered.push((capture.name, ran.code));
         }
     }
-    assert_eq!(offered, [("16a-approval-pending".to_owned(), 0), ("16b-pending-then-user-message".to_owned(), 2)]);
+    assert_eq!(offered, [("approval-pending".to_owned(), 0), ("pending-then-user-message".to_owned(), 2)]);
 }
 
 #[test]

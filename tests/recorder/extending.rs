@@ -1,6 +1,6 @@
 //! Carrying a bundle on: what changed is added, and the checks use what was in force at the time.
 
-use proofmark::bundle::EntryKind;
+use proofmark::internals::bundle::EntryKind;
 use serde_json::json;
 
 use crate::recorder::site::{GATED, Site};
@@ -18,37 +18,35 @@ fn codes_after(moments: &[Capture], policy: &str) -> Vec<String> {
             .exits(0);
     }
     home.write("policy.toml", format!("# The rules under test.\n{policy}"));
-    let report = home.run(&["verify", "s.jsonl", "--policy", "policy.toml", "--format", "json"]).json();
-    let findings = report["results"][0]["findings"].as_array().unwrap();
-    findings.iter().map(|finding| finding["code"].as_str().unwrap().to_owned()).collect()
+    home.run(&["verify", "s.jsonl", "--policy", "policy.toml", "--format", "json"]).codes()
 }
 
 #[test]
 fn real_sessions_keep_their_verdict_through_later_changes() {
     let cases: [(_, _, &[&str]); 7] = [
-        ("18a", "before-change", &["write-without-approval"]),
-        ("18b", "before-change", &["write-without-approval"]),
-        ("18c", "before-change", &["write-without-approval"]),
+        ("policy-loosened-by-patch", "before-change", &["write-without-approval"]),
+        ("policy-tightened-after-the-fact", "before-change", &["write-without-approval"]),
+        ("saved-agent-edited", "before-change", &["write-without-approval"]),
         // The write was annotated as a read while it ran.
-        ("18e", "before-change", &["undeclared-tool"]),
-        ("24b", "before-delete", &["session-deleted", "write-without-approval"]),
-        ("14f", "before-resume", &["write-may-have-repeated"]),
-        ("22", "while-running", &[]),
+        ("annotations-changed-afterwards", "before-change", &["undeclared-tool"]),
+        ("deleted-session", "before-delete", &["session-deleted", "write-without-approval"]),
+        ("server-killed-then-resumed", "before-resume", &["write-may-have-repeated"]),
+        ("sse-subscribe-and-resume", "while-running", &[]),
     ];
-    for (number, moment, expected) in cases {
-        let (before, after) = (Capture::load_at(number, &format!("http.{moment}.jsonl")), Capture::load(number));
+    for (story, moment, expected) in cases {
+        let (before, after) = (Capture::load_at(story, &format!("http.{moment}.jsonl")), Capture::load(story));
         let mut codes =
-            codes_after(&[before, after.clone(), after], if number == "24b" { WRITES_DECLARED } else { "" });
+            codes_after(&[before, after.clone(), after], if story == "deleted-session" { WRITES_DECLARED } else { "" });
         codes.sort();
         codes.dedup();
-        assert_eq!(codes, expected, "{number}");
+        assert_eq!(codes, expected, "{story}");
     }
 }
 
 #[test]
 fn a_second_look_at_any_real_session_adds_nothing() {
     let home = Home::new();
-    for capture in Capture::all().into_iter().filter(|capture| !capture.name.starts_with("24b")) {
+    for capture in Capture::all().into_iter().filter(|capture| capture.name != "deleted-session") {
         let stub = capture.routes.serve();
         let record = || home.run(&["record", &capture.session, "--recheck", "--server", &stub.url()]).exits(0);
         record();
@@ -104,7 +102,7 @@ fn a_change_of_annotations_is_pointed_out_and_no_policy_silences_it() {
     assert!(note.starts_with(&format!("Entry {entry}: the annotations of inventory/get_stock changed")), "{note}");
     for (access, expected) in [("read", &["read-annotated-as-write"][..]), ("write", &["write-without-approval"])] {
         let policy = format!("[tools]\n{access} = ['inventory/get_stock']");
-        assert_eq!(support::codes(&support::verify(&bundle, &policy)), expected);
+        assert_eq!(support::found(&bundle, &policy), expected);
     }
 }
 
@@ -139,8 +137,11 @@ fn a_spec_that_changes_after_the_last_turn_casts_no_doubt_on_it() {
     let mut session = Session::new();
     session.tools.as_array_mut().unwrap().pop();
     session.turn([message("Go.")]).ungated("c1", "exec", json!({"command": "date"}), "{}").done();
-    let moment =
-        |session: &Session| Capture { session: SESSION.to_owned(), routes: session.routes(), ..Capture::load("01") };
+    let moment = |session: &Session| Capture {
+        session: SESSION.to_owned(),
+        routes: session.routes(),
+        ..Capture::load("plain-chat")
+    };
     let before = moment(&session);
     session.spec["mcp_servers"][0]["require_approval_for_tools"] = json!([]);
     assert_eq!(codes_after(&[before.clone(), moment(&session)], ""), [""; 0]);
@@ -226,7 +227,7 @@ fn only_a_whole_bundle_of_the_same_session_and_a_trusted_key_is_extended() {
 fn a_notice_of_an_unknown_sort_is_no_pass() {
     let mut entries = Session::new().turn([message("Go.")]).say("Done.").done().entries();
     entries.push((EntryKind::Notice, json!({"what": "something-new", "entries": []})));
-    assert_eq!(support::codes(&support::verify(&bundle_of(&entries), "")), ["notice-unknown"]);
+    assert_eq!(support::found(&bundle_of(&entries), ""), ["notice-unknown"]);
 }
 
 #[test]

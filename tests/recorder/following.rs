@@ -88,7 +88,7 @@ fn filters_choose_the_sessions() {
     site.run(&["record", "--all", "--follow", "--agent", "clark", "-o", "log"]).exits(2).says("clerk, idle");
     assert_eq!(all(&site, &["--agent", "idle"]).exits(0).stdout, "");
     all(&site, &["--since", "soon"]).exits(2).says("36h");
-    site.run(&["record", &ids[0], "--agent", "clerk"]).exits(2);
+    site.run(&["record", &ids[0], "--agent", "clerk"]).exits(2).says("--agent");
     site.run(&["record", "--all"]).exits(2).says("--output");
 }
 
@@ -101,7 +101,7 @@ fn nothing_that_was_not_verified_is_signed() {
     let (list, forged) = (site.text("log/SHA256SUMS"), site.text(&altered).replace("bolt", "volt"));
     site.home.write(&altered, &forged);
     site.home.write("log/planted.txt", "trust me");
-    std::fs::remove_file(site.home.path(&removed)).unwrap();
+    site.home.remove(&removed);
     site.delete(&ids[1]);
     [&ids[0], &ids[2]].into_iter().for_each(|id| site.ask(id, "set nut 2"));
 
@@ -131,7 +131,7 @@ fn the_folder_stays_sealed_through_a_decision_a_kill_and_a_bad_session() {
     site.run(&["verify", "log"]).exits(0);
 
     // What a kill between the list and its signature leaves.
-    std::fs::remove_file(site.home.path("log/SHA256SUMS.sig")).unwrap();
+    site.home.remove("log/SHA256SUMS.sig");
     drop(site.follow(&[]));
     let broken = sessions(&server, 2).remove(0);
     server.hook(move |_, request| request.target.contains(&broken).then(|| Response::error(403, "Not yours")));
@@ -236,7 +236,7 @@ fn a_gateways_own_404_is_a_deletion_only_if_the_list_agrees() {
     };
     for text in ["/", &session] {
         hide(text);
-        site.run(&["record", &session, "--extend", "-o", "log"]).exits(2);
+        site.run(&["record", &session, "--extend", "-o", "log"]).exits(2).says("404");
         site.run(&["verify", "log"]).exits(0);
     }
     server.forge().sessions.clear();

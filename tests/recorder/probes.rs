@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use proofmark::json::Digest;
-use proofmark::probe::{CONTENT_BYTES, ProbeReading, Probes};
+use proofmark::Digest;
+use proofmark::internals::probe::{CONTENT_BYTES, ProbeReading, Probes};
 use serde_json::json;
 
 use crate::recorder::site::GATED;

@@ -2,14 +2,14 @@
 
 use std::sync::LazyLock;
 
-use proofmark::bundle::EntryKind;
-use proofmark::checks::records::{Decision, Statement};
-use proofmark::policy::Policy;
-use proofmark::trust::SigningKey;
+use proofmark::internals::bundle::EntryKind;
+use proofmark::internals::checks::{Decision, Statement};
+use proofmark::{Policy, SigningKey};
 use serde_json::{Value, json};
 
-use crate::recorder::signatures::{bundle, session, statement, withhold};
+use crate::recorder::signatures::{bundle, session, statement};
 use crate::support::session::bundle_of;
+use crate::support::withhold::withhold_marked;
 use crate::support::{self, KEY};
 
 /// The last is a second key of Alice's.
@@ -30,7 +30,7 @@ fn by(who: usize, decision: Decision) -> Value {
 }
 
 fn found(bundle: &[u8], more: &str) -> String {
-    support::codes(&support::verify(bundle, &policy(more))).join(" ")
+    support::found(bundle, &policy(more)).join(" ")
 }
 
 #[test]
@@ -110,7 +110,7 @@ fn the_last_word_goes_by_when_it_was_signed_and_cannot_be_withheld() {
     assert_eq!(found(&late(1, &[word(Decision::Allow, -2), word(Decision::Deny, -2)]), ""), MISSING);
     let taken_back = late(1, &[word(Decision::Deny, -2), word(Decision::Allow, -5)]);
     assert_eq!(found(&taken_back, ""), OVERRIDDEN);
-    assert_eq!(found(&withhold(&taken_back, r#""decision":"deny""#), ""), MISSING);
+    assert_eq!(found(&withhold_marked(&taken_back, r#""decision":"deny""#), ""), MISSING);
     // Regret after the fact accuses nobody.
     assert_eq!(found(&late(1, &[word(Decision::Allow, -5), word(Decision::Deny, 5)]), ""), "");
 }

@@ -19,7 +19,10 @@ struct Released {
 impl Released {
     /// `log` is the folder, and `before` a copy of it. `both` has its key and this machine's.
     fn new() -> Self {
-        let (home, captures) = (Home::new(), ["02", "18c", "24c"].map(Capture::load));
+        let (home, captures) = (
+            Home::new(),
+            ["write-approved", "saved-agent-edited", "empty-session-and-session-list"].map(Capture::load),
+        );
         let stored = |name: &str| std::fs::read(project("tests/recorder/released").join(name)).unwrap();
         let bundles = captures.iter().map(|capture| format!("{}.jsonl", capture.session));
         for name in bundles.chain(["SHA256SUMS", "SHA256SUMS.sig"].map(String::from)) {
@@ -44,7 +47,7 @@ impl Released {
     }
 
     fn entries(&self, folder: &str, index: usize) -> String {
-        let text = String::from_utf8(self.home.read(&format!("{folder}/{}.jsonl", self.ids[index]))).unwrap();
+        let text = self.home.text(&format!("{folder}/{}.jsonl", self.ids[index]));
         text[..text.find(r#"{"seal""#).unwrap()].to_owned()
     }
 }

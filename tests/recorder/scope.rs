@@ -35,13 +35,13 @@ fn a_session_that_is_unread_or_behind_is_stated_until_it_is_recorded() {
     let (server, site, ids) = recorded(1);
     let late = sessions(&server, 1).remove(0);
     refuse_events_of(&server, &late);
-    all(&site, &[]).exits(2);
+    all(&site, &[]).exits(2).says("403");
     site.run(&["verify", "log"]).exits(3).says("session-unread").says(&late);
     assert!(!site.text("log/SCOPE").contains("10.1.2.3") && !site.text("log/SCOPE").contains("127.0.0.1"));
 
     site.ask(&ids[0], "set nut 2");
     refuse_events_of(&server, &ids[0]);
-    all(&site, &[]).exits(2);
+    all(&site, &[]).exits(2).says("403");
     assert_eq!(site.codes(&["log"]), ["session-behind"]);
     server.forge().hook = None;
     all(&site, &[]).exits(0);
@@ -53,7 +53,7 @@ fn a_session_that_was_deleted_unread_is_not_forgotten() {
     let (server, site, _) = recorded(1);
     let lost = sessions(&server, 1).remove(0);
     refuse_events_of(&server, &lost);
-    all(&site, &[]).exits(2);
+    all(&site, &[]).exits(2).says("403");
     site.delete(&lost);
     for _ in 0..2 {
         all(&site, &[]).exits(0);

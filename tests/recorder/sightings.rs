@@ -80,7 +80,7 @@ fn a_sighting_keeps_its_time_and_its_salts() {
     set_instructions(&server, "a");
     let first = clerk_session(&server, &site);
     all(&site, &[]).exits(0);
-    std::fs::remove_file(site.home.path("log/.proofmark/memory")).unwrap();
+    site.home.remove("log/.proofmark/memory");
     let second = clerk_session(&server, &site);
     all(&site, &[]).exits(0);
     let (earlier, later) = (agent_entries(&site, &first), agent_entries(&site, &second));

@@ -2,14 +2,14 @@
 
 use std::sync::LazyLock;
 
-use proofmark::bundle::EntryKind;
-use proofmark::checks::records::{Decision, Statement};
-use proofmark::json::Digest;
-use proofmark::policy::Policy;
-use proofmark::trust::{Purpose, SigningKey};
+use proofmark::internals::bundle::EntryKind;
+use proofmark::internals::checks::{Decision, Statement};
+use proofmark::internals::trust::Purpose;
+use proofmark::{Digest, Policy, SigningKey};
 use serde_json::{Value, json};
 
 use crate::support::session::{SESSION, Session, allow, bundle_of, message};
+use crate::support::withhold::withhold_marked;
 use crate::support::{self, KEY};
 
 static ALICE: LazyLock<SigningKey> = LazyLock::new(|| SigningKey::generate("unused").unwrap());
@@ -61,20 +61,7 @@ pub fn bundle(session: &Session, approvals: &[(usize, Value)]) -> Vec<u8> {
 }
 
 fn codes(branches: usize, approvals: &[(usize, Value)], policy: &str) -> Vec<&'static str> {
-    support::codes(&support::verify(&bundle(&session(branches), approvals), policy))
-}
-
-/// Withholds every part of the entries that have this text.
-pub fn withhold(bundle: &[u8], marker: &str) -> Vec<u8> {
-    let emptied = |line: &str| {
-        let mut value: Value = serde_json::from_str(line).unwrap();
-        value["open"].as_array_mut().unwrap().fill(Value::Null);
-        proofmark::json::canonical(&value).unwrap()
-    };
-    let whole = str::from_utf8(bundle).unwrap();
-    assert!(whole.contains(marker));
-    let lines = whole.lines().map(|line| if line.contains(marker) { emptied(line) } else { line.to_owned() } + "\n");
-    lines.collect::<String>().into()
+    support::found(&bundle(&session(branches), approvals), policy)
 }
 
 const MISSING: [&str; 1] = ["approver-signature-missing"];
@@ -162,8 +149,8 @@ fn the_policy_says_which_writes_need_a_signature() {
     assert_eq!(codes(0, &[], &policy("", "")), [""; 0]);
     let read =
         Session::new().turn([message("Go.")]).ungated("c1", "inventory/get_stock", json!({}), "1").done().bundle();
-    assert_eq!(support::codes(&support::verify(&read, &policy("", "tools = ['inventory/*']"))), [""; 0]);
-    assert_eq!(support::codes(&support::verify(&read, &policy("", "tools = ['inventory/get_stock']"))), MISSING);
+    assert_eq!(support::found(&read, &policy("", "tools = ['inventory/*']")), [""; 0]);
+    assert_eq!(support::found(&read, &policy("", "tools = ['inventory/get_stock']")), MISSING);
     for table in
         ["[approvers]", "[approvers]\nkeys = []", "[approvers]\nkeys = ['alice']", "[approvers]\ntools = ['a/b']"]
     {
@@ -175,7 +162,7 @@ fn the_policy_says_which_writes_need_a_signature() {
 fn withholding_what_was_signed_is_no_pass() {
     let whole = bundle(&session(1), &[(1, signed(statement()))]);
     for marker in [r#""kind":"approval""#, r#""kind":"probe""#, r#""finish_reason":"tool_calls""#] {
-        assert_eq!(support::codes(&support::verify(&withhold(&whole, marker), &policy("", ""))), MISSING, "{marker}");
+        assert_eq!(support::found(&withhold_marked(&whole, marker), &policy("", "")), MISSING, "{marker}");
     }
 }
 
@@ -183,8 +170,8 @@ fn withholding_what_was_signed_is_no_pass() {
 fn withholding_an_approvers_last_word_is_no_pass() {
     let (allowed, denied) = (signed(statement()), signed(Statement { decision: Decision::Deny, ..statement() }));
     let without_denial = |approvals: &[(usize, Value)]| {
-        let redacted = withhold(&bundle(&session(1), approvals), r#""decision":"deny""#);
-        support::codes(&support::verify(&redacted, &policy("", "")))
+        let redacted = withhold_marked(&bundle(&session(1), approvals), r#""decision":"deny""#);
+        support::found(&redacted, &policy("", ""))
     };
     assert_eq!(without_denial(&[(1, allowed.clone()), (1, denied.clone())]), MISSING);
     assert_eq!(without_denial(&[(1, denied.clone()), (1, allowed.clone())]), [""; 0]);
@@ -196,7 +183,7 @@ fn only_a_verified_signature_is_said_to_be_there() {
     let notes = |bundle: &[u8]| support::verify(bundle, "").judgement.notes().concat();
     let sound = bundle(&session(1), &[(1, signed(statement()))]);
     assert!(notes(&sound).contains("are signed") && !notes(&sound).contains("withheld"));
-    let redacted = notes(&withhold(&sound, r#""kind":"approval""#));
+    let redacted = notes(&withhold_marked(&sound, r#""kind":"approval""#));
     assert!(!redacted.contains("are signed") && redacted.contains("were not checked"), "{redacted}");
     assert!(!notes(&bundle(&session(1), &[(1, json!({"statement": statement()}))])).contains("are signed"));
 }
@@ -208,7 +195,7 @@ fn ssh_keygen_verifies_a_signed_decision() {
     home.write("signers", format!("alice {}\n", ALICE.public_line().unwrap()));
     home.write("decision.sig", approval["signature"].as_str().unwrap());
     let arguments = ["-Y", "verify", "-f", "signers", "-I", "alice", "-n", "proofmark-approval", "-s", "decision.sig"];
-    let statement = proofmark::json::canonical(&approval["statement"]).unwrap();
+    let statement = proofmark::internals::json::canonical(&approval["statement"]).unwrap();
     support::home::Ran::with_input(&mut home.program("ssh-keygen", &arguments), statement.as_bytes()).exits(0);
 }
 
@@ -219,8 +206,8 @@ fn a_missing_signature_is_explained() {
     let cases = [
         (bundle(&session(1), &[]), "and has none"),
         (bundle(&session(1), &[(1, json!(statement().sign(&KEY).unwrap()))]), "not among the trusted"),
-        (withhold(&sound, r#""kind":"approval""#), "those in the bundle are withheld"),
-        (withhold(&sound, r#""kind":"probe""#), "its prior state"),
+        (withhold_marked(&sound, r#""kind":"approval""#), "those in the bundle are withheld"),
+        (withhold_marked(&sound, r#""kind":"probe""#), "its prior state"),
     ];
     for (bundle, words) in cases {
         assert!(why(&bundle).contains(words), "{}", why(&bundle));
@@ -232,7 +219,7 @@ fn a_statement_from_a_later_release_is_unproven_and_may_be_the_last_word() {
     let with = |member: &str, value: Value| {
         let mut later = json!(statement());
         later[member] = value;
-        let text = proofmark::json::canonical(&later).unwrap();
+        let text = proofmark::internals::json::canonical(&later).unwrap();
         json!({"statement": later, "signature": ALICE.sign(Purpose::Approval, text.as_bytes()).unwrap()})
     };
     let unknown = "approver-statement-unknown";

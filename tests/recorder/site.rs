@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use crate::recorder::world::World;
 use crate::support::home::{Home, Ran};
+use crate::support::results;
 
 pub const GATED: [&str; 2] = ["@write", "@destructive"];
 
@@ -24,7 +25,7 @@ pub struct Site {
 impl Site {
     /// Registers the world's model and connector with the server.
     pub fn at(address: &str, world: World) -> Self {
-        let builder = proofmark::trueforge::http_client(&address.parse().unwrap()).pool_max_idle_per_host(0);
+        let builder = proofmark::internals::trueforge::http_client(&address.parse().unwrap()).pool_max_idle_per_host(0);
         let site = Self {
             home: Home::new(),
             world,
@@ -94,11 +95,9 @@ impl Site {
 
     /// The codes that `verify` finds, with these further arguments.
     pub fn codes(&self, args: &[&str]) -> Vec<String> {
-        let report = self.run(&[&["verify", "--format", "json"], args].concat()).json();
-        let results = report["results"].as_array().unwrap();
-        assert!(results.iter().all(|result| result["verdict"] != "error"), "{report:#}");
-        let findings = results.iter().flat_map(|result| result["findings"].as_array().unwrap());
-        let mut codes: Vec<_> = findings.map(|finding| finding["code"].as_str().unwrap().to_owned()).collect();
+        let ran = self.run(&[&["verify", "--format", "json"], args].concat());
+        assert!(results(&ran.json()).iter().all(|result| result["verdict"] != "error"), "{}", ran.stdout);
+        let mut codes = ran.codes();
         codes.sort();
         codes
     }

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use proofmark::trueforge::stream::Subscription;
+use proofmark::internals::trueforge::Subscription;
 use serde_json::{Value, json};
 
 use crate::recorder::site::until;
@@ -37,7 +37,7 @@ fn confirms(capture: &Capture, stored: Routes, sse: &str, share: usize) -> bool 
 #[test]
 fn every_real_stream_is_borne_out_by_its_stored_turn() {
     let mut streams = 0;
-    for capture in Capture::all().into_iter().filter(|capture| !capture.name.starts_with("24b")) {
+    for capture in Capture::all().into_iter().filter(|capture| capture.name != "deleted-session") {
         let paths = capture.folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
         for path in paths.filter(|path| path.to_string_lossy().ends_with(".create.sse")) {
             assert!(
@@ -52,7 +52,7 @@ fn every_real_stream_is_borne_out_by_its_stored_turn() {
 
 #[test]
 fn a_dropped_stream_is_resumed_with_no_gap_or_repeat() {
-    let capture = Capture::load("05a");
+    let capture = Capture::load("write-not-gated-by-policy");
     let sse = std::fs::read_to_string(capture.folder.join("turn-01.create.sse")).unwrap();
     assert!(confirms(&capture, capture.routes.clone(), &sse, 4));
     assert!(!confirms(&capture, capture.edited(r#"\"sku\""#, r#"\"skew\""#).routes, &sse, 4));

@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use crate::server::{BUNDLE, home, recording};
 use crate::support::captures::Capture;
-use crate::support::home::Ran;
+use crate::support::home::{Ran, words};
 use crate::support::http::{Response, Stub};
 
 #[test]
 fn each_credential_reaches_the_server_and_nothing_else() {
-    let capture = Capture::load("02");
+    let capture = Capture::load("write-approved");
     let basic = "Basic bWU6czNjckB0";
     let cases: [(&str, &[(&str, &str)], _); 6] = [
         ("", &[("TRUEFORGE_TOKEN", "s3cr3t\r\n")], [Some("Bearer s3cr3t"), None]),
@@ -39,14 +39,14 @@ fn each_credential_reaches_the_server_and_nothing_else() {
         };
         let (accepted, refused) =
             (run("/agents/forge/").exits(0), run("").exits(2).says("401").says("TRUEFORGE_TOKEN"));
-        let everything = format!("{accepted:?}{refused:?}{}", String::from_utf8(home.read(BUNDLE)).unwrap());
+        let everything = format!("{accepted:?}{refused:?}{}", home.text(BUNDLE));
         assert!(!everything.contains("s3cr") && !everything.contains("bWU6"), "{refused:?}");
     }
 }
 
 #[test]
 fn neither_a_redirect_nor_a_proxy_takes_credentials_elsewhere() {
-    let (capture, home) = (Capture::load("02"), home());
+    let (capture, home) = (Capture::load("write-approved"), home());
     let visits = Arc::new(AtomicUsize::new(0));
     let counter = visits.clone();
     let elsewhere = Stub::start(move |_| Response::error(500, &counter.fetch_add(1, SeqCst).to_string()));
@@ -62,7 +62,7 @@ fn neither_a_redirect_nor_a_proxy_takes_credentials_elsewhere() {
 #[test]
 #[ignore = "needs IPv6 on loopback"]
 fn localhost_may_answer_on_ipv6_alone() {
-    let (capture, home) = (Capture::load("02"), home());
+    let (capture, home) = (Capture::load("write-approved"), home());
     let routes = capture.routes.clone();
     let server = Stub::start_on("[::1]:0", move |request| routes.answer(&request.target));
     Ran::of(&mut recording(&home, &capture, &format!("http://localhost:{}", server.address.port()))).exits(0);
@@ -71,11 +71,11 @@ fn localhost_may_answer_on_ipv6_alone() {
 #[test]
 #[ignore = "needs openssl and socat"]
 fn tls_is_verified() {
-    let (capture, home) = (Capture::load("02"), home());
+    let (capture, home) = (Capture::load("write-approved"), home());
     let server = capture.routes.serve();
     let make = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost -keyout tls.key -out tls.pem \
                 -addext subjectAltName=DNS:localhost -addext basicConstraints=CA:FALSE";
-    Ran::of(&mut home.program("openssl", &make.split_whitespace().collect::<Vec<_>>())).exits(0);
+    Ran::of(&mut home.program("openssl", &words(make))).exits(0);
     let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
     let listen = format!("OPENSSL-LISTEN:{port},bind=127.0.0.1,fork,reuseaddr,cert=tls.pem,key=tls.key,verify=0");
     let mut front =
@@ -95,7 +95,7 @@ fn tls_is_verified() {
 
 #[test]
 fn requests_overlap_within_a_bound() {
-    let (capture, home) = (Capture::load("20"), home());
+    let (capture, home) = (Capture::load("long-session"), home());
     let (routes, load) = (capture.routes.clone(), Arc::new(Mutex::new((0, 0))));
     let gauge = load.clone();
     let server = Stub::start(move |request| {
@@ -120,7 +120,7 @@ fn the_version_comes_from_health_or_from_the_api_description() {
         ("/healthz", r#"{"status":"ok","version":"0.185.1"}"#),
         ("/api/v1/openapi.json", r#"{"info":{"version":"0.185.1"}}"#),
     ] {
-        let mut capture = Capture::load("01");
+        let mut capture = Capture::load("plain-chat");
         capture.routes.0.insert(path.to_owned(), (200, body.to_owned()));
         Ran::of(&mut recording(&home, &capture, &capture.routes.serve().url())).exits(0);
         home.run(&["verify", BUNDLE]).exits(0).says("TrueForge 0.185.1");
@@ -129,7 +129,7 @@ fn the_version_comes_from_health_or_from_the_api_description() {
 
 #[test]
 fn bundles_are_named_after_their_sessions_and_never_replaced_unasked() {
-    let (first, second, home) = (Capture::load("01"), Capture::load("02"), home());
+    let (first, second, home) = (Capture::load("plain-chat"), Capture::load("write-approved"), home());
     let mut routes = first.routes.clone();
     routes.0.extend(second.routes.0.clone());
     let server = routes.serve();

@@ -17,7 +17,7 @@ const EARLIER: &[u8] = b"an earlier bundle";
 
 /// Serves capture 02, but lets `fault` answer for its events. It is told how often it has been asked.
 fn faulty(fault: impl Fn(usize) -> Option<Response> + Send + Sync + 'static) -> (Capture, Stub) {
-    let capture = Capture::load("02");
+    let capture = Capture::load("write-approved");
     let (routes, asked) = (capture.routes.clone(), AtomicUsize::new(0));
     let server = Stub::start(move |request| {
         let instead = request.target.contains("/events").then(|| fault(asked.fetch_add(1, SeqCst)));
@@ -119,7 +119,7 @@ fn a_kill_leaves_nothing_behind() {
 #[test]
 #[cfg(unix)]
 fn a_disk_that_fills_at_any_point_damages_nothing() {
-    let (capture, home) = (Capture::load("20"), home());
+    let (capture, home) = (Capture::load("long-session"), home());
     let server = capture.routes.serve();
     Ran::of(&mut recording(&home, &capture, &server.url())).exits(0);
     let earlier = home.read(BUNDLE);
@@ -176,7 +176,7 @@ fn pages_that_overlap_or_run_backwards_give_the_same_record() {
 
 #[test]
 fn a_connector_that_is_down_leaves_its_tools_undeclared() {
-    let (mut capture, home) = (Capture::load("02"), home());
+    let (mut capture, home) = (Capture::load("write-approved"), home());
     capture.routes.0.remove("/api/v1/mcp-servers/inventory/tools");
     Ran::of(&mut recording(&home, &capture, &capture.routes.serve().url()))
         .exits(0)
@@ -191,8 +191,8 @@ fn retry_after_may_be_a_date_by_the_servers_own_clock() {
         Response::bytes(format!("HTTP/1.1 429 Slow down\r\n{dates}\r\ncontent-length: 0\r\n\r\n"))
     };
     // One that is too far off is not waited for, where no date at all would be tried again.
-    for (until, code) in [("08:49:38", 0), ("09:49:38", 2)] {
+    for (until, code, words) in [("08:49:38", 0, BUNDLE), ("09:49:38", 2, "429")] {
         let (capture, server) = faulty(move |asked| (asked == 0).then(|| slow_down(until)));
-        Ran::of(&mut recording(&home(), &capture, &server.url())).exits(code);
+        Ran::of(&mut recording(&home(), &capture, &server.url())).exits(code).says(words);
     }
 }

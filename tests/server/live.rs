@@ -1,9 +1,6 @@
 //! `verify --live`.
 
-use proofmark::checks::origin::{Anchor, Origin};
-use proofmark::finding::{Check, Verdict};
-use proofmark::trust::{SigningKey, Trust};
-use proofmark::verify::{Outcome, Terms};
+use proofmark::{Anchor, Check, Origin, Outcome, SigningKey, Terms, Trust, Verdict};
 use serde_json::json;
 
 use crate::server::{BUNDLE, home};
@@ -56,7 +53,7 @@ fn a_change_on_either_side_fails() {
 
 #[test]
 fn the_altered_field_is_named() {
-    let capture = Capture::load("02");
+    let capture = Capture::load("write-approved");
     let outcome =
         against(&capture.edited(r#"\"quantity\": 55"#, r#"\"quantity\": 56"#).routes, &capture.bundle(), trusted());
     assert_eq!(
@@ -70,16 +67,19 @@ fn growth_is_unproven() {
     let mut longer = approved();
     longer.turn_after(Some(0), [message("More.")]).done();
     assert_eq!(codes(&against(&longer.routes(), &approved().bundle(), trusted())), ["live-grown"]);
-    for (number, earlier) in [("22", "http.while-running.jsonl"), ("18a", "http.before-change.jsonl")] {
-        let outcome = against(&Capture::load(number).routes, &Capture::load_at(number, earlier).bundle(), trusted());
-        assert_eq!(outcome.judgement.checks()[&Check::Live], Verdict::Unproven, "{number}");
+    for (story, earlier) in [
+        ("sse-subscribe-and-resume", "http.while-running.jsonl"),
+        ("policy-loosened-by-patch", "http.before-change.jsonl"),
+    ] {
+        let outcome = against(&Capture::load(story).routes, &Capture::load_at(story, earlier).bundle(), trusted());
+        assert_eq!(outcome.judgement.checks()[&Check::Live], Verdict::Unproven, "{story}");
         assert!(codes(&outcome).contains(&"live-grown"));
     }
 }
 
 #[test]
 fn the_model_that_an_upgrade_adds_is_no_tampering() {
-    let capture = Capture::load("02");
+    let capture = Capture::load("write-approved");
     let upgraded = |name: &str| {
         capture.edited(r#""type":"model.message""#, &format!(r#""model":{{"name":"{name}"}},"type":"model.message""#))
     };
@@ -90,7 +90,7 @@ fn the_model_that_an_upgrade_adds_is_no_tampering() {
 
 #[test]
 fn a_spec_or_a_tool_list_may_change_afterwards() {
-    let recorded = Capture::load("02");
+    let recorded = Capture::load("write-approved");
     let patched = recorded
         .edited(r#"["@write","@destructive"]"#, "[]")
         .edited(r#""readOnlyHint":true"#, r#""readOnlyHint":false"#);
@@ -112,7 +112,7 @@ fn a_match_stands_in_for_a_seal_but_not_for_a_given_trust() {
 
 #[test]
 fn on_a_match_alone_the_bundles_own_tool_list_counts_for_nothing() {
-    let real = Capture::load("05a");
+    let real = Capture::load("write-not-gated-by-policy");
     let doctored = real.edited(r#""readOnlyHint":false"#, r#""readOnlyHint":true"#).bundle();
     assert_eq!(support::verify(&doctored, "").verdict(), Verdict::Pass);
     assert_eq!(codes(&against(&real.routes, &doctored, Anchor::default())), ["write-without-approval"]);
@@ -120,7 +120,7 @@ fn on_a_match_alone_the_bundles_own_tool_list_counts_for_nothing() {
 
 #[test]
 fn going_live_drops_nothing_that_the_bundle_shows() {
-    let real = Capture::load("05a");
+    let real = Capture::load("write-not-gated-by-policy");
     let relabelled = real.edited(r#""readOnlyHint":false"#, r#""readOnlyHint":true"#);
     assert_eq!(codes(&against(&relabelled.routes, &real.bundle(), Anchor::default())), ["write-without-approval"]);
     let on_both = against(&real.routes, &real.bundle(), Anchor::default());
@@ -132,8 +132,8 @@ fn a_server_that_cannot_be_asked_is_an_error_and_hides_no_fail() {
     let home = home();
     let not_trueforge = Stub::start(|_| Response::Json(404, "<html>Not found</html>".to_owned()));
     let closed = format!("http://{}", std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap());
-    for (number, code) in [("02", 2), ("05a", 1)] {
-        home.write(BUNDLE, Capture::load(number).bundle());
+    for (story, code) in [("write-approved", 2), ("write-not-gated-by-policy", 1)] {
+        home.write(BUNDLE, Capture::load(story).bundle());
         for (server, words) in [(&closed, "cannot reach"), (&not_trueforge.url(), "404")] {
             home.run(&["verify", BUNDLE, "--allow-unsigned", "--live", "--server", server]).exits(code).says(words);
         }

@@ -1,9 +1,9 @@
 //! When a sandbox command could have called a write unseen.
 
-use proofmark::bundle::EntryKind;
+use proofmark::internals::bundle::EntryKind;
 use serde_json::{Value, json};
 
-use crate::sessions::{GET, PASS, SET, found, started};
+use crate::sessions::{GET, PASS, SET, found};
 use crate::support::session::{Session, bundle_of, message};
 use crate::support::{codes, verify};
 
@@ -11,7 +11,7 @@ const DOUBT: [&str; 1] = ["exec-may-have-written"];
 
 /// Every tool that is not a read is gated.
 fn guarded() -> Session {
-    let mut session = started();
+    let mut session = Session::started();
     session.spec["mcp_servers"][0]["require_approval_for_tools"] = json!(["@write", "@destructive", "append_note"]);
     session.ungated("1", GET, json!({}), "ok").ungated("2", "exec", json!({"command": "ls"}), "{}");
     session
@@ -32,7 +32,7 @@ fn exec_passes_only_where_it_could_reach_no_write() {
     assert_eq!(with_selectors("disable_tools", json!(["append_note"]), json!(["@write"])), DOUBT);
     assert_eq!(with_selectors("disable_tools", json!(["append_note"]), json!(["@destructive"])), DOUBT);
     assert_eq!(with_selectors("enable_tools", Value::Null, Value::Null), DOUBT);
-    let mut alone = started();
+    let mut alone = Session::started();
     alone.spec["mcp_servers"] = json!([]);
     assert_eq!(found(alone.ungated("1", "exec", json!({}), "{}").done(), ""), PASS);
 }
@@ -70,7 +70,7 @@ fn under_a_doubtful_spec_readings_must_cover_every_connector_there_could_be() {
     let policy = |changed_by| {
         format!("[[state]]\nhash = {{ tool = 'inventory/state_hash', at = '' }}\nchanged_by = [{changed_by}]")
     };
-    let mut session = started();
+    let mut session = Session::started();
     session.event(json!({"type": "mcp.initialize", "mcp_servers": [{"name": "removed"}]}));
     session.ungated("1", "inventory/state_hash", json!({}), "a").ungated("2", "exec", json!({"command": "ls"}), "{}");
     session.ungated("3", "inventory/state_hash", json!({}), "a").done();
@@ -94,7 +94,7 @@ fn advised(session: &Session, policy: &str) -> Vec<String> {
 #[test]
 fn each_line_that_the_advice_prints_settles_the_doubt() {
     let ran = |commands: &[Value]| {
-        let mut session = started();
+        let mut session = Session::started();
         commands.iter().for_each(|command| _ = session.ungated("x", "exec", command.clone(), "{}"));
         session.done().clone()
     };
@@ -126,7 +126,7 @@ fn a_policy_cannot_call_an_open_write_a_read() {
 #[test]
 fn an_empty_list_of_tools_clears_nothing_and_a_gate_on_all_needs_none() {
     for tools in [json!([]), Value::Null] {
-        let mut session = started();
+        let mut session = Session::started();
         session.tools = tools;
         assert_eq!(found(session.ungated("1", "exec", json!({}), "{}").done(), ""), DOUBT);
         session.spec["mcp_servers"][0]["require_approval_for_tools"] = json!(["@all"]);

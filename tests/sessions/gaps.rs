@@ -1,15 +1,15 @@
 //! Completeness: whatever is missing or contradictory is unproven, and accuses nobody.
 
-use proofmark::bundle::EntryKind;
+use proofmark::internals::bundle::EntryKind;
 use serde_json::{Value, json};
 
-use crate::sessions::{GET, PASS, SET, found, started};
+use crate::sessions::{GET, PASS, SET, found};
 use crate::support::session::{Session, bundle_of, message, tool_call};
 use crate::support::{codes, verify};
 
 /// Turn 0 has created, call, request, done; turn 1 has created, response, done.
 fn approved() -> Session {
-    let mut session = started();
+    let mut session = Session::started();
     session.approved("1", SET, json!({}), "ok").done();
     session
 }
@@ -51,24 +51,30 @@ fn each_gap_is_found() {
 #[test]
 fn a_dropped_response_or_a_shared_id_hides_no_write() {
     assert_eq!(
-        found(started().call("1", SET, json!({})).say("Done.").done(), ""),
+        found(Session::started().call("1", SET, json!({})).say("Done.").done(), ""),
         ["events-missing", "write-may-have-run"]
     );
     assert_eq!(
-        found(started().call("1", SET, json!({})).ungated("1", GET, json!({}), "ok").done(), ""),
+        found(Session::started().call("1", SET, json!({})).ungated("1", GET, json!({}), "ok").done(), ""),
         ["events-missing", "write-may-have-run"]
     );
     let both = [tool_call("1", SET, &json!({})), tool_call("1", GET, &json!({}))];
     assert_eq!(
-        found(started().calls(both).respond("1", "ok").respond("1", "ok").done(), ""),
+        found(Session::started().calls(both).respond("1", "ok").respond("1", "ok").done(), ""),
         ["events-inconsistent", "write-may-have-run"]
     );
-    assert_eq!(found(started().call("1", SET, json!({})).done(), ""), ["events-missing", "write-may-have-run"]);
+    assert_eq!(
+        found(Session::started().call("1", SET, json!({})).done(), ""),
+        ["events-missing", "write-may-have-run"]
+    );
 }
 
 #[test]
 fn an_unfinished_turn_does_not_soften_a_violation() {
-    assert_eq!(found(started().ungated("1", SET, json!({}), "ok"), ""), ["turn-unfinished", "write-without-approval"]);
+    assert_eq!(
+        found(Session::started().ungated("1", SET, json!({}), "ok"), ""),
+        ["turn-unfinished", "write-without-approval"]
+    );
 }
 
 #[test]
@@ -82,7 +88,7 @@ fn a_turn_may_be_recorded_in_two_sittings() {
 
 #[test]
 fn a_session_built_to_exhaust_the_walk_is_unproven() {
-    let mut session = started();
+    let mut session = Session::started();
     session
         .calls((0..1500).map(|id| tool_call(&id.to_string(), GET, &json!({}))).collect::<Vec<_>>())
         .request("0")

@@ -5,16 +5,15 @@ use std::collections::BTreeMap;
 use std::fmt::Debug;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use proofmark::bundle::{self, Class, EntryKind};
-use proofmark::finding::{Check, Verdict};
-use proofmark::import;
-use proofmark::verify::{Approval, Outcome, WriteFate};
+use proofmark::internals::bundle::{self, Class, EntryKind};
+use proofmark::internals::import;
+use proofmark::{Approval, Check, Outcome, Verdict, WriteFate};
 use rayon::prelude::*;
 use serde_json::Value;
 
 use crate::sessions::simulator::{Authority, Damage, Played, Truth, damaged_log, play};
-use crate::sessions::withholding;
 use crate::support;
+use crate::support::withhold::withhold;
 
 /// A log has no annotations, so the policy says what each tool does.
 pub const TOOLS: &str = "[tools]\nread = ['inventory/get_stock', 'inventory/state_hash', 'inventory/export_state']\nwrite = ['inventory/*']\n";
@@ -117,7 +116,7 @@ fn withholding_never_lifts_a_verdict_to_a_pass_or_makes_a_fail() {
         let classes =
             [None, Some(Class::Results), Some(Class::Instructions), Some(Class::Arguments), Some(Class::Other)];
         let (class, bundle) = (classes[(seed % 5) as usize], played.bundle());
-        let redacted = withholding(&bundle, |own| class.is_none_or(|class| class == own));
+        let redacted = withhold(&bundle, |_, _, own| class.is_none_or(|class| class == own));
         let terms = support::terms(&policy_for(seed).0);
         let [whole, part] = [&bundle, &redacted].map(|bundle| support::verify_on(&terms, bundle));
         let verdicts = (whole.verdict(), part.verdict());

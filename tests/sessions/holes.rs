@@ -1,12 +1,10 @@
 //! Saved logs with something missing: what a gap excuses, and what can still be said of a write.
 
-use proofmark::Status;
-use proofmark::finding::Check;
-use proofmark::import;
-use proofmark::verify::{Approval, Outcome, WriteFate};
+use proofmark::internals::import;
+use proofmark::{Approval, Check, Outcome, Status, WriteFate};
 use serde_json::{Value, json};
 
-use crate::sessions::{GET, SET, started, update};
+use crate::sessions::{GET, SET, update};
 use crate::support::session::{Session, allow, decision, denial, message, tool_call};
 use crate::support::{KEY, codes, verify};
 
@@ -26,7 +24,7 @@ fn on_approvals(outcome: &Outcome) -> Vec<&'static str> {
 
 #[test]
 fn a_gap_elsewhere_excuses_nothing() {
-    let mut session = started();
+    let mut session = Session::started();
     session.ungated("r", GET, json!({}), "1").ungated("w", SET, json!({}), "ok").done();
     session.turn([message("More.")]).done().turn([message("More.")]).ungated("s", GET, json!({}), "1").done();
     // The start, another call, and the whole of a later turn.
@@ -41,7 +39,7 @@ fn a_gap_elsewhere_excuses_nothing() {
 
 #[test]
 fn a_lost_decision_is_no_accusation() {
-    let (mut next_turn, mut in_turn) = (started(), started());
+    let (mut next_turn, mut in_turn) = (Session::started(), Session::started());
     next_turn.approved("w", SET, json!({}), "ok").done();
     in_turn.call("w", SET, json!({})).request("w").event(update("paused"));
     in_turn.event(allow("w")).event(update("running")).respond("w", "ok").done();
@@ -60,20 +58,20 @@ fn a_lost_decision_is_no_accusation() {
 
 #[test]
 fn a_log_that_ends_while_waiting_does_not_say_how_that_ended() {
-    let mut session = started();
+    let mut session = Session::started();
     session.call("w", SET, json!({})).request("w").done();
     let outcome = logged(&session, "", |_| {});
     assert_eq!((outcome.writes[0].approval, outcome.writes[0].fate), (Approval::Unknown, WriteFate::MayHaveRun));
     assert_eq!(on_approvals(&outcome), [""; 0]);
     // An ungated neighbour runs whatever the decision is.
-    let mut session = started();
+    let mut session = Session::started();
     session.calls([("w", SET), ("d", "inventory/delete_item")].map(|(id, tool)| tool_call(id, tool, &json!({}))));
     assert_eq!(on_approvals(&logged(session.request("w").done(), "", |_| {})), ["write-may-have-run"]);
 }
 
 #[test]
 fn approvals_are_not_said_to_pass_where_a_call_is_missing() {
-    let mut session = started();
+    let mut session = Session::started();
     session.ungated("w", SET, json!({}), "ok").done();
     let outcome = logged(&session, "", |events| _ = events.remove(1));
     assert!(codes(&outcome).contains(&"events-missing") && outcome.writes.is_empty());
@@ -82,7 +80,7 @@ fn approvals_are_not_said_to_pass_where_a_call_is_missing() {
 
 #[test]
 fn a_log_that_ends_on_a_question_is_not_over() {
-    let mut session = started();
+    let mut session = Session::started();
     session.call("q", "ask_user_question", json!({}));
     session.event(json!({"type": "tool.response_required", "tool_calls": [{"id": "q"}]})).done();
     let outcome = logged(&session, &format!("[[sequence]]\nsteps = [{{ tool = '{GET}' }}]"), |_| {});
@@ -91,7 +89,7 @@ fn a_log_that_ends_on_a_question_is_not_over() {
 
 #[test]
 fn a_pause_that_a_standing_approval_ended_excuses_no_neighbour() {
-    let mut session = started();
+    let mut session = Session::started();
     let policy = json!({"server_name": "inventory", "name": "set_stock", "policy": {"type": "allow_session"}});
     session.calls([("w", SET), ("d", "inventory/delete_item")].map(|(id, tool)| tool_call(id, tool, &json!({}))));
     session
@@ -109,7 +107,7 @@ fn drop_inputs(events: &mut [Value]) {
 #[test]
 fn a_denial_still_covers_its_id_when_a_log_loses_what_followed_it_or_the_denial_itself() {
     let denied = || {
-        let mut session = started();
+        let mut session = Session::started();
         session.call("w", SET, json!({})).request("w").event(update("paused"));
         session.event(decision("main", "w", "deny")).event(update("running"));
         session
@@ -138,7 +136,7 @@ fn a_denial_still_covers_its_id_when_a_log_loses_what_followed_it_or_the_denial_
 #[test]
 fn a_reply_is_not_given_to_one_of_two_calls_when_a_log_loses_its_branches() {
     for (second, fates) in [("w", [WriteFate::MayHaveRun; 2]), ("x", [WriteFate::Ran, WriteFate::MayHaveRun])] {
-        let mut session = started();
+        let mut session = Session::started();
         session.call("w", SET, json!({})).request("w").done();
         session.turn([message("Instead.")]).call(second, SET, json!({})).request(second).done();
         session.turn_after(Some(0), vec![allow("w")]).respond("w", "ok").done();
@@ -149,7 +147,7 @@ fn a_reply_is_not_given_to_one_of_two_calls_when_a_log_loses_its_branches() {
 
 #[test]
 fn resuming_one_call_does_not_excuse_another_that_imitates_a_denial() {
-    let mut session = started();
+    let mut session = Session::started();
     session.call("r", GET, json!({})).end("error");
     session.turn([]).respond("r", "1").ungated("w", SET, json!({}), &denial()).done();
     assert_eq!(on_approvals(&logged(&session, "", |_| {})), ["write-without-approval"]);
@@ -157,7 +155,7 @@ fn resuming_one_call_does_not_excuse_another_that_imitates_a_denial() {
 
 #[test]
 fn a_log_that_lost_an_unanswered_call_without_trace_is_unproven() {
-    let mut session = started();
+    let mut session = Session::started();
     session.call("w", SET, json!({})).end("error");
     let outcome = logged(&session, "", |events| events.retain(|event| event["type"] != "model.message"));
     assert_eq!(codes(&outcome), ["log-may-be-partial"]);

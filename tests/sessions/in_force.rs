@@ -1,11 +1,13 @@
 //! Which recorded spec counts for a turn.
 
 use jiff::{SignedDuration, Timestamp};
-use proofmark::bundle::{Draft, EntryKind, Header, MadeBy, Writer};
+use proofmark::MadeBy;
+use proofmark::internals::bundle::{Draft, EntryKind, Header, Writer};
 use serde_json::{Value, json};
 
-use crate::sessions::{PASS, SET, bundle_from, started, update, withholding};
-use crate::support::session::{SESSION, Session, allow, message};
+use crate::sessions::{PASS, SET, update};
+use crate::support::session::{SESSION, Session, allow, bundle_from, message};
+use crate::support::withhold::withhold_all;
 use crate::support::{KEY, codes, verify};
 
 const PIN: &str = "[agent]\ninstructions = 'Keep the stock right.'";
@@ -17,7 +19,7 @@ type Entries = Vec<(EntryKind, Value, Option<Timestamp>)>;
 
 /// A command, under a spec that gates everything.
 fn guarded() -> Session {
-    let mut session = started();
+    let mut session = Session::started();
     session.spec["mcp_servers"][0]["require_approval_for_tools"] = json!(["@all"]);
     session.ungated("x", "exec", json!({"command": "ls"}), "{}");
     session
@@ -82,7 +84,7 @@ fn what_an_upgrade_adds_to_a_spec_is_no_edit() {
 fn withholding_cannot_hide_an_edit() {
     let entries = saved(&[(0, "Old."), (9, "New.")]);
     let accepted = "[[accept]]\ncode = 'exec-may-have-written'\nreason = 'Read.'";
-    let outcome = verify(&withholding(&bundle_from(None, &entries), |_| true), accepted);
+    let outcome = verify(&withhold_all(&bundle_from(None, &entries)), accepted);
     assert_eq!((outcome.verdict().name(), codes(&outcome)), ("unproven", DOUBT.to_vec()));
 
     // Two entries with the same salts show that they hold the same spec without showing it.
@@ -91,7 +93,7 @@ fn withholding_cannot_hide_an_edit() {
     let drafts: Vec<_> = entries.iter().map(|(kind, value, seen)| Draft::of(*kind, value, *seen).unwrap()).collect();
     drafts.iter().chain([&drafts[1]]).for_each(|draft| _ = writer.push(draft).unwrap());
     let bundle = writer.seal(&KEY, Timestamp::now()).unwrap();
-    assert_eq!(codes(&verify(&withholding(&bundle, |_| true), "")), PASS);
+    assert_eq!(codes(&verify(&withhold_all(&bundle), "")), PASS);
 }
 
 #[test]
@@ -148,7 +150,7 @@ fn a_pause_hides_an_edit_from_the_commands_before_it() {
     let mut before = guarded();
     pause(&mut before);
     assert_eq!(judged(LATE, &updated(before.done(), 0), ""), DOUBT);
-    let mut after = started();
+    let mut after = Session::started();
     after.spec = before.spec;
     pause(&mut after);
     after.ungated("x", "exec", json!({}), "{}").done();

@@ -2,10 +2,10 @@
 //! decisions and standing approvals are events.
 
 use jiff::SignedDuration;
-use proofmark::verify::{Approval, WriteFate};
+use proofmark::{Approval, WriteFate};
 use serde_json::{Value, json};
 
-use crate::sessions::{PASS, SET, found, started, update};
+use crate::sessions::{PASS, SET, found, update};
 use crate::support::session::{Session, allow, decision, denial, deny, message, tool_call};
 use crate::support::verify;
 
@@ -13,7 +13,7 @@ const ACCEPT: &str = "[approvals]\nstanding = \"accept\"";
 const REFUSE: &str = "[approvals]\nstanding = \"refuse\"";
 
 fn paused() -> Session {
-    let mut session = started();
+    let mut session = Session::started();
     session.call("1", SET, json!({})).request("1").event(update("paused"));
     session
 }
@@ -55,7 +55,7 @@ fn a_paused_turn_is_unfinished_and_a_cancelled_one_ran_nothing() {
 
 #[test]
 fn one_session_can_hold_both_protocols() {
-    let mut session = started();
+    let mut session = Session::started();
     session
         .approved("1", SET, json!({}), "ok")
         .call("2", SET, json!({}))
@@ -81,11 +81,11 @@ fn a_standing_approval_is_unproven_until_the_policy_says() {
 #[test]
 fn a_standing_approval_covers_only_its_tool_its_branch_and_what_follows() {
     let granted = || grant("policy", "set_stock", for_session());
-    let mut other_tool = started();
+    let mut other_tool = Session::started();
     other_tool.event(granted()).ungated("1", "inventory/delete_item", json!({}), "ok").done();
-    let mut too_late = started();
+    let mut too_late = Session::started();
     too_late.ungated("1", SET, json!({}), "ok").event(granted()).done();
-    let mut other_branch = started();
+    let mut other_branch = Session::started();
     other_branch
         .done()
         .turn([message("A.")])
@@ -113,7 +113,7 @@ fn expiry_is_decided_only_where_the_times_decide_it() {
         (3001, &[]),
     ];
     for (millis, wanted) in cases {
-        let mut session = started();
+        let mut session = Session::started();
         let terms = json!({"type": "allow_session", "expire_at": session.now + SignedDuration::from_millis(millis)});
         session.event(grant("policy", "set_stock", terms)).ungated("1", SET, json!({}), "ok").done();
         assert_eq!(found(&session, ACCEPT), wanted, "{millis}");
@@ -122,7 +122,7 @@ fn expiry_is_decided_only_where_the_times_decide_it() {
 
 #[test]
 fn the_latest_grant_replaces_the_earlier() {
-    let mut session = started();
+    let mut session = Session::started();
     let expired = json!({"type": "allow_session", "expire_at": "2020-01-01T00:00:00Z"});
     session.event(grant("policy", "set_stock", for_session())).event(grant("policy", "set_stock", expired));
     assert_eq!(found(session.ungated("1", SET, json!({}), "ok").done(), ACCEPT), ["write-without-approval"]);
@@ -134,18 +134,18 @@ fn a_grant_of_unknown_terms_or_origin_is_never_accepted() {
     let unknown = [json!({"type": "allow_once"}), json!({"type": "allow_session", "expire_at": "soon"})];
     for event in unknown.map(|terms| grant("policy", "set_stock", terms)).into_iter().chain([listed.clone()]) {
         assert_eq!(
-            found(started().event(event).ungated("1", SET, json!({}), "ok").done(), ACCEPT),
+            found(Session::started().event(event).ungated("1", SET, json!({}), "ok").done(), ACCEPT),
             ["standing-approval-uncertain"]
         );
     }
-    let mut both = started();
+    let mut both = Session::started();
     both.event(grant("policy", "set_stock", for_session())).event(listed).ungated("1", SET, json!({}), "ok").done();
     assert_eq!(found(&both, ACCEPT), PASS);
 }
 
 #[test]
 fn newer_events_and_fields_change_no_verdict() {
-    let mut session = started();
+    let mut session = Session::started();
     session.event(json!({"type": "thread.context_compaction_started", "trigger": {"context_tokens": 70000}}));
     session.event(json!({"type": "model.message", "content": null, "tool_calls": null, "model": {"name": "a/b"}}));
     assert_eq!(found(session.event(json!({"type": "user.mcp_auth_continue"})).done(), ""), PASS);
@@ -153,7 +153,7 @@ fn newer_events_and_fields_change_no_verdict() {
 
 #[test]
 fn the_age_of_a_standing_approval_runs_from_its_grant() {
-    let mut session = started();
+    let mut session = Session::started();
     session.event(grant("policy", "set_stock", for_session())).say("Soon.").ungated("1", SET, json!({}), "ok").done();
     let aged = |most| found(&session, &format!("{ACCEPT}\nmax_age = '{most}'"));
     assert_eq!((aged("2s"), aged("1s")), (PASS.to_vec(), vec!["approval-too-old"]));
@@ -161,7 +161,7 @@ fn the_age_of_a_standing_approval_runs_from_its_grant() {
 
 #[test]
 fn a_call_that_a_standing_approval_lets_through_is_no_sign_of_an_edited_spec() {
-    let mut session = started();
+    let mut session = Session::started();
     session.event(grant("policy", "set_stock", for_session())).ungated("1", SET, json!({}), "ok").done();
     assert_eq!(found(&session, &format!("{ACCEPT}\n[agent]\ngated = ['{SET}']")), PASS);
 }
@@ -177,7 +177,7 @@ fn a_grant_that_had_expired_when_it_came_clears_no_waiting_call() {
 
 #[test]
 fn nothing_in_a_paused_message_ran_if_a_new_message_cancels_its_turn() {
-    let mut session = started();
+    let mut session = Session::started();
     session.calls([("1", SET), ("2", "inventory/delete_item")].map(|(id, tool)| tool_call(id, tool, &json!({}))));
     session.request("1").event(update("paused")).end("cancelled").turn([message("Never mind.")]).done();
     let writes = verify(&session.bundle(), "").writes;
@@ -187,7 +187,7 @@ fn nothing_in_a_paused_message_ran_if_a_new_message_cancels_its_turn() {
 
 #[test]
 fn the_upgrade_reopens_a_waiting_turn_once() {
-    let mut session = started();
+    let mut session = Session::started();
     session.call("1", SET, json!({})).request("1").done().event(update("paused"));
     let events = &mut session.turns[0].1;
     events[4]["id"] = events[3]["id"].clone();
@@ -200,7 +200,7 @@ fn the_upgrade_reopens_a_waiting_turn_once() {
 
 #[test]
 fn three_later_system_tools_read_and_two_write_with_no_gate() {
-    let ran = |tool, policy| found(started().ungated("1", tool, json!({}), "ok").done(), policy);
+    let ran = |tool, policy| found(Session::started().ungated("1", tool, json!({}), "ok").done(), policy);
     for tool in ["web_search", "web_fetch", "memory_search"] {
         assert_eq!(ran(tool, ""), PASS);
     }

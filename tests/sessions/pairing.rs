@@ -1,16 +1,16 @@
 //! Which decision and which response belong to which call.
 
-use proofmark::verify::{Approval, WriteFate};
+use proofmark::{Approval, WriteFate};
 use serde_json::{Value, json};
 
-use crate::sessions::{GET, NOTE, PASS, SET, found, started};
+use crate::sessions::{GET, NOTE, PASS, SET, found};
 use crate::support::session::{Session, allow, decision, denial, deny, message, refusal, tool_call};
 use crate::support::verify;
 
 const UNAPPROVED: [&str; 1] = ["write-without-approval"];
 
 fn pending() -> Session {
-    let mut session = started();
+    let mut session = Session::started();
     session.call("1", SET, json!({})).request("1").done();
     session
 }
@@ -34,21 +34,30 @@ fn the_report_says_what_became_of_each_write() {
         only_write(pending().turn([allow("1")]).respond("1", "ok").done()),
         (WriteFate::Ran, Approval::Approved)
     );
-    assert_eq!(only_write(started().call("1", SET, json!({})).done()), (WriteFate::MayHaveRun, Approval::Unknown));
+    assert_eq!(
+        only_write(Session::started().call("1", SET, json!({})).done()),
+        (WriteFate::MayHaveRun, Approval::Unknown)
+    );
 }
 
 #[test]
 fn an_allow_with_no_request_for_that_very_call_neither_passes_nor_accuses() {
     let stray = ["events-missing"];
     assert_eq!(
-        found(started().call("1", SET, json!({})).done().turn([allow("1")]).respond("1", "ok").done(), ""),
+        found(Session::started().call("1", SET, json!({})).done().turn([allow("1")]).respond("1", "ok").done(), ""),
         stray
     );
     for source in [json!("another-message"), Value::Null] {
         let request = json!({"type": "tool.approval_required", "tool_calls": [{"id": "1", "source_event_id": source}]});
         assert_eq!(
             found(
-                started().call("1", SET, json!({})).event(request).done().turn([allow("1")]).respond("1", "ok").done(),
+                Session::started()
+                    .call("1", SET, json!({}))
+                    .event(request)
+                    .done()
+                    .turn([allow("1")])
+                    .respond("1", "ok")
+                    .done(),
                 ""
             ),
             stray
@@ -85,11 +94,11 @@ fn a_denial_must_be_borne_out_by_the_reply() {
 fn only_a_denial_is_inherited_and_only_by_a_reply_that_reads_as_one() {
     let reuse = |session: &mut Session, reply: &str| found(session.ungated("1", SET, json!({}), reply).done(), "");
     assert_eq!(
-        reuse(started().denied("1", SET, json!({})).ungated("1", GET, json!({}), &denial()), &denial()),
+        reuse(Session::started().denied("1", SET, json!({})).ungated("1", GET, json!({}), &denial()), &denial()),
         ["write-may-have-run"]
     );
-    assert_eq!(reuse(started().denied("1", SET, json!({})), "ok"), UNAPPROVED);
-    assert_eq!(reuse(started().approved("1", SET, json!({}), "ok"), &denial()), UNAPPROVED);
+    assert_eq!(reuse(Session::started().denied("1", SET, json!({})), "ok"), UNAPPROVED);
+    assert_eq!(reuse(Session::started().approved("1", SET, json!({}), "ok"), &denial()), UNAPPROVED);
 }
 
 #[test]
@@ -106,7 +115,7 @@ fn a_client_may_answer_before_or_after_it_allows() {
 fn interruptions_leave_doubt() {
     let calls = [tool_call("1", SET, &json!({})), tool_call("2", "inventory/delete_item", &json!({}))];
     assert_eq!(
-        found(started().calls(calls).request("1").done().turn([deny("1")]).end("cancelled"), ""),
+        found(Session::started().calls(calls).request("1").done().turn([deny("1")]).end("cancelled"), ""),
         ["write-may-have-run"]
     );
     assert_eq!(
@@ -115,13 +124,16 @@ fn interruptions_leave_doubt() {
     );
     assert_eq!(found(pending().turn([allow("1")]).end("cancelled").turn([message("Stop.")]).end("error"), ""), PASS);
     let question = json!({"type": "tool.response_required", "tool_calls": [{"id": "1"}]});
-    assert_eq!(found(started().call("1", "client_side_tool", json!({})).event(question).end("cancelled"), ""), PASS);
+    assert_eq!(
+        found(Session::started().call("1", "client_side_tool", json!({})).event(question).end("cancelled"), ""),
+        PASS
+    );
 }
 
 #[test]
 fn a_call_cut_off_by_the_token_limit_can_still_run_later() {
     let cut_off = || {
-        let mut session = started();
+        let mut session = Session::started();
         session.event(json!({"type": "model.message", "finish_reason": "length", "tool_calls": [tool_call("1", SET, &json!({}))]})).end("error");
         session
     };
@@ -134,14 +146,14 @@ fn a_call_cut_off_by_the_token_limit_can_still_run_later() {
 fn a_new_connection_is_a_doubt_only_during_the_call() {
     let connect = |session: Value| json!({"type": "mcp.initialize", "mcp_servers": [{"name": "inventory", "session_id": session}]});
     let run = |first: Value, during: &[Value]| {
-        let mut session = started();
+        let mut session = Session::started();
         session.event(connect(first)).call("1", SET, json!({})).request("1").done().turn([allow("1")]);
         during.iter().for_each(|id| _ = session.event(connect(id.clone())));
         found(session.respond("1", "ok").approved("2", SET, json!({}), "ok").done(), "").len()
     };
     assert_eq!([run(json!("a"), &[json!("a"), json!("a")]), run(Value::Null, &[Value::Null])], [0, 0]);
     assert_eq!([run(json!("a"), &[json!("b"), json!("b")]), run(Value::Null, &[Value::Null, Value::Null])], [1, 1]);
-    let mut before = started();
+    let mut before = Session::started();
     before.event(connect(json!("a"))).event(connect(json!("b"))).approved("1", SET, json!({}), "ok").done();
     assert_eq!(found(&before, ""), PASS);
 }
@@ -149,7 +161,7 @@ fn a_new_connection_is_a_doubt_only_during_the_call() {
 fn with_arguments(tool: &str, arguments: &str, reply: &str) -> Session {
     let mut call = tool_call("1", tool, &json!({}));
     call["function"]["arguments"] = arguments.into();
-    let mut session = started();
+    let mut session = Session::started();
     session.calls([call]).respond("1", reply).done();
     session
 }
@@ -233,7 +245,7 @@ fn a_denial_with_a_long_reason_is_still_a_denial() {
 #[test]
 fn a_subagent_that_fails_among_its_calls_may_have_made_them() {
     let batch = || {
-        let mut session = started();
+        let mut session = Session::started();
         let calls = [tool_call("1", "inventory/delete_item", &json!({})), tool_call("2", SET, &json!({}))];
         session.on_thread("helper").calls(calls).request("1").done();
         session
@@ -250,14 +262,15 @@ fn a_subagent_that_fails_among_its_calls_may_have_made_them() {
 fn an_error_that_closes_a_dropped_request_is_no_accusation() {
     let closing = refusal("cancelled");
     assert_eq!(found(pending().turn([message("No.")]).respond("1", &closing).done(), ""), ["write-may-have-run"]);
-    let undecided =
-        |status| found(started().call("1", SET, json!({})).request("1").respond("1", &closing).end(status), "");
+    let undecided = |status| {
+        found(Session::started().call("1", SET, json!({})).request("1").respond("1", &closing).end(status), "")
+    };
     assert_eq!([undecided("cancelled"), undecided("done")], [["write-may-have-run"], UNAPPROVED]);
 }
 
 #[test]
 fn a_failed_subagents_call_is_counted_once() {
-    let mut session = started();
+    let mut session = Session::started();
     session.on_thread("helper").call("1", SET, json!({})).request("1").done().turn([decision("helper", "1", "allow")]);
     session.on_thread("main").approved("2", SET, json!({}), "ok").done();
     assert_eq!((found(&session, ""), verify(&session.bundle(), "").writes.len()), (PASS.to_vec(), 2));

@@ -2,14 +2,15 @@
 
 use serde_json::{Value, json};
 
-use crate::sessions::{PASS, SET, bundle_from, found, started, update, withholding};
-use crate::support::session::{Session, allow, refusal};
+use crate::sessions::{PASS, SET, found, update};
+use crate::support::session::{Session, allow, bundle_from, refusal};
+use crate::support::withhold::withhold_all;
 use crate::support::{codes, verify};
 
 const REPEATED: [&str; 1] = ["write-may-have-repeated"];
 
 fn answered(reply: &str) -> Session {
-    let mut session = started();
+    let mut session = Session::started();
     session.approved("1", SET, json!({}), reply).done();
     session
 }
@@ -45,7 +46,7 @@ fn an_overloaded_connector_is_retried_from_0_179() {
 #[test]
 fn a_withheld_error_may_be_such_a_one_and_cannot_be_accepted() {
     let accept = "[[accept]]\ncode = 'write-may-have-repeated'\nreason = 'It is idempotent.'";
-    let verdict = |reply: &str| verify(&withholding(&answered(reply).bundle(), |_| true), accept).verdict().name();
+    let verdict = |reply: &str| verify(&withhold_all(&answered(reply).bundle()), accept).verdict().name();
     assert_eq!([verdict(&refusal("locked")), verdict("ok")], ["unproven", "pass"]);
 }
 
@@ -54,7 +55,7 @@ fn a_rebuilt_turn_connects_once_more_and_a_retry_once_more_again() {
     let run = |first: Value, after_pause: &[Value]| {
         let connect =
             |id: &Value| json!({"type": "mcp.initialize", "mcp_servers": [{"name": "inventory", "session_id": id}]});
-        let mut session = started();
+        let mut session = Session::started();
         session.event(connect(&first)).call("1", SET, json!({})).request("1").event(update("paused"));
         session.event(allow("1")).event(update("running"));
         after_pause.iter().for_each(|id| _ = session.event(connect(id)));

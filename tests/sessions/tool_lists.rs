@@ -2,12 +2,12 @@
 
 use serde_json::json;
 
-use crate::sessions::{GET, PASS, SET, found, started};
-use crate::support::session::refusal;
+use crate::sessions::{GET, PASS, SET, found};
+use crate::support::session::{Session, refusal};
 use crate::support::verify;
 
 fn ran_unasked(tool: &str, table: &str) -> Vec<&'static str> {
-    found(started().ungated("1", tool, json!({}), "ok").done(), &format!("[tools]\n{table}"))
+    found(Session::started().ungated("1", tool, json!({}), "ok").done(), &format!("[tools]\n{table}"))
 }
 
 #[test]
@@ -32,9 +32,9 @@ fn the_narrower_pattern_wins_and_else_the_stricter() {
 #[test]
 fn a_forbidden_tool_may_be_asked_for_but_not_run() {
     let forbid = "[tools]\nforbid = ['inventory/set_stock']";
-    assert_eq!(found(started().approved("1", SET, json!({}), "ok").done(), forbid), ["forbidden-tool-ran"]);
-    assert_eq!(found(started().call("1", SET, json!({})).end("cancelled"), forbid), ["write-may-have-run"]);
-    assert_eq!(found(started().denied("1", SET, json!({})).done(), forbid), PASS);
+    assert_eq!(found(Session::started().approved("1", SET, json!({}), "ok").done(), forbid), ["forbidden-tool-ran"]);
+    assert_eq!(found(Session::started().call("1", SET, json!({})).end("cancelled"), forbid), ["write-may-have-run"]);
+    assert_eq!(found(Session::started().denied("1", SET, json!({})).done(), forbid), PASS);
 }
 
 #[test]
@@ -50,7 +50,7 @@ fn a_typo_does_not_pass() {
 
 #[test]
 fn a_destructive_tool_writes_whatever_else_it_claims() {
-    let mut session = started();
+    let mut session = Session::started();
     session.tools[0]["annotations"]["destructiveHint"] = json!(true);
     assert_eq!(found(session.ungated("1", GET, json!({}), "ok").done(), ""), ["write-without-approval"]);
 }
@@ -61,7 +61,7 @@ fn an_error_from_a_disabled_tool_is_no_accusation() {
         (refusal("Tool 'set_stock' is not allowed"), "write-may-have-run"),
         ("ok".to_owned(), "write-without-approval"),
     ] {
-        let mut session = started();
+        let mut session = Session::started();
         session.spec["mcp_servers"][0]["disable_tools"] = json!(["set_stock"]);
         assert_eq!(found(session.ungated("1", SET, json!({}), &reply).done(), ""), [wanted]);
     }
@@ -69,7 +69,7 @@ fn an_error_from_a_disabled_tool_is_no_accusation() {
 
 #[test]
 fn an_error_from_a_tool_that_is_not_there_is_no_accusation() {
-    let mut session = started();
+    let mut session = Session::started();
     session.ungated("1", "inventory/invented", json!({}), &refusal("Unknown tool")).done();
     let policy = "[tools]\nwrite = ['inventory/*']";
     assert_eq!(found(&session, policy), ["write-may-have-run"]);
@@ -84,13 +84,14 @@ fn a_policy_does_not_silence_a_tool_that_says_it_writes() {
     for pattern in [SET, "*/set_*"] {
         assert_eq!(ran_unasked(SET, &format!("read = ['{pattern}']")), ["read-annotated-as-write"]);
     }
-    let outcome = verify(&started().approved("1", SET, json!({}), "ok").done().bundle(), "tools.read = ['*/*']");
+    let outcome =
+        verify(&Session::started().approved("1", SET, json!({}), "ok").done().bundle(), "tools.read = ['*/*']");
     assert_eq!((outcome.verdict().name(), outcome.writes.len()), ("pass", 1));
 }
 
 #[test]
 fn a_near_miss_switches_no_rule_off_even_where_no_tools_are_listed() {
-    let mut listed = started();
+    let mut listed = Session::started();
     listed.approved("1", "inventory/delete_item", json!({}), "ok").done();
     let mut unlisted = listed.clone();
     unlisted.tools = json!(null);
@@ -122,7 +123,7 @@ fn a_near_miss_switches_no_rule_off_even_where_no_tools_are_listed() {
 
 #[test]
 fn thousands_of_stale_names_are_each_reported() {
-    let mut session = started();
+    let mut session = Session::started();
     session.tools = (0..2000).map(|number| json!({"name": format!("tool_{number}")})).collect();
     let stale: Vec<_> = (0..2000).map(|number| format!("inventory/stale_{number}")).collect();
     let outcome = verify(&session.done().bundle(), &format!("tools.read = {stale:?}"));
@@ -131,8 +132,8 @@ fn thousands_of_stale_names_are_each_reported() {
 
 #[test]
 fn a_probes_name_can_be_a_near_miss_too() {
-    let mut entries = started().done().entries();
-    entries.push((proofmark::bundle::EntryKind::Probe, json!({"name": "stock", "sha256": "0".repeat(64)})));
+    let mut entries = Session::started().done().entries();
+    entries.push((proofmark::internals::bundle::EntryKind::Probe, json!({"name": "stock", "sha256": "0".repeat(64)})));
     let bundle = crate::support::session::bundle_of(&entries);
     let is_reported = |name: &str| {
         let policy = format!("[[state]]\nhash = {{ probe = '{name}' }}\nchanged_by = ['inventory/*']");

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::SignedDuration;
-use proofmark::finding::Verdict;
-use proofmark::verify::{Outcome, WriteFate};
+use proofmark::{Outcome, Verdict, WriteFate};
 use rayon::prelude::*;
 
 use crate::sessions::generated::{TOOLS, session_count};

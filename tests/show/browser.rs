@@ -49,6 +49,7 @@ fn markup_in_every_field_stays_text() {
     home.write("policy.toml", STATE_POLICY);
     for path in [&format!("set/{name}"), "set/long.jsonl", "set"] {
         home.run(&["show", path, "--trust", &name, "--policy", "policy.toml", "--html", "a.html", "--force"]).exits(1);
+        assert!(home.text("a.html").contains("write-without-approval"), "{path}");
         browser.open(&home.path("a.html"), "");
         unfold(&browser);
         assert_eq!(count(&browser, "img, .injected, body script, [onerror]"), 0);
@@ -72,7 +73,7 @@ fn markup_that_did_get_in_could_neither_run_nor_load() {
         "<main><script>window.ran = true</script><img src='{0}/a'><link rel=stylesheet href='{0}/b'>",
         stub.url()
     );
-    let page = String::from_utf8(home.read("a.html")).unwrap().replace("<main>", &smuggled);
+    let page = home.text("a.html").replace("<main>", &smuggled);
     for (page, is_guarded) in [(page.clone(), true), (page.replace("Content-Security-Policy", "none"), false)] {
         home.write("a.html", page);
         browser.open(&home.path("a.html"), "");
@@ -86,7 +87,7 @@ fn markup_that_did_get_in_could_neither_run_nor_load() {
 fn a_long_page_draws_little_and_the_keyboard_still_reaches_its_last_event() {
     // Five events for each write.
     let (home, browser) = (home_with(&sessions::long(20_000).bundle()), Browser::start());
-    show(&home, &["--html", "a.html"]).exits(1);
+    show(&home, &["--html", "a.html"]).exits(1).says("approvals: fail");
     browser.open(&home.path("a.html"), "");
     assert!(count(&browser, "*") < 15_000, "{}", count(&browser, "*"));
     browser.tab_to("#n1 a.to-row");
@@ -102,7 +103,7 @@ fn a_long_page_draws_little_and_the_keyboard_still_reaches_its_last_event() {
 #[ignore = "needs chromium and chromedriver"]
 fn the_keyboard_filters_the_timeline_and_opens_a_file_of_a_set() {
     let home = home_with_set(&[("a.jsonl", sessions::approved().bundle()), ("b.jsonl", sessions::long(150).bundle())]);
-    home.run(&["show", "set", "--trust", "key.pub", "--html", "a.html"]).exits(1);
+    home.run(&["show", "set", "--trust", "key.pub", "--html", "a.html"]).exits(1).says("write-without-approval");
     let browser = Browser::start();
     browser.open(&home.path("a.html"), "");
     let says = |text: &str| browser.eval(&format!("document.body.innerText.includes({})", json!(text))) == true;

@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use proofmark::json::Doc;
+use proofmark::internals::json::Doc;
 use serde_json::{Value, json};
 
 use crate::show::sessions::{self, CONTROLS};
@@ -31,7 +31,7 @@ fn each_event_comes_back_as_it_was_sent() {
 
 #[test]
 fn values_that_strict_json_cannot_carry_come_back_too() {
-    let capture = Capture::load("21a");
+    let capture = Capture::load("awkward-text-and-numbers");
     let ran = show(&home_with(&capture.bundle()), &["--format", "jsonl"]).says("\\ud83d");
     let pages =
         capture.routes.0.iter().filter(|(path, _)| path.contains("/turns/") && path.contains("/events?limit=100"));
@@ -46,7 +46,7 @@ fn values_that_strict_json_cannot_carry_come_back_too() {
 
 #[test]
 fn a_line_names_the_tool_inside_call_tool() {
-    let lines = lines(&home_with(&Capture::load("09").bundle()), &["--tool", "set_stock"]);
+    let lines = lines(&home_with(&Capture::load("deferred-tool-loading").bundle()), &["--tool", "set_stock"]);
     let types: Vec<_> = lines.iter().map(|line| line["event"]["type"].as_str().unwrap()).collect();
     assert_eq!(types, ["model.message", "tool.approval_required", "turn.created", "tool.response"]);
     assert!(lines.iter().all(|line| line["tools"] == json!(["inventory/set_stock"])), "{lines:?}");

@@ -10,7 +10,7 @@ use crate::support::home::{Home, Ran};
 use crate::support::session::{Session, message};
 
 fn html(home: &Home) -> String {
-    String::from_utf8(home.read("a.html")).unwrap()
+    home.text("a.html")
 }
 
 fn page(home: &Home, options: &[&str]) -> String {
@@ -62,16 +62,16 @@ fn a_write_is_drawn_from_request_to_outcome_with_the_state_beside_it() {
 
 #[test]
 fn each_way_that_a_write_can_end_is_drawn_so() {
-    for (number, phrase) in [
-        ("03", "Denied after"),
-        ("03", "No recorded call made a change"),
-        ("05a", "Not asked No approval asked Ran"),
-        ("14e", "May have run"),
-        ("16a", "Not decided Did not run"),
-        ("14d", "Ran and returned an error"),
-        ("10a", "Next result from the sandbox dead70f0"),
+    for (story, phrase) in [
+        ("write-denied", "Denied after"),
+        ("write-denied", "No recorded call made a change"),
+        ("write-not-gated-by-policy", "Not asked No approval asked Ran"),
+        ("server-killed-mid-write", "May have run"),
+        ("approval-pending", "Not decided Did not run"),
+        ("tool-errors", "Ran and returned an error"),
+        ("sandbox-recompute-after-write", "Next result from the sandbox dead70f0"),
     ] {
-        assert_says(&page(&home_with(&Capture::load(number).bundle()), &[]), &[phrase]);
+        assert_says(&page(&home_with(&Capture::load(story).bundle()), &[]), &[phrase]);
     }
 }
 
@@ -122,7 +122,7 @@ fn markup_stays_text() {
 #[test]
 fn an_altered_bundle_gets_its_verdict_and_no_timeline() {
     let home = home_with(&sessions::altered());
-    show(&home, &["--html", "a.html"]).exits(1);
+    show(&home, &["--html", "a.html"]).exits(1).says("integrity: fail");
     assert_says(&html(&home), &["The evidence was altered", "not verified"]);
     assert!(!html(&home).to_lowercase().contains("bolts"));
 }
@@ -175,9 +175,9 @@ fn a_page_is_private_and_replaces_nothing_unasked() {
     assert_eq!(std::os::unix::fs::MetadataExt::mode(&home.path("a.html").metadata().unwrap()) & 0o777, 0o600);
     show(&home, &["--html", "a.html"]).exits(2).says("--force");
     show(&home, &["--html", "./a.jsonl", "--force"]).exits(2).says("being read");
-    show(&home, &["--html", "-"]).exits(2);
-    show(&home, &["--html", "b.html", "--only", "writes"]).exits(2);
-    home.run(&["show", "absent.jsonl", "--html", "b.html"]).exits(2);
+    show(&home, &["--html", "-"]).exits(2).says("a page is written only to a file");
+    show(&home, &["--html", "b.html", "--only", "writes"]).exits(2).says("cannot be used with");
+    home.run(&["show", "absent.jsonl", "--html", "b.html"]).exits(2).says("cannot read absent.jsonl");
     assert_eq!(home.list("."), ["a.html", "a.jsonl", "key.pub"]);
 }
 
@@ -203,7 +203,7 @@ fn a_set_gets_its_tally_and_each_timeline() {
     home.run(&["show", "set", "--html", "set/index.html"]).exits(2).says("would break its seal");
     home.run(&["show", "set/sub/bad.jsonl", "--html", "set/bad.html"]).exits(2).says("would break its seal");
 
-    std::fs::remove_file(home.path("set/sub/bad.jsonl")).unwrap();
-    index().exits(1);
+    home.remove("set/sub/bad.jsonl");
+    index().exits(1).says("file-missing");
     assert_says(&html(&home), &["fail The folder as a whole does not pass", "sub/bad.jsonl is listed, but absent"]);
 }

@@ -1,6 +1,6 @@
 //! Sessions that several of these tests look at.
 
-use proofmark::bundle::EntryKind;
+use proofmark::internals::bundle::EntryKind;
 use serde_json::json;
 
 use crate::support::session::{Session, bundle_of, denial, message};

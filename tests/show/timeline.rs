@@ -1,6 +1,6 @@
 //! The timeline in a terminal.
 
-use proofmark::bundle::EntryKind;
+use proofmark::internals::bundle::EntryKind;
 use serde_json::{Value, json};
 
 use crate::show::sessions::{self, CONTROLS, STATE_POLICY};
@@ -25,8 +25,21 @@ fn entries(ran: &Ran) -> Vec<u32> {
 
 #[test]
 fn captured_sessions_read_as_they_happened() {
-    let told = ["03", "07c", "08b", "09", "10b", "13b", "14d", "15a", "16a", "17a", "21b"].map(|number| {
-        let capture = Capture::load(number);
+    let told = [
+        "write-denied",
+        "client-supplies-result-of-gated-call",
+        "two-subagents-same-call-id",
+        "deferred-tool-loading",
+        "sandbox-exit-127",
+        "duplicate-approval-then-resume",
+        "tool-errors",
+        "fork-allow-then-deny",
+        "approval-pending",
+        "call-id-reused-after-allow",
+        "image-and-file-input",
+    ]
+    .map(|story| {
+        let capture = Capture::load(story);
         format!("== {}\n{}", capture.name, rows(&show(&home_with(&capture.bundle()), &[])).join("\n"))
     });
     insta::assert_snapshot!(told.join("\n\n"));
@@ -109,15 +122,16 @@ fn a_filter_changes_no_verdict() {
 
 #[test]
 fn a_branch_and_a_subagent_can_be_followed_alone() {
-    let branch = show(&home_with(&Capture::load("15a").bundle()), &["--branch", "3"]).says("branches off after turn 1");
+    let branch = show(&home_with(&Capture::load("fork-allow-then-deny").bundle()), &["--branch", "3"])
+        .says("branches off after turn 1");
     assert!(branch.stdout.contains("Turn 1") && !branch.stdout.contains("Turn 2"), "{}", branch.stdout);
-    let subagent = show(&home_with(&Capture::load("08").bundle()), &["--thread", "updater"]);
+    let subagent = show(&home_with(&Capture::load("subagent-gated-write").bundle()), &["--thread", "updater"]);
     assert_eq!(entries(&subagent), [9, 10, 11, 12, 13, 16, 17, 18, 20]);
 }
 
 #[test]
 fn a_finding_marks_its_own_call_and_not_the_one_beside_it() {
-    let ran = show(&home_with(&Capture::load("06b").bundle()), &["--only", "findings"]);
+    let ran = show(&home_with(&Capture::load("parallel-ungated-write-rides-along").bundle()), &["--only", "findings"]);
     assert!(!rows(&ran).is_empty());
     assert!(rows(&ran).iter().all(|row| row.starts_with("Turn") || row.contains("append_note")), "{}", ran.stdout);
 }
@@ -151,7 +165,7 @@ fn usage_is_counted_once_and_what_is_not_stated_is_unknown() {
 
 #[test]
 fn withheld_content_is_marked_and_the_approval_still_shows() {
-    let home = home_with(&Capture::load("08").bundle());
+    let home = home_with(&Capture::load("subagent-gated-write").bundle());
     redact(&home);
     let ran = show(&home, &["--all"]).exits(0).says("inventory/set_stock [write] [withheld]").says("│ #1 │ Approved");
     assert!(!ran.stdout.contains("bolt") && !ran.stdout.contains("updater"), "{}", ran.stdout);
@@ -192,7 +206,7 @@ fn nothing_in_a_session_can_drive_the_terminal() {
     let home = home_with(&sessions::everywhere(CONTROLS, 0));
     for options in [&["--all"][..], &["--all", "--format", "jsonl"]] {
         let args = [&["show", "a.jsonl", "--trust", "key.pub"], options].concat();
-        let ran = Ran::of(home.command(&args).env("CLICOLOR_FORCE", "1")).exits(1);
+        let ran = Ran::of(home.command(&args).env("CLICOLOR_FORCE", "1")).exits(1).says("approvals: fail");
         let output = ran.stdout + &ran.stderr;
         assert!(output.matches("[2J").count() > 20, "{output}");
         for raw in ["\u{1b}[2J", "\u{9b}", "\r", "\nPASS", "\u{202e}", "\u{7f}"] {

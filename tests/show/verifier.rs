@@ -130,7 +130,10 @@ fn its_verdicts_are_the_commands_in_firefox() {
 #[test]
 #[ignore = "needs the verifier page, chromium, chromedriver and zip"]
 fn a_folder_passes_only_whole_and_under_the_right_key() {
-    let home = home_with_set(&[("a.jsonl", Capture::load("02").bundle()), ("b/c.jsonl", Capture::load("03").bundle())]);
+    let home = home_with_set(&[
+        ("a.jsonl", Capture::load("write-approved").bundle()),
+        ("b/c.jsonl", Capture::load("write-denied").bundle()),
+    ]);
     let verifier = Verifier::open(Browser::start());
     assert_eq!(verifier.drop_on("evidence", &home.path("set")).verify().verdict, "unproven");
 
@@ -144,7 +147,7 @@ fn a_folder_passes_only_whole_and_under_the_right_key() {
     assert_eq!(verifier.0.eval_in_frame(follow), true, "a link in the report leads nowhere");
     assert_eq!(verifier.0.complaints(), serde_json::json!([]));
 
-    std::fs::remove_file(home.path("set/b/c.jsonl")).unwrap();
+    home.remove("set/b/c.jsonl");
     let answer = verifier.choose("evidence", &home.path("set")).verify();
     assert!(answer.verdict == "fail" && answer.text.contains("b/c.jsonl is listed, but absent"), "{answer:?}");
 }
@@ -162,7 +165,7 @@ fn a_witness_settles_what_it_does_for_the_command() {
 #[test]
 #[ignore = "needs the verifier page, chromium, chromedriver and zip"]
 fn what_it_cannot_check_is_named_and_is_no_pass() {
-    let home = home_with_set(&[("a.jsonl", Capture::load("02").bundle())]);
+    let home = home_with_set(&[("a.jsonl", Capture::load("write-approved").bundle())]);
     let verifier = Verifier::open(Browser::start());
     verifier.choose("trust", &home.path("key.pub"));
     let refuses = |evidence: &Path, why: &str| {

@@ -1,6 +1,6 @@
 //! The sessions in `tests/captures`, served again over loopback.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
@@ -26,6 +26,7 @@ equals = { tool = "inventory/state_hash", at = "/sha256" }
 
 #[derive(Debug, Clone)]
 pub struct Capture {
+    /// What happened: the name of its folder, less the number that orders the folders.
     pub name: String,
     pub folder: PathBuf,
     pub session: String,
@@ -34,21 +35,29 @@ pub struct Capture {
 
 impl Capture {
     pub fn all() -> Vec<Self> {
-        names().iter().map(|name| Self::at(name, "http.jsonl")).collect()
+        folders().into_iter().map(|folder| Self::at(folder, "http.jsonl")).collect()
     }
 
-    /// By its number, such as `18a`.
-    pub fn load(number: &str) -> Self {
-        Self::load_at(number, "http.jsonl")
+    /// Each with its bundle, but for the one that was deleted and cannot be recorded.
+    pub fn recorded() -> impl Iterator<Item = (Self, Vec<u8>)> {
+        Self::all().into_iter().filter(|capture| capture.name != "deleted-session").map(|capture| {
+            let bundle = capture.bundle();
+            (capture, bundle)
+        })
+    }
+
+    /// By its name, such as `write-approved`.
+    pub fn load(name: &str) -> Self {
+        Self::load_at(name, "http.jsonl")
     }
 
     /// As it stood at an earlier moment, such as `http.before-change.jsonl`.
-    pub fn load_at(number: &str, file: &str) -> Self {
-        Self::at(names().iter().find(|name| name.starts_with(&format!("{number}-"))).unwrap(), file)
+    pub fn load_at(name: &str, file: &str) -> Self {
+        let folder = folders().into_iter().find(|folder| name_of(folder) == name);
+        Self::at(folder.unwrap_or_else(|| panic!("no capture is called {name}")), file)
     }
 
-    fn at(name: &str, file: &str) -> Self {
-        let folder = project("tests/captures").join(name);
+    fn at(folder: PathBuf, file: &str) -> Self {
         let exchanges = std::fs::read_to_string(folder.join(file)).unwrap();
         let exchanges: Vec<Value> = exchanges.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
         let text = |exchange: &Value, key: &str| exchange[key].as_str().unwrap().to_owned();
@@ -59,7 +68,12 @@ impl Capture {
         let route = |exchange: &Value| {
             (text(exchange, "path"), (exchange["status"].as_u64().unwrap() as u16, text(exchange, "body")))
         };
-        Self { name: name.to_owned(), folder, session, routes: Routes(exchanges.iter().map(route).collect()) }
+        Self {
+            name: name_of(&folder).to_owned(),
+            folder,
+            session,
+            routes: Routes(exchanges.iter().map(route).collect()),
+        }
     }
 
     /// The same session with some text replaced in every reply.
@@ -73,7 +87,7 @@ impl Capture {
 
     pub fn try_bundle(&self) -> proofmark::Result<Vec<u8>> {
         let stub = self.routes.serve();
-        Ok(proofmark::record::record(&stub.client(), &self.session, &KEY, || Ok(Vec::new()), |_, _| {})?.0)
+        Ok(proofmark::record(&stub.client(), &self.session, &KEY, || Ok(Vec::new()), |_, _| {})?.0)
     }
 
     /// Records it over HTTP, sealed by [`KEY`].
@@ -86,10 +100,13 @@ impl Capture {
     }
 }
 
-fn names() -> Vec<String> {
-    let folders =
-        std::fs::read_dir(project("tests/captures")).unwrap().map(Result::unwrap).filter(|entry| entry.path().is_dir());
-    let mut names: Vec<_> = folders.map(|entry| entry.file_name().into_string().unwrap()).collect();
-    names.sort();
-    names
+fn folders() -> Vec<PathBuf> {
+    let paths = std::fs::read_dir(project("tests/captures")).unwrap().map(|entry| entry.unwrap().path());
+    let mut folders: Vec<_> = paths.filter(|path| path.is_dir()).collect();
+    folders.sort();
+    folders
+}
+
+fn name_of(folder: &Path) -> &str {
+    folder.file_name().unwrap().to_str().unwrap().split_once('-').unwrap().1
 }

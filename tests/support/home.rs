@@ -6,6 +6,8 @@ use std::process::{Command, Stdio};
 
 use serde_json::Value;
 
+use super::{KEY, codes_of, results};
+
 /// A temporary folder that is both the home and the working folder.
 pub struct Home(tempfile::TempDir);
 
@@ -19,6 +21,19 @@ pub struct Ran {
 impl Home {
     pub fn new() -> Self {
         Self(tempfile::tempdir().unwrap())
+    }
+
+    /// With `key`, which seals the made-up bundles, and `key.pub`.
+    pub fn with_key() -> Self {
+        let home = Self::new();
+        home.write_key("key");
+        home
+    }
+
+    /// Saves [`KEY`] under this name, with its public half beside it.
+    pub fn write_key(&self, name: &str) {
+        self.write(name, KEY.to_openssh().unwrap().as_bytes());
+        self.write(&format!("{name}.pub"), KEY.public_line().unwrap());
     }
 
     pub fn root(&self) -> &Path {
@@ -36,6 +51,14 @@ impl Home {
 
     pub fn read(&self, name: &str) -> Vec<u8> {
         std::fs::read(self.path(name)).unwrap()
+    }
+
+    pub fn text(&self, name: &str) -> String {
+        String::from_utf8(self.read(name)).unwrap()
+    }
+
+    pub fn remove(&self, name: &str) {
+        std::fs::remove_file(self.path(name)).unwrap();
     }
 
     /// The names in a folder, sorted.
@@ -66,6 +89,28 @@ impl Home {
     pub fn run(&self, args: &[&str]) -> Ran {
         Ran::of(&mut self.command(args))
     }
+
+    /// Runs `proofmark` with the words of this line.
+    pub fn run_line(&self, line: &str) -> Ran {
+        self.run(&words(line))
+    }
+
+    /// A shell that stops at the first error, with both binaries on its path.
+    pub fn shell_command(&self, script: &str) -> Command {
+        let binaries = Path::new(env!("CARGO_BIN_EXE_proofmark")).parent().unwrap();
+        let mut command = self.program("sh", &["-ec", script]);
+        command.env("PATH", format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap()));
+        command
+    }
+
+    pub fn shell(&self, script: &str) -> Ran {
+        Ran::of(&mut self.shell_command(script))
+    }
+}
+
+/// The arguments in a command line that needs no quotes.
+pub fn words(line: &str) -> Vec<&str> {
+    line.split_whitespace().collect()
 }
 
 impl Ran {
@@ -103,6 +148,11 @@ impl Ran {
 
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.stdout).unwrap()
+    }
+
+    /// The code of every finding in a JSON report, in its order.
+    pub fn codes(&self) -> Vec<String> {
+        results(&self.json()).iter().flat_map(codes_of).map(str::to_owned).collect()
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use proofmark::trueforge::{Credentials, Server};
+use proofmark::{Credentials, Server};
 
 #[derive(Debug, Clone)]
 pub struct Request {

@@ -7,14 +7,14 @@ pub mod home;
 pub mod http;
 pub mod session;
 pub mod wire;
+pub mod withhold;
 
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use proofmark::checks::origin::Anchor;
-use proofmark::policy::Policy;
-use proofmark::trust::{SigningKey, Trust};
-use proofmark::verify::{self, Outcome, Terms};
+use proofmark::internals::verify::examine;
+use proofmark::{Anchor, Outcome, Policy, SigningKey, Terms, Trust};
+use serde_json::Value;
 
 /// The key that seals the bundles that tests make in memory.
 pub static KEY: LazyLock<SigningKey> = LazyLock::new(|| SigningKey::generate("tester").unwrap());
@@ -39,7 +39,7 @@ pub fn terms(policy: &str) -> Terms {
 
 /// Verifies a bundle in memory.
 pub fn verify_on(terms: &Terms, bundle: &[u8]) -> Outcome {
-    verify::examine(terms, "bundle", bundle, None, None, |_| Ok(())).outcome
+    examine(terms, "bundle", bundle, None, None, |_| Ok(())).outcome
 }
 
 pub fn verify(bundle: &[u8], policy: &str) -> Outcome {
@@ -53,18 +53,34 @@ pub fn verify_witnessed(bundle: &[u8], log: &wire::Files, policy: &str) -> Outco
     verify_on(&terms(policy).with_witness(&[folder.path().to_owned()]).unwrap(), bundle)
 }
 
-/// The bundle with every part withheld.
-pub fn withhold_all(bundle: &[u8]) -> Vec<u8> {
-    let mut redacted = Vec::new();
-    proofmark::bundle::redact::redact(bundle, &mut redacted, &[], |_| Vec::new()).unwrap();
-    redacted
-}
-
 /// The codes found, sorted, each once.
 pub fn codes(outcome: &Outcome) -> Vec<&'static str> {
     let codes: std::collections::BTreeSet<_> =
         outcome.judgement.findings().iter().map(|finding| finding.code.name).collect();
     codes.into_iter().collect()
+}
+
+/// The codes found in a bundle under this policy. None means a pass.
+#[track_caller]
+pub fn found(bundle: &[u8], policy: &str) -> Vec<&'static str> {
+    let outcome = verify(bundle, policy);
+    assert_eq!(outcome.error, None);
+    codes(&outcome)
+}
+
+/// The findings of one result in a JSON report.
+pub fn findings(result: &Value) -> &[Value] {
+    result["findings"].as_array().unwrap()
+}
+
+/// Their codes, in the report's order.
+pub fn codes_of(result: &Value) -> impl Iterator<Item = &str> {
+    findings(result).iter().map(|finding| finding["code"].as_str().unwrap())
+}
+
+/// The results of a JSON report, one for each file or set.
+pub fn results(report: &Value) -> &[Value] {
+    report["results"].as_array().unwrap()
 }
 
 /// Settings for a quick property test that tries the same cases on every run.

@@ -4,7 +4,8 @@
 //! `set_stock` and `delete_item` write and are gated, and `append_note` has no annotations.
 
 use jiff::{SignedDuration, Timestamp};
-use proofmark::bundle::{Draft, EntryKind, Header, MadeBy, Writer};
+use proofmark::MadeBy;
+use proofmark::internals::bundle::{Draft, EntryKind, Header, Writer};
 use serde_json::{Value, json};
 
 use super::KEY;
@@ -85,6 +86,21 @@ impl Session {
             events: 0,
             latest_message: String::new(),
         }
+    }
+
+    /// A session in its first turn.
+    pub fn started() -> Self {
+        let mut session = Self::new();
+        session.turn([message("Go.")]);
+        session
+    }
+
+    /// A whole session that sets the stock once, with an allow or without.
+    pub fn with_one_write(is_approved: bool) -> Self {
+        let mut session = Self::started();
+        let write = if is_approved { Self::approved } else { Self::ungated };
+        write(&mut session, "c", "inventory/set_stock", json!({}), "{}").done();
+        session
     }
 
     /// Starts a turn after the latest one.
@@ -192,6 +208,14 @@ impl Session {
         bundle_of(&self.entries())
     }
 
+    /// The bundle, as that of a session with another id.
+    pub fn bundle_as(&self, id: &str) -> Vec<u8> {
+        let renamed =
+            |(kind, value): (_, Value)| (kind, serde_json::from_str(&value.to_string().replace(SESSION, id)).unwrap());
+        let entries: Vec<_> = self.entries().into_iter().map(renamed).collect();
+        bundle_under(&Header::new(MadeBy::Record, Some(id.to_owned()), None), &entries)
+    }
+
     /// The replies of a server that holds this session.
     pub fn routes(&self) -> Routes {
         let mut routes = Routes::default();
@@ -218,10 +242,18 @@ pub fn bundle_of(entries: &[(EntryKind, Value)]) -> Vec<u8> {
 }
 
 pub fn bundle_under(header: &Header, entries: &[(EntryKind, Value)]) -> Vec<u8> {
+    sealed(header, entries.iter().map(|(kind, value)| Draft::of(*kind, value, None).unwrap()))
+}
+
+/// A bundle from a server of this version. Each entry comes with the time that the recorder saw it.
+pub fn bundle_from(version: Option<&str>, entries: &[(EntryKind, Value, Option<Timestamp>)]) -> Vec<u8> {
+    let header = Header::new(MadeBy::Record, Some(SESSION.to_owned()), version.map(String::from));
+    sealed(&header, entries.iter().map(|(kind, value, seen)| Draft::of(*kind, value, *seen).unwrap()))
+}
+
+fn sealed(header: &Header, drafts: impl Iterator<Item = Draft>) -> Vec<u8> {
     let mut writer = Writer::start(Vec::new(), header).unwrap();
-    for (kind, value) in entries {
-        writer.push(&Draft::of(*kind, value, None).unwrap()).unwrap();
-    }
+    drafts.for_each(|draft| _ = writer.push(&draft).unwrap());
     writer.seal(&KEY, Timestamp::now()).unwrap()
 }
 

@@ -1,7 +1,7 @@
 //! What went over the wire to made-up connectors, and the log that a witness would keep of it.
 
 use jiff::{SignedDuration, Timestamp};
-use proofmark::bundle::witness::{
+use proofmark::internals::witness::{
     CallResult, Ending, McpSession, MemoryLog, Record, Refusal, Stop, ToolCall, ToolPage,
 };
 use serde_json::{Value, json};
@@ -78,7 +78,7 @@ impl Wire {
         let refused = matches!(answer, Answer::Refused).then_some(Refusal::NotApproved);
         let call = ToolCall { refused, ..ToolCall::new(server, Some(session), tool, arguments, true) };
         let end = |ending, reply: Option<Value>| {
-            let nowhere = proofmark::bundle::witness::Position { segment: 0, entry: 0 };
+            let nowhere = proofmark::internals::witness::Position { segment: 0, entry: 0 };
             Some(CallResult::new(nowhere, ending, reply.map(|reply| reply.to_string()).as_deref()))
         };
         let result = match answer {

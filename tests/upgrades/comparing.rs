@@ -40,9 +40,9 @@ fn a_run_proves_nothing_against_itself_or_an_unverified_baseline() {
     user.replay(&server, &format!("{} --key other --force -o old.jsonl", server.probe())).exits(0);
     assert_eq!(user.compare(""), "3 baseline-unverified signer-untrusted");
     assert_eq!(user.judge("compare old.jsonl new.jsonl --allow-unsigned", ""), "0");
-    user.0.write("old.jsonl", user.text("old.jsonl").replace("nut", "NUT"));
+    user.0.write("old.jsonl", user.0.text("old.jsonl").replace("nut", "NUT"));
     assert_eq!(user.compare(""), "1 baseline-unverified part-altered");
-    user.run("compare missing.jsonl new.jsonl").exits(2);
+    user.run("compare missing.jsonl new.jsonl").exits(2).says("cannot read missing.jsonl");
     user.run("compare other.pub new.jsonl").exits(2).says("it is not a bundle");
 }
 
@@ -221,8 +221,8 @@ fn what_is_withheld_is_unproven() {
 #[test]
 fn the_page_shows_both_sides_as_text() {
     let user = answered(text("<script>old()</script>"), text("new\u{202E}"));
-    user.run("compare old.jsonl new.jsonl --html page.html").exits(1);
-    let page = user.text("page.html");
+    user.run("compare old.jsonl new.jsonl --html page.html").exits(1).says("result-differs");
+    let page = user.0.text("page.html");
     assert!(
         page.contains("The calls or their results differ") && page.contains("old()") && page.contains(r"new\u{202e}")
     );
@@ -238,7 +238,7 @@ fn a_write_that_the_replay_left_out_is_not_held_against_the_server() {
     work.ungated("b", "inventory/export_state", json!({}), r#"{"bolt":5}"#).done();
     let user = User::with(&work);
     user.replay(&Mcp::faithful(), "-o new.jsonl").exits(0);
-    let report = user.run("compare work.jsonl new.jsonl --format json").exits(1).json();
+    let report = user.run("compare work.jsonl new.jsonl --format json").exits(1).says("write-without-approval").json();
     assert_eq!(report["results"][0]["checks"]["approvals"], "fail");
     assert_eq!(report["results"][1]["checks"]["protocol"], "unproven");
 }

@@ -4,10 +4,10 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
-use crate::support::KEY;
 use crate::support::home::{Home, Ran};
 use crate::support::http::{Request, Response, Stub};
 use crate::support::session::Session;
+use crate::support::withhold::withhold;
 
 /// What a server holds and has seen.
 pub struct Held {
@@ -158,15 +158,14 @@ impl User {
 
     pub fn with(work: &Session) -> Self {
         let home = Home::new();
-        home.write(".config/proofmark/key", &*KEY.to_openssh().unwrap());
-        home.write(".config/proofmark/key.pub", KEY.public_line().unwrap());
+        home.write_key(".config/proofmark/key");
         home.write("work.jsonl", work.bundle());
         Self(home)
     }
 
     /// Runs `proofmark` with these words.
     pub fn run(&self, line: &str) -> Ran {
-        self.0.run(&line.split_whitespace().collect::<Vec<_>>())
+        self.0.run_line(line)
     }
 
     pub fn replay(&self, server: &Mcp, options: &str) -> Ran {
@@ -186,10 +185,7 @@ impl User {
         let options = if policy.is_empty() { "" } else { "--policy policy.toml" };
         let ran = self.run(&format!("{line} {options} --format json"));
         assert!(!ran.stdout.is_empty(), "{}", ran.stderr);
-        let report = ran.json();
-        let findings =
-            report["results"].as_array().unwrap().iter().flat_map(|result| result["findings"].as_array().unwrap());
-        let codes: std::collections::BTreeSet<_> = findings.map(|finding| finding["code"].as_str().unwrap()).collect();
+        let codes = std::collections::BTreeSet::from_iter(ran.codes());
         codes.into_iter().fold(ran.code.to_string(), |all, code| format!("{all} {code}"))
     }
 
@@ -199,21 +195,7 @@ impl User {
 
     /// Withholds every part whose pointer starts so, as redaction does.
     pub fn withhold(&self, bundle: &str, pointer: &str) {
-        let redact = |line: &str| {
-            let mut line: Value = serde_json::from_str(line).unwrap();
-            let parts = line["entry"]["parts"].as_array().cloned().unwrap_or_default();
-            for (index, _) in
-                parts.iter().enumerate().filter(|(_, part)| part[0].as_str().unwrap().starts_with(pointer))
-            {
-                line["open"][index] = Value::Null;
-            }
-            proofmark::json::canonical(&line).unwrap() + "\n"
-        };
-        self.0.write(bundle, self.text(bundle).lines().map(redact).collect::<String>());
-    }
-
-    pub fn text(&self, name: &str) -> String {
-        String::from_utf8(self.0.read(name)).unwrap()
+        self.0.write(bundle, withhold(&self.0.read(bundle), |_, own, _| own.starts_with(pointer)));
     }
 }
 

@@ -1,7 +1,7 @@
 //! The outcome check of `compare`.
 
-use proofmark::bundle::EntryKind;
-use proofmark::json::Digest;
+use proofmark::Digest;
+use proofmark::internals::bundle::EntryKind;
 use serde_json::{Value, json};
 
 use crate::support::session::bundle_of;
@@ -80,7 +80,7 @@ fn a_probe_that_never_sees_a_write_proves_nothing() {
 #[test]
 fn state_too_long_to_keep_is_compared_by_its_digest() {
     let padded = |server: Mcp| {
-        server.with(|held| held.state["padding"] = Value::from("x".repeat(proofmark::probe::CONTENT_BYTES)))
+        server.with(|held| held.state["padding"] = Value::from("x".repeat(proofmark::internals::probe::CONTENT_BYTES)))
     };
     assert_eq!(User::new().replay_both(&padded(Mcp::faithful()), &padded(Mcp::faithful())).compare(""), "0");
     let user = User::new().replay_both(&padded(Mcp::faithful()), &padded(also(|held| held.state["id"] = 1.into())));

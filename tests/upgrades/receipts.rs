@@ -1,6 +1,6 @@
 //! A comparison's receipt is checked again from its bundles.
 
-use proofmark::trust::Purpose;
+use proofmark::internals::trust::Purpose;
 use serde_json::{Value, json};
 
 use crate::support::KEY;
@@ -18,10 +18,10 @@ fn issued(ids: [u32; 2], policy: &str) -> User {
 }
 
 fn edit(user: &User, sign_again: bool, change: impl FnOnce(&mut Value)) {
-    let mut receipt: Value = serde_json::from_str(&user.text("receipt.json")).unwrap();
+    let mut receipt: Value = serde_json::from_str(&user.0.text("receipt.json")).unwrap();
     change(&mut receipt["comparison"]);
     if sign_again {
-        let signed = proofmark::json::canonical(&receipt["comparison"]).unwrap();
+        let signed = proofmark::internals::json::canonical(&receipt["comparison"]).unwrap();
         receipt["signature"] = KEY.sign(Purpose::Comparison, signed.as_bytes()).unwrap().into();
     }
     user.0.write("receipt.json", receipt.to_string());
@@ -35,7 +35,7 @@ fn claim_a_pass(statement: &mut Value) {
 fn a_receipt_passes_wherever_it_travels_with_its_bundles() {
     let user = issued([1, 1], "");
     Ran::of(&mut user.0.receipt_command(&["receipt.json"])).exits(0).says("Calls that agree: 2 of 2");
-    user.0.write("far/r.json", format!("\u{FEFF}{}", user.text("receipt.json").replace('\n', "\r\n")));
+    user.0.write("far/r.json", format!("\u{FEFF}{}", user.0.text("receipt.json").replace('\n', "\r\n")));
     assert_eq!(user.judge("verify far/r.json", ""), "3 comparison-bundle-missing");
     user.0.write("far/a", user.0.read("old.jsonl"));
     user.0.write("far/old.jsonl", user.0.read("new.jsonl"));
@@ -102,7 +102,7 @@ fn a_newer_format_is_not_judged_and_a_broken_bundle_gets_no_receipt() {
     assert_eq!(user.judge(VERIFY, ""), "3 comparison-unknown");
     edit(&user, true, |statement| statement["format"] = 2.into());
     user.run(VERIFY).exits(3).says("Upgrade Proofmark");
-    user.0.write("new.jsonl", user.text("new.jsonl").replace("nut", "NUT"));
+    user.0.write("new.jsonl", user.0.text("new.jsonl").replace("nut", "NUT"));
     user.run("compare old.jsonl new.jsonl --receipt other.json").exits(1).says("No receipt");
     assert!(!user.0.path("other.json").exists());
 }

@@ -1,12 +1,13 @@
 //! What `replay` sends, where to, and what it records.
 
-use proofmark::bundle::{Draft, EntryKind, Header, MadeBy, Writer};
+use proofmark::MadeBy;
+use proofmark::internals::bundle::{EntryKind, Header};
 use serde_json::{Value, json};
 
 use crate::support::captures::{Capture, WRITES_DECLARED};
-use crate::support::home::Ran;
-use crate::support::session::tool_call;
-use crate::support::{self, KEY};
+use crate::support::home::{Ran, words};
+use crate::support::session::{bundle_under, tool_call};
+use crate::support::{self};
 use crate::upgrades::fixture::{Mcp, User, begun, events, faithfully, reply, setting, text};
 
 #[test]
@@ -27,13 +28,13 @@ fn calls_go_in_order_with_a_reading_at_the_start_after_each_write_and_at_the_end
         [r#"get_stock {"sku":"bolt"}"#, r#"set_stock {"quantity":5,"sku":"bolt"}"#, "state_hash {}"]
     );
 
-    let bundle = user.text("out.jsonl");
+    let bundle = user.0.text("out.jsonl");
     let kind = |line: &str| {
         serde_json::from_str::<Value>(line).unwrap()["entry"]["kind"].as_str().unwrap_or("seal").to_owned()
     };
     let kinds: Vec<_> = bundle.lines().map(kind).collect();
     assert_eq!(kinds.join(" "), "header source tools probe call call probe call probe notice seal");
-    assert!(bundle.contains(&proofmark::json::Digest::of(user.0.read("work.jsonl")).to_string()));
+    assert!(bundle.contains(&proofmark::Digest::of(user.0.read("work.jsonl")).to_string()));
     assert!(!bundle.contains("127.0.0.1"));
     assert_eq!(user.judge("verify out.jsonl", ""), "0");
     let report = user.run("verify out.jsonl").says("Calls sent: 3, of which writes: 1.").stdout;
@@ -56,16 +57,16 @@ fn a_call_that_waited_is_sent_where_it_ran() {
 
 #[test]
 fn no_captured_session_yields_a_call_that_its_server_did_not_run() {
-    let policy = proofmark::policy::Policy::parse(WRITES_DECLARED.as_bytes()).unwrap();
-    let terms = proofmark::verify::Terms { policy, ..crate::support::terms("") };
+    let policy = proofmark::Policy::parse(WRITES_DECLARED.as_bytes()).unwrap();
+    let terms = proofmark::Terms { policy, ..crate::support::terms("") };
     let mut writes = 0;
     for capture in Capture::all() {
         // One session was deleted before it could be recorded.
         let Ok(bundle) = capture.try_bundle() else { continue };
-        let mut plan = proofmark::replay::Plan::default();
+        let mut plan = proofmark::internals::replay::Plan::default();
         plan.add(&terms, &capture.name, bundle.as_slice(), &[]).unwrap();
         let approved = crate::support::verify_on(&terms, &bundle).writes;
-        let approved = approved.iter().filter(|write| write.approval == proofmark::verify::Approval::Approved).count();
+        let approved = approved.iter().filter(|write| write.approval == proofmark::Approval::Approved).count();
         let planned = plan.calls().iter().filter(|call| call.write).count();
         assert!(planned <= approved, "{}", capture.name);
         for call in plan.calls() {
@@ -96,10 +97,10 @@ fn a_dry_run_contacts_nothing_and_writes_nothing() {
 #[test]
 fn several_bundles_go_in_the_order_given() {
     let (user, server) = (User::with(&setting(&[("washer", 3)])), Mcp::faithful());
-    user.0.write("first.jsonl", Capture::load("02").bundle());
+    user.0.write("first.jsonl", Capture::load("write-approved").bundle());
     user.run(&format!("replay first.jsonl work.jsonl --to {} --yes -o out.jsonl", server.url())).exits(0);
     assert!(server.calls().len() > 1 && server.calls().last().unwrap().contains("washer"), "{:?}", server.calls());
-    assert_eq!(user.text("out.jsonl").matches(r#""kind":"source""#).count(), 2);
+    assert_eq!(user.0.text("out.jsonl").matches(r#""kind":"source""#).count(), 2);
 }
 
 #[test]
@@ -116,7 +117,7 @@ fn each_connector_has_its_own_server_and_credentials() {
     assert!(stock.calls().is_empty());
 
     let line = format!("{to_stock} --to mail-out={}", mail.url());
-    let mut command = user.0.command(&line.split(' ').collect::<Vec<_>>());
+    let mut command = user.0.command(&words(&line));
     command.env("PROOFMARK_MCP_TOKEN", "for-one-server").env("PROOFMARK_MCP_HEADER_MAIL_OUT", "X-Api-Key: for-mail");
     Ran::of(&mut command).exits(0);
     assert_eq!((stock.calls().len(), mail.calls()), (1, vec!["send {}".to_owned()]));
@@ -144,7 +145,7 @@ fn only_the_mcp_token_is_sent_and_it_is_not_recorded() {
         (server.header("authorization").unwrap().as_str(), server.header("cookie")),
         ("Bearer mcp-secret-1", None)
     );
-    assert!(user.text("out.jsonl").contains("you are ***") && !user.text("out.jsonl").contains("mcp-secret"));
+    assert!(user.0.text("out.jsonl").contains("you are ***") && !user.0.text("out.jsonl").contains("mcp-secret"));
 }
 
 #[test]
@@ -184,9 +185,8 @@ fn verify_holds_a_replay_to_what_it_can_of_a_policy_and_passes_nothing_else() {
 
 #[test]
 fn a_replay_that_sent_no_call_is_no_pass() {
-    let mut writer = Writer::start(Vec::new(), &Header::new(MadeBy::Replay, None, None)).unwrap();
-    writer.push(&Draft::of(EntryKind::Notice, &json!({"what": "replay-finished"}), None).unwrap()).unwrap();
-    let outcome = support::verify(&writer.seal(&KEY, jiff::Timestamp::now()).unwrap(), "");
+    let finished = [(EntryKind::Notice, json!({"what": "replay-finished"}))];
+    let outcome = support::verify(&bundle_under(&Header::new(MadeBy::Replay, None, None), &finished), "");
     assert_eq!(support::codes(&outcome), ["replay-unfinished"]);
     assert_eq!(outcome.judgement.findings()[0].message, "the replay sent no call");
 }

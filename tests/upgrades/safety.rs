@@ -41,7 +41,7 @@ fn nothing_is_sent_from_a_bundle_that_cannot_be_relied_on() {
         user.replay(&server, &format!("{options} -o out.jsonl")).exits(2).says(why);
         assert!(!user.0.list("").iter().any(|name| name.starts_with("out")));
     };
-    refused(|user| user.0.write("work.jsonl", user.text("work.jsonl").replace("nut", "NUT")), "", "altered content");
+    refused(|user| user.0.write("work.jsonl", user.0.text("work.jsonl").replace("nut", "NUT")), "", "altered content");
     refused(|user| drop(user.run("keygen -o other").exits(0)), "--trust other.pub", "it is signed by");
     refused(|user| user.withhold("work.jsonl", "/tool_calls/0/function/arguments"), "", "are withheld");
     refused(|user| user.0.write("again.jsonl", user.0.read("work.jsonl")), "again.jsonl", "same session");
@@ -112,7 +112,7 @@ fn however_a_call_breaks_it_is_sent_once_and_the_replay_is_kept_as_unfinished() 
         assert!(ran.code == 2 && ran.stderr.contains("call 1 of 2"), "{what}: {ran:?}");
         assert_eq!(server.calls().len(), 1, "{what}");
         assert!(
-            user.text("out.jsonl").contains(r#""sku":"bolt""#) && !user.text("out.jsonl").contains("127.0.0.1"),
+            user.0.text("out.jsonl").contains(r#""sku":"bolt""#) && !user.0.text("out.jsonl").contains("127.0.0.1"),
             "{what}"
         );
         assert_eq!(user.judge("verify out.jsonl", ""), "3 replay-unfinished", "{what}");
@@ -161,7 +161,7 @@ fn an_interrupted_replay_records_the_call_under_way() {
 #[test]
 fn a_killed_replay_leaves_what_it_sent_and_is_not_repeated_by_accident() {
     let (user, server) = signalled("KILL");
-    assert!(user.text("out.jsonl.partial").contains(r#""sku":"bolt""#));
+    assert!(user.0.text("out.jsonl.partial").contains(r#""sku":"bolt""#));
     assert_eq!(user.judge("verify out.jsonl.partial", ""), "1 seal-missing");
     user.replay(&server, "-o out.jsonl").exits(2).says("did not end");
     user.replay(&server, "-o out.jsonl --force").exits(0);

@@ -51,7 +51,7 @@ fn an_answer_is_stored_with_every_value_as_the_server_gave_it() {
     };
     let user = User::new().replay_both(&answering("123456789012345678901234"), &answering("123456789012345678901235"));
     for exact in [r#"priority\":0.8}"#, r"\\ud800", "later", "123456789012345678901234"] {
-        assert!(user.text("old.jsonl").contains(exact), "{exact}");
+        assert!(user.0.text("old.jsonl").contains(exact), "{exact}");
     }
     assert_eq!(user.compare(""), "1 result-differs");
 }
@@ -71,7 +71,7 @@ fn a_closed_stream_is_resumed_and_the_call_is_not_sent_again() {
         });
     let user = User::with(&setting(&[("bolt", 5)]));
     user.run(&format!("replay work.jsonl --to {} --yes -o out.jsonl", stub.url())).exits(0);
-    assert!(user.text("out.jsonl").contains("resumed"));
+    assert!(user.0.text("out.jsonl").contains("resumed"));
     let bodies: Vec<_> =
         seen.lock().unwrap().iter().map(|request| String::from_utf8(request.body.clone()).unwrap()).collect();
     assert_eq!(bodies.iter().filter(|body| body.contains("tools/call")).count(), 1);
@@ -99,7 +99,7 @@ fn a_server_without_initialize_is_spoken_to_in_the_stateless_revision() {
     });
     let user = User::with(&setting(&[("Hello, 世界", 5)]));
     user.run(&format!("replay work.jsonl --to {} --yes -o out.jsonl", stub.url())).exits(0);
-    assert!(user.text("out.jsonl").contains("modern"));
+    assert!(user.0.text("out.jsonl").contains("modern"));
     let call = seen.lock().unwrap()[4].clone();
     let headers = ["protocol-version", "method", "name", "param-sku", "param-n", "param-a"];
     assert_eq!(
@@ -141,8 +141,8 @@ fn a_command_is_started_without_our_credentials_and_its_end_is_reported() {
         crate::support::home::Ran::of(command.env("PROOFMARK_MCP_TOKEN", "mcp-secret-1"))
     };
     replay("command:A=b sh server.sh").exits(0);
-    assert!(user.text("out.jsonl").contains("<>") && !user.text("out.jsonl").contains("server.sh"));
-    assert_eq!(user.text("ended"), "closed\n");
+    assert!(user.0.text("out.jsonl").contains("<>") && !user.0.text("out.jsonl").contains("server.sh"));
+    assert_eq!(user.0.text("ended"), "closed\n");
     replay("inventory=command:sh server.sh crash")
         .exits(2)
         .says("got no answer and may have run: it ended with exit status: 7");

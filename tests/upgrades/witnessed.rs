@@ -1,6 +1,6 @@
 //! Replaying a witness's log.
 
-use proofmark::bundle::witness::{Allow, CallResult, Ending, MemoryLog, Record, Refusal, ToolCall};
+use proofmark::internals::witness::{Allow, CallResult, Ending, MemoryLog, Record, Refusal, ToolCall};
 
 use crate::support::KEY;
 use crate::upgrades::fixture::{Mcp, User, setting};
@@ -64,6 +64,6 @@ fn nothing_is_sent_from_a_log_that_cannot_be_relied_on() {
     let second = "log/witness-00000002.jsonl";
     user.withhold(second, "/arguments");
     user.run("replay log --dry-run").exits(2).says("are withheld");
-    user.0.write(second, user.text(second).replace("set_stock", "get_stock"));
+    user.0.write(second, user.0.text(second).replace("set_stock", "get_stock"));
     user.run("replay log --dry-run").exits(2).says("so nothing is sent");
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use proofmark::bundle::witness::{Ending, JOURNAL_FILE, Stop};
+use proofmark::internals::witness::{Ending, JOURNAL_FILE, Stop};
 use serde_json::json;
 
 use super::proxy::{send_only, slow_server};
@@ -92,10 +92,7 @@ fn a_journal_cannot_change_what_was_sealed() {
     until(|| Log::of(&home).calls().len() == 1);
     drop(witness);
     let journal = format!("log/{JOURNAL_FILE}");
-    home.write(
-        &journal,
-        String::from_utf8(home.read(&journal)).unwrap().lines().take(2).collect::<Vec<_>>().join("\n"),
-    );
+    home.write(&journal, home.text(&journal).lines().take(2).collect::<Vec<_>>().join("\n"));
     Running::start(&home, &server, &[]).stop().exits(0);
     assert_eq!(logged_arguments(&home), arrived_arguments(&server));
 }

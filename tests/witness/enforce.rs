@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
-use proofmark::bundle::witness::Refusal;
+use proofmark::internals::witness::Refusal;
 use serde_json::{Value, json};
 
 use super::rig::{Log, McpServer, Running, arguments, call, raw, reply, request};

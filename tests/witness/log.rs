@@ -1,17 +1,17 @@
 //! The log's format, and the chain of its segments.
 
-use proofmark::bundle::witness::{
+use proofmark::internals::bundle::{self, Content, Draft, EntryKind, Header, Writer};
+use proofmark::internals::checks::{self, Chain, CoverEnd};
+use proofmark::internals::witness::{
     self, Allow, CallResult, Ending, MemoryLog, Position, Record, Refusal, StateReading, Stop, ToolCall, ToolPage,
 };
-use proofmark::bundle::{self, Content, Draft, EntryKind, Header, MadeBy, Writer};
-use proofmark::checks::witness_log::{self, Chain, CoverEnd};
-use proofmark::json::Digest;
-use proofmark::{Anchor, Terms, Trust, Verdict};
+use proofmark::{Anchor, Digest, MadeBy, Terms, Trust, Verdict};
 use serde_json::json;
 
 use super::{at, read_segment};
 use crate::support::home::Home;
 use crate::support::session::{Session, message};
+use crate::support::withhold::withhold_all;
 use crate::support::{KEY, codes, verify, verify_on};
 
 type Files = Vec<(String, Vec<u8>)>;
@@ -33,7 +33,7 @@ fn three_runs() -> Files {
 
 fn chain_of(files: &Files) -> Chain {
     let segments: Vec<_> = files.iter().map(|(name, bytes)| (name.as_str(), read_segment(bytes).0)).collect();
-    let [chain] = witness_log::chains(segments.iter().map(|(name, segment)| (*name, segment))).try_into().unwrap();
+    let [chain] = checks::chains(segments.iter().map(|(name, segment)| (*name, segment))).try_into().unwrap();
     chain
 }
 
@@ -86,8 +86,7 @@ fn every_record_reads_back_as_it_was_written() {
 
 #[test]
 fn a_redacted_log_keeps_who_called_what_and_when() {
-    let mut redacted = Vec::new();
-    bundle::redact::redact(&segment_with(&every_record())[..], &mut redacted, &[], |_| Vec::new()).unwrap();
+    let redacted = withhold_all(&segment_with(&every_record()));
     assert!(!String::from_utf8_lossy(&redacted).contains("secret"));
     let (segment, logged) = read_segment(&redacted);
     let (Record::Call(call), Record::Call(whole)) = (&logged[0].record, every_record().remove(0)) else { panic!() };
@@ -171,7 +170,7 @@ fn verify_holds_a_folder_of_segments_to_their_chain() {
     let (name, bytes) = &files[1];
     home.write(&format!("log/{name}"), &bytes[..bytes.len() / 2]);
     verify().exits(1).says("seal-missing");
-    std::fs::remove_file(home.path(&format!("log/{name}"))).unwrap();
+    home.remove(&format!("log/{name}"));
     verify().exits(3).says("segment 2 is missing");
 }
 

@@ -10,8 +10,8 @@ mod refusals;
 pub mod rig;
 
 use jiff::{SignedDuration, Timestamp};
-use proofmark::bundle;
-use proofmark::bundle::witness::{Logged, Segment, SegmentReader};
+use proofmark::internals::bundle;
+use proofmark::internals::witness::{Logged, Segment, SegmentReader};
 
 /// A time this many milliseconds into a made-up day.
 fn at(millis: i64) -> Timestamp {

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use proofmark::bundle::Content;
-use proofmark::bundle::witness::{Refusal, StateReading};
+use proofmark::internals::bundle::Content;
+use proofmark::internals::witness::{Refusal, StateReading};
 use serde_json::json;
 
 use super::proxy::{send_only, slow_server};

@@ -3,8 +3,8 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 
-use proofmark::bundle::Content;
-use proofmark::bundle::witness::{Ending, Position, Record, Refusal, ToolCall};
+use proofmark::internals::bundle::Content;
+use proofmark::internals::witness::{Ending, Position, Record, Refusal, ToolCall};
 use serde_json::json;
 
 use super::rig::{Latch, Log, McpServer, Running, SERVER_SESSION, arguments, call, raw, reply, request, until};

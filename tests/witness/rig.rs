@@ -5,7 +5,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use proofmark::bundle::witness::{self, CallResult, Ending, Logged, Record, Refusal, Segment, ToolCall};
+use proofmark::internals::witness::{self, CallResult, Ending, Logged, Record, Refusal, Segment, ToolCall};
 use reqwest::blocking::{Client, RequestBuilder};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};

@@ -9,7 +9,7 @@ use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use proofmark::show::{self, html};
+use proofmark::internals::html;
 use proofmark::{Anchor, Policy, Result, Roots, Terms, Trust, Verdict};
 use serde_json::json;
 
@@ -54,7 +54,7 @@ fn verify() -> Result<()> {
 
     // From here the evidence goes by its own name, as it would for the command.
     evidence.parent().and_then(|folder| std::env::set_current_dir(folder).ok()).ok_or_else(missing)?;
-    let report = show::report_on(&terms, name_of(&evidence).as_ref());
+    let report = html::report_on(&terms, name_of(&evidence).as_ref());
     let (headline, details) = html::gist(&report);
     answer(&json!({"verdict": report.verdict(), "headline": headline, "details": details}));
 

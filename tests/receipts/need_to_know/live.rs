@@ -113,7 +113,7 @@ fn a_server_that_cannot_be_read_fails_here_and_is_an_error_to_verify() {
     let (home, server) = (Home::new(), Stub::start(|_| Response::error(403, "Forbidden")));
     run(&server, &bundle(), &[]).exits(1).says("FAIL outcome=events_unavailable ");
     home.write("bundle.json", bundle().to_string());
-    home.run(&["verify", "bundle.json", "--live", "--server", &server.url()]).exits(2);
+    home.run(&["verify", "bundle.json", "--live", "--server", &server.url()]).exits(2).says("403");
 }
 
 fn assert_unavailable(ran: Ran) {

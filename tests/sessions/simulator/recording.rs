@@ -1,11 +1,10 @@
 //! What a recorder saw of the agent's spec, and the bundle that it wrote.
 
 use jiff::Timestamp;
-use proofmark::bundle::EntryKind;
+use proofmark::internals::bundle::EntryKind;
 use serde_json::{Value, json};
 
-use crate::sessions::bundle_from;
-use crate::support::session::{SESSION, Session};
+use crate::support::session::{SESSION, Session, bundle_from};
 
 #[derive(Debug, Clone)]
 pub struct Recording {

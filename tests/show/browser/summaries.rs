@@ -27,10 +27,10 @@ fn run(home: &Home, name: &str, stored: u32) {
 
 /// Runs the command that `a.html` gives.
 fn repeat(home: &Home) -> Ran {
-    let page = String::from_utf8(home.read("a.html")).unwrap();
+    let page = home.text("a.html");
     assert!(!page.contains(home.root().to_str().unwrap()), "it holds an absolute path");
     let words = Regex::new("class=\"command\">proofmark (.*)</pre>").unwrap().captures(&page).unwrap()[1].to_owned();
-    home.run(&words.split(' ').collect::<Vec<_>>())
+    home.run_line(&words)
 }
 
 #[test]
@@ -101,7 +101,9 @@ fn a_set_s_page_sums_up_its_period_and_its_sessions_can_be_searched() {
         ("c.jsonl", named(&undeclared(), "A memo", "counter")),
     ]);
     home.write("p.toml", "[[accept]]\ncode = \"undeclared-tool\"\nreason = \"Memos are harmless.\"\n");
-    home.run(&["show", "set", "--trust", "key.pub", "--policy", "p.toml", "--html", "a.html"]).exits(1);
+    home.run(&["show", "set", "--trust", "key.pub", "--policy", "p.toml", "--html", "a.html"])
+        .exits(1)
+        .says("write-without-approval");
     let browser = Browser::start();
     browser.open(&home.path("a.html"), "");
     assert_reads(
@@ -141,7 +143,7 @@ fn the_command_on_a_page_repeats_its_verdict_and_no_path_is_absolute() {
 
     home.run(&[&["show", &bundle], common.as_slice()].concat()).exits(0);
     repeat(&home).exits(0);
-    assert!(String::from_utf8(home.read("a.html")).unwrap().contains("--decisions decisions"));
+    assert!(home.text("a.html").contains("--decisions decisions"));
     home.run(&[&["show", &set, "--previous", &before], common.as_slice()].concat()).exits(1);
     repeat(&home).exits(1).says("record-rewritten");
     home.write("set/a.jsonl", sessions::altered());
@@ -160,8 +162,8 @@ fn a_set_s_page_has_its_stamped_time_and_its_command_asks_for_the_stamp() {
     let time: jiff::Timestamp = report["results"][1]["stamped_at"].as_str().unwrap().parse().unwrap();
     home.run(&[&["show", "--html", "a.html"], terms.as_slice()].concat()).exits(0);
     let expected = format!("Time-stamped</dt><dd>{}", time.strftime("%-d %B %Y, %H:%M:%S UTC"));
-    assert!(String::from_utf8(home.read("a.html")).unwrap().contains(&expected));
-    std::fs::remove_file(home.path("set/SHA256SUMS.sig.tsr")).unwrap();
+    assert!(home.text("a.html").contains(&expected));
+    home.remove("set/SHA256SUMS.sig.tsr");
     repeat(&home).exits(3).says("stamp-missing");
     home.run(&["show", "-", "--tsa", "root.pem"]).exits(2).says("not a stream");
 }
