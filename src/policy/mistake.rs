@@ -2,21 +2,90 @@
 //!
 //! Our own tables put their hint after a line feed in their message.
 
-use crate::error::Error;
+use serde::de::DeserializeOwned;
+use toml::de::DeTable;
 
-pub(super) fn explain(text: &str, error: &toml::de::Error) -> Error {
-    let message = error.message().trim_end();
-    let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-    let start = before.rfind('\n').map_or(0, |end| end + 1);
+use super::brackets::{self, Holds, Shapes, WrongBrackets};
+use crate::error::{Error, Result};
+
+/// Reads TOML as a `T`, whose JSON Schema `schema` makes.
+pub(super) fn parse<T: DeserializeOwned>(text: &str, schema: fn() -> serde_json::Value) -> Result<T> {
+    let file = DeTable::parse(text).map_err(|error| explain_syntax(text, &error, &Shapes(schema())))?;
+    let read = T::deserialize(toml::de::Deserializer::from(file.clone()));
+    if (read.is_err() || brackets::has_plain_list(file.get_ref()))
+        && let Some(wrong) = Shapes(schema()).wrong_in(file.get_ref())
+    {
+        return Err(explain_brackets(text, &wrong));
+    }
+    read.map_err(|error| explain(text, &error))
+}
+
+/// A place in the text.
+struct Spot<'t> {
+    line_number: usize,
+    column: usize,
+    line: &'t str,
+}
+
+impl<'t> Spot<'t> {
+    fn at(text: &'t str, offset: usize) -> Self {
+        let before = text.get(..offset).unwrap_or_default();
+        let start = before.rfind('\n').map_or(0, |end| end + 1);
+        Self {
+            line_number: before.matches('\n').count() + 1,
+            column: before[start..].chars().count() + 1,
+            line: text[start..].lines().next().unwrap_or_default().trim(),
+        }
+    }
+
+    fn of(text: &'t str, error: &toml::de::Error) -> Self {
+        Self::at(text, error.span().map_or(0, |span| span.start))
+    }
+
+    /// The name of the table that its line opens, if it opens one.
+    fn header(&self) -> Option<&'t str> {
+        Some(self.line.strip_prefix('[')?.trim_start_matches('[').split(']').next()?.trim())
+    }
+
+    fn error(&self, what: &str, hint: String) -> Error {
+        Error::new(format_args!("line {}, column {}: {what}", self.line_number, self.column)).hint(hint)
+    }
+}
+
+/// Giving `[state]` twice is no TOML at all, and its cause is the same as that of giving it once.
+fn explain_syntax(text: &str, error: &toml::de::Error, shapes: &Shapes) -> Error {
+    let spot = Spot::of(text, error);
+    match spot.header().filter(|name| error.message().starts_with("duplicate") && shapes.takes_several(name)) {
+        Some(name) => spot.error(&format!("`{name}` is given twice"), format!("write [[{name}]] each time")),
+        None => explain(text, error),
+    }
+}
+
+fn explain_brackets(text: &str, WrongBrackets { path, offset, should_hold }: &WrongBrackets) -> Error {
+    let spot = Spot::at(text, *offset);
+    let hint = match (should_hold, spot.header()) {
+        (Holds::OneTable, Some(_)) => format!("write [{path}]: there is only one"),
+        (Holds::OneTable, None) => format!("write [{path}] on a line of its own, and its keys below that"),
+        (Holds::SeveralTables, Some(name)) if name.starts_with(&format!("{path}.")) => {
+            format!("write [[{path}]] and its keys above this line")
+        }
+        (Holds::SeveralTables, None) if spot.line.contains('{') => "put it in square brackets".to_owned(),
+        (Holds::SeveralTables, _) => format!("write [[{path}]]: there can be several"),
+    };
+    let what = match should_hold {
+        Holds::OneTable => format!("`{path}` is one table, not a list"),
+        Holds::SeveralTables => format!("`{path}` is a list of tables, not one table"),
+    };
+    spot.error(&what, hint)
+}
+
+fn explain(text: &str, error: &toml::de::Error) -> Error {
+    let (message, spot) = (error.message().trim_end(), Spot::of(text, error));
     let (what, hint) = match message.split_once('\n') {
         Some((what, hint)) => (what.to_owned(), hint.to_owned()),
-        None => unknown_word(message).unwrap_or_else(|| {
-            let line = text[start..].lines().next().unwrap_or_default();
-            (in_toml_terms(message), likely_fix(message, line.trim()))
-        }),
+        None => unknown_word(message).unwrap_or_else(|| (in_toml_terms(message), likely_fix(message, &spot))),
     };
-    let (line, column) = (before.matches('\n').count() + 1, before[start..].chars().count() + 1);
-    Error::new(format_args!("line {line}, column {column}: {what}")).hint(hint)
+    spot.error(&what, hint)
 }
 
 /// Serde says "unknown field `a`, expected one of `b`, `c`", and the same of a variant.
@@ -42,13 +111,13 @@ fn in_toml_terms(message: &str) -> String {
     message.split_once("expected struct ").map_or(message.clone(), |(start, _)| format!("{start}expected a table"))
 }
 
-fn likely_fix(message: &str, line: &str) -> String {
-    let table = line.starts_with('[').then(|| line.trim_start_matches('[').split(']').next()).flatten();
-    match table {
-        Some(name) if line.starts_with("[[") && message.starts_with("invalid ") => {
-            format!("write [{name}]: there is only one")
+fn likely_fix(message: &str, spot: &Spot<'_>) -> String {
+    let line = spot.line;
+    match spot.header() {
+        Some(name) if message.starts_with("invalid type") => {
+            let key = name.rsplit('.').next().unwrap_or(name);
+            format!("`{key}` is no table: write it as {key} = …")
         }
-        Some(name) if message.contains("expected a sequence") => format!("write [[{name}]]: there can be several"),
         _ if message.contains("expected a sequence") => "put it in square brackets".to_owned(),
         _ if message.starts_with("missing field") => "add it to this table".to_owned(),
         _ if message.starts_with("duplicate") => "keep one of the two".to_owned(),

@@ -4,6 +4,7 @@ mod accept;
 mod agent;
 mod approvals;
 pub mod approvers;
+mod brackets;
 mod command;
 pub mod compare;
 mod dates;
@@ -95,7 +96,7 @@ impl Policy {
     pub fn parse_with(bytes: &[u8], read: impl Fn(&Path) -> Result<Vec<u8>>) -> Result<Self> {
         // TOML may keep a carriage return in a string of several lines, such as a pinned command.
         let text = text::text_of(bytes).context("cannot read it")?.replace("\r\n", "\n");
-        let mut policy: Self = toml::from_str(&text).map_err(|error| mistake::explain(&text, &error))?;
+        let mut policy: Self = mistake::parse(&text, Self::schema)?;
         let (mut states, mut leaks) = (0.., 0..);
         policy.change_layers(|layer| {
             layer.state.iter_mut().zip(&mut states).for_each(|(state, number)| state.number = number);

@@ -1,8 +1,10 @@
 //! `[scope]`: the evidence must be a server's whole record, on its recorder's word.
 
-use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Deserialize;
+
+use super::approvals::Age;
 
 /// What a folder's statement of scope must show.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -12,23 +14,6 @@ pub struct ScopeRule {
     required: bool,
     /// The recorder must have been through the server's sessions within this long, such as "36h" or "7d". It implies `required`.
     max_age: Option<Age>,
-}
-
-#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
-#[serde(try_from = "String")]
-#[schemars(with = "String")]
-struct Age(SignedDuration);
-
-impl TryFrom<String> for Age {
-    type Error = &'static str;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        let span = text.trim().parse::<Span>().ok();
-        let age = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok());
-        age.filter(SignedDuration::is_positive)
-            .map(Self)
-            .ok_or("this is not a length of time\nwrite it as \"90m\", \"36h\" or \"7d\"")
-    }
 }
 
 impl ScopeRule {

@@ -2,6 +2,7 @@
 
 mod accept;
 mod agent;
+mod brackets;
 mod commands;
 mod examples;
 mod file;
