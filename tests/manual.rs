@@ -64,33 +64,6 @@ fn every_link_leads_somewhere() {
     assert_eq!(broken, Vec::<String>::new());
 }
 
-#[test]
-fn each_folder_uses_only_those_above_it_on_the_architecture_page() {
-    let page = std::fs::read_to_string(project("docs/architecture.md")).unwrap();
-    let order: Vec<_> = page.lines().filter_map(|row| row.strip_prefix("| `")?.split('`').next()).collect();
-    let entries = std::fs::read_dir(project("src")).unwrap().map(Result::unwrap);
-    let folders: BTreeSet<_> =
-        entries.filter(|entry| entry.path().is_dir()).map(|entry| entry.file_name().into_string().unwrap()).collect();
-    assert_eq!(folders, order.iter().chain(&["bin"]).map(|name| name.to_string()).collect());
-
-    let import = regex::Regex::new(r"crate::(\w+|\{[^}]*\})").unwrap();
-    let mut upward = Vec::new();
-    for (place, folder) in order.iter().enumerate() {
-        let files = walkdir::WalkDir::new(project("src").join(folder)).into_iter().map(Result::unwrap);
-        for file in files.filter(|file| file.path().extension().is_some_and(|extension| extension == "rs")) {
-            for found in import.captures_iter(&std::fs::read_to_string(file.path()).unwrap()) {
-                if found[1]
-                    .split(|char: char| !char.is_alphanumeric() && char != '_')
-                    .any(|used| order[place + 1..].contains(&used))
-                {
-                    upward.push(format!("{}: {}", file.path().display(), &found[0]));
-                }
-            }
-        }
-    }
-    assert_eq!(upward, Vec::<String>::new());
-}
-
 /// Those that read `evidence/`, which every clone has.
 #[test]
 fn the_published_commands_work_as_written() {

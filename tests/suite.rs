@@ -6,6 +6,7 @@ mod captures;
 mod conformance;
 mod import;
 mod json;
+mod layering;
 mod manual;
 mod periods;
 mod policy;
