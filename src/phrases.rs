@@ -29,26 +29,19 @@ pub fn shortened(text: &str, chars: usize) -> Cow<'_, str> {
     }
 }
 
-/// The first few of `items`, and how many more there are.
-pub fn listed<T: std::fmt::Display>(items: impl IntoIterator<Item = T>) -> String {
-    const NAMED: usize = 10;
+/// The first ten of `items`, and how many more there are.
+pub fn listed(items: impl IntoIterator<Item: std::fmt::Display>) -> String {
+    first_few(items, 10)
+}
+
+/// `a, b, c`, or `a, b and 7 more` if there are over `most`.
+pub fn first_few(items: impl IntoIterator<Item: std::fmt::Display>, most: usize) -> String {
     let mut items = items.into_iter();
-    let named = items.by_ref().take(NAMED).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");
+    let named = items.by_ref().take(most).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");
     match items.count() {
         0 => named,
         more => format!("{named} and {more} more"),
     }
-}
-
-/// `a, b, c`, or `a, b and 7 more` if there are over `most`.
-pub fn first_few(
-    items: impl IntoIterator<Item: std::fmt::Display, IntoIter: ExactSizeIterator>,
-    most: usize,
-) -> String {
-    let items = items.into_iter();
-    let more = items.len().saturating_sub(most);
-    let shown = items.take(most).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");
-    if more == 0 { shown } else { format!("{shown} and {more} more") }
 }
 
 /// `text` with its first letter in upper case.

@@ -76,6 +76,7 @@ pub fn check(case: &Case<'_>, states: &[History<'_>]) -> Vec<Finding> {
         }
     }
     let pins = pins_for(case, &doubted);
+    let by_witness = doubted.first().and_then(|_| way_by_witness(case));
     for command in &doubted {
         let exposure = &exposures[&command.spec.ok().map(|spec| spec.version)];
         let why = command.spec.map_or_else(ToString::to_string, |_| exposure.to_string());
@@ -88,35 +89,50 @@ pub fn check(case: &Case<'_>, states: &[History<'_>]) -> Vec<Finding> {
                 &format!("could have called a write unseen: {why}"),
             )
             .because_withheld(withheld)
-            .advise(advice(command, exposure, pins.as_deref(), withheld)),
+            .advise(advice(command, exposure, by_witness, pins.as_deref(), withheld)),
         );
     }
     findings
 }
 
 /// Only what would work on this evidence, and then what would for later sessions.
-fn advice(command: &Doubted<'_, '_>, exposure: &Exposure, pins: Option<&str>, withheld: bool) -> String {
+fn advice(
+    command: &Doubted<'_, '_>,
+    exposure: &Exposure,
+    by_witness: Option<&str>,
+    pins: Option<&str>,
+    withheld: bool,
+) -> String {
     if withheld {
         return "Verify the bundle as it was before redaction.".to_owned();
     }
-    let mut ways = vec![match pins {
+    let mut ways = Vec::from_iter(by_witness.map(String::from));
+    ways.push(match pins {
         Some(pins) => {
             format!("If the commands call no write, pin them in a policy: under [sandbox], allow = [{pins}].")
         }
         None => "Read the command, and find out whether it called a write.".to_owned(),
-    }];
+    });
     if let Some(tools) = exposure.undeclared_alone().filter(|tools| tools.len() <= ADVISED_TOOLS) {
         let names: Vec<_> = tools.iter().map(|tool| quoted(&tool.to_string())).collect();
         ways.push(format!("If these tools only read, say so: under [tools], read = [{}].", names.join(", ")));
     }
-    ways.push(
-        match command.spec {
-            Ok(_) => "For later sessions, gate every write or run a witness.",
-            Err(_) => "For later sessions, gate every write and record with --all --follow, or run a witness.",
-        }
-        .to_owned(),
-    );
+    if by_witness.is_none() {
+        let follow = if command.spec.is_ok() { "" } else { " and record with --all --follow," };
+        ways.push(format!("For later sessions, gate every write{follow} or run a witness."));
+    }
     ways.join(" ")
+}
+
+/// For a session that had a witness, which is then the shortest way out.
+fn way_by_witness(case: &Case<'_>) -> Option<&'static str> {
+    match (!case.trail.sightings.watched.is_empty(), &case.policy.witness) {
+        (true, None) => {
+            Some("If only the connectors behind the witness can write, list them under [witness] in a policy.")
+        }
+        (true, Some(_)) => None,
+        (false, _) => case.trail.names_a_witness().then_some("Pass --witness with a log that covers the session."),
+    }
 }
 
 /// The items of an `allow` list that pins all of these. A list that left one out would make it a fail.

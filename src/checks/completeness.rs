@@ -10,7 +10,7 @@ crate::finding::codes! {
         "Record the session again once the agent has run.";
     TURN_UNFINISHED = "turn-unfinished", Completeness, Unproven,
         "A turn is still running or paused, or was cut off by a crash.",
-        "Let the turn end, or cancel it, and record the session again.";
+        "Let the turn end; if it waits for a decision, give one with `proofmark decide SESSION`. A turn that a crash left running ends only with `POST /api/v1/sessions/SESSION/cancel` or a new message. Then record the session again.";
     EVENTS_MISSING = "events-missing", Completeness, Unproven,
         "A turn, or an event that others depend on, is not in the evidence.",
         "Record the session from the server, which keeps every event.";

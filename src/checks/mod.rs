@@ -5,7 +5,7 @@ mod agent;
 pub mod approvals;
 mod case;
 mod catalog;
-mod code_mode;
+pub mod code_mode;
 pub mod completeness;
 mod exposure;
 pub mod in_scope;

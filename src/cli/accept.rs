@@ -83,11 +83,11 @@ impl Args {
             Escaped(&outcome.path),
             Escaped(&finding.message)
         ));
-        console::tell(format_args!(
-            "Wrote {}. Pass it to verify with --accepted. It counts if the policy has this under [reviewers]:",
-            path.display()
-        ));
-        console::tell(format_args!("  keys = [{}]", crate::policy::quoted(key.public_line()?.trim())));
+        console::tell(format_args!("Wrote {}. Pass it to verify with --accepted.", path.display()));
+        if !terms.policy.reviewers.include(key.public(), terms.now) {
+            console::tell("It counts if the policy has this under [reviewers]:");
+            console::tell(format_args!("  keys = [{}]", crate::policy::quoted(key.public_line()?.trim())));
+        }
         Ok(Verdict::Pass)
     }
 

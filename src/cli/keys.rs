@@ -19,6 +19,10 @@ pub struct KeyArgs {
 }
 
 impl KeyArgs {
+    pub fn is_given(&self) -> bool {
+        self.key.is_some()
+    }
+
     /// A key that can seal bundles, so that no work is done for one that cannot.
     pub fn load(&self) -> Result<SigningKey> {
         let key = self.load_any()?;

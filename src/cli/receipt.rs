@@ -30,7 +30,7 @@ Anything else, and any use of --format or --attest, gets the report of `proofmar
 /// Verify a Need-to-Know, ForgeCanary or Integration Maintainer receipt, a Proofmark bundle or a saved log.
 #[derive(Parser)]
 #[command(name = "verify-receipt", version, max_term_width = 100, after_help = AFTER_HELP)]
-#[command(mut_arg("key", |key| key.requires("attest")), mut_arg("timeout", |timeout| timeout.default_value("10")))]
+#[command(mut_arg("timeout", |timeout| timeout.default_value("10")))]
 pub(super) struct Cli {
     /// What to verify; - is standard input
     #[arg(value_name = "FILE", default_value = "-")]
@@ -50,6 +50,7 @@ pub fn main() -> ExitCode {
 
 impl Cli {
     fn run(mut self) -> Result<Verdict> {
+        self.report.attest.refuse_idle_key()?;
         self.terms.live |= ServerArgs::address_from_env().is_some();
         let receipts = self.receipts.load(&self.paths);
         let terms = Terms { receipts, digests: self.report.needs_digests(), ..self.terms.load()? };

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::console;
 use super::keys::KeyArgs;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::files::{self, Existing, NewFile, Readers};
 use crate::finding::Verdict;
 use crate::report::{Format, Report, attestation};
@@ -59,6 +59,15 @@ impl ReportArgs {
 impl AttestArgs {
     pub fn is_asked(&self) -> bool {
         self.attest.is_some()
+    }
+
+    /// For a command that signs nothing else. Whoever gives `--key` alone most likely means `--trust`.
+    pub fn refuse_idle_key(&self) -> Result<()> {
+        if self.key.is_given() && !self.is_asked() {
+            return Err(Error::new("--key is the key that signs an attestation, and is used only with --attest")
+                .hint("to say whose evidence you trust, pass their public key with --trust"));
+        }
+        Ok(())
     }
 
     /// Attests a report that has been `printed`, if that was asked for, and gives its verdict.

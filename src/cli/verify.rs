@@ -13,8 +13,7 @@ use crate::verify::Terms;
 
 /// Verify bundles, receipts and sealed folders
 #[derive(clap::Args)]
-// Whoever gives --key alone most likely means --trust.
-#[command(after_help = super::exit::CODES, mut_arg("key", |key| key.requires("attest")))]
+#[command(after_help = super::exit::CODES)]
 pub struct Args {
     /// What to verify; - is standard input
     #[arg(value_name = "PATH", required = true)]
@@ -36,6 +35,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Verdict> {
+        self.report.attest.refuse_idle_key()?;
         let terms = Terms {
             previous: self.previous.clone(),
             digests: self.report.needs_digests(),

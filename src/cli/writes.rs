@@ -17,7 +17,7 @@ use crate::verify::Terms;
 
 /// Verify evidence and list every write in it, with its decision and its outcome
 #[derive(clap::Args)]
-#[command(after_help = super::exit::CODES, mut_arg("key", |key| key.requires("attest")))]
+#[command(after_help = super::exit::CODES)]
 pub struct Args {
     /// Bundles, receipts and sealed folders; - is standard input
     #[arg(value_name = "PATH", required = true)]
@@ -48,6 +48,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Verdict> {
+        self.attest.refuse_idle_key()?;
         let (digests, receipts) = (self.attest.is_asked(), self.receipts.load(&self.paths));
         let (terms, selection) =
             (Terms { digests, receipts, ..self.terms.load_dated(&self.stamps)? }, self.selection.load()?);

@@ -112,6 +112,11 @@ impl Reviewers {
         }
     }
 
+    /// Whether an acceptance that this key signs now would count.
+    pub fn include(&self, key: PublicKey, now: Timestamp) -> bool {
+        self.name_of(key, now).is_ok()
+    }
+
     fn name_of(&self, key: PublicKey, now: Timestamp) -> Result<&str, String> {
         let unknown = || "is not under [reviewers] in the policy".to_owned();
         self.keys.as_ref().ok_or_else(unknown)?.name_of(key, Purpose::Acceptance, now).map_err(|why| match why {

@@ -1,15 +1,17 @@
 //! Counting pieces of evidence by verdict.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use crate::finding::Verdict;
 use crate::phrases::counted;
 use crate::sets;
-use crate::verify::Outcome;
+use crate::verify::{EvidenceKind, Outcome};
 
 /// How many pieces of evidence got each verdict. It displays as `12 of 13 pass, 1 fail`.
 ///
-/// A set's own result is not counted, so every piece can pass in a set that does not.
+/// A set's own result is not counted, so every piece can pass in a set that does not. A witness's log is one piece,
+/// however many segments it has.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Tally {
@@ -41,9 +43,9 @@ impl Tally {
         let accepted = outcomes.iter().map(|outcome| outcome.judgement.accepted().count()).sum();
         let hashed_only = outcomes.iter().map(|outcome| outcome.hashed_only).sum();
         let mut tally = Self { accepted, hashed_only, ..Self::default() };
-        for outcome in outcomes.iter().filter(|outcome| !sets::is_set(outcome)) {
+        for verdict in verdict_of_each_piece(outcomes) {
             tally.total += 1;
-            *match outcome.verdict() {
+            *match verdict {
                 Verdict::Pass => &mut tally.pass,
                 Verdict::Fail => &mut tally.fail,
                 Verdict::Error => &mut tally.error,
@@ -51,6 +53,28 @@ impl Tally {
             } += 1;
         }
         tally
+    }
+}
+
+/// That of a witness's log is the worst of its own and its segments'.
+fn verdict_of_each_piece(outcomes: &[Outcome]) -> impl Iterator<Item = Verdict> {
+    let (mut files, mut logs) = (Vec::new(), BTreeMap::new());
+    for outcome in outcomes.iter().filter(|outcome| !sets::is_set(outcome)) {
+        let verdict = outcome.verdict();
+        match log_of(outcome) {
+            Some(log) => drop(logs.entry(log).and_modify(|worst| *worst = verdict.max(*worst)).or_insert(verdict)),
+            None => files.push(verdict),
+        }
+    }
+    files.into_iter().chain(logs.into_values())
+}
+
+/// The id of the witness's log that this is, or is a segment of.
+fn log_of(outcome: &Outcome) -> Option<&str> {
+    match &outcome.segment {
+        Some(segment) => Some(&segment.opening.log),
+        None if outcome.kind == Some(EvidenceKind::WitnessLog) => outcome.ids.first().map(|(_, id)| id.as_str()),
+        None => None,
     }
 }
 

@@ -26,7 +26,8 @@ const WRITES_LISTED: usize = 20;
 pub(super) fn write(report: &Report, out: &mut impl io::Write) -> io::Result<()> {
     let out = &mut io::BufWriter::with_capacity(64 << 10, out);
     let most_in_full = if report.results.iter().any(sets::is_set) { 1 } else { FILES_IN_FULL };
-    let is_brief = !report.details && report.tally().total > most_in_full;
+    let files = report.results.iter().filter(|outcome| !sets::is_set(outcome)).count();
+    let is_brief = !report.details && files > most_in_full;
     if is_brief {
         brief::write(report, out)?;
     } else {

@@ -1,8 +1,17 @@
 //! A trail with what a witness saw added to it.
 
-use super::{Cover, Doubt, Fate, HiddenCall, Settled, Sightings, StepId, Trail};
+use super::{Cover, Doubt, Fate, HiddenCall, Settled, Sightings, StepId, StepKind, Trail};
+use crate::bundle::witness::log_named_in;
 
 impl Trail {
+    /// Whether it stores an MCP session id of the form that a witness issues. Only that witness's log can confirm it.
+    pub fn names_a_witness(&self) -> bool {
+        self.steps.iter().any(|step| match step.kind {
+            StepKind::Connected { session: Some(id), .. } => log_named_in(self.name(id)).is_some(),
+            _ => false,
+        })
+    }
+
     /// Makes this the fuller account.
     pub fn add_sightings(&mut self, sightings: Sightings) {
         for &Settled { attempt, fate, is_counted, is_granted } in &sightings.settled {

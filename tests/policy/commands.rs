@@ -38,6 +38,15 @@ fn a_draft_is_a_commented_policy_that_its_session_meets() {
     let verdicts = ["sandbox-recompute-after-write", "sandbox-only-before-write"]
         .map(|story| support::verify(&capture(story), &switched_on).verdict());
     assert_eq!(verdicts, [Verdict::Pass, Verdict::Fail]);
+    let starts = ["[witness]", "connectors = [\"inventory\"]", "[scope]", "required = ", "max_age = \"36h\""];
+    let switched_on = starts
+        .iter()
+        .fold(printed.clone(), |text, start| text.replacen(&format!("\n# {start}"), &format!("\n{start}"), 1));
+    home.write("policy.toml", switched_on);
+    home.run_line("verify bundle.jsonl --allow-unsigned --policy policy.toml")
+        .exits(3)
+        .says("witness-does-not-cover")
+        .says("scope-missing");
     insta::assert_snapshot!(printed);
 }
 

@@ -52,7 +52,8 @@ fn a_folders_draft_pins_each_agent_to_the_specs_that_it_had() {
         home.write(&format!("ev/{number}.jsonl"), of_saved_agent(name, prompt));
     }
     home.write("ev/README.md", "Notes.");
-    let draft = home.run(&["draft", "ev"]).exits(0).says("from 3 sessions").stdout;
+    let draft =
+        home.run(&["draft", "ev"]).exits(0).says("from 3 sessions").says("# [witness]").says("# [scope]").stdout;
     for (name, prompt) in seen {
         assert_eq!(said(Check::Agent, &of_saved_agent(name, prompt), &draft), "pass", "{draft}");
     }

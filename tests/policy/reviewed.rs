@@ -57,6 +57,8 @@ fn extended(bundle: &[u8], session: &Session, known: usize) -> Vec<u8> {
 fn a_named_reviewer_can_accept_a_fail() {
     let home = desk(&played(unapproved), "");
     accept(&home, &format!("b {UNAPPROVED}")).exits(0).says("[reviewers]");
+    let named = accept(&home, &format!("b {UNAPPROVED} --policy p --force")).exits(0).says("with --accepted");
+    assert!(!named.stderr.contains("[reviewers]"), "{}", named.stderr);
     verify(&home, "b").exits(0).says("accepted write-without-approval").says("Accepted by dana: Undone.");
     let report = verify(&home, "b --format json").json();
     assert_eq!(

@@ -72,7 +72,7 @@ fn an_attestation_that_cannot_be_written_is_an_error_unless_the_verdict_is_worse
     attest(&home, &["bad.jsonl"]).exits(1).says("already exists");
     assert_eq!(home.text("verdict.json"), "earlier");
     attest(&home, &["set", "--force"]).exits(0);
-    verify(&home, &["set", "--key", "key.pub"]).exits(2).says("--attest");
+    verify(&home, &["set", "--key", "key.pub"]).exits(2).says("only with --attest").says("with --trust");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! `verify --witness`: sessions held against a witness's log.
 
+mod advice;
 mod calls;
 mod command;
 mod coverage;

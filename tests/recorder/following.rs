@@ -243,3 +243,29 @@ fn a_gateways_own_404_is_a_deletion_only_if_the_list_agrees() {
     all(&site, &[]).exits(0).says("vanished");
     assert_eq!(site.codes(&["log"]), ["session-deleted"]);
 }
+
+#[test]
+fn a_doubt_that_a_witness_can_settle_says_so() {
+    let (server, site) = StandIn::start();
+    let follower = site.follow(&[]);
+    let [witnessed, direct] = ["pmw-0123456789abcdef-1", "other"].map(|id| {
+        let forge = &mut server.forge();
+        let session = forge.create(json!({"type": "inline", "spec": spec(&[])}));
+        forge.begin(&session, &json!({"input": [message("Go.")]}));
+        forge.event(
+            &session,
+            json!({"type": "mcp.initialize", "mcp_servers": [{"name": "inventory", "session_id": id}]}),
+        );
+        let call = crate::support::session::tool_call("run", "exec", &json!({"command": "python job.py"}));
+        forge.event(&session, json!({"type": "model.message", "tool_calls": [call]}));
+        forge.event(&session, json!({"type": "tool.response", "tool_call_id": "run", "content": "{}"}));
+        forge.set_status(&session, "turn.done", "done");
+        format!("exec-may-have-written log/{session}.jsonl")
+    });
+    [&witnessed, &direct].into_iter().for_each(|start| site.awaits("found.txt", start, 1));
+    follower.stops_cleanly();
+    let found = site.text("found.txt");
+    let names_the_way =
+        |start: &str| found.lines().any(|line| line.contains(start) && line.contains("verify --witness"));
+    assert!(names_the_way(&witnessed) && !names_the_way(&direct), "{found}");
+}

@@ -11,7 +11,7 @@ use super::pairing::Pairing;
 use crate::bundle::witness::log_named_in;
 use crate::finding::Finding;
 use crate::phrases::{counted, duration};
-use crate::trail::TurnId;
+use crate::trail::{Status, TurnId};
 
 pub(super) struct Coverage<'a> {
     /// The session's connectors that the witness should have covered.
@@ -32,6 +32,8 @@ enum Cover {
     /// The log has no gap by the clocks as they read, which nothing bounds.
     ClockUnknown,
     Gap,
+    /// The same, for a turn with no recorded end. It may have gone on calling, so a later copy of the log is no cure.
+    Unfinished,
 }
 
 impl<'a> Coverage<'a> {
@@ -43,7 +45,7 @@ impl<'a> Coverage<'a> {
             for turn in 0..pairing.claims.turns.len() {
                 let cover = cover(pairing, turn, connector);
                 coverage.watched.extend((cover == Cover::Watched).then_some((turn, connector)));
-                coverage.covered.extend((cover != Cover::Gap).then_some((turn, connector)));
+                coverage.covered.extend((cover < Cover::Gap).then_some((turn, connector)));
                 lacking.extend((cover > Cover::Covered).then_some((cover, TurnId::at(turn))));
             }
             lacking.sort();
@@ -91,6 +93,7 @@ fn cover(pairing: &Pairing<'_>, turn: usize, connector: &str) -> Cover {
         return match (pairing.clock == Clock::Unknown && log.covers(served, claim.window), claim.is_active) {
             (true, true) => Cover::ClockUnknown,
             (true, false) => Cover::Covered,
+            (false, _) if pairing.trail.turns[turn].status == Status::Open && log.serves(served) => Cover::Unfinished,
             (false, _) => Cover::Gap,
         };
     }
@@ -120,8 +123,13 @@ fn not_covered(pairing: &Pairing<'_>, connector: &str, turns: &[(Cover, TurnId)]
             finding(format!("no call shows how far apart the clocks are, and the log of {connector} does not reach {margin} to each side of {these}"))
                 .advise("Verify with a later copy of the log, or set clock_difference in the policy's [witness] table. Preload one tool of the connector, so that later sessions show it.")
         }
+        Cover::Unfinished => {
+            let start = super::spell(pairing.claims.turns[first.index()].window.start);
+            finding(format!("the witness's log of {connector} does not cover {these} with no end, of which the first began at {start}"))
+                .advise("End the turn first, as the advice for turn-unfinished says, while the witness runs. Then record the session again, and verify with a copy of the log from after that.")
+        }
         _ if !pairing.log.serves(pairing.share.served_as(connector)) => {
-            finding(format!("no witness's log of {connector} is here and can be believed"))
+            finding(format!("there is no intact log of {connector} by a trusted witness"))
         }
         _ => {
             let Window { start, end } = pairing.claims.turns[first.index()].window;

@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{APPROVALS, Drafter, LEAKS, commented, list, name, state_rules};
+use super::{APPROVALS, Drafter, LEAKS, SCOPE, commented, list, name, state_rules, witness_rule};
 use crate::policy::quoted;
 use crate::trail::{InForce, Setup, ToolName, Trail};
 
@@ -69,6 +69,8 @@ impl FleetDraft {
             ),
             self.tools(),
             APPROVALS.to_owned(),
+            witness_rule(&self.writes),
+            SCOPE.to_owned(),
             state_rules(&self.readings, &self.probes),
             LEAKS.to_owned(),
         ];

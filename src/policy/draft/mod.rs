@@ -30,6 +30,9 @@ const APPROVALS: &str =
 const LEAKS: &str = "# Text that must not be in the trail. A redacted bundle cannot be searched.\n\
          # [[leaks]]\n# detect = [\"credentials\"]  # also \"email\" and \"phone\"\n# canaries = [\"a planted secret\"]\n";
 
+const SCOPE: &str = "# No session may be left out: each must be in a folder that `record --all` keeps.\n\
+         # [scope]\n# required = true\n# max_age = \"36h\"  # since the recorder last went through the server\n";
+
 /// The text of a valid policy.
 pub fn draft(trail: &Trail) -> String {
     let drafter = Drafter::new(trail);
@@ -41,6 +44,8 @@ pub fn draft(trail: &Trail) -> String {
             .to_owned(),
         drafter.tools(),
         APPROVALS.to_owned(),
+        witness_rule(&drafter.writes),
+        SCOPE.to_owned(),
         state_rules(&readings, &drafter.probes()),
         drafter.recompute(&readings),
         drafter.sequence(),
@@ -260,6 +265,19 @@ impl<'t> Drafter<'t> {
     fn ran(&self) -> impl Iterator<Item = &'t Attempt> {
         self.trail.attempts.iter().filter(|attempt| self.trail.has_result(attempt))
     }
+}
+
+/// It names each connector with a tool that is not known to be read-only.
+fn witness_rule(writes: &BTreeMap<ToolName, Option<bool>>) -> String {
+    let may_write = writes.iter().filter(|(_, writes)| **writes != Some(false));
+    let mut connectors: BTreeSet<_> = may_write.filter_map(|(tool, _)| tool.server.as_deref()).collect();
+    if connectors.is_empty() {
+        connectors.insert("server");
+    }
+    format!(
+        "# Only these connectors can write, and only through a witness. Then verify with --witness DIR.\n{}",
+        commented(&format!("[witness]\nconnectors = {}\n", list(connectors.into_iter().map(quoted))))
+    )
 }
 
 fn state_rules(readings: &BTreeMap<String, String>, probes: &BTreeSet<String>) -> String {
