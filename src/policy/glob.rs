@@ -1,9 +1,50 @@
-//! Whether one glob holds another: every name that the second matches, the first does too.
-//!
-//! The answer errs towards no. Patterns that are not shown to nest are settled by the stricter list.
+//! Globs over names: what one matches, and whether it holds another.
+
+use std::sync::OnceLock;
+
+use globset::{Glob, GlobMatcher};
+use wildmatch::WildMatch;
 
 /// More alternatives than this are not spelt out.
 const ALTERNATIVES: usize = 64;
+
+/// A valid glob. Compiling one takes 7 KB, so a policy's many are compiled only where nothing cheaper decides.
+#[derive(Debug, Clone)]
+pub(super) struct NameGlob {
+    text: Box<str>,
+    compiled: OnceLock<Option<Box<GlobMatcher>>>,
+}
+
+impl NameGlob {
+    pub fn new(text: &str) -> Result<Self, globset::Error> {
+        Glob::new(text).map(|_| Self { text: text.into(), compiled: OnceLock::new() })
+    }
+
+    pub fn matches(&self, name: &str) -> bool {
+        if !self.plain_pieces().all(|piece| name.contains(piece)) {
+            return false;
+        }
+        if !self.text.contains(['?', '[', '{', '\\']) && !self.text.contains("**") {
+            return WildMatch::new(&self.text).matches(name);
+        }
+        let compile = || Glob::new(&self.text).ok().map(|glob| Box::new(glob.compile_matcher()));
+        self.compiled.get_or_init(compile).as_ref().is_some_and(|glob| glob.is_match(name))
+    }
+
+    /// Text that every match contains: what stands between wildcards, before and after all groups and classes.
+    fn plain_pieces(&self) -> impl Iterator<Item = &str> {
+        let start = self.text.split(['[', '{', '\\']).next().unwrap_or_default();
+        let end = self.text[start.len()..].rsplit([']', '}', '\\']).next().unwrap_or_default();
+        // `**/` may match nothing, slash and all.
+        [start, end].into_iter().flat_map(|plain| plain.split(['*', '?', '/']))
+    }
+
+    /// Whether it matches every name that `inner` does. The answer errs towards no: patterns that are not shown to
+    /// nest are settled by the stricter list.
+    pub fn holds(&self, inner: &Self) -> bool {
+        holds(&self.text, &inner.text)
+    }
+}
 
 #[derive(Clone, PartialEq, Eq)]
 enum Token {
@@ -15,7 +56,7 @@ enum Token {
     Star,
 }
 
-pub(super) fn holds(outer: &str, inner: &str) -> bool {
+fn holds(outer: &str, inner: &str) -> bool {
     let (Some(outers), Some(inners)) = (alternatives(outer), alternatives(inner)) else { return outer == inner };
     inners.iter().all(|inner| outers.iter().any(|outer| tokens_hold(outer, inner)))
 }
@@ -89,15 +130,41 @@ fn token_holds(outer: &Token, inner: &Token) -> bool {
     match (outer, inner) {
         (Token::Any, Token::Literal(char)) => char.is_ascii(),
         (Token::Any, Token::Class(_)) => true,
-        (Token::Class(members), Token::Literal(char)) => globset::Glob::new(&format!("[{members}]"))
-            .is_ok_and(|class| class.compile_matcher().is_match(char.to_string())),
+        (Token::Class(members), Token::Literal(char)) => {
+            Glob::new(&format!("[{members}]")).is_ok_and(|class| class.compile_matcher().is_match(char.to_string()))
+        }
         _ => outer == inner,
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::holds;
+    use super::{NameGlob, holds};
+
+    /// Every text of up to `length` of these pieces.
+    fn texts(pieces: &[&str], length: usize) -> Vec<String> {
+        let mut texts = vec![String::new()];
+        let mut longest = 0..1;
+        for _ in 0..length {
+            let longer = texts[longest].iter().flat_map(|text| pieces.iter().map(move |end| format!("{text}{end}")));
+            let (start, longer) = (texts.len(), longer.collect::<Vec<_>>());
+            texts.extend(longer);
+            longest = start..texts.len();
+        }
+        texts
+    }
+
+    #[test]
+    fn the_shortcuts_agree_with_the_compiled_glob() {
+        let names = texts(&["a", "é", "/", "*"], 3);
+        for text in texts(&["a", "é", "*", "?", "/", "[a*]", "{a,é/}", "\\*", "**/"], 3) {
+            let (glob, compiled) =
+                (NameGlob::new(&text).unwrap(), globset::Glob::new(&text).unwrap().compile_matcher());
+            for name in &names {
+                assert_eq!(glob.matches(name), compiled.is_match(name), "{text} on {name}");
+            }
+        }
+    }
 
     /// Against every name of up to five letters, for every pair of these globs.
     #[test]
@@ -106,11 +173,7 @@ mod tests {
             "*", "a*", "*a", "a*b", "ab*", "a?", "a?*", "?b*", "[ab]*", "[!a]*", "{a,b}*", "{ab,ba}*", "*b*", "a{a,b}",
             "a[b]",
         ];
-        let mut names = vec![String::new()];
-        for length in 0..5 {
-            let longer = names.iter().filter(|name| name.len() == length);
-            names.extend(longer.flat_map(|name| ["a", "b", "c"].map(|end| format!("{name}{end}"))).collect::<Vec<_>>());
-        }
+        let names = texts(&["a", "b", "c"], 5);
         let matched = globs.map(|glob| {
             let matcher = globset::Glob::new(glob).unwrap().compile_matcher();
             names.iter().map(|name| matcher.is_match(name)).collect::<Vec<_>>()

@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use globset::{Glob, GlobMatcher};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::glob::NameGlob;
 use crate::trail::ToolName;
 
 /// `server/tool`, where either half may be a glob, or the bare name of one of TrueForge's own tools.
@@ -21,7 +21,7 @@ pub struct ToolPattern {
 #[derive(Debug, Clone)]
 enum Half {
     Exact(String),
-    Glob(GlobMatcher),
+    Glob(NameGlob),
 }
 
 impl Half {
@@ -34,15 +34,13 @@ impl Half {
         if !text.contains(['*', '?', '[', '{']) {
             return Ok(Self::Exact(text.to_owned()));
         }
-        Glob::new(text)
-            .map(|glob| Self::Glob(glob.compile_matcher()))
-            .map_err(|error| format!("this is not a glob: {}\ncorrect it", error.kind()))
+        NameGlob::new(text).map(Self::Glob).map_err(|error| format!("this is not a glob: {}\ncorrect it", error.kind()))
     }
 
     fn matches(&self, name: &str) -> bool {
         match self {
             Self::Exact(own) => own == name,
-            Self::Glob(glob) => glob.is_match(name),
+            Self::Glob(glob) => glob.matches(name),
         }
     }
 
@@ -50,7 +48,7 @@ impl Half {
     fn holds(&self, inner: &Self) -> bool {
         match (self, inner) {
             (_, Self::Exact(name)) => self.matches(name),
-            (Self::Glob(own), Self::Glob(inner)) => super::glob::holds(own.glob().glob(), inner.glob().glob()),
+            (Self::Glob(own), Self::Glob(inner)) => own.holds(inner),
             (Self::Exact(_), Self::Glob(_)) => false,
         }
     }
