@@ -136,7 +136,7 @@ fn now() -> Timestamp {
     Timestamp::from_millisecond(now.as_millisecond()).unwrap_or(now)
 }
 
-type State = (Digest, Option<String>);
+type ProbedState = (Digest, Option<String>);
 
 impl Source {
     fn http(url: Url) -> Result<Self> {
@@ -144,7 +144,7 @@ impl Source {
         Ok(Self::Http(url, client.context("cannot set up HTTP")?))
     }
 
-    fn read(&self, timeout: Duration) -> Result<State> {
+    fn read(&self, timeout: Duration) -> Result<ProbedState> {
         match self {
             Self::Http(url, client) => fetch(client, url, timeout).and_then(not_empty),
             Self::File(path) => {
@@ -157,7 +157,7 @@ impl Source {
 }
 
 /// A pipeline whose first command fails prints nothing and exits with 0, and would never show a change.
-fn not_empty(state: State) -> Result<State> {
+fn not_empty(state: ProbedState) -> Result<ProbedState> {
     if state.1.as_ref().is_some_and(|text| text.trim().is_empty()) {
         return Err(Error::new("it gave nothing, which is also what a broken probe gives")
             .hint("if the state can be empty, have the probe say so, as with `command:COMMAND && echo end`"));
@@ -165,14 +165,14 @@ fn not_empty(state: State) -> Result<State> {
     Ok(state)
 }
 
-fn state_of(source: impl Read) -> io::Result<State> {
+fn state_of(source: impl Read) -> io::Result<ProbedState> {
     let (mut hashing, mut start) = (Hashing::new(source), Vec::new());
     hashing.by_ref().take(CONTENT_BYTES as u64 + 1).read_to_end(&mut start)?;
     Ok((hashing.finish()?, String::from_utf8(start).ok().filter(|text| text.len() <= CONTENT_BYTES)))
 }
 
 /// A pipe or a network drive can block for ever, so the reading has a thread that can be left behind.
-fn within(timeout: Duration, read: impl FnOnce() -> io::Result<State> + Send + 'static) -> Result<State> {
+fn within(timeout: Duration, read: impl FnOnce() -> io::Result<ProbedState> + Send + 'static) -> Result<ProbedState> {
     let (send, receive) = std::sync::mpsc::channel();
     std::thread::spawn(move || send.send(read()));
     receive.recv_timeout(timeout).map_err(|_| too_slow(timeout))?.context("cannot read it")
@@ -182,7 +182,7 @@ fn too_slow(timeout: Duration) -> Error {
     Error::new(format_args!("it did not end within {} s", timeout.as_secs())).hint("raise --probe-timeout")
 }
 
-fn fetch(client: &Client, url: &Url, timeout: Duration) -> Result<State> {
+fn fetch(client: &Client, url: &Url, timeout: Duration) -> Result<ProbedState> {
     let failed = |error: reqwest::Error| match error.is_timeout() {
         true => too_slow(timeout),
         false => Error::new(format_args!("cannot reach it: {}", causes(&error.without_url()))),
@@ -207,7 +207,7 @@ pub(crate) fn shell(command: &str) -> Command {
     shell
 }
 
-fn run(command: &str, timeout: Duration) -> Result<State> {
+fn run(command: &str, timeout: Duration) -> Result<ProbedState> {
     let deadline = Instant::now() + timeout;
     let mut child = shell(command).stdin(Stdio::null()).stdout(Stdio::piped()).spawn().context("cannot start it")?;
     let output = child.stdout.take();

@@ -32,7 +32,8 @@ pub fn for_each_chunk<S: Send, E: Send + From<ChunkError>, Scratch: Default>(
     work: impl Fn(&[u8], &mut Scratch, &mut Turnstile<'_, S, E>) + Sync,
 ) -> Result<S, E> {
     let source = Mutex::new(Source { reader: source, carried: Vec::new(), next: 0, ended: false });
-    let queue = Queue { serving: Mutex::new((0, Ok(state))), moved: Condvar::new(), failed: AtomicBool::new(false) };
+    let queue =
+        ChunkQueue { serving: Mutex::new((0, Ok(state))), moved: Condvar::new(), failed: AtomicBool::new(false) };
     let run = |on_more: &mut dyn FnMut()| {
         let (mut buffer, mut scratch) = (Vec::new(), Scratch::default());
         loop {
@@ -71,7 +72,7 @@ pub fn for_each_chunk<S: Send, E: Send + From<ChunkError>, Scratch: Default>(
 
 /// One chunk's place in the queue for the shared state.
 pub struct Turnstile<'q, S, E> {
-    queue: &'q Queue<S, E>,
+    queue: &'q ChunkQueue<S, E>,
     ticket: Option<u64>,
 }
 
@@ -96,7 +97,7 @@ impl<S, E> Drop for Turnstile<'_, S, E> {
     }
 }
 
-struct Queue<S, E> {
+struct ChunkQueue<S, E> {
     serving: Mutex<(u64, Result<S, E>)>,
     moved: Condvar,
     failed: AtomicBool,

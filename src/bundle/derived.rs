@@ -25,19 +25,19 @@ pub enum Unsent {
 
 /// Each form that a response can have, with its `derived` member.
 #[derive(Clone, Copy, PartialEq, Eq)]
-struct Form {
+struct ReplyForm {
     reply: Reply,
     unsent: Option<Unsent>,
     derived: Option<&'static str>,
 }
 
-const RESULT: Form = Form { reply: Reply::Result, unsent: None, derived: None };
-const ERROR: Form = Form { reply: Reply::Error, unsent: None, derived: Some(r#"{"reply":"error"}"#) };
-const DENIAL: Form = Form { reply: Reply::Denial, unsent: None, derived: Some(r#"{"reply":"denial"}"#) };
-const NO_CONNECTOR: Form =
-    Form { reply: Reply::Error, unsent: Some(Unsent::NoConnector), derived: Some(r#"{"reply":"no-connector"}"#) };
-const SIGN_IN: Form =
-    Form { reply: Reply::Error, unsent: Some(Unsent::SignIn), derived: Some(r#"{"reply":"sign-in"}"#) };
+const RESULT: ReplyForm = ReplyForm { reply: Reply::Result, unsent: None, derived: None };
+const ERROR: ReplyForm = ReplyForm { reply: Reply::Error, unsent: None, derived: Some(r#"{"reply":"error"}"#) };
+const DENIAL: ReplyForm = ReplyForm { reply: Reply::Denial, unsent: None, derived: Some(r#"{"reply":"denial"}"#) };
+const NO_CONNECTOR: ReplyForm =
+    ReplyForm { reply: Reply::Error, unsent: Some(Unsent::NoConnector), derived: Some(r#"{"reply":"no-connector"}"#) };
+const SIGN_IN: ReplyForm =
+    ReplyForm { reply: Reply::Error, unsent: Some(Unsent::SignIn), derived: Some(r#"{"reply":"sign-in"}"#) };
 
 impl Reply {
     /// What a `tool.response` entry says of itself.
@@ -53,12 +53,12 @@ impl Unsent {
     }
 }
 
-fn stated_form(entry: &Entry<'_>) -> Form {
+fn stated_form(entry: &Entry<'_>) -> ReplyForm {
     let stated = entry.derived.map(Json::raw);
     [ERROR, DENIAL, NO_CONNECTOR, SIGN_IN].into_iter().find(|form| form.derived == stated).unwrap_or(RESULT)
 }
 
-fn form_of(content: Json<'_>) -> Form {
+fn form_of(content: Json<'_>) -> ReplyForm {
     // Most results show in their first bytes that they are just that, and need no unescaping.
     let may_be_more = |spelling: &str| {
         [r#"{\"error\":"#, "User", "Waiting", "Content"].iter().any(|start| spelling.starts_with(start))
@@ -67,7 +67,7 @@ fn form_of(content: Json<'_>) -> Form {
     worth_reading.then(|| content.as_str()).flatten().map_or(RESULT, |text| form_of_text(&text))
 }
 
-fn form_of_text(content: &str) -> Form {
+fn form_of_text(content: &str) -> ReplyForm {
     // A long reply, even a denial with a long reason, is stored as a notice and a preview.
     let preview = content.strip_prefix("Content too ").and_then(|notice| notice.split_once(" chars):\n"));
     let content = preview.map_or(content, |(_, preview)| preview);

@@ -13,11 +13,11 @@ use crate::json::{Digest, Doc, Json, Kind};
 pub(super) const WRAPPING: usize = 3;
 
 /// Why a line is not a sound entry.
-pub type Fault = (&'static Code, String);
+pub type LineFault = (&'static Code, String);
 
 impl<'a> Entry<'a> {
     /// Checks all that can be checked of a canonical line without its neighbours.
-    pub fn read(line: Json<'a>) -> Result<Self, Fault> {
+    pub fn read(line: Json<'a>) -> Result<Self, LineFault> {
         let mut entry = Self::envelope(line).ok_or_else(|| (&ENTRY_MALFORMED, "is not an entry".to_owned()))?;
         entry.check_digests()?;
         if let Some(kind) = entry.kind {
@@ -62,7 +62,7 @@ impl<'a> Entry<'a> {
         })
     }
 
-    fn check_digests(&self) -> Result<(), Fault> {
+    fn check_digests(&self) -> Result<(), LineFault> {
         let malformed = || (&ENTRY_MALFORMED, "has a malformed part".to_owned());
         let mut openings = self.open.items();
         for listed in self.listed.items() {

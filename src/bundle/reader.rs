@@ -7,7 +7,7 @@ use super::chunks::{ChunkError, for_each_chunk};
 use super::codes::{CHAIN_BROKEN, ENTRY_MALFORMED, SEAL_INVALID, SEAL_MISSING};
 use super::entry::Entry;
 use super::header::{Header, MadeBy};
-use super::line::{Fault, WRAPPING};
+use super::line::{LineFault, WRAPPING};
 use super::seal::Seal;
 use super::shapes::EntryKind;
 use crate::error::{Error, Result};
@@ -111,8 +111,10 @@ pub fn read_with<T>(
     prepare: impl Fn(&Entry<'_>) -> T + Sync,
     take: impl FnMut(&Entry<'_>, T) -> Result<()> + Send,
 ) -> Result<Intact, ReadError> {
-    let (chain, _) =
-        for_each_chunk::<_, ReadError, _>(source, (Chain::default(), take), |chunk, tape: &mut Tape, turnstile| {
+    let (chain, _) = for_each_chunk::<_, ReadError, _>(
+        source,
+        (ChainReader::default(), take),
+        |chunk, tape: &mut Tape, turnstile| {
             let (scanned, mut stop) = scan_lines(chunk, tape);
             let mut lines = Vec::with_capacity(scanned.len());
             for (text, handle) in scanned {
@@ -126,7 +128,7 @@ pub fn read_with<T>(
                         lines.push(Line::Entry { prepared: prepare(&entry), withheld: count_withheld(&entry), entry })
                     }
                     Err(fault) => {
-                        stop = Some(Stop::Fault(fault, line.pointer("/entry/body/format").and_then(Json::as_u64)));
+                        stop = Some(LineError::Fault(fault, line.pointer("/entry/body/format").and_then(Json::as_u64)));
                         break;
                     }
                 }
@@ -143,7 +145,8 @@ pub fn read_with<T>(
                 }
                 stop.map_or(Ok(()), |stop| Err(chain.refuse(stop)))
             });
-        })?;
+        },
+    )?;
     chain.finish()
 }
 
@@ -158,9 +161,9 @@ enum Line<'a, T> {
 }
 
 /// Why reading stopped at a line.
-enum Stop {
+enum LineError {
     /// With the format version that the line claims, in case it is a newer header.
-    Fault(Fault, Option<u64>),
+    Fault(LineFault, Option<u64>),
     /// It shows the marks of an editor or a checkout, which is no sign of forgery.
     Resaved(&'static str),
     OverLimit(Problem),
@@ -168,7 +171,7 @@ enum Stop {
 }
 
 /// Scans lines until one is not canonical JSON.
-fn scan_lines<'a>(mut chunk: &'a [u8], tape: &mut Tape) -> (Vec<(&'a str, usize)>, Option<Stop>) {
+fn scan_lines<'a>(mut chunk: &'a [u8], tape: &mut Tape) -> (Vec<(&'a str, usize)>, Option<LineError>) {
     tape.clear();
     let mut scanned = Vec::with_capacity(chunk.len() / 512);
     while let Some(end) = memchr::memchr(b'\n', chunk) {
@@ -178,23 +181,23 @@ fn scan_lines<'a>(mut chunk: &'a [u8], tape: &mut Tape) -> (Vec<(&'a str, usize)
         }
         chunk = &chunk[end + 1..];
     }
-    (scanned, (!chunk.is_empty()).then_some(Stop::Unterminated))
+    (scanned, (!chunk.is_empty()).then_some(LineError::Unterminated))
 }
 
-fn scan_line<'a>(bytes: &'a [u8], tape: &mut Tape) -> Result<(&'a str, usize), Stop> {
-    let malformed = |why: &str| Stop::Fault((&ENTRY_MALFORMED, why.to_owned()), None);
+fn scan_line<'a>(bytes: &'a [u8], tape: &mut Tape) -> Result<(&'a str, usize), LineError> {
+    let malformed = |why: &str| LineError::Fault((&ENTRY_MALFORMED, why.to_owned()), None);
     match bytes {
-        [0xEF, 0xBB, 0xBF, ..] => return Err(Stop::Resaved("starts with a byte-order mark")),
-        [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] => return Err(Stop::Resaved("is in UTF-16")),
-        [.., b'\r'] => return Err(Stop::Resaved("ends in CRLF")),
-        _ if bytes.trim_ascii().is_empty() => return Err(Stop::Resaved("is blank")),
-        _ if bytes.trim_ascii().len() != bytes.len() => return Err(Stop::Resaved("has spaces around it")),
+        [0xEF, 0xBB, 0xBF, ..] => return Err(LineError::Resaved("starts with a byte-order mark")),
+        [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] => return Err(LineError::Resaved("is in UTF-16")),
+        [.., b'\r'] => return Err(LineError::Resaved("ends in CRLF")),
+        _ if bytes.trim_ascii().is_empty() => return Err(LineError::Resaved("is blank")),
+        _ if bytes.trim_ascii().len() != bytes.len() => return Err(LineError::Resaved("has spaces around it")),
         _ => {}
     }
     let text = simdutf8::basic::from_utf8(bytes).map_err(|_| malformed("is not UTF-8"))?;
     let handle = tape.scan_wrapped(text, WRAPPING).map_err(|error| match error.problem {
         Problem::Grammar => malformed(&format!("is {error}")),
-        limit => Stop::OverLimit(limit),
+        limit => LineError::OverLimit(limit),
     })?;
     if tape.view(text, handle).is_canonical() {
         Ok((text, handle))
@@ -204,7 +207,7 @@ fn scan_line<'a>(bytes: &'a [u8], tape: &mut Tape) -> Result<(&'a str, usize), S
 }
 
 #[derive(Default)]
-struct Chain {
+struct ChainReader {
     header: Option<Header>,
     /// `proofmark-` and the header's `made_by`, if that is unknown.
     later_namespace: Option<String>,
@@ -214,7 +217,7 @@ struct Chain {
     sealed: Option<Intact>,
 }
 
-impl Chain {
+impl ChainReader {
     fn link(&mut self, entry: &Entry<'_>, withheld: usize) -> Result<(), ReadError> {
         let seq = self.entries;
         self.expect_more()?;
@@ -249,10 +252,9 @@ impl Chain {
         if seq == 0 {
             let format = entry.body.get("format").and_then(Json::as_u64);
             let header = serde_json::from_str(entry.body.raw()).ok().filter(|_| format == Some(FORMAT));
-            self.header =
-                Some(header.ok_or_else(|| {
-                    self.refuse(Stop::Fault((&ENTRY_MALFORMED, "is not a header".to_owned()), format))
-                })?);
+            self.header = Some(header.ok_or_else(|| {
+                self.refuse(LineError::Fault((&ENTRY_MALFORMED, "is not a header".to_owned()), format))
+            })?);
             if self.header.as_ref().is_some_and(|header| header.made_by == MadeBy::Unknown) {
                 self.later_namespace = entry.body.text("made_by").map(|maker| format!("proofmark-{maker}"));
             }
@@ -295,22 +297,26 @@ impl Chain {
         }
     }
 
-    fn refuse(&self, stop: Stop) -> ReadError {
+    fn refuse(&self, stop: LineError) -> ReadError {
         let line = self.entries + u32::from(self.sealed.is_some()) + 1;
         match stop {
-            Stop::Fault(_, Some(format)) if line == 1 && format > FORMAT => ReadError::Unreadable(
+            LineError::Fault(_, Some(format)) if line == 1 && format > FORMAT => ReadError::Unreadable(
                 Error::new(format_args!(
                     "it says that it is in bundle format {format}, and this version reads format {FORMAT}"
                 ))
                 .hint("upgrade Proofmark"),
             ),
-            Stop::Fault((code, why), _) => Finding::new(code, format_args!("line {line} {why}")).at([line - 1]).into(),
-            Stop::Unterminated => {
+            LineError::Fault((code, why), _) => {
+                Finding::new(code, format_args!("line {line} {why}")).at([line - 1]).into()
+            }
+            LineError::Unterminated => {
                 Finding::new(&SEAL_MISSING, format_args!("the file stops in line {line}, with no final line feed"))
                     .into()
             }
-            Stop::OverLimit(problem) => ReadError::Unreadable(Error::new(format_args!("line {line} is {problem}"))),
-            Stop::Resaved(mark) => ReadError::Unreadable(
+            LineError::OverLimit(problem) => {
+                ReadError::Unreadable(Error::new(format_args!("line {line} is {problem}")))
+            }
+            LineError::Resaved(mark) => ReadError::Unreadable(
                 Error::new(format_args!(
                     "line {line} {mark}, so an editor, a shell or a checkout has rewritten this bundle"
                 ))

@@ -63,7 +63,7 @@ pub(super) fn conform<'a>(
     walk(entry, kind, &mut Visit(visit))
 }
 
-trait Sink<'a> {
+trait WalkSink<'a> {
     fn part(&mut self, pointer: &'a str, class: Class, content: Content<Part<'a>>);
     /// The next piece of the rebuilt text.
     fn text(&mut self, _piece: impl FnOnce(&mut String)) {}
@@ -71,13 +71,13 @@ trait Sink<'a> {
 
 struct Visit<F>(F);
 
-impl<'a, F: FnMut(&'a str, Class, Content<Part<'a>>)> Sink<'a> for Visit<F> {
+impl<'a, F: FnMut(&'a str, Class, Content<Part<'a>>)> WalkSink<'a> for Visit<F> {
     fn part(&mut self, pointer: &'a str, class: Class, content: Content<Part<'a>>) {
         self.0(pointer, class, content);
     }
 }
 
-impl<'a> Sink<'a> for Rebuilt {
+impl<'a> WalkSink<'a> for Rebuilt {
     fn part(&mut self, pointer: &'a str, _: Class, content: Content<Part<'a>>) {
         if content.present().is_none() {
             self.withheld.push(pointer.to_owned());
@@ -89,13 +89,14 @@ impl<'a> Sink<'a> for Rebuilt {
     }
 }
 
-fn walk<'a>(entry: &Entry<'a>, kind: EntryKind, sink: &mut impl Sink<'a>) -> Result<bool, String> {
-    let mut walker = Walker { parts: entry.parts().peekable(), path: String::with_capacity(64), legible: true, sink };
+fn walk<'a>(entry: &Entry<'a>, kind: EntryKind, sink: &mut impl WalkSink<'a>) -> Result<bool, String> {
+    let mut walker =
+        SkeletonWalker { parts: entry.parts().peekable(), path: String::with_capacity(64), legible: true, sink };
     walker.in_place(kind.shape(entry.body), entry.body)?;
     walker.parts.next().map_or(Ok(walker.legible), |(stray, _)| Err(stray.to_owned()))
 }
 
-struct Walker<'s, P: Iterator, S> {
+struct SkeletonWalker<'s, P: Iterator, S> {
     parts: Peekable<P>,
     path: String,
     legible: bool,
@@ -104,7 +105,7 @@ struct Walker<'s, P: Iterator, S> {
 
 type Walked = Result<(), String>;
 
-impl<'a, P: Iterator<Item = (&'a str, Content<Part<'a>>)>, S: Sink<'a>> Walker<'_, P, S> {
+impl<'a, P: Iterator<Item = (&'a str, Content<Part<'a>>)>, S: WalkSink<'a>> SkeletonWalker<'_, P, S> {
     fn inside(&mut self, token: Token, then: impl FnOnce(&mut Self) -> Walked) -> Walked {
         descend(self, |walker| &mut walker.path, token, then)
     }

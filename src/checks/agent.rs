@@ -7,7 +7,7 @@ use crate::bundle::{Content, EntryKind};
 use crate::finding::{Check, Finding, Judgement};
 use crate::json::{Digest, Doc, Json};
 use crate::phrases::counted;
-use crate::policy::{Agent, AgentKind, Expected, ToolPattern, Value};
+use crate::policy::{AgentKind, AgentRule, AllowedValues, ToolPattern, Value};
 use crate::trail::{Connector, Hints, NotShown, Record, Setup, ToolName};
 
 crate::finding::codes! {
@@ -64,7 +64,7 @@ fn settle(what: impl std::fmt::Display, answers: impl Iterator<Item = (u32, Answ
     Some(finding.at(entries.into_iter().take(ENTRIES_NAMED)))
 }
 
-fn identity(agent: &Agent, sessions: &[(&Record, Doc<'_>)]) -> Vec<Finding> {
+fn identity(agent: &AgentRule, sessions: &[(&Record, Doc<'_>)]) -> Vec<Finding> {
     let each = |judge: &dyn Fn(bool, Json<'_>) -> Option<String>| -> Vec<(u32, Answer)> {
         let answer = |session: Json<'_>| {
             let stated = session.get("agent")?;
@@ -88,7 +88,7 @@ fn identity(agent: &Agent, sessions: &[(&Record, Doc<'_>)]) -> Vec<Finding> {
 }
 
 /// One recorded spec, to be held against the pins.
-struct Version<'t> {
+struct SpecVersion<'t> {
     setup: &'t Setup,
     record: &'t Record,
     doc: Doc<'t>,
@@ -110,7 +110,7 @@ fn spec(case: &Case<'_>) -> Vec<Finding> {
             holds(version.record, version.doc.root(), &format!("{place}{pointer}"), expected)
         }));
     }
-    let of_connectors = |version: &Version<'_>, judge: &dyn Fn(&[Connector]) -> Answer| {
+    let of_connectors = |version: &SpecVersion<'_>, judge: &dyn Fn(&[Connector]) -> Answer| {
         if version.setup.legible { judge(&version.setup.connectors) } else { Content::Absent }
     };
     if let Some(pinned) = &agent.connectors {
@@ -138,7 +138,7 @@ fn spec(case: &Case<'_>) -> Vec<Finding> {
 }
 
 /// The specs that count for some turn. If some turn has none, then also the latest, as the best guess there is.
-fn versions<'t>(case: &Case<'t>) -> Vec<Version<'t>> {
+fn versions<'t>(case: &Case<'t>) -> Vec<SpecVersion<'t>> {
     let (trail, mut setups, mut is_complete) = (case.trail, BTreeMap::new(), !case.trail.turns.is_empty());
     for (_, shown) in case.in_force().each_turn() {
         is_complete &= shown.is_ok();
@@ -153,7 +153,7 @@ fn versions<'t>(case: &Case<'t>) -> Vec<Version<'t>> {
         holders.map(|record| ((record.entry, record.kind == EntryKind::Session), record)).collect();
     let version = |(setup, counts): (&'t Setup, bool)| {
         let record = *records.get(&(setup.entry, setup.inline))?;
-        Some(Version { setup, record, doc: Doc::parse(&record.value.json).ok()?, counts })
+        Some(SpecVersion { setup, record, doc: Doc::parse(&record.value.json).ok()?, counts })
     };
     setups
         .into_values()
@@ -185,8 +185,8 @@ fn unshown_turns(case: &Case<'_>) -> Option<Finding> {
 /// accepting `spec-not-shown` does not accept every spec.
 fn settle_pin(
     what: impl std::fmt::Display,
-    versions: &[Version<'_>],
-    judge: impl Fn(&Version<'_>) -> Answer,
+    versions: &[SpecVersion<'_>],
+    judge: impl Fn(&SpecVersion<'_>) -> Answer,
 ) -> Option<Finding> {
     let found = versions.iter().filter_map(|version| {
         let finding = match judge(version) {
@@ -203,7 +203,7 @@ fn settle_pin(
     found.min_by_key(|finding| std::cmp::Reverse(finding.code.status))
 }
 
-fn holds(record: &Record, root: Json<'_>, pointer: &str, expected: &Expected) -> Answer {
+fn holds(record: &Record, root: Json<'_>, pointer: &str, expected: &AllowedValues) -> Answer {
     let inside = format!("{pointer}/");
     let value = match root.pointer(pointer) {
         _ if record.value.withheld.iter().any(|part| part.starts_with(&inside)) => return Content::Withheld,
@@ -218,7 +218,7 @@ fn holds(record: &Record, root: Json<'_>, pointer: &str, expected: &Expected) ->
         (Some(found), _) => Content::Present(Some(format!("has the SHA-256 {found}, which is not among those pinned"))),
     };
     match expected {
-        Expected::Value(pinned) => {
+        AllowedValues::Value(pinned) => {
             let answers: Vec<_> = pinned.iter().map(|pinned| value.equals(&Value::literal(pinned))).collect();
             if answers.contains(&Some(true)) {
                 Content::Present(None)
@@ -228,8 +228,8 @@ fn holds(record: &Record, root: Json<'_>, pointer: &str, expected: &Expected) ->
                 Content::Present(Some(format!("is not {} pinned value", if pinned.len() > 1 { "a" } else { "the" })))
             }
         }
-        Expected::Sha256(pins) => has(value.text().map(Digest::of), pins),
-        Expected::CanonicalSha256(pins) => has(value.canonical_digest(), pins),
+        AllowedValues::Sha256(pins) => has(value.text().map(Digest::of), pins),
+        AllowedValues::CanonicalSha256(pins) => has(value.canonical_digest(), pins),
     }
 }
 
@@ -254,7 +254,7 @@ fn gate(case: &Case<'_>, pattern: &ToolPattern, connectors: &[Connector]) -> Ans
     if any_gated && !any_unknown { Content::Present(None) } else { Content::Absent }
 }
 
-fn schemas(pattern: &ToolPattern, pin: &Expected, lists: &[(&Record, Doc<'_>)]) -> Option<Finding> {
+fn schemas(pattern: &ToolPattern, pin: &AllowedValues, lists: &[(&Record, Doc<'_>)]) -> Option<Finding> {
     let own =
         lists.iter().filter(|(_, doc)| doc.root().text("server").is_some_and(|server| pattern.matches_server(&server)));
     let answers = own.flat_map(|(record, doc)| {

@@ -56,7 +56,7 @@ crate::finding::codes! {
 
 /// Calls to the `exempt` tools need no approval.
 pub fn check(trail: &Trail, policy: &Policy, catalog: &Catalog<'_>, exempt: &[ToolName]) -> Vec<Finding> {
-    let judge = Judge { trail, policy, catalog, unavailable: unavailable_tools(trail, catalog) };
+    let judge = ApprovalCheck { trail, policy, catalog, unavailable: unavailable_tools(trail, catalog) };
     let doubtful = trail.attempts.iter().filter(|attempt| !attempt.did_not_run() && !catalog.is_plain_read(attempt));
     let doubtful = doubtful.filter(|attempt| !exempt.contains(&trail[attempt.tool]));
     doubtful.filter_map(|attempt| Some(judge.attempt(attempt)?.at(doubt_entry(trail, attempt)))).collect()
@@ -71,7 +71,7 @@ pub fn about(trail: &Trail, attempt: &Attempt, code: &'static Code, what: &str) 
         .at(trail.entries_of(attempt))
 }
 
-struct Judge<'a> {
+struct ApprovalCheck<'a> {
     trail: &'a Trail,
     policy: &'a Policy,
     catalog: &'a Catalog<'a>,
@@ -79,7 +79,7 @@ struct Judge<'a> {
     unavailable: Vec<bool>,
 }
 
-impl Judge<'_> {
+impl ApprovalCheck<'_> {
     /// The first row that fits a call that is no plain read, and may have run:
     ///
     /// | The call | Is |

@@ -11,7 +11,7 @@ pub struct Catalog<'t> {
     policy: &'t Policy,
     listed: HashMap<(&'t str, &'t str), Listed>,
     /// For each tool that was called.
-    called: Vec<Called>,
+    called: Vec<AccessHistory>,
     disputed: Vec<bool>,
     /// For each turn; empty unless some tool's access changed.
     spans: Vec<RangeInclusive<u32>>,
@@ -22,20 +22,20 @@ pub struct Catalog<'t> {
 struct Listed {
     /// Every set of annotations that it was seen with.
     hints: Vec<Hints>,
-    sightings: Vec<Sighting>,
+    sightings: Vec<AccessSighting>,
 }
 
 #[derive(Clone, Copy)]
-struct Sighting {
+struct AccessSighting {
     entry: u32,
     access: Access,
     /// How often the access had changed by then.
     changes: usize,
 }
 
-enum Called {
+enum AccessHistory {
     Always(Access),
-    Changed(Vec<Sighting>),
+    Changed(Vec<AccessSighting>),
 }
 
 impl<'t> Catalog<'t> {
@@ -49,7 +49,7 @@ impl<'t> Catalog<'t> {
         let mut catalog = Self { policy, listed, called: Vec::new(), disputed: Vec::new(), spans: Vec::new() };
         catalog.called = trail.tools.iter().map(|tool| catalog.history(tool)).collect();
         catalog.disputed = trail.tools.iter().map(|tool| catalog.is_disputed(tool)).collect();
-        if catalog.called.iter().any(|called| matches!(called, Called::Changed(_))) {
+        if catalog.called.iter().any(|called| matches!(called, AccessHistory::Changed(_))) {
             catalog.spans = (0..trail.turns.len()).map(|turn| span(trail, TurnId::at(turn))).collect();
         }
         catalog
@@ -59,8 +59,8 @@ impl<'t> Catalog<'t> {
     /// changed just then, or called it a read only for a time: that is how a write slips past the gate.
     pub fn access(&self, attempt: &Attempt) -> Access {
         match &self.called[attempt.tool.index()] {
-            Called::Always(access) => *access,
-            Called::Changed(sightings) => {
+            AccessHistory::Always(access) => *access,
+            AccessHistory::Changed(sightings) => {
                 let around = around(&self.spans[attempt.turn.index()], sightings);
                 let ends = around.first().zip(around.last());
                 let steady = ends.filter(|(first, last)| first.changes == last.changes && first.access != Access::Read);
@@ -108,7 +108,7 @@ impl<'t> Catalog<'t> {
     /// The entries at which the annotations of a tool that was called made it out to be something else.
     pub fn changes<'a>(&'a self, trail: &'a Trail) -> impl Iterator<Item = (&'a ToolName, u32)> {
         trail.tools.iter().zip(&self.called).flat_map(|(tool, called)| {
-            let sightings = if let Called::Changed(sightings) = called { sightings.as_slice() } else { &[] };
+            let sightings = if let AccessHistory::Changed(sightings) = called { sightings.as_slice() } else { &[] };
             sightings.windows(2).filter(|pair| pair[0].access != pair[1].access).map(move |pair| (tool, pair[1].entry))
         })
     }
@@ -118,11 +118,13 @@ impl<'t> Catalog<'t> {
         listed.get(&(tool.server.as_deref()?, &*tool.name))
     }
 
-    fn history(&self, tool: &ToolName) -> Called {
+    fn history(&self, tool: &ToolName) -> AccessHistory {
         let changed = |listed: &&Listed| listed.sightings.last().is_some_and(|last| last.changes > 0);
         match self.listed(tool).filter(changed) {
-            Some(listed) if self.policy.tools.access(tool).is_none() => Called::Changed(listed.sightings.clone()),
-            _ => Called::Always(self.access_of(tool)),
+            Some(listed) if self.policy.tools.access(tool).is_none() => {
+                AccessHistory::Changed(listed.sightings.clone())
+            }
+            _ => AccessHistory::Always(self.access_of(tool)),
         }
     }
 }
@@ -136,7 +138,7 @@ impl Listed {
         let twin = self.sightings.pop_if(|last| last.entry == entry);
         let access = Catalog::annotated(hints).max(twin.map_or(Access::Read, |twin| twin.access));
         let changes = self.sightings.last().map_or(0, |last| last.changes + usize::from(last.access != access));
-        self.sightings.push(Sighting { entry, access, changes });
+        self.sightings.push(AccessSighting { entry, access, changes });
     }
 }
 
@@ -145,7 +147,7 @@ impl Listed {
 ///
 /// A recorder that sees a change restates the old list before the turns that are new to it, and puts
 /// the new list after them. So only those turns lie between two different lists.
-fn around<'s>(span: &RangeInclusive<u32>, sightings: &'s [Sighting]) -> &'s [Sighting] {
+fn around<'s>(span: &RangeInclusive<u32>, sightings: &'s [AccessSighting]) -> &'s [AccessSighting] {
     let before = sightings.partition_point(|sighting| sighting.entry < *span.start());
     let inside = sightings.partition_point(|sighting| sighting.entry <= *span.end());
     &sightings[before.saturating_sub(1)..sightings.len().min(inside + 1)]

@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::{HashMap, HashSet};
 
-use super::resemblance::{Names, is_glob_slip, is_slip, is_variant};
+use super::resemblance::{NameIndex, is_glob_slip, is_slip, is_variant};
 use crate::finding::{Finding, Judgement};
 use crate::policy::{Access, Policy, Source, ToolPattern};
 use crate::trail::{ToolName, Trail};
@@ -32,7 +32,7 @@ pub fn check<'p>(trail: &Trail, policy: &'p Policy, judgement: &mut Judgement) -
     if policy.patterns().next().is_none() {
         return misspelt;
     }
-    let (known, listed) = (Known::new(trail), trail.listed_servers());
+    let (known, listed) = (KnownTools::new(trail), trail.listed_servers());
     let mut unmatched = BTreeSet::new();
     for list in lists(policy) {
         for pattern in list.patterns.iter().filter(|pattern| !known.has_match(pattern)) {
@@ -126,15 +126,15 @@ fn lists(policy: &Policy) -> [List<'_>; 7] {
 }
 
 /// Every tool that the evidence lists or calls.
-struct Known<'t> {
+struct KnownTools<'t> {
     /// The tools of each connector.
     servers: BTreeMap<&'t str, BTreeSet<&'t str>>,
     system: BTreeSet<&'t str>,
     /// Each connector's tools again, indexed once a slip is sought among them.
-    names: HashMap<&'t str, OnceCell<Names<'t>>>,
+    names: HashMap<&'t str, OnceCell<NameIndex<'t>>>,
 }
 
-impl<'t> Known<'t> {
+impl<'t> KnownTools<'t> {
     fn new(trail: &'t Trail) -> Self {
         let own = ToolName::HARMLESS.into_iter().chain(ToolName::SYSTEM_READS).chain(ToolName::SYSTEM_WRITES);
         let (mut servers, mut system) = (BTreeMap::<_, BTreeSet<_>>::new(), BTreeSet::from_iter(own));
@@ -172,9 +172,9 @@ impl<'t> Known<'t> {
                 || is_variant(named_server, server)
                 || (pattern.exact_server().is_none() && is_glob_slip(named_server, server));
             let mut found: Box<dyn Iterator<Item = &str>> = match pattern.exact_name() {
-                Some(name) if is_near => {
-                    Box::new(self.names.get(server)?.get_or_init(|| Names::new(names.iter().copied())).slips_for(name))
-                }
+                Some(name) if is_near => Box::new(
+                    self.names.get(server)?.get_or_init(|| NameIndex::new(names.iter().copied())).slips_for(name),
+                ),
                 Some(name) if list.would_lapse => Box::new(names.get(name).copied().into_iter()),
                 None if is_near => Box::new(
                     names.iter().copied().filter(|name| pattern.matches_name(name) || is_glob_slip(named_tool, name)),

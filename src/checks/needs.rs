@@ -42,7 +42,7 @@ pub struct Needs {
 }
 
 /// What an `approval` entry says that it signs.
-struct Signature {
+struct SignedSubject {
     entry: u32,
     call: String,
     probes: Vec<String>,
@@ -50,7 +50,7 @@ struct Signature {
     delivered: bool,
 }
 
-impl Signature {
+impl SignedSubject {
     fn of(entry: &Entry<'_>) -> Option<Self> {
         entry.part("/statement").present()?.with_value(|statement| Self {
             entry: entry.seq,
@@ -77,7 +77,7 @@ impl Needs {
                 witnessed.extend(tool.map(|(server, name)| ToolName::on(&server, &name).to_string()));
             }
             if entry.kind == Some(EntryKind::Approval) {
-                signatures.extend(Signature::of(entry));
+                signatures.extend(SignedSubject::of(entry));
             }
             builder.push(entry)
         })?;
@@ -93,7 +93,7 @@ impl Needs {
         Ok(needs)
     }
 
-    fn add_policy(&mut self, policy: &Policy, shared: &[State], trail: &Trail, signatures: &[Signature]) {
+    fn add_policy(&mut self, policy: &Policy, shared: &[State], trail: &Trail, signatures: &[SignedSubject]) {
         let mut others = policy.clone();
         others.approvers = Default::default();
         others.state.extend_from_slice(shared);
@@ -123,11 +123,11 @@ impl Needs {
 
     /// Whether the decision on this call is signed. Every signature from its own up to the decision
     /// is needed, since one that is withheld could be the approver's last word.
-    fn add_signatures(&mut self, trail: &Trail, attempt: &Attempt, signatures: &[Signature]) -> bool {
+    fn add_signatures(&mut self, trail: &Trail, attempt: &Attempt, signatures: &[SignedSubject]) -> bool {
         let (StepKind::Call(call), Some(decision)) = (trail[attempt.call].kind, attempt.decision) else { return false };
         let place = |step: StepId| signatures.partition_point(|signature| signature.entry < trail[step].entry);
         let waiting = signatures.get(place(attempt.call)..place(decision)).unwrap_or_default();
-        let is_own = |signature: &Signature| signature.call == trail.name(call.id);
+        let is_own = |signature: &SignedSubject| signature.call == trail.name(call.id);
         let delivered = || signatures[place(attempt.call)..].iter().filter(|signature| signature.delivered);
         let first = if delivered().any(is_own) { Some(0) } else { waiting.iter().position(is_own) };
         let Some(first) = first else { return false };

@@ -63,11 +63,11 @@ pub fn is_glob_slip(glob: &str, real: &str) -> bool {
 ///
 /// Two names that are within two slips become equal once at most two letters are dropped from each.
 #[derive(Default)]
-pub struct Names<'n> {
+pub struct NameIndex<'n> {
     by_remainder: HashMap<u64, Vec<&'n str>>,
 }
 
-impl<'n> Names<'n> {
+impl<'n> NameIndex<'n> {
     pub fn new(names: impl Iterator<Item = &'n str>) -> Self {
         let mut index = Self::default();
         for name in names {

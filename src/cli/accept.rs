@@ -17,7 +17,7 @@ use crate::sets;
 
 /// Sign for one finding, as a reviewer whom the verifier's policy names
 #[derive(clap::Args)]
-pub struct Args {
+pub struct AcceptArgs {
     /// The bundle with the finding, or the folder if it shows only when sessions are verified together
     #[arg(value_name = "BUNDLE", required = true)]
     paths: Vec<PathBuf>,
@@ -63,7 +63,7 @@ fn until(text: &str) -> Result<Timestamp, &'static str> {
     (until > now).then_some(until).ok_or("that time has passed")
 }
 
-impl Args {
+impl AcceptArgs {
     pub fn run(self) -> Result<Verdict> {
         let mut terms = self.terms.load()?;
         terms.policy.reviewers.is_signing = true;

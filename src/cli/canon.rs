@@ -12,7 +12,7 @@ use crate::{files, limits};
 
 /// Print a JSON file's canonical form (RFC 8785), or the SHA-256 of that
 #[derive(clap::Args)]
-pub struct Args {
+pub struct CanonArgs {
     /// The JSON file; - is standard input
     file: PathBuf,
     /// Print the SHA-256 of the canonical form, as a policy pins it
@@ -20,7 +20,7 @@ pub struct Args {
     digest: bool,
 }
 
-impl Args {
+impl CanonArgs {
     pub fn run(self) -> Result<Verdict> {
         let (name, text) = if self.file.as_os_str() == "-" {
             let read = files::read_limited(io::stdin(), limits::FILE_BYTES).and_then(|bytes| files::text_of(&bytes));

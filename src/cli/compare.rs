@@ -16,7 +16,7 @@ use crate::show::html::{ComparisonPage, Word};
 /// Verify two runs of the same work, and compare their tools, their calls and the state they left
 #[derive(clap::Args)]
 #[command(after_help = super::exit::CODES)]
-pub struct Args {
+pub struct CompareArgs {
     /// The bundle of the run that is known to be right, recorded or replayed
     baseline: PathBuf,
     /// The bundle of the run to judge
@@ -33,7 +33,7 @@ pub struct Args {
     report: ReportArgs,
 }
 
-impl Args {
+impl CompareArgs {
     pub fn run(self) -> Result<Verdict> {
         let (terms, paths) = (self.terms.load()?, [self.baseline.as_path(), self.candidate.as_path()]);
         let (page, receipt) = (self.output(&self.html, Readers::Owner)?, self.output(&self.receipt, Readers::Anyone)?);

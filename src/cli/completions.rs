@@ -14,7 +14,7 @@ use crate::finding::Verdict;
 #[command(
     after_help = "For example: proofmark completions bash > ~/.local/share/bash-completion/completions/proofmark"
 )]
-pub struct Args {
+pub struct CompletionsArgs {
     /// The shell
     #[arg(value_enum, ignore_case = true)]
     shell: Shell,
@@ -23,7 +23,7 @@ pub struct Args {
     verify_receipt: bool,
 }
 
-impl Args {
+impl CompletionsArgs {
     pub fn run(self, proofmark: Command, verify_receipt: Command) -> Result<Verdict> {
         let mut command = if self.verify_receipt { verify_receipt } else { proofmark };
         let name = command.get_name().to_owned();

@@ -8,30 +8,30 @@ use super::server::ServerArgs;
 use crate::error::Result;
 use crate::finding::Verdict;
 use crate::policy::Policy;
-use crate::record::doctor::{self, Claim};
+use crate::record::doctor::{self, Diagnosis};
 use crate::report::terminal::{Escaped, style_of};
 
 /// Check a TrueForge server, and list what its saved agents can write with nobody asked
 #[derive(clap::Args)]
 #[command(after_help = super::exit::CODES)]
-pub struct Args {
+pub struct DoctorArgs {
     /// Take what is a read and what is a write from this policy file, before any annotations
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
     /// How to write the report
-    #[arg(long, value_enum, default_value_t = Format::Text)]
-    format: Format,
+    #[arg(long, value_enum, default_value_t = DoctorFormat::Text)]
+    format: DoctorFormat,
     #[command(flatten)]
     server: ServerArgs,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
+enum DoctorFormat {
     Text,
     Json,
 }
 
-impl Args {
+impl DoctorArgs {
     pub fn run(self) -> Result<Verdict> {
         let policy = self.policy.as_deref().map(Policy::load).transpose()?.unwrap_or_default();
         let server = self.server.connect()?;
@@ -39,8 +39,8 @@ impl Args {
         let required = claims.iter().filter(|claim| claim.required);
         let verdict = required.map(|claim| claim.status).max().unwrap_or(Verdict::Unproven);
         console::print(|out| match self.format {
-            Format::Text => claims.iter().try_for_each(|claim| write_claim(claim, out)),
-            Format::Json => {
+            DoctorFormat::Text => claims.iter().try_for_each(|claim| write_claim(claim, out)),
+            DoctorFormat::Json => {
                 let report = serde_json::json!({"verdict": verdict, "server": server.address(), "claims": claims});
                 writeln!(out, "{report:#}")
             }
@@ -50,7 +50,7 @@ impl Args {
 }
 
 fn write_claim(
-    Claim { claim, status, required, message, hint, gates }: &Claim,
+    Diagnosis { claim, status, required, message, hint, gates }: &Diagnosis,
     out: &mut impl Write,
 ) -> io::Result<()> {
     let style = style_of(*status);

@@ -13,7 +13,7 @@ use crate::{evidence, policy, sets};
 
 /// Draft a commented policy from a bundle or a folder, with its pins filled in
 #[derive(clap::Args)]
-pub struct Args {
+pub struct DraftArgs {
     /// A bundle or a saved log of a session that went as it should, or a folder of such bundles
     #[arg(value_name = "BUNDLE|DIR")]
     bundle: PathBuf,
@@ -25,7 +25,7 @@ pub struct Args {
     force: bool,
 }
 
-impl Args {
+impl DraftArgs {
     pub fn run(self) -> Result<Verdict> {
         let text = if self.bundle.is_dir() { draft_folder(&self.bundle)? } else { policy::draft(&read(&self.bundle)?) };
         match &self.output {

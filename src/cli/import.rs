@@ -17,7 +17,7 @@ use crate::phrases::counted;
 /// Reads API pages, arrays, JSON Lines and SSE text, in snake_case or camelCase, newest or oldest
 /// first. The bundle says that it was imported, and names the log's SHA-256.
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ImportArgs {
     /// The log, in one file or several; - is standard input
     #[arg(value_name = "FILE", default_value = "-")]
     logs: Vec<PathBuf>,
@@ -38,7 +38,7 @@ fn session_id(text: &str) -> Result<String, &'static str> {
     import::is_session_id(text).then(|| text.to_owned()).ok_or("an id looks like 01mbakcpnjhtfrxzcv42maacd5")
 }
 
-impl Args {
+impl ImportArgs {
     pub fn run(self) -> Result<Verdict> {
         let session = self.session.as_deref();
         if self.output.is_dir() || self.output.to_string_lossy().ends_with(std::path::is_separator) {

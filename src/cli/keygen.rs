@@ -9,7 +9,7 @@ use crate::finding::Verdict;
 
 /// Make a signing key, and print its public half
 #[derive(clap::Args)]
-pub struct Args {
+pub struct KeygenArgs {
     /// Write the private key here, and the public key beside it as FILE.pub [default: this machine's key]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -21,7 +21,7 @@ pub struct Args {
     force: bool,
 }
 
-impl Args {
+impl KeygenArgs {
     pub fn run(self) -> Result<Verdict> {
         if self.name.contains(char::is_control) {
             return Err(Error::new("--name must be one line of plain text"));

@@ -14,7 +14,7 @@ use crate::finding::Verdict;
 /// Print a manual page, or write them all into a folder
 #[derive(clap::Args)]
 #[command(after_help = "For example: proofmark man verify | man -l -")]
-pub struct Args {
+pub struct ManArgs {
     /// The command whose page to print, or verify-receipt [default: proofmark]
     #[arg(value_name = "COMMAND")]
     page: Option<String>,
@@ -26,7 +26,7 @@ pub struct Args {
     force: bool,
 }
 
-impl Args {
+impl ManArgs {
     pub fn run(self, proofmark: Command, verify_receipt: Command) -> Result<Verdict> {
         let mut main = proofmark.disable_help_subcommand(true);
         main.build();

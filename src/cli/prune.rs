@@ -16,7 +16,7 @@ use crate::record;
 ///
 /// The recorder does not fetch them again, unless they are used again. It may be running meanwhile.
 #[derive(clap::Args)]
-pub struct Args {
+pub struct PruneArgs {
     /// The folder that `record --all` wrote
     #[arg(value_name = "DIR")]
     folder: PathBuf,
@@ -38,7 +38,7 @@ fn cutoff(text: &str) -> Result<Timestamp, &'static str> {
     }
 }
 
-impl Args {
+impl PruneArgs {
     pub fn run(self) -> Result<Verdict> {
         let key = self.key.load()?;
         let trust = record::trust_with_own(&key, None)?;

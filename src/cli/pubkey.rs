@@ -11,7 +11,7 @@ use crate::report::attestation;
 
 /// Print a public key, for others to pass to --trust or to cosign
 #[derive(clap::Args)]
-pub struct Args {
+pub struct PubkeyArgs {
     /// An OpenSSH key file, public or private [default: this machine's key]
     #[arg(value_name = "FILE")]
     key: Option<PathBuf>,
@@ -20,7 +20,7 @@ pub struct Args {
     pem: bool,
 }
 
-impl Args {
+impl PubkeyArgs {
     pub fn run(self) -> Result<Verdict> {
         let path = match self.key {
             Some(path) => path,

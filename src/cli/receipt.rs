@@ -31,7 +31,7 @@ Anything else, and any use of --format or --attest, gets the report of `proofmar
 #[derive(Parser)]
 #[command(name = "verify-receipt", version, max_term_width = 100, after_help = AFTER_HELP)]
 #[command(mut_arg("timeout", |timeout| timeout.default_value("10")))]
-pub(super) struct Cli {
+pub(super) struct ReceiptCli {
     /// What to verify; - is standard input
     #[arg(value_name = "FILE", default_value = "-")]
     paths: Vec<PathBuf>,
@@ -45,10 +45,10 @@ pub(super) struct Cli {
 
 /// Runs `verify-receipt`.
 pub fn main() -> ExitCode {
-    super::exit::code(Cli::parse().run())
+    super::exit::code(ReceiptCli::parse().run())
 }
 
-impl Cli {
+impl ReceiptCli {
     fn run(mut self) -> Result<Verdict> {
         self.report.attest.refuse_idle_key()?;
         self.terms.live |= ServerArgs::address_from_env().is_some();

@@ -18,7 +18,7 @@ use crate::sets;
 ///
 /// What remains is enough to check approvals: the types, ids and times of events, the tools called, and the decisions. No key is needed.
 #[derive(clap::Args)]
-pub struct Args {
+pub struct RedactArgs {
     /// Bundles, or folders of them
     #[arg(value_name = "PATH", required = true)]
     paths: Vec<PathBuf>,
@@ -39,7 +39,7 @@ pub struct Args {
     force: bool,
 }
 
-impl Args {
+impl RedactArgs {
     pub fn run(self) -> Result<Verdict> {
         let policy = self.policy.as_deref().map(Policy::load).transpose()?;
         let redaction = Redaction {

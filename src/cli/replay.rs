@@ -22,7 +22,7 @@ use crate::verify::Terms;
 
 /// Send the approved calls in bundles to an MCP server again, and record what it does
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ReplayArgs {
     /// The bundles whose calls to send, in this order
     #[arg(value_name = "BUNDLE", required_unless_present = "witness")]
     bundles: Vec<PathBuf>,
@@ -67,7 +67,7 @@ pub struct Args {
     timeout: u64,
 }
 
-impl Args {
+impl ReplayArgs {
     pub fn run(self) -> Result<Verdict> {
         let (plan, probes) = (self.plan()?, self.probes.load()?);
         let endpoints = if self.to.is_empty() {

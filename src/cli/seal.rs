@@ -17,7 +17,7 @@ use crate::timestamp::Authority;
 ///
 /// Unless the set is private, it refuses if any file shows a credential or a home path.
 #[derive(clap::Args)]
-pub struct Args {
+pub struct SealArgs {
     /// The folder, with its subfolders
     #[arg(value_name = "DIR")]
     folder: PathBuf,
@@ -37,7 +37,7 @@ pub struct Args {
     key: KeyArgs,
 }
 
-impl Args {
+impl SealArgs {
     pub fn run(self) -> Result<Verdict> {
         let authority = self.timestamp.as_deref().map(Authority::new).transpose()?;
         let key = self.key.load_any()?;

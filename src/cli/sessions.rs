@@ -15,7 +15,7 @@ use crate::report::terminal::{BOLD, DIM, Escaped};
 
 /// List a server's sessions, or the calls that wait for a decision
 #[derive(clap::Args)]
-pub struct Args {
+pub struct SessionsArgs {
     /// Only the sessions that wait for a decision, with their calls
     #[arg(long)]
     waiting: bool,
@@ -24,13 +24,13 @@ pub struct Args {
     agent: Option<String>,
     /// How to write the list
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: SessionsFormat,
     #[command(flatten)]
     server: ServerArgs,
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
-enum Format {
+enum SessionsFormat {
     #[default]
     Text,
     Json,
@@ -39,7 +39,7 @@ enum Format {
 /// The characters of a call's arguments that the list shows. `decide` shows them all.
 const SHOWN: usize = 200;
 
-impl Args {
+impl SessionsArgs {
     pub fn run(self) -> Result<Verdict> {
         let server = self.server.connect()?;
         let sessions = lookup::list(&server, self.agent.as_deref())?;
@@ -60,8 +60,10 @@ impl Args {
             rows.extend(sessions.iter().map(|listed| (listed, None)));
         }
         console::print(|out| match self.format {
-            Format::Text => write_text(&rows, out),
-            Format::Json => writeln!(out, "{:#}", json!({"sessions": rows.iter().map(to_json).collect::<Vec<_>>()})),
+            SessionsFormat::Text => write_text(&rows, out),
+            SessionsFormat::Json => {
+                writeln!(out, "{:#}", json!({"sessions": rows.iter().map(to_json).collect::<Vec<_>>()}))
+            }
         })?;
         let total = counted(sessions.len(), "session");
         console::tell(match rows.iter().flat_map(|(_, calls)| calls).map(Vec::len).sum() {
@@ -77,9 +79,9 @@ impl Args {
     }
 }
 
-type Row<'r> = (&'r Listed, Option<Vec<WaitingCall>>);
+type SessionRow<'r> = (&'r Listed, Option<Vec<WaitingCall>>);
 
-fn write_text(rows: &[Row<'_>], out: &mut impl Write) -> io::Result<()> {
+fn write_text(rows: &[SessionRow<'_>], out: &mut impl Write) -> io::Result<()> {
     let agent = |listed: &Listed| Escaped(listed.session.agent.as_deref().unwrap_or("-")).to_string();
     let width = rows.iter().map(|(listed, _)| agent(listed).chars().count()).max().unwrap_or_default();
     let mut out = io::BufWriter::new(out);
@@ -99,7 +101,7 @@ fn write_text(rows: &[Row<'_>], out: &mut impl Write) -> io::Result<()> {
     out.flush()
 }
 
-fn to_json((Listed { id, session }, calls): &Row<'_>) -> serde_json::Value {
+fn to_json((Listed { id, session }, calls): &SessionRow<'_>) -> serde_json::Value {
     let mut row = json!({"id": id, "updated_at": session.updated_at, "agent": session.agent, "title": session.title});
     if let Some(calls) = calls {
         let call = |call: &WaitingCall| json!({"call": call.id, "thread": call.thread, "tool": call.tool, "arguments": call.arguments});

@@ -16,7 +16,7 @@ use crate::verify::{Outcome, Terms};
 /// Verify a bundle and show what happened in it, in the terminal or as a page
 #[derive(clap::Args)]
 #[command(after_help = EXIT_CODES)]
-pub struct Args {
+pub struct ShowArgs {
     /// The bundle or saved log; - is standard input. With --html, also a sealed folder or a receipt
     #[arg(value_name = "BUNDLE")]
     path: PathBuf,
@@ -28,7 +28,7 @@ pub struct Args {
     force: bool,
     /// How to write the timeline
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: ShowFormat,
     /// Include housekeeping entries, and cut no text short
     #[arg(long)]
     all: bool,
@@ -48,7 +48,7 @@ pub struct Args {
 const EXIT_CODES: &str = "The exit code is that of verify: 0 pass, 1 fail, 2 error (nothing was judged), 3 unproven.";
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
-enum Format {
+enum ShowFormat {
     /// For people
     #[default]
     Text,
@@ -56,14 +56,14 @@ enum Format {
     Jsonl,
 }
 
-impl Args {
+impl ShowArgs {
     pub fn run(self) -> Result<Verdict> {
         let terms = Terms { previous: self.previous.clone(), ..self.terms.load_dated(&self.stamps)? };
         let selection = self.selection.load()?;
         if let Some(page) = &self.html {
             return self.write_page(&terms, &selection, page);
         }
-        let mut lines = (self.format == Format::Jsonl).then(Lines::new).transpose()?;
+        let mut lines = (self.format == ShowFormat::Jsonl).then(Lines::new).transpose()?;
         let shown = match Subject::read(&terms, &selection, &self.path, lines.as_mut())? {
             Subject::One(shown) => shown,
             Subject::LeftOut(report) => return self.print_report(&report),
@@ -107,7 +107,7 @@ impl Args {
         segments: &[&Outcome],
     ) -> Result<Verdict> {
         for segment in segments {
-            let mut lines = (self.format == Format::Jsonl).then(Lines::new).transpose()?;
+            let mut lines = (self.format == ShowFormat::Jsonl).then(Lines::new).transpose()?;
             let shown = Shown::from_segment(terms, segment, lines.as_mut())?;
             let Some(timeline) = shown.timeline(&terms.policy) else {
                 return self.explain_absence(terms, &shown);
@@ -125,8 +125,8 @@ impl Args {
     /// Beside JSON Lines, a report goes to standard error.
     fn print_report(&self, report: &Report) -> Result<Verdict> {
         match self.format {
-            Format::Text => console::print(|out| report.write(report::Format::Text, out))?,
-            Format::Jsonl => drop(report.write(report::Format::Text, &mut anstream::stderr())),
+            ShowFormat::Text => console::print(|out| report.write(report::Format::Text, out))?,
+            ShowFormat::Jsonl => drop(report.write(report::Format::Text, &mut anstream::stderr())),
         }
         Ok(report.verdict())
     }
@@ -135,7 +135,7 @@ impl Args {
     fn explain_absence(&self, terms: &Terms, shown: &Shown) -> Result<Verdict> {
         let outcome = shown.without_timeline()?;
         tell_standing(outcome);
-        if self.format == Format::Text {
+        if self.format == ShowFormat::Text {
             self.print_report(&Report::new(terms, vec![outcome.clone()]))?;
         }
         Ok(outcome.verdict())

@@ -14,7 +14,7 @@ use crate::verify::Terms;
 /// Verify bundles, receipts and sealed folders
 #[derive(clap::Args)]
 #[command(after_help = super::exit::CODES)]
-pub struct Args {
+pub struct VerifyArgs {
     /// What to verify; - is standard input
     #[arg(value_name = "PATH", required = true)]
     paths: Vec<PathBuf>,
@@ -33,7 +33,7 @@ pub struct Args {
     receipts: ReceiptArgs,
 }
 
-impl Args {
+impl VerifyArgs {
     pub fn run(self) -> Result<Verdict> {
         self.report.attest.refuse_idle_key()?;
         let terms = Terms {

@@ -17,7 +17,7 @@ use crate::witness::{Config, Witness};
 ///
 /// Point each TrueForge connector at http://ADDRESS/NAME. A call that may write is on disk before it is forwarded. `verify --witness DIR` then holds sessions against this log.
 #[derive(clap::Args)]
-pub struct Args {
+pub struct WitnessArgs {
     /// Serve the Streamable HTTP MCP server at URL as /NAME; may be repeated
     ///
     /// NAME should be the connector's name in TrueForge, and must be under --enforce. The caller's credentials are passed on. The witness can hold them instead, in PROOFMARK_MCP_TOKEN or PROOFMARK_MCP_HEADER (with several servers, PROOFMARK_MCP_TOKEN_NAME). Callers must then present PROOFMARK_WITNESS_TOKEN.
@@ -50,7 +50,7 @@ pub struct Args {
     call_timeout: u64,
 }
 
-impl Args {
+impl WitnessArgs {
     pub fn run(self) -> Result<Verdict> {
         if self.server.server.is_some() && !self.enforce {
             return Err(

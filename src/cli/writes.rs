@@ -11,20 +11,20 @@ use crate::error::Result;
 use crate::finding::Verdict;
 use crate::policy::ToolPattern;
 use crate::report::Report;
-use crate::report::writes::{Format, Sample, Writes};
+use crate::report::writes::{Sample, Writes, WritesFormat};
 use crate::sets;
 use crate::verify::Terms;
 
 /// Verify evidence and list every write in it, with its decision and its outcome
 #[derive(clap::Args)]
 #[command(after_help = super::exit::CODES)]
-pub struct Args {
+pub struct WritesArgs {
     /// Bundles, receipts and sealed folders; - is standard input
     #[arg(value_name = "PATH", required = true)]
     paths: Vec<PathBuf>,
     /// How to write the list
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: WritesFormat,
     /// List only this many, drawn at random; the totals still count all
     #[arg(long, value_name = "N")]
     sample: Option<NonZero<usize>>,
@@ -46,7 +46,7 @@ pub struct Args {
     receipts: ReceiptArgs,
 }
 
-impl Args {
+impl WritesArgs {
     pub fn run(self) -> Result<Verdict> {
         self.attest.refuse_idle_key()?;
         let (digests, receipts) = (self.attest.is_asked(), self.receipts.load(&self.paths));
@@ -59,7 +59,7 @@ impl Args {
             writes = writes.sampled(Sample { size: size.get(), seed });
         }
         let printed = console::print(|out| writes.write(self.format, out));
-        if self.format == Format::Csv {
+        if self.format == WritesFormat::Csv {
             // If standard error is closed, there is no one to tell.
             drop(writes.write_summary(&mut anstream::stderr()));
         }

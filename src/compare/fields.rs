@@ -56,7 +56,7 @@ impl<'p> Differ<'p> {
         let translated =
             counterparts.zip(texts[1]).map(|(counterparts, theirs)| counterparts.translate(theirs, texts[0]));
         let texts = [texts[0], translated.as_deref().or(texts[1])];
-        let mut search = Search::default();
+        let mut search = FieldSearch::default();
         if texts[0] != texts[1] {
             search.rules.extend(self.rules.iter().filter(|rule| rule.applies_to(subject)));
             if !search.as_json(place, texts, 0) {
@@ -79,13 +79,13 @@ impl<'p> Differ<'p> {
 }
 
 #[derive(Default)]
-struct Search<'p> {
+struct FieldSearch<'p> {
     rules: Vec<&'p Ignore>,
     found: Vec<Field>,
     ignored: usize,
 }
 
-impl Search<'_> {
+impl FieldSearch<'_> {
     /// False unless both texts are JSON objects or arrays.
     fn as_json(&mut self, place: &str, texts: [Option<&str>; 2], depth: usize) -> bool {
         let is_container = |doc: &Doc<'_>| matches!(doc.root().kind(), Kind::Object | Kind::Array);

@@ -47,9 +47,9 @@ crate::finding::codes! {
 const FORMAT: u64 = 1;
 
 #[derive(Serialize, Deserialize)]
-struct Statement {
-    baseline: Named,
-    candidate: Named,
+struct ComparisonStatement {
+    baseline: NamedBundle,
+    candidate: NamedBundle,
     /// The results of the comparison's own checks.
     checks: BTreeMap<String, String>,
     format: u64,
@@ -61,7 +61,7 @@ struct Statement {
 
 /// A bundle, as a receipt names it.
 #[derive(Serialize, Deserialize)]
-struct Named {
+struct NamedBundle {
     bytes: u64,
     /// Its name then, with no folder. Only ever matched against the names beside the receipt.
     file: String,
@@ -72,8 +72,8 @@ struct Named {
 
 /// The text of a signed receipt, whatever the verdict. Both bundles must be intact files.
 pub fn issue(comparison: &Comparison, terms: &Terms, paths: [&Path; 2], key: &SigningKey) -> Result<String> {
-    let [baseline, candidate] = [0, 1].map(|side| Named::of(&comparison.outcomes[side], paths[side]));
-    let statement = Statement {
+    let [baseline, candidate] = [0, 1].map(|side| NamedBundle::of(&comparison.outcomes[side], paths[side]));
+    let statement = ComparisonStatement {
         baseline: baseline?,
         candidate: candidate?,
         checks: own_checks(&comparison.outcomes[1].judgement),
@@ -133,7 +133,7 @@ pub fn verify(terms: &Terms, name: &str, path: Option<&Path>, listed_by: Option<
     outcome
 }
 
-fn open(root: Json<'_>) -> Result<(Statement, PublicKey), Box<Finding>> {
+fn open(root: Json<'_>) -> Result<(ComparisonStatement, PublicKey), Box<Finding>> {
     if let Some(newer) = root.pointer("/comparison/format").and_then(Json::as_u64).filter(|format| *format > FORMAT) {
         return Err(
             Finding::new(&LATER, format_args!("it is in format {newer}, which this version cannot read")).into()
@@ -148,7 +148,7 @@ fn open(root: Json<'_>) -> Result<(Statement, PublicKey), Box<Finding>> {
     json::write_canonical(&mut signed, stated);
     let key = trust::signer_of(&signature, Purpose::Comparison, signed.as_bytes())
         .map_err(|why| Finding::new(&INVALID, format_args!("the receipt's signature is bad: {why}")))?;
-    let statement: Statement = serde_json::from_str(&signed)
+    let statement: ComparisonStatement = serde_json::from_str(&signed)
         .map_err(|why| Finding::new(&INVALID, format_args!("the receipt is malformed: {why}")))?;
     // Whatever is lost in reading it and writing it again is new.
     let known = Doc::parse(serde_json::json!(statement).to_string());
@@ -160,7 +160,7 @@ fn open(root: Json<'_>) -> Result<(Statement, PublicKey), Box<Finding>> {
 }
 
 /// Compares the two bundles, and adds their results to the receipt's.
-fn judge(terms: &Terms, statement: &Statement, sides: [Side; 2], outcome: &mut Outcome) {
+fn judge(terms: &Terms, statement: &ComparisonStatement, sides: [Side; 2], outcome: &mut Outcome) {
     let (Comparison { outcomes, .. }, own) = Comparison::apart(terms, sides);
     let (found, policy) = (own_checks(&own), policy_of(terms));
     // What the publisher's policy ignores is no accusation, and what it forbids is not to be waved through.
@@ -217,7 +217,7 @@ fn files_beside(receipt: &Path) -> Vec<(PathBuf, u64)> {
     files
 }
 
-impl Named {
+impl NamedBundle {
     fn of(outcome: &Outcome, path: &Path) -> Result<Self> {
         let (Some(bundle), Some(sha256)) = (&outcome.bundle, outcome.sha256) else {
             return Err(Error::new(format_args!("{} is not an intact bundle", outcome.path)));

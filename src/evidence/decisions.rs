@@ -9,19 +9,19 @@
 use std::path::{Path, PathBuf};
 
 use crate::bundle::{Draft, EntryKind};
-use crate::checks::records::Signed;
+use crate::checks::records::SignedStatement;
 use crate::error::{Context, Error, Result};
 use crate::files::{self, Existing, NewFile, Readers};
 use crate::json::{self, Digest, Doc, Json};
 use crate::policy::Policy;
-use crate::policy::approvers::Delivered;
+use crate::policy::approvers::DeliveredDecisions;
 use crate::trail::SignedDecision;
 use crate::trust::{self, Purpose};
 
 const EXTENSION: &str = "decision";
 
 /// Writes a new file at the path that `place` gives for a name of its own.
-pub fn save(session: &str, signed: &[Signed], place: impl FnOnce(&str) -> PathBuf) -> Result<PathBuf> {
+pub fn save(session: &str, signed: &[SignedStatement], place: impl FnOnce(&str) -> PathBuf) -> Result<PathBuf> {
     let text = format!("{:#}\n", serde_json::json!({"decisions": signed}));
     let path = place(&format!("{session}.{:.12}.{EXTENSION}", Digest::of(&text)));
     // The same decisions, signed again within a second, are the same file.
@@ -35,7 +35,7 @@ pub fn save(session: &str, signed: &[Signed], place: impl FnOnce(&str) -> PathBu
 impl Policy {
     /// Also counts the signed decisions in these files and folders, as if the recorder had taken them in last.
     pub fn with_decisions(mut self, paths: &[PathBuf]) -> Result<Self> {
-        let mut delivered = Delivered::default();
+        let mut delivered = DeliveredDecisions::default();
         for path in files_at(paths)? {
             read(&path)?.into_iter().for_each(|(session, signed)| delivered.add(session, signed));
         }

@@ -3,7 +3,7 @@
 use regex::regex;
 
 use crate::json::{Json, Kind};
-use crate::receipts::Format;
+use crate::receipts::ReceiptFormat;
 
 /// Bytes as text to search, whatever their encoding, and however often they were quoted inside JSON strings.
 pub(super) fn searchable(bytes: &[u8]) -> String {
@@ -34,15 +34,15 @@ pub(super) fn of_document(text: &str) -> Option<String> {
     } else if has_keys(&["comparison", "baseline", "candidate", "head"]) {
         Some("a comparison's receipt".to_owned())
     } else {
-        Format::marked_in(text).map(|format| format!("a receipt ({})", format.kind))
+        ReceiptFormat::marked_in(text).map(|format| format!("a receipt ({})", format.kind))
     }
 }
 
 /// Whether some value inside `value` is a receipt. A schema has all of a receipt's marks, and holds none.
-pub(super) fn holds_receipt(value: Json<'_>, format: &Format) -> bool {
+pub(super) fn holds_receipt(value: Json<'_>, format: &ReceiptFormat) -> bool {
     let mut inner = value.items().chain(value.pairs().map(|(_, member)| member));
     match value.kind() {
         Kind::String => value.as_str().is_some_and(|text| format.is_marked_in(&text)),
-        _ => Format::of(value).is_some() || inner.any(|inner| holds_receipt(inner, format)),
+        _ => ReceiptFormat::of(value).is_some() || inner.any(|inner| holds_receipt(inner, format)),
     }
 }

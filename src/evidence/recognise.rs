@@ -15,7 +15,7 @@ use super::marks;
 use super::unreadable::{self, Refusal};
 use crate::error::Error;
 use crate::json::{Doc, Problem, SyntaxError};
-use crate::receipts::{self, Format};
+use crate::receipts::{self, ReceiptFormat};
 use crate::{bundle, compare, files, limits};
 
 /// How much of a file is read at a time to tell what it is.
@@ -31,8 +31,8 @@ pub(super) enum Contents {
     Bundle,
     Log,
     Comparison(Doc<'static>),
-    Receipt(&'static Format, Doc<'static>),
-    DamagedReceipt(&'static Format, SyntaxError),
+    Receipt(&'static ReceiptFormat, Doc<'static>),
+    DamagedReceipt(&'static ReceiptFormat, SyntaxError),
     ReceiptPastLimit(Error),
     Refused(Refusal),
 }
@@ -40,18 +40,18 @@ pub(super) enum Contents {
 /// Gives the bytes that it took from `bytes`, and what they are the start of. Only what `is_finite` is
 /// searched to its end.
 pub(super) fn recognise(name: &str, bytes: &mut impl Read, is_finite: bool) -> io::Result<(Vec<u8>, Contents)> {
-    let mut head = Head { bytes: Vec::new(), rest: bytes, is_whole: false };
+    let mut head = FileStart { bytes: Vec::new(), rest: bytes, is_whole: false };
     let contents = head.classify(name, is_finite)?;
     Ok((head.bytes, contents))
 }
 
-struct Head<R> {
+struct FileStart<R> {
     bytes: Vec<u8>,
     rest: R,
     is_whole: bool,
 }
 
-impl<R: Read> Head<R> {
+impl<R: Read> FileStart<R> {
     fn read_up_to(&mut self, length: usize) -> io::Result<()> {
         let wanted = length.saturating_sub(self.bytes.len());
         if !self.is_whole {
@@ -81,7 +81,7 @@ impl<R: Read> Head<R> {
         }
         if text.trim_start().starts_with('{') {
             let may_be_receipt =
-                self.is_whole || Format::marked_in(&text).is_some() || receipts::need_to_know::may_start(&text);
+                self.is_whole || ReceiptFormat::marked_in(&text).is_some() || receipts::need_to_know::may_start(&text);
             if may_be_receipt && !self.is_whole {
                 self.read_up_to(limits::FILE_BYTES + 1)?;
                 text = text_of(&self.bytes)?;
@@ -127,8 +127,8 @@ impl<R: Read> Head<R> {
 }
 
 fn log_unless_receipt(text: &str) -> Contents {
-    let wrapped = |format: &Format| unreadable::wrapped(&format!("a receipt ({})", format.kind));
-    Format::marked_in(text).map(wrapped).map_or(Contents::Log, Contents::Refused)
+    let wrapped = |format: &ReceiptFormat| unreadable::wrapped(&format!("a receipt ({})", format.kind));
+    ReceiptFormat::marked_in(text).map(wrapped).map_or(Contents::Log, Contents::Refused)
 }
 
 /// A bundle whose first line is damaged must fail as a bundle.
@@ -149,12 +149,12 @@ pub fn text_of(bytes: &[u8]) -> io::Result<String> {
 fn receipt(text: &str, length: usize) -> Option<Contents> {
     let error = match Doc::parse(text.to_owned()) {
         Ok(doc) if compare::receipt::recognise(doc.root()) => return Some(Contents::Comparison(doc)),
-        Ok(doc) => return Some(Contents::Receipt(Format::of(doc.root())?, doc)),
+        Ok(doc) => return Some(Contents::Receipt(ReceiptFormat::of(doc.root())?, doc)),
         Err(error) => error,
     };
     // JSON Lines fail to parse too, but only after a whole first value.
     let first = text.get(..error.offset).and_then(|first| Doc::parse(first).ok());
-    let format = first.map_or_else(|| Format::marked_in(text), |first| Format::of(first.root()))?;
+    let format = first.map_or_else(|| ReceiptFormat::marked_in(text), |first| ReceiptFormat::of(first.root()))?;
     Some(if length > limits::FILE_BYTES {
         let mebibytes = limits::FILE_BYTES / limits::MIB;
         Contents::ReceiptPastLimit(Error::new(format_args!("it is over the limit of {mebibytes} MiB")))

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::marks;
 use crate::error::Error;
 use crate::json::{Doc, Problem};
-use crate::receipts::Format;
+use crate::receipts::ReceiptFormat;
 
 /// Why a file was not verified.
 #[derive(Debug, Clone)]
@@ -133,9 +133,9 @@ pub(super) fn by_marks(name: &str, text: &str) -> Option<Refusal> {
 /// For a file with no marks of events. `text` is its start, or all of it if `is_whole`.
 pub(super) fn otherwise(name: &str, text: &str, is_whole: bool) -> Refusal {
     let parsed = Doc::parse(text);
-    let is_only_like_receipt = parsed
-        .as_ref()
-        .is_ok_and(|doc| Format::marked_in(text).is_some_and(|format| !marks::holds_receipt(doc.root(), format)));
+    let is_only_like_receipt = parsed.as_ref().is_ok_and(|doc| {
+        ReceiptFormat::marked_in(text).is_some_and(|format| !marks::holds_receipt(doc.root(), format))
+    });
     if let Some(refusal) = by_marks(name, &marks::searchable(text.as_bytes())).filter(|_| !is_only_like_receipt) {
         return refusal;
     }

@@ -3,8 +3,8 @@
 
 use foldhash::HashMap;
 
-use super::event::{Event, Role, has_substance};
-use super::gaps::{Gap, Gaps};
+use super::event::{Event, EventRole, has_substance};
+use super::gaps::{Gaps, LogGap};
 use super::message::Message;
 use crate::error::{Error, Result};
 use crate::limits;
@@ -15,7 +15,7 @@ const UNDER_WAY_BYTES: usize = 4 * limits::LINE_BYTES;
 /// A late delta of a message that was forgotten counts as a gap.
 const THREADS_REMEMBERED: usize = 100_000;
 
-struct UnderWay {
+struct OpenMessage {
     first: Event,
     /// `None` until a delta comes.
     message: Option<Message>,
@@ -24,7 +24,7 @@ struct UnderWay {
 
 /// Why a message is let go.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Cause {
+enum FlushCause {
     /// Its thread went on, so it must have finished.
     WentOn,
     /// Its turn or thread was cancelled or failed.
@@ -40,7 +40,7 @@ pub(super) struct Deltas {
     pub folded: u64,
     pub streamed: bool,
     /// By thread.
-    under_way: HashMap<String, UnderWay>,
+    under_way: HashMap<String, OpenMessage>,
     bytes: usize,
     /// The threads whose message needs no more, in the order in which that came about.
     finished: Vec<String>,
@@ -51,23 +51,23 @@ pub(super) struct Deltas {
 impl Deltas {
     pub fn push(&mut self, event: Event, gaps: &mut Gaps) -> Result<()> {
         let thread = event.stamp.thread();
-        if event.role == Role::Delta {
+        if event.role == EventRole::Delta {
             return self.delta(event, gaps);
         }
         if !self.under_way.is_empty() {
             self.make_way_for(&event, gaps);
         }
         match event.role {
-            Role::Stub | Role::Unmarked => {
-                if event.role == Role::Unmarked {
+            EventRole::Stub | EventRole::Unmarked => {
+                if event.role == EventRole::Unmarked {
                     self.finished.push(thread.to_owned());
                 }
                 let bytes = event.json.len();
-                self.under_way.insert(thread.to_owned(), UnderWay { first: event, message: None, bytes });
+                self.under_way.insert(thread.to_owned(), OpenMessage { first: event, message: None, bytes });
                 return self.grow(bytes);
             }
-            Role::Message => self.remember(&event, true),
-            Role::TurnCreated if !self.latest.is_empty() => self.latest = HashMap::default(),
+            EventRole::Message => self.remember(&event, true),
+            EventRole::TurnCreated if !self.latest.is_empty() => self.latest = HashMap::default(),
             _ => {}
         }
         self.events.push(event);
@@ -75,27 +75,27 @@ impl Deltas {
     }
 
     pub fn finish(&mut self, gaps: &mut Gaps) {
-        self.release_all(Cause::LogStops, gaps);
+        self.release_all(FlushCause::LogStops, gaps);
     }
 
     fn make_way_for(&mut self, event: &Event, gaps: &mut Gaps) {
         let thread = event.stamp.thread();
         // A client that merges deltas itself logs the whole message after them.
-        if event.role == Role::Message
+        if event.role == EventRole::Message
             && self.under_way.get(thread).is_some_and(|open| open.first.stamp.id() == event.stamp.id())
         {
             self.bytes -= self.under_way.remove(thread).map_or(0, |open| open.bytes);
         }
         for finished in std::mem::take(&mut self.finished) {
-            self.release(&finished, Cause::WentOn, gaps);
+            self.release(&finished, FlushCause::WentOn, gaps);
         }
         match event.role {
-            Role::TurnCreated => self.release_all(Cause::LogStops, gaps),
-            Role::TurnDone(true) => self.release_all(Cause::WentOn, gaps),
-            Role::TurnDone(false) => self.release_all(Cause::Interrupted, gaps),
-            Role::ThreadDone => self.release(thread, Cause::Interrupted, gaps),
-            Role::Aside => {}
-            _ => self.release(thread, Cause::WentOn, gaps),
+            EventRole::TurnCreated => self.release_all(FlushCause::LogStops, gaps),
+            EventRole::TurnDone(true) => self.release_all(FlushCause::WentOn, gaps),
+            EventRole::TurnDone(false) => self.release_all(FlushCause::Interrupted, gaps),
+            EventRole::ThreadDone => self.release(thread, FlushCause::Interrupted, gaps),
+            EventRole::Aside => {}
+            _ => self.release(thread, FlushCause::WentOn, gaps),
         }
     }
 
@@ -105,13 +105,13 @@ impl Deltas {
         if self.under_way.get(thread).is_none_or(|open| open.first.stamp.id() != delta.stamp.id()) {
             if let Some((_, whole)) = self.latest.get(thread).filter(|(id, _)| id == delta.stamp.id()) {
                 if !whole && ["content", "tool_calls"].iter().filter_map(|key| doc.root().get(key)).any(has_substance) {
-                    gaps.note(Gap::Deltas, delta.line);
+                    gaps.note(LogGap::Deltas, delta.line);
                 }
                 return Ok(());
             }
             // The announcement holds nothing that counts, and only the first delta has a time.
             if doc.root().get("created_at").is_none() {
-                gaps.note(Gap::Deltas, delta.line);
+                gaps.note(LogGap::Deltas, delta.line);
             }
             self.push(delta.announcement(), gaps)?;
         }
@@ -122,7 +122,7 @@ impl Deltas {
         };
         let (was_finished, overhead) = (message.is_finished(), message.overhead());
         if !message.merge(doc.root()) {
-            gaps.note(Gap::Deltas, delta.line);
+            gaps.note(LogGap::Deltas, delta.line);
         }
         if message.is_finished() && !was_finished {
             self.finished.push(thread.to_owned());
@@ -134,7 +134,7 @@ impl Deltas {
 
     fn grow(&mut self, bytes: usize) -> Result<()> {
         self.bytes += bytes;
-        if self.bytes + self.under_way.len() * size_of::<UnderWay>() * 4 > UNDER_WAY_BYTES {
+        if self.bytes + self.under_way.len() * size_of::<OpenMessage>() * 4 > UNDER_WAY_BYTES {
             let mebibytes = UNDER_WAY_BYTES / limits::MIB;
             return Err(Error::new(format_args!(
                 "unfinished messages are over the limit of {mebibytes} MiB of deltas"
@@ -143,34 +143,34 @@ impl Deltas {
         Ok(())
     }
 
-    fn release_all(&mut self, cause: Cause, gaps: &mut Gaps) {
+    fn release_all(&mut self, cause: FlushCause, gaps: &mut Gaps) {
         self.finished.clear();
         let mut all: Vec<_> = std::mem::take(&mut self.under_way).into_values().collect();
         all.sort_by(|one, other| one.first.stamp.id().cmp(other.first.stamp.id()));
         all.into_iter().for_each(|open| self.let_go(open, cause, gaps));
     }
 
-    fn release(&mut self, thread: &str, cause: Cause, gaps: &mut Gaps) {
+    fn release(&mut self, thread: &str, cause: FlushCause, gaps: &mut Gaps) {
         if let Some(open) = self.under_way.remove(thread) {
             self.let_go(open, cause, gaps);
         }
     }
 
-    fn let_go(&mut self, UnderWay { first, message, bytes }: UnderWay, cause: Cause, gaps: &mut Gaps) {
+    fn let_go(&mut self, OpenMessage { first, message, bytes }: OpenMessage, cause: FlushCause, gaps: &mut Gaps) {
         self.bytes -= bytes;
-        self.streamed |= first.role == Role::Stub;
-        let finished = message.as_ref().map_or(first.role == Role::Unmarked, Message::is_finished);
+        self.streamed |= first.role == EventRole::Stub;
+        let finished = message.as_ref().map_or(first.role == EventRole::Unmarked, Message::is_finished);
         // Sequence numbers show by themselves whether anything was lost.
         let lacks_deltas = match &message {
             Some(message) if finished => message.has_garbled_call(),
-            _ => !finished && cause == Cause::WentOn,
+            _ => !finished && cause == FlushCause::WentOn,
         };
         if (lacks_deltas && !first.numbered) || message.as_ref().is_some_and(Message::contradicts_itself) {
-            gaps.note(Gap::Deltas, first.line);
+            gaps.note(LogGap::Deltas, first.line);
         }
         self.remember(&first, false);
         // TrueForge neither stores nor acts on a message that it broke off.
-        let broken_off = !finished && cause == Cause::Interrupted && first.numbered;
+        let broken_off = !finished && cause == FlushCause::Interrupted && first.numbered;
         self.events.push(match message {
             Some(message) if broken_off => first.folded_into(message.json_with_calls_at("unfinished_tool_calls")),
             Some(message) => first.folded_into(message.json()),

@@ -5,7 +5,7 @@
 
 use std::cmp::Ordering;
 
-use super::event::{Event, Role, Stamp};
+use super::event::{Event, EventRole, Stamp};
 use crate::limits;
 
 /// A lead that no run of parallel calls or subagents gives the wrong side.
@@ -17,7 +17,7 @@ const UNDECIDED_BYTES: usize = 4 * limits::MIB;
 /// The signs that a run of events gives of its direction.
 #[derive(Default)]
 pub(super) struct Direction {
-    last: Option<(Role, Stamp)>,
+    last: Option<(EventRole, Stamp)>,
     /// Signs of oldest first, less signs of newest first.
     lead: i64,
 }
@@ -36,13 +36,13 @@ impl Direction {
 
 /// The first events of a log, held until they show its direction.
 #[derive(Default)]
-pub(super) struct Opening {
+pub(super) struct FirstEvents {
     pub events: Vec<Event>,
     pub direction: Direction,
     bytes: usize,
 }
 
-impl Opening {
+impl FirstEvents {
     pub fn push(&mut self, event: Event) {
         self.direction.push(&event);
         self.bytes += size_of::<Event>() + event.json.len();
@@ -54,12 +54,12 @@ impl Opening {
     }
 }
 
-fn signs(role: Role, stamp: &Stamp, next: &Event) -> i64 {
+fn signs(role: EventRole, stamp: &Stamp, next: &Event) -> i64 {
     let one_turn = !stamp.turn().is_empty() && stamp.turn() == next.stamp.turn();
-    let leads = |first: Role, second: Role| match (first, second) {
-        (Role::TurnCreated, Role::TurnDone(_)) => one_turn,
-        (Role::TurnCreated, inner) | (inner, Role::TurnDone(_)) => inner.is_inner(),
-        (Role::Stub, Role::Delta) => true,
+    let leads = |first: EventRole, second: EventRole| match (first, second) {
+        (EventRole::TurnCreated, EventRole::TurnDone(_)) => one_turn,
+        (EventRole::TurnCreated, inner) | (inner, EventRole::TurnDone(_)) => inner.is_inner(),
+        (EventRole::Stub, EventRole::Delta) => true,
         _ => false,
     };
     let structure = i64::from(leads(role, next.role)) - i64::from(leads(next.role, role));

@@ -12,7 +12,7 @@ use crate::json::{Doc, Json};
 
 /// An event's part in the order of a turn.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Role {
+pub(super) enum EventRole {
     TurnCreated,
     /// With whether the turn ran to its end.
     TurnDone(bool),
@@ -30,7 +30,7 @@ pub(super) enum Role {
     Aside,
 }
 
-impl Role {
+impl EventRole {
     fn of(event_type: &str, event: Json<'_>) -> Self {
         let holds = |key: &str| event.get(key).is_some_and(has_substance);
         match event_type {
@@ -148,7 +148,7 @@ impl Stamp {
 
 #[derive(Debug)]
 pub(super) struct Event {
-    pub role: Role,
+    pub role: EventRole,
     pub stamp: Stamp,
     /// The line of the log on which its value begins.
     pub line: u64,
@@ -168,13 +168,13 @@ impl Event {
     /// `turn` is what the log says around the event. `split` does now, on this core, the costly
     /// work that [`Event::into_draft`] would otherwise do in order.
     pub fn new(value: Json<'_>, envelope: &Envelope<'_>, turn: Option<&str>, split: bool) -> Self {
-        let role = Role::of(envelope.event_type, value);
-        let split = split && !matches!(role, Role::Stub | Role::Delta);
+        let role = EventRole::of(envelope.event_type, value);
+        let split = split && !matches!(role, EventRole::Stub | EventRole::Delta);
         let prepare =
             |value: Json<'_>| (fingerprint_of(value, role), split.then(|| Draft::new(EntryKind::Event, value, None)));
         let mut json = String::new();
         let (fingerprint, draft) = if envelope.camel_case {
-            let known = is_servers(envelope.event_type) || role == Role::Step;
+            let known = is_servers(envelope.event_type) || role == EventRole::Step;
             json.reserve(value.raw().len() + 32);
             write_renamed(&mut json, value, if known { Keys::TrueForge } else { Keys::Envelope });
             Doc::parse(&json).map_or_else(|_| (fingerprint_of(value, role), None), |doc| prepare(doc.root()))
@@ -196,7 +196,7 @@ impl Event {
     pub fn announcement(&self) -> Self {
         let (id, thread) = (self.stamp.id(), self.stamp.thread());
         let json = format!(r#"{{"id":"{id}","thread_id":"{thread}","type":"model.message"}}"#);
-        Self { role: Role::Stub, stamp: self.stamp.clone(), session: None, json, draft: None, ..*self }
+        Self { role: EventRole::Stub, stamp: self.stamp.clone(), session: None, json, draft: None, ..*self }
     }
 
     pub fn doc(&self) -> Result<Doc<'_>> {
@@ -210,8 +210,11 @@ impl Event {
 }
 
 /// A streamed message and the stored one differ in their times.
-fn fingerprint_of(event: Json<'_>, role: Role) -> u64 {
-    fingerprint(event, matches!(role, Role::Message | Role::Stub | Role::Unmarked).then_some("created_at"))
+fn fingerprint_of(event: Json<'_>, role: EventRole) -> u64 {
+    fingerprint(
+        event,
+        matches!(role, EventRole::Message | EventRole::Stub | EventRole::Unmarked).then_some("created_at"),
+    )
 }
 
 fn draft_of(json: &str) -> Result<Draft> {

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::event::{Envelope, Event};
-use super::pages::Page;
+use super::pages::SavedPage;
 use super::specs::{self, Spec};
 use super::spelling::member;
 use crate::json::{Json, Kind};
@@ -23,7 +23,7 @@ pub(super) const EVENTS_AT_ONCE: usize = 500_000;
 pub(super) enum Found {
     Event(Event),
     /// Follows the events of that page.
-    Page(Page),
+    Page(SavedPage),
     /// A turn whose own object the log holds, as `/turns` gives it.
     Turn {
         id: String,
@@ -124,7 +124,7 @@ impl Finder<'_> {
             let items = value.list("data").count();
             // A page of turns or sessions is no part of a list of events.
             if (count > 0 || items == 0) && !self.is_full() {
-                self.found.push(Found::Page(Page::read(pagination, items.max(count))));
+                self.found.push(Found::Page(SavedPage::read(pagination, items.max(count))));
             }
         }
     }

@@ -14,7 +14,7 @@ pub(super) struct File {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Gap {
+pub(super) enum LogGap {
     Unreadable,
     Overwritten,
     Misplaced,
@@ -30,7 +30,7 @@ pub(super) enum Gap {
     Sessions,
 }
 
-impl Gap {
+impl LogGap {
     fn words(self) -> &'static str {
         match self {
             Self::Unreadable => "text that looks like an event is cut off or is not JSON",
@@ -52,10 +52,10 @@ impl Gap {
 
 /// For each kind, the first line that shows it and how often it occurs.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Gaps(BTreeMap<Gap, (u64, u64)>);
+pub(super) struct Gaps(BTreeMap<LogGap, (u64, u64)>);
 
 impl Gaps {
-    pub fn note(&mut self, gap: Gap, line: u64) {
+    pub fn note(&mut self, gap: LogGap, line: u64) {
         self.add(gap, line, 1);
     }
 
@@ -63,17 +63,17 @@ impl Gaps {
         other.0.iter().for_each(|(gap, (line, count))| self.add(*gap, *line, *count));
     }
 
-    fn add(&mut self, gap: Gap, line: u64, times: u64) {
+    fn add(&mut self, gap: LogGap, line: u64, times: u64) {
         let (first, count) = self.0.entry(gap).or_insert((line, 0));
         (*first, *count) = (line.min(*first), *count + times);
     }
 
-    pub fn first_line(&self, gap: Gap) -> Option<u64> {
+    pub fn first_line(&self, gap: LogGap) -> Option<u64> {
         self.0.get(&gap).map(|(line, _)| *line)
     }
 
     pub fn words(&self, files: &[File]) -> Vec<String> {
-        let describe = |(gap, (line, count)): (&Gap, &(u64, u64))| {
+        let describe = |(gap, (line, count)): (&LogGap, &(u64, u64))| {
             let earlier = &files[..files.partition_point(|file| file.last_line < *line)];
             let line = line - earlier.last().map_or(0, |file| file.last_line);
             let file = if files.len() > 1 { format!("file {}, ", earlier.len() + 1) } else { String::new() };

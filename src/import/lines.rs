@@ -1,7 +1,7 @@
 //! From the lines of a log to its events, in the order of the file.
 //!
 //! A line that is one JSON value is parsed by [`Line::read`], on any core. Everything that depends
-//! on the lines before it is left to [`Lines`].
+//! on the lines before it is left to [`LineReader`].
 
 use std::hash::BuildHasher;
 use std::io::Read;
@@ -14,11 +14,11 @@ use super::ImportError;
 use super::documents::{Document, Documents, too_large};
 use super::event::Event;
 use super::find::{EVENTS_AT_ONCE, Found, find};
-use super::gaps::{File, Gap};
+use super::gaps::{File, LogGap};
 use super::line::{Line, json_in, lines_of, looks_like_an_event};
-use super::pages::Pages;
-use super::remarks::{ListedTurn, Remarks};
-use super::sse::Field;
+use super::pages::PageChain;
+use super::remarks::{LoggedTurn, Remarks};
+use super::sse::SseField;
 use crate::bundle::for_each_chunk;
 use crate::error::{Context, Result};
 use crate::files;
@@ -28,7 +28,7 @@ use crate::json::{Doc, Hashing, Problem, Tape};
 const FRAMES_REMEMBERED: usize = 1_000_000;
 
 /// What takes a log's events, in the order of the file.
-pub(super) trait Consumer: Send {
+pub(super) trait EventConsumer: Send {
     fn take(&mut self, event: Event, remarks: &mut Remarks) -> Result<()>;
     /// Splitting an event into skeleton and parts is wasted on one that is going to the spool.
     fn is_spooling(&self) -> bool;
@@ -44,14 +44,14 @@ struct Frame {
 }
 
 #[derive(Default)]
-pub(super) struct Lines {
+pub(super) struct LineReader {
     /// The events that the lines so far have completed.
     events: Vec<Event>,
     remarks: Remarks,
     number: u64,
     last_skipped: u64,
     documents: Documents,
-    pages: Pages,
+    pages: PageChain,
     /// TrueForge sends a frame's id after its data.
     frame: Option<Frame>,
     /// Other servers, and proxies, send it before.
@@ -61,13 +61,13 @@ pub(super) struct Lines {
     frames_seen: HashSet<(u64, u64)>,
 }
 
-impl Lines {
+impl LineReader {
     pub fn in_session(session: Option<&str>) -> Self {
         Self { remarks: Remarks { session: session.map(str::to_owned), ..Remarks::default() }, ..Self::default() }
     }
 
     /// Reads the exact bytes of one file. A list's pages may go on in the next.
-    pub fn read_file(&mut self, file: impl Read + Send, consumer: &mut impl Consumer) -> Result<(), ImportError> {
+    pub fn read_file(&mut self, file: impl Read + Send, consumer: &mut impl EventConsumer) -> Result<(), ImportError> {
         let mut file = Hashing::new(file);
         let spooling = AtomicBool::new(consumer.is_spooling());
         let state = (&mut *self, &mut *consumer);
@@ -88,7 +88,7 @@ impl Lines {
         Ok(self.hand_over(consumer)?)
     }
 
-    fn hand_over(&mut self, consumer: &mut impl Consumer) -> Result<()> {
+    fn hand_over(&mut self, consumer: &mut impl EventConsumer) -> Result<()> {
         self.events.drain(..).try_for_each(|event| consumer.take(event, &mut self.remarks))
     }
 
@@ -111,18 +111,18 @@ impl Lines {
 
     fn line(&mut self, line: &Line<'_>, found: impl Iterator<Item = Found>) -> Result<()> {
         if line.overwritten {
-            self.remarks.gaps.note(Gap::Overwritten, self.number);
+            self.remarks.gaps.note(LogGap::Overwritten, self.number);
         }
-        let field = Field::of(&line.text).filter(|field| *field != Field::Aside || json_in(&line.text).is_none());
+        let field = SseField::of(&line.text).filter(|field| *field != SseField::Aside || json_in(&line.text).is_none());
         let text = match field {
             _ if line.text.is_empty() => return Ok(()),
-            Some(Field::Data(data)) => data.trim_ascii_start(),
-            Some(Field::Id(id)) => {
+            Some(SseField::Data(data)) => data.trim_ascii_start(),
+            Some(SseField::Id(id)) => {
                 self.abandon();
                 self.id(id.trim_ascii().parse().ok());
                 return Ok(());
             }
-            Some(Field::Aside) if !self.documents.is_open() => return Ok(()),
+            Some(SseField::Aside) if !self.documents.is_open() => return Ok(()),
             _ => &line.text,
         };
         if !line.exact || self.documents.is_broken_by(text) {
@@ -191,7 +191,7 @@ impl Lines {
     fn unreadable(&mut self, text: &str, line: u64) {
         self.skip(line);
         if looks_like_an_event(text) {
-            self.remarks.gaps.note(Gap::Unreadable, line);
+            self.remarks.gaps.note(LogGap::Unreadable, line);
         }
     }
 
@@ -213,7 +213,7 @@ impl Lines {
             if number == 1 {
                 self.frames_seen = HashSet::with_hasher(self.frames_seen.hasher().clone());
             } else if number.checked_sub(1) != Some(self.sequence) {
-                self.remarks.gaps.note(Gap::Sequence, frame.line);
+                self.remarks.gaps.note(LogGap::Sequence, frame.line);
             }
             if self.frames_seen.len() < FRAMES_REMEMBERED {
                 self.frames_seen.insert((number, frame.print));
@@ -236,7 +236,7 @@ impl Lines {
         match found {
             Found::Event(mut event) => {
                 if event.stamp.id().is_empty() {
-                    self.remarks.gaps.note(Gap::NoId, line);
+                    self.remarks.gaps.note(LogGap::NoId, line);
                 }
                 event.session.iter().for_each(|session| self.remarks.name_session(session, line));
                 (event.line, event.numbered) = (line, numbered);
@@ -245,13 +245,13 @@ impl Lines {
             Found::Page(page) => self.pages.push(&page, line, &mut self.remarks.gaps),
             Found::Turn { id, session } => {
                 session.iter().for_each(|session| self.remarks.name_session(session, line));
-                self.remarks.listed_turns.insert(id, ListedTurn { session, line });
+                self.remarks.listed_turns.insert(id, LoggedTurn { session, line });
             }
             Found::Spec(spec) => self.remarks.specs.add(spec),
             Found::Other => self.skip(line),
             Found::Misplaced => {
                 self.skip(line);
-                self.remarks.gaps.note(Gap::Misplaced, line);
+                self.remarks.gaps.note(LogGap::Misplaced, line);
             }
         }
     }

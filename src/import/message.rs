@@ -16,13 +16,13 @@ const MOST_CALLS: usize = 10_000;
 
 /// A string that deltas add to. Both halves are as spelt, without quotes.
 #[derive(Debug, Default)]
-struct Text {
+struct StreamedText {
     /// What the opening message held. Some streams give the whole text there, and then again in deltas.
     announced: String,
     streamed: String,
 }
 
-impl Text {
+impl StreamedText {
     fn whole(&self) -> Cow<'_, str> {
         let Self { announced, streamed } = self;
         if announced.starts_with(streamed) {
@@ -49,14 +49,14 @@ fn value_spelt(spelling: &str) -> Option<u64> {
 
 /// An object's members, by the spelling of their keys.
 #[derive(Debug, Default)]
-struct Members {
+struct StreamedMembers {
     /// The JSON text of each.
     values: BTreeMap<String, String>,
     /// These take the place of a value with the same key.
-    texts: BTreeMap<String, Text>,
+    texts: BTreeMap<String, StreamedText>,
 }
 
-impl Members {
+impl StreamedMembers {
     fn set(&mut self, key: &str, value: Json<'_>) {
         if !value.is_null() || !self.values.contains_key(key) {
             self.values.insert(key.to_owned(), value.raw().to_owned());
@@ -69,7 +69,7 @@ impl Members {
             return text.streamed.push_str(spelling);
         }
         let announced = self.values.get(key).and_then(|value| value.strip_prefix('"')?.strip_suffix('"'));
-        let text = Text { announced: announced.unwrap_or_default().to_owned(), streamed: spelling.to_owned() };
+        let text = StreamedText { announced: announced.unwrap_or_default().to_owned(), streamed: spelling.to_owned() };
         self.texts.insert(key.to_owned(), text);
     }
 
@@ -93,8 +93,8 @@ fn spelt(object: Json<'_>) -> impl Iterator<Item = (&str, Json<'_>)> {
 
 #[derive(Debug, Default)]
 struct Call {
-    members: Members,
-    function: Members,
+    members: StreamedMembers,
+    function: StreamedMembers,
 }
 
 impl Call {
@@ -120,7 +120,7 @@ impl Call {
 /// One message that is being streamed. Events are given in the wire's spelling.
 #[derive(Debug, Default)]
 pub struct Message {
-    members: Members,
+    members: StreamedMembers,
     calls: Vec<Call>,
 }
 
@@ -181,7 +181,7 @@ impl Message {
     /// Whether some call's arguments are not JSON, as a lost or a repeated delta would leave them.
     pub(super) fn has_garbled_call(&self) -> bool {
         let is_garbled = |Call { function, .. }: &Call| {
-            let Some(arguments) = function.texts.get("arguments").map(Text::whole) else { return false };
+            let Some(arguments) = function.texts.get("arguments").map(StreamedText::whole) else { return false };
             // Only the arguments say which tool a `call_tool` goes to.
             let may_be_empty = function.values.get("name").is_none_or(|name| name != r#""call_tool""#);
             if arguments.is_empty() { !may_be_empty } else { value_spelt(&arguments).is_none() }
@@ -193,7 +193,7 @@ impl Message {
     /// Whether the opening message and the deltas give one call different arguments.
     pub(super) fn contradicts_itself(&self) -> bool {
         let arguments = self.calls.iter().filter_map(|call| call.function.texts.get("arguments"));
-        arguments.filter_map(Text::two_values).any(|(announced, streamed)| announced != streamed)
+        arguments.filter_map(StreamedText::two_values).any(|(announced, streamed)| announced != streamed)
     }
 
     /// About how much memory it takes beyond its text.

@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 
-use super::gaps::{Gap, Gaps};
+use super::gaps::{Gaps, LogGap};
 use super::spelling::member;
 use crate::json::{Doc, Json};
 
@@ -11,14 +11,14 @@ use crate::json::{Doc, Json};
 type Token = Option<u64>;
 
 #[derive(Debug)]
-pub(super) struct Page {
+pub(super) struct SavedPage {
     items: u64,
     limit: Option<u64>,
     previous: Option<Token>,
     next: Option<Token>,
 }
 
-impl Page {
+impl SavedPage {
     pub fn read(pagination: Json<'_>, items: usize) -> Self {
         let token = |name| member(pagination, name)?.as_str().filter(|token| !token.is_empty());
         Self {
@@ -37,20 +37,20 @@ fn offset_in(token: &str) -> Token {
 
 /// The page that should come next.
 #[derive(Debug, Clone, Copy)]
-struct Awaited {
+struct AwaitedPage {
     start: Token,
     /// Of the page that names it.
     line: u64,
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Pages(Option<Awaited>);
+pub(super) struct PageChain(Option<AwaitedPage>);
 
-impl Pages {
-    pub fn push(&mut self, page: &Page, line: u64, gaps: &mut Gaps) {
+impl PageChain {
+    pub fn push(&mut self, page: &SavedPage, line: u64, gaps: &mut Gaps) {
         // The server gives every page but a list's first a token for the one before.
         if let Some(awaited) = self.0.take_if(|awaited| page.previous.is_none() && awaited.start.is_some()) {
-            gaps.note(Gap::PageAfter, awaited.line);
+            gaps.note(LogGap::PageAfter, awaited.line);
         }
         let awaited = self.0.take();
         let start = awaited.map_or(Some(0), |awaited| awaited.start);
@@ -60,14 +60,14 @@ impl Pages {
         ];
         let misfits = expected.iter().any(|(token, offset)| token.flatten().zip(*offset).is_some_and(|(a, b)| a != b));
         if misfits || (page.previous.is_some() && awaited.is_none()) {
-            gaps.note(Gap::PageBefore, line);
+            gaps.note(LogGap::PageBefore, line);
         }
-        self.0 = page.next.map(|start| Awaited { start, line });
+        self.0 = page.next.map(|start| AwaitedPage { start, line });
     }
 
     pub fn finish(&mut self, gaps: &mut Gaps) {
         if let Some(awaited) = self.0.take() {
-            gaps.note(Gap::LastPage, awaited.line);
+            gaps.note(LogGap::LastPage, awaited.line);
         }
     }
 }

@@ -9,8 +9,8 @@ use std::hash::BuildHasher;
 use foldhash::quality::FixedState;
 use foldhash::{HashMap, HashSet};
 
-use super::event::{Event, Role};
-use super::gaps::{Gap, Gaps};
+use super::event::{Event, EventRole};
+use super::gaps::{Gaps, LogGap};
 use crate::json::{Json, Kind};
 
 /// Later events and deltas, if they come again, are not known for repeats, and so count as a gap.
@@ -51,17 +51,17 @@ impl Repeats {
         let was_seen = self.was_seen(event.fingerprint);
         let is_repeat = match (event.role, self.streams.get_mut(thread).filter(|stream| stream.id == id)) {
             // Sequence numbers have already told the repeats apart.
-            (Role::Delta, Some(_)) if event.numbered => false,
-            (Role::Delta, Some(stream)) => stream.is_repeat(event, gaps),
-            (Role::Stub | Role::Unmarked, Some(stream)) if was_seen => {
+            (EventRole::Delta, Some(_)) if event.numbered => false,
+            (EventRole::Delta, Some(stream)) => stream.is_repeat(event, gaps),
+            (EventRole::Stub | EventRole::Unmarked, Some(stream)) if was_seen => {
                 stream.announce_again();
                 true
             }
-            (Role::Stub | Role::Unmarked | Role::Delta, _) if !was_seen => {
+            (EventRole::Stub | EventRole::Unmarked | EventRole::Delta, _) if !was_seen => {
                 if self.streams.len() >= THREADS_REMEMBERED {
                     self.streams.clear();
                 }
-                let deltas = Vec::from_iter((event.role == Role::Delta).then_some(event.fingerprint));
+                let deltas = Vec::from_iter((event.role == EventRole::Delta).then_some(event.fingerprint));
                 self.streams.insert(thread.to_owned(), Stream { id: id.to_owned(), deltas, ..Stream::default() });
                 false
             }
@@ -117,7 +117,7 @@ impl Stream {
             _ if starts_again => 0,
             replaying => {
                 if replaying.is_some_and(|place| place > 0) {
-                    gaps.note(Gap::Deltas, delta.line);
+                    gaps.note(LogGap::Deltas, delta.line);
                 }
                 self.deltas.push(delta.fingerprint);
                 self.has_double = false;

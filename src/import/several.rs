@@ -10,12 +10,12 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::direction::Direction;
-use super::event::{Event, Role};
-use super::gaps::Gap;
-use super::lines::{Consumer, Lines};
-use super::remarks::{Remarks, Share};
+use super::event::{Event, EventRole};
+use super::gaps::LogGap;
+use super::lines::{EventConsumer, LineReader};
+use super::remarks::{BundleRemarks, Remarks};
 use super::sink::NewBundle;
-use super::spool::{Place, Spool};
+use super::spool::{Spool, SpoolPlace};
 use super::turns::Turns;
 use super::{ImportError, Imported};
 use crate::error::Result;
@@ -23,21 +23,21 @@ use crate::trust::SigningKey;
 
 /// The files that have been read so far.
 pub struct Logs {
-    lines: Lines,
+    lines: LineReader,
     staged: Staged,
     given: Option<String>,
 }
 
 struct Staged {
     spool: Spool,
-    runs: Vec<Run>,
+    runs: Vec<FileEvents>,
     /// The runs of the file being read.
     by_session: HashMap<Option<Arc<str>>, usize>,
 }
 
 /// The events that one file holds under one session's name, or under none.
 #[derive(Default)]
-struct Run {
+struct FileEvents {
     session: Option<Arc<str>>,
     direction: Direction,
     events: Vec<Spooled>,
@@ -46,8 +46,8 @@ struct Run {
 }
 
 struct Spooled {
-    place: Place,
-    role: Role,
+    place: SpoolPlace,
+    role: EventRole,
     /// Where the log says.
     turn: Option<Box<str>>,
     /// Of a `turn.created`: its time, and its parent.
@@ -56,18 +56,18 @@ struct Spooled {
 
 /// The events of one turn, from all files.
 #[derive(Default)]
-struct Turn {
+struct MergedTurn {
     id: Box<str>,
     session: Option<Arc<str>>,
     created: Option<String>,
     parent: Option<String>,
-    places: Vec<Place>,
+    places: Vec<SpoolPlace>,
 }
 
-impl Consumer for Staged {
+impl EventConsumer for Staged {
     fn take(&mut self, event: Event, _: &mut Remarks) -> Result<()> {
         let index = *self.by_session.entry(event.session.clone()).or_insert_with(|| {
-            self.runs.push(Run { session: event.session.clone(), ..Run::default() });
+            self.runs.push(FileEvents { session: event.session.clone(), ..FileEvents::default() });
             self.runs.len() - 1
         });
         let (run, stamp) = (&mut self.runs[index], &event.stamp);
@@ -77,7 +77,7 @@ impl Consumer for Staged {
             run.start = Some((moment.0.to_owned(), moment.1.to_owned()));
         }
         let (mut turn, mut beginning) = (stamp.turn(), None);
-        if event.role == Role::TurnCreated {
+        if event.role == EventRole::TurnCreated {
             let parent = event.doc()?.root().get("previous_turn_id").and_then(|id| id.spelling().map(str::to_owned));
             beginning = Some(Box::new((stamp.time().to_owned(), parent)));
             turn = if turn.is_empty() { stamp.id() } else { turn };
@@ -96,7 +96,7 @@ impl Logs {
     /// `session` is for events whose session the logs do not name.
     pub fn new(session: Option<&str>) -> Self {
         let staged = Staged { spool: Spool::new(), runs: Vec::new(), by_session: HashMap::default() };
-        Self { lines: Lines::in_session(session), staged, given: session.map(str::to_owned) }
+        Self { lines: LineReader::in_session(session), staged, given: session.map(str::to_owned) }
     }
 
     /// Reads the exact bytes of the next file.
@@ -135,14 +135,14 @@ impl Logs {
 }
 
 /// The turns of all runs, oldest first. Within a turn, events keep the order of their files.
-fn turns_of(mut runs: Vec<Run>) -> Vec<Turn> {
+fn turns_of(mut runs: Vec<FileEvents>) -> Vec<MergedTurn> {
     if runs.iter().all(|run| run.start.is_some()) {
         runs.sort_by(|one, other| one.start.cmp(&other.start));
     }
-    let (mut turns, mut by_id) = (Vec::<Turn>::new(), HashMap::<Box<str>, usize>::default());
+    let (mut turns, mut by_id) = (Vec::<MergedTurn>::new(), HashMap::<Box<str>, usize>::default());
     // A page may begin in the middle of a turn, and not say which.
     let mut current = HashMap::<Option<Arc<str>>, (usize, bool)>::default();
-    for Run { session, direction, mut events, .. } in runs {
+    for FileEvents { session, direction, mut events, .. } in runs {
         if direction.is_newest_first() {
             events.reverse();
         }
@@ -152,12 +152,12 @@ fn turns_of(mut runs: Vec<Run>) -> Vec<Turn> {
         let last = events.len() - 1;
         for (position, Spooled { place, role, turn, beginning }) in events.into_iter().enumerate() {
             let between_turns = at.is_none_or(|(_, ended)| ended);
-            if turn.is_none() && role == Role::Aside && between_turns && position < last {
+            if turn.is_none() && role == EventRole::Aside && between_turns && position < last {
                 early.push(place);
                 continue;
             }
             let mut new_turn = |id: Box<str>| {
-                turns.push(Turn { id, ..Turn::default() });
+                turns.push(MergedTurn { id, ..MergedTurn::default() });
                 turns.len() - 1
             };
             let index = match (turn, at) {
@@ -165,7 +165,7 @@ fn turns_of(mut runs: Vec<Run>) -> Vec<Turn> {
                 (None, Some((index, _))) => index,
                 (None, None) => new_turn(Box::default()),
             };
-            at = Some((index, matches!(role, Role::TurnDone(_))));
+            at = Some((index, matches!(role, EventRole::TurnDone(_))));
             let turn = &mut turns[index];
             turn.places.extend(early.drain(..).chain([place]));
             turn.session = turn.session.take().or_else(|| session.clone());
@@ -184,15 +184,15 @@ fn turns_of(mut runs: Vec<Run>) -> Vec<Turn> {
 struct Session {
     name: String,
     id: Option<String>,
-    turns: Vec<Turn>,
+    turns: Vec<MergedTurn>,
 }
 
 /// A turn belongs to the session that the log names for it or for any turn of its tree.
-fn sessions_of(turns: Vec<Turn>, remarks: &Remarks, given: Option<&str>) -> Vec<Session> {
+fn sessions_of(turns: Vec<MergedTurn>, remarks: &Remarks, given: Option<&str>) -> Vec<Session> {
     // A tree goes by its first turn, or by the missing parent of that.
     let mut tree_of = HashMap::<String, String>::default();
     let mut session_of = HashMap::<String, String>::default();
-    let named = |turn: &Turn| {
+    let named = |turn: &MergedTurn| {
         let listed = || remarks.listed_turns.get(&*turn.id)?.session.clone();
         turn.session.as_deref().map(str::to_owned).or_else(listed)
     };
@@ -239,7 +239,7 @@ impl Sessions {
         for (id, turn) in self.remarks.listed_turns.iter().filter(|(id, _)| !present.contains(id.as_str())) {
             match turn.session.as_ref().and_then(|session| self.listed.get_mut(session)) {
                 Some(listed) => listed.push((id.clone(), turn.line)),
-                None => self.remarks.gaps.note(Gap::ListedTurn, turn.line),
+                None => self.remarks.gaps.note(LogGap::ListedTurn, turn.line),
             }
         }
     }
@@ -249,10 +249,10 @@ impl Sessions {
         let Session { name, id, turns } = &self.sessions[index];
         let share = match name.as_str() {
             "" => self.remarks.of_whole(),
-            _ => Share {
+            _ => BundleRemarks {
                 listed_turns: self.listed.get(name).into_iter().flatten().map(|(id, line)| (&**id, *line)).collect(),
                 specs: self.remarks.specs.of_session(id.as_deref()),
-                ..Share::default()
+                ..BundleRemarks::default()
             },
         };
         let mut written = Turns::start(NewBundle::new(out), id.clone())?;

@@ -19,7 +19,7 @@ const IN_MEMORY_BYTES: usize = if cfg!(target_family = "wasm") { usize::MAX } el
 
 /// Where one event is in the spool.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Place {
+pub(super) struct SpoolPlace {
     start: u64,
     end: u64,
 }
@@ -36,11 +36,11 @@ impl Spool {
         Self { file: SpooledTempFile::new(IN_MEMORY_BYTES), written: 0, waiting: String::new() }
     }
 
-    pub fn push(&mut self, event: &Event) -> Result<Place> {
+    pub fn push(&mut self, event: &Event) -> Result<SpoolPlace> {
         let start = self.written + self.waiting.len() as u64;
         let head = format!("[{},{},\"", event.line, event.numbered);
         self.waiting.extend([&head, event.stamp.turn(), "\",", &event.json, "]\n"]);
-        let place = Place { start, end: self.written + self.waiting.len() as u64 };
+        let place = SpoolPlace { start, end: self.written + self.waiting.len() as u64 };
         if self.waiting.len() >= BLOCK_BYTES {
             self.flush()?;
         }
@@ -60,11 +60,11 @@ impl Spool {
     /// Hands over the events at `places`, in that order. Nothing may be pushed afterwards.
     pub fn replay(
         &mut self,
-        places: impl Iterator<Item = Place> + Send,
+        places: impl Iterator<Item = SpoolPlace> + Send,
         take: impl FnMut(Event) -> Result<()> + Send,
     ) -> Result<()> {
         self.flush()?;
-        let lines = Replay { file: &mut self.file, places: places.peekable(), block: Cursor::default() };
+        let lines = SpoolReader { file: &mut self.file, places: places.peekable(), block: Cursor::default() };
         let replayed = for_each_chunk(lines, take, |chunk, tape: &mut Tape, turnstile| {
             let events: Option<Vec<_>> = lines_of(chunk).map(|line| event(line, tape)).collect();
             turnstile.pass(|take| {
@@ -89,20 +89,20 @@ fn event(line: &[u8], tape: &mut Tape) -> Option<Event> {
     Some(event)
 }
 
-struct Replay<'s, P: Iterator> {
+struct SpoolReader<'s, P: Iterator> {
     file: &'s mut SpooledTempFile,
     places: std::iter::Peekable<P>,
     block: Cursor<Vec<u8>>,
 }
 
-impl<P: Iterator<Item = Place>> Replay<'_, P> {
+impl<P: Iterator<Item = SpoolPlace>> SpoolReader<'_, P> {
     /// Fetches the next events that lie side by side in the file, in either direction, with one read.
-    fn fetch(&mut self, first: Place) -> io::Result<()> {
+    fn fetch(&mut self, first: SpoolPlace) -> io::Result<()> {
         let (mut span, mut places) = (first, vec![first]);
         while span.end - span.start < BLOCK_BYTES as u64
             && let Some(next) = self.places.next_if(|next| next.start == span.end || next.end == span.start)
         {
-            span = Place { start: span.start.min(next.start), end: span.end.max(next.end) };
+            span = SpoolPlace { start: span.start.min(next.start), end: span.end.max(next.end) };
             places.push(next);
         }
         let offset = |position: u64| (position - span.start) as usize;
@@ -115,7 +115,7 @@ impl<P: Iterator<Item = Place>> Replay<'_, P> {
     }
 }
 
-impl<P: Iterator<Item = Place>> Read for Replay<'_, P> {
+impl<P: Iterator<Item = SpoolPlace>> Read for SpoolReader<'_, P> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.block.position() == self.block.get_ref().len() as u64
             && let Some(place) = self.places.next()

@@ -6,14 +6,14 @@ use crate::limits;
 
 /// One line of a stream.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Field<'a> {
+pub(super) enum SseField<'a> {
     Data(&'a str),
     Id(&'a str),
     /// A comment, an event name or a retry time.
     Aside,
 }
 
-impl<'a> Field<'a> {
+impl<'a> SseField<'a> {
     pub fn of(line: &'a str) -> Option<Self> {
         let value = |name: &str| line.strip_prefix(name).map(|value| value.strip_prefix(' ').unwrap_or(value));
         let aside = || [":", "event:", "retry:"].into_iter().find_map(value).map(|_| Self::Aside);
@@ -46,11 +46,11 @@ fn next_frame(stream: &mut impl BufRead) -> io::Result<Option<Frame>> {
             return if length < room { Ok(None) } else { Err(io::Error::other(too_long)) };
         }
         let line = line.trim_end_matches(['\r', '\n']);
-        match Field::of(line) {
-            Some(Field::Data(data)) => frame.data.extend([data, "\n"]),
-            Some(Field::Id(id)) => frame.id = Some(id.to_owned()),
+        match SseField::of(line) {
+            Some(SseField::Data(data)) => frame.data.extend([data, "\n"]),
+            Some(SseField::Id(id)) => frame.id = Some(id.to_owned()),
             None if line.is_empty() && frame.data.pop().is_some() => return Ok(Some(frame)),
-            Some(Field::Aside) => {
+            Some(SseField::Aside) => {
                 frame.retry = line.strip_prefix("retry:").and_then(|millis| millis.trim().parse().ok()).or(frame.retry);
             }
             None => {}

@@ -6,9 +6,9 @@ use foldhash::HashMap;
 
 use super::Imported;
 use super::deltas::Deltas;
-use super::event::{Event, Role, Stamp};
-use super::gaps::{Gap, Gaps};
-use super::remarks::{Remarks, Share};
+use super::event::{Event, EventRole, Stamp};
+use super::gaps::{Gaps, LogGap};
+use super::remarks::{BundleRemarks, Remarks};
 use super::repeats::Repeats;
 use super::sink::Sink;
 use crate::bundle::{Draft, EntryKind, Header, MadeBy};
@@ -20,7 +20,7 @@ const MOST_EARLY: usize = 8;
 
 /// How far a turn has come.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Stage {
+enum TurnStage {
     Named,
     UnderWay,
     Done,
@@ -34,8 +34,8 @@ pub(super) struct Turns<S> {
     gaps: Gaps,
     events: usize,
     /// By the spelling of its id, which is empty for events outside any turn.
-    left: HashMap<Box<str>, Stage>,
-    current: Option<(Box<str>, Stage)>,
+    left: HashMap<Box<str>, TurnStage>,
+    current: Option<(Box<str>, TurnStage)>,
     early: Vec<Event>,
     /// The last message, request, decision or response of the current turn.
     previous: Option<Stamp>,
@@ -66,8 +66,8 @@ impl<S: Sink> Turns<S> {
             return self.place_whole();
         }
         // A stream that is read again from its start goes back to its turn, and may then get further.
-        let is_unfinished = self.left.get(event.stamp.turn()) == Some(&Stage::UnderWay);
-        if event.role == Role::TurnCreated && is_unfinished {
+        let is_unfinished = self.left.get(event.stamp.turn()) == Some(&TurnStage::UnderWay);
+        if event.role == EventRole::TurnCreated && is_unfinished {
             self.deltas.finish(&mut self.gaps);
             self.place_whole()?;
             self.enter(event.stamp.turn())?;
@@ -76,7 +76,7 @@ impl<S: Sink> Turns<S> {
     }
 
     /// Writes what is left, then the spec if the log has it, and last the `source` entry.
-    pub fn finish(mut self, remarks: &Remarks, share: Share<'_>) -> Result<(S, Imported)> {
+    pub fn finish(mut self, remarks: &Remarks, share: BundleRemarks<'_>) -> Result<(S, Imported)> {
         self.deltas.finish(&mut self.gaps);
         self.place_whole()?;
         self.write_early()?;
@@ -85,7 +85,7 @@ impl<S: Sink> Turns<S> {
         self.gaps.extend(&remarks.gaps);
         self.gaps.extend(&share.other_sessions);
         for (_, line) in share.listed_turns.iter().filter(|(turn, _)| !self.left.contains_key(*turn)) {
-            self.gaps.note(Gap::ListedTurn, *line);
+            self.gaps.note(LogGap::ListedTurn, *line);
         }
         let imported = Imported {
             header: self.header,
@@ -96,7 +96,7 @@ impl<S: Sink> Turns<S> {
             skipped: remarks.skipped,
             newest_first: false,
             has_spec: share.specs.iter().any(|spec| spec.is_spelt_out()),
-            mixes_sessions: self.gaps.first_line(Gap::Sessions).is_some(),
+            mixes_sessions: self.gaps.first_line(LogGap::Sessions).is_some(),
             gaps: self.gaps.words(&remarks.files),
             sha256: remarks.files.iter().map(|file| file.sha256).collect(),
         };
@@ -121,19 +121,19 @@ impl<S: Sink> Turns<S> {
         if event.folded && self.repeats.is_repeated_whole(&event) {
             return Ok(());
         }
-        let between_turns = self.current.as_ref().is_none_or(|(_, stage)| *stage == Stage::Done);
+        let between_turns = self.current.as_ref().is_none_or(|(_, stage)| *stage == TurnStage::Done);
         match (event.stamp.turn(), event.role) {
             // Without an id of its own it is still another turn, and none can name it as parent.
-            ("", Role::TurnCreated) => self.enter(event.stamp.id())?,
-            ("", Role::Aside) if between_turns && self.early.len() < MOST_EARLY => {
+            ("", EventRole::TurnCreated) => self.enter(event.stamp.id())?,
+            ("", EventRole::Aside) if between_turns && self.early.len() < MOST_EARLY => {
                 self.early.push(event);
                 return Ok(());
             }
-            ("", Role::Aside) => {}
+            ("", EventRole::Aside) => {}
             // A log may begin in the middle of a turn. The checks see for themselves that its start is missing.
             ("", _) if self.current.is_none() => self.enter("")?,
             ("", _) if between_turns => {
-                self.gaps.note(Gap::OutsideTurn, event.line);
+                self.gaps.note(LogGap::OutsideTurn, event.line);
                 self.enter("")?;
             }
             ("", _) => {}
@@ -141,7 +141,7 @@ impl<S: Sink> Turns<S> {
         }
         self.write_early()?;
         if !self.advance(&event) {
-            self.gaps.note(Gap::Order, event.line);
+            self.gaps.note(LogGap::Order, event.line);
         }
         self.write(event)
     }
@@ -150,12 +150,12 @@ impl<S: Sink> Turns<S> {
     fn advance(&mut self, event: &Event) -> bool {
         let Some((_, stage)) = &mut self.current else { return true };
         match event.role {
-            Role::TurnCreated => std::mem::replace(stage, Stage::UnderWay) == Stage::Named,
-            Role::TurnDone(_) => std::mem::replace(stage, Stage::Done) != Stage::Done,
-            Role::Aside => true,
+            EventRole::TurnCreated => std::mem::replace(stage, TurnStage::UnderWay) == TurnStage::Named,
+            EventRole::TurnDone(_) => std::mem::replace(stage, TurnStage::Done) != TurnStage::Done,
+            EventRole::Aside => true,
             _ => {
-                if *stage == Stage::Named {
-                    *stage = Stage::UnderWay;
+                if *stage == TurnStage::Named {
+                    *stage = TurnStage::UnderWay;
                 }
                 // Ids and times each go back in real logs, but not both at once within a thread.
                 let same_thread = self.previous.as_ref().filter(|before| before.thread() == event.stamp.thread());
@@ -168,7 +168,7 @@ impl<S: Sink> Turns<S> {
         if self.current.as_ref().is_some_and(|(current, _)| **current == *turn) {
             return Ok(());
         }
-        let stage = self.left.remove(turn).unwrap_or(Stage::Named);
+        let stage = self.left.remove(turn).unwrap_or(TurnStage::Named);
         self.left.extend(self.current.replace((turn.into(), stage)));
         self.previous = None;
         let entry = Doc::parse(format!(r#"{{"id":"{turn}"}}"#)).context("cannot write a turn")?;

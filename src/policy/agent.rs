@@ -13,7 +13,8 @@ use crate::json::Digest;
 /// The agent that the session must have been set up with. Where a pin lists several values, any one will do.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Agent {
+#[schemars(rename = "Agent")]
+pub struct AgentRule {
     /// Whether the spec is the session's own or a saved agent's.
     pub kind: Option<AgentKind>,
     /// The saved agent's name.
@@ -44,7 +45,7 @@ pub struct Agent {
     /// For each tool, the SHA-256 of the RFC 8785 form of its input schema.
     #[schemars(with = "BTreeMap<String, NonEmpty<Pin>>")]
     #[serde(deserialize_with = "by_tool")]
-    pub schemas: Vec<(ToolPattern, Expected)>,
+    pub schemas: Vec<(ToolPattern, AllowedValues)>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -56,7 +57,7 @@ pub enum AgentKind {
 
 /// What a place in the spec must hold: one of these.
 #[derive(Debug, Clone)]
-pub enum Expected {
+pub enum AllowedValues {
     Value(Vec<serde_json::Value>),
     Sha256(Vec<Digest>),
     CanonicalSha256(Vec<Digest>),
@@ -66,21 +67,22 @@ fn digests(pins: &[Pin]) -> Vec<Digest> {
     pins.iter().map(|Pin(digest)| *digest).collect()
 }
 
-impl Agent {
+impl AgentRule {
     /// Each pinned place in the spec, by its pointer.
-    pub fn pins(&self) -> Vec<(&str, Expected)> {
-        let is = |value: serde_json::Value| Expected::Value(vec![value]);
-        let is_text = |texts: &[String]| Expected::Value(texts.iter().map(|text| text.as_str().into()).collect());
+    pub fn pins(&self) -> Vec<(&str, AllowedValues)> {
+        let is = |value: serde_json::Value| AllowedValues::Value(vec![value]);
+        let is_text = |texts: &[String]| AllowedValues::Value(texts.iter().map(|text| text.as_str().into()).collect());
         let named = [
-            ("", self.spec_sha256.as_deref().map(digests).map(Expected::CanonicalSha256)),
+            ("", self.spec_sha256.as_deref().map(digests).map(AllowedValues::CanonicalSha256)),
             ("/model/name", self.model.as_deref().map(is_text)),
             ("/instructions", self.instructions.as_deref().map(is_text)),
-            ("/instructions", self.instructions_sha256.as_deref().map(digests).map(Expected::Sha256)),
+            ("/instructions", self.instructions_sha256.as_deref().map(digests).map(AllowedValues::Sha256)),
             ("/config/sandbox/enabled", self.sandbox.map(|on| is(on.into()))),
             ("/config/dynamic_sub_agents/enabled", self.subagents.map(|on| is(on.into()))),
         ];
         let single = self.pins.iter().map(|(pointer, value)| (pointer.as_str(), is(value.clone())));
-        let several = self.one_of.iter().map(|(pointer, values)| (pointer.as_str(), Expected::Value(values.to_vec())));
+        let several =
+            self.one_of.iter().map(|(pointer, values)| (pointer.as_str(), AllowedValues::Value(values.to_vec())));
         let others = single.chain(several);
         named.into_iter().filter_map(|(pointer, expected)| Some((pointer, expected?))).chain(others).collect()
     }
@@ -99,8 +101,10 @@ impl Agent {
     }
 }
 
-fn by_tool<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<(ToolPattern, Expected)>, D::Error> {
+fn by_tool<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<(ToolPattern, AllowedValues)>, D::Error> {
     let pins = BTreeMap::<String, NonEmpty<Pin>>::deserialize(deserializer)?.into_iter();
-    pins.map(|(tool, pin)| Ok((tool.try_into().map_err(de::Error::custom)?, Expected::CanonicalSha256(digests(&pin)))))
-        .collect()
+    pins.map(|(tool, pin)| {
+        Ok((tool.try_into().map_err(de::Error::custom)?, AllowedValues::CanonicalSha256(digests(&pin))))
+    })
+    .collect()
 }

@@ -15,19 +15,19 @@ use crate::trail::{SignedDecision, ToolName};
 use crate::trust::{PublicKey, Purpose, Trust};
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
-#[serde(try_from = "Written")]
-#[schemars(with = "Written")]
+#[serde(try_from = "ApproversTable")]
+#[schemars(with = "ApproversTable")]
 pub struct Approvers {
-    table: Written,
+    table: ApproversTable,
     /// From the verifier's decision files.
-    pub delivered: Arc<Delivered>,
+    pub delivered: Arc<DeliveredDecisions>,
 }
 
 /// Whose signature a write needs, beside its allow on the server.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Approvers")]
-struct Written {
+struct ApproversTable {
     /// The approvers, each as a line of an allowed_signers file or a public key.
     #[serde(deserialize_with = "trusted")]
     #[schemars(with = "Vec<String>", length(min = 1))]
@@ -74,10 +74,10 @@ pub enum Order {
     Recorded,
 }
 
-impl TryFrom<Written> for Approvers {
+impl TryFrom<ApproversTable> for Approvers {
     type Error = String;
 
-    fn try_from(written: Written) -> Result<Self, String> {
+    fn try_from(written: ApproversTable) -> Result<Self, String> {
         let listed: Vec<_> = written.keys.iter().flat_map(Trust::names).collect();
         for rule in &written.rules {
             if rule.tools.is_empty() {
@@ -144,9 +144,9 @@ impl fmt::Display for Shortfall<'_> {
 
 /// Signed decisions that came as files, by session. They count only as those in a bundle would.
 #[derive(Debug, Default)]
-pub struct Delivered(HashMap<String, Vec<SignedDecision>>);
+pub struct DeliveredDecisions(HashMap<String, Vec<SignedDecision>>);
 
-impl Delivered {
+impl DeliveredDecisions {
     pub fn add(&mut self, session: String, signed: SignedDecision) {
         self.0.entry(session).or_default().push(signed);
     }

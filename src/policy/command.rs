@@ -16,11 +16,11 @@ use crate::trail::Exec;
 #[schemars(with = "String")]
 pub struct Command {
     before: String,
-    slot: Option<Slot>,
+    slot: Option<PayloadSlot>,
 }
 
 #[derive(Debug, Clone)]
-struct Slot {
+struct PayloadSlot {
     after: String,
     /// The quote around it, where it is a whole word of its own. Anywhere else it may be inside
     /// some other language's quotes too.
@@ -29,7 +29,7 @@ struct Slot {
 }
 
 /// A run of a pinned command.
-pub struct Invocation<'e> {
+pub struct PinnedInvocation<'e> {
     /// What the shell made of the payload, and whether that is base64.
     payload: Option<(Cow<'e, str>, bool)>,
 }
@@ -58,7 +58,7 @@ impl TryFrom<String> for Command {
                 && after.starts_with(*quote)
         };
         let base64 = text.contains("base64") || text.contains("b64decode");
-        let slot = Slot { after: after.to_owned(), quote: ['\'', '"'].into_iter().find(is_word), base64 };
+        let slot = PayloadSlot { after: after.to_owned(), quote: ['\'', '"'].into_iter().find(is_word), base64 };
         Ok(Self { before: before.to_owned(), slot: Some(slot) })
     }
 }
@@ -98,13 +98,13 @@ fn is_unquoted(text: &str) -> bool {
 impl Command {
     /// `None` unless `exec` is this command. Its environment could make it any other, and so could
     /// its folder, unless it brings its own data.
-    pub fn invocation<'e>(&self, exec: &'e Exec) -> Option<Invocation<'e>> {
+    pub fn invocation<'e>(&self, exec: &'e Exec) -> Option<PinnedInvocation<'e>> {
         let rest = exec.command.trim_ascii().strip_prefix(&self.before).filter(|_| !exec.sets_environment)?;
         let Some(slot) = &self.slot else {
-            return (rest.is_empty() && !exec.sets_folder).then_some(Invocation { payload: None });
+            return (rest.is_empty() && !exec.sets_folder).then_some(PinnedInvocation { payload: None });
         };
         let payload = unquote(rest.strip_suffix(&slot.after)?, slot.quote)?;
-        Some(Invocation { payload: Some((payload, slot.base64)) })
+        Some(PinnedInvocation { payload: Some((payload, slot.base64)) })
     }
 }
 
@@ -137,7 +137,7 @@ fn unquote(text: &str, quote: Option<char>) -> Option<Cow<'_, str>> {
     }
 }
 
-impl Invocation<'_> {
+impl PinnedInvocation<'_> {
     /// Whether the payload has this digest, as it stands or with the line feed that `echo` adds.
     /// `None` if there is no payload.
     pub fn payload_has(&self, digest: Digest) -> Option<bool> {

@@ -11,7 +11,7 @@ use crate::trail::ToolName;
 #[serde(default, deny_unknown_fields)]
 pub struct Compare {
     /// Values that may differ between two runs, such as generated ids and times.
-    #[schemars(with = "Vec<Written>")]
+    #[schemars(with = "Vec<IgnoreTable>")]
     pub ignore: Vec<Ignore>,
     /// Values that a server makes up and later calls use, such as ids. `replay` carries them forward.
     #[schemars(with = "Vec<WrittenGenerated>")]
@@ -98,7 +98,7 @@ fn compiled(matching: Option<String>) -> Result<Option<Regex>, String> {
 #[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Ignore")]
-struct Written {
+struct IgnoreTable {
     /// The tool, as `server/tool`; either half may be a glob.
     tool: Option<ToolPattern>,
     /// The probe, by name.
@@ -114,7 +114,7 @@ struct Written {
 }
 
 #[derive(Debug, Clone, Deserialize)]
-#[serde(try_from = "Written")]
+#[serde(try_from = "IgnoreTable")]
 pub struct Ignore {
     owner: Owner,
     pointer: Pointer,
@@ -142,10 +142,10 @@ pub enum Subject<'a> {
     Probe(&'a str),
 }
 
-impl TryFrom<Written> for Ignore {
+impl TryFrom<IgnoreTable> for Ignore {
     type Error = String;
 
-    fn try_from(Written { tool, probe, at, arg, definition, matching }: Written) -> Result<Self, String> {
+    fn try_from(IgnoreTable { tool, probe, at, arg, definition, matching }: IgnoreTable) -> Result<Self, String> {
         let places = [(Facet::Result, at), (Facet::Arguments, arg), (Facet::Definition, definition)];
         let mut places = places.into_iter().filter_map(|(facet, pointer)| Some((facet, pointer?)));
         let (facet, pointer) = match (places.next(), places.next()) {

@@ -34,9 +34,9 @@ mod witness;
 use std::path::Path;
 
 pub use accept::Accept;
-pub use agent::{Agent, AgentKind, Expected};
+pub use agent::{AgentKind, AgentRule, AllowedValues};
 pub use approvals::{Age, Approvals, Standing};
-pub use command::{Command, Invocation};
+pub use command::{Command, PinnedInvocation};
 pub use dates::DayOrTime;
 pub use detector::Detector;
 #[cfg(feature = "evidence")]
@@ -49,7 +49,7 @@ pub use reviewers::{AcceptanceStatement, SignedAcceptance};
 use schemars::JsonSchema;
 pub use scope::ScopeRule;
 pub use sections::Section;
-pub use sequence::{Allow, Outcome, Sequence, Stage, Subject, Thread};
+pub use sequence::{Allow, Outcome, Sequence, Stage, StepSubject, Thread};
 use serde::Deserialize;
 pub use source::Source;
 pub use state::State;
@@ -80,7 +80,7 @@ pub struct Policy {
     pub(crate) values: Vec<Values>,
     #[serde(deserialize_with = "forms::each")]
     pub(crate) leaks: Vec<Leaks>,
-    pub(crate) agent: Agent,
+    pub(crate) agent: AgentRule,
     pub(crate) scope: ScopeRule,
     pub(crate) compare: compare::Compare,
     pub(crate) accept: Vec<Accept>,

@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer, de};
 use super::approvers::Approvers;
 use super::forms::{self, NonEmpty};
 use super::{
-    Access, Agent, Allow, Approvals, DayOrTime, Leaks, Policy, Recompute, Sandbox, Sequence, State, Tools, Values,
+    Access, AgentRule, Allow, Approvals, DayOrTime, Leaks, Policy, Recompute, Sandbox, Sequence, State, Tools, Values,
 };
 use crate::trail::ToolName;
 
@@ -42,7 +42,7 @@ struct WhenTable {
     values: Vec<Values>,
     #[serde(default, deserialize_with = "forms::each")]
     leaks: Vec<Leaks>,
-    agent: Option<Agent>,
+    agent: Option<AgentRule>,
 }
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]

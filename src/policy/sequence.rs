@@ -30,7 +30,7 @@ impl Sequence {
 #[serde(try_from = "StepTable")]
 #[schemars(with = "StepTable", inline)]
 pub struct Stage {
-    pub subject: Subject,
+    pub subject: StepSubject,
     pub outcome: Option<Outcome>,
     pub thread: Option<Thread>,
     pub command: Option<Command>,
@@ -39,7 +39,7 @@ pub struct Stage {
 }
 
 #[derive(Debug, Clone)]
-pub enum Subject {
+pub enum StepSubject {
     Tool(ToolPattern),
     Event(String),
 }
@@ -96,8 +96,8 @@ impl TryFrom<StepTable> for Stage {
             return Err("only the sandbox runs a command\nwrite tool = \"exec\"");
         }
         let subject = match (tool, event, outcome) {
-            (Some(tool), None, _) => Subject::Tool(tool),
-            (None, Some(event), None) => Subject::Event(event),
+            (Some(tool), None, _) => StepSubject::Tool(tool),
+            (None, Some(event), None) => StepSubject::Event(event),
             (None, Some(_), Some(_)) => return Err("an event has no outcome\nremove `outcome`"),
             _ => {
                 return Err("a step is one tool or one event\nwrite either tool = \"server/tool\" or event = \"type\"");
@@ -113,7 +113,7 @@ impl TryFrom<StepTable> for Stage {
     }
 }
 
-impl Subject {
+impl StepSubject {
     pub fn as_str(&self) -> &str {
         match self {
             Self::Tool(tool) => tool.as_str(),
@@ -124,7 +124,7 @@ impl Subject {
 
 impl Stage {
     pub fn tool(&self) -> Option<&ToolPattern> {
-        if let Subject::Tool(tool) = &self.subject { Some(tool) } else { None }
+        if let StepSubject::Tool(tool) = &self.subject { Some(tool) } else { None }
     }
 
     pub fn is_forbidden(&self) -> bool {

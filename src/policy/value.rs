@@ -90,13 +90,13 @@ impl fmt::Display for Pointer {
 #[derive(Debug, Clone)]
 pub struct Value {
     text: String,
-    form: Form,
+    form: ValueForm,
     /// Kept, since many small values can be held against one large one.
     canonical_digest: OnceLock<Option<Digest>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Form {
+enum ValueForm {
     /// The text of a string.
     Text,
     /// The JSON of anything else, and of a string that has a lone surrogate.
@@ -106,7 +106,7 @@ enum Form {
 }
 
 impl Value {
-    fn new(text: String, form: Form) -> Self {
+    fn new(text: String, form: ValueForm) -> Self {
         Self { text, form, canonical_digest: OnceLock::new() }
     }
 
@@ -116,39 +116,39 @@ impl Value {
     }
 
     pub fn whole(text: &str) -> Self {
-        Self::new(text.to_owned(), Form::Whole)
+        Self::new(text.to_owned(), ValueForm::Whole)
     }
 
     pub(super) fn string(text: String) -> Self {
-        Self::new(text, Form::Text)
+        Self::new(text, ValueForm::Text)
     }
 
     pub fn of(value: Json<'_>) -> Self {
         match value.as_str().filter(|_| !value.is_lossy()) {
-            Some(text) => Self::new(text.into_owned(), Form::Text),
-            None => Self::new(value.raw().to_owned(), Form::Json),
+            Some(text) => Self::new(text.into_owned(), ValueForm::Text),
+            None => Self::new(value.raw().to_owned(), ValueForm::Json),
         }
     }
 
     pub(crate) fn literal(value: &serde_json::Value) -> Self {
         match value {
-            serde_json::Value::String(text) => Self::new(text.clone(), Form::Text),
-            other => Self::new(other.to_string(), Form::Json),
+            serde_json::Value::String(text) => Self::new(text.clone(), ValueForm::Text),
+            other => Self::new(other.to_string(), ValueForm::Json),
         }
     }
 
     fn parsed(&self) -> Option<Doc<'_>> {
-        (self.form != Form::Text).then(|| Doc::parse(&self.text).ok())?
+        (self.form != ValueForm::Text).then(|| Doc::parse(&self.text).ok())?
     }
 
     /// A string's text, or anything else as it was written. `None` if it has no UTF-8 form.
     pub fn text(&self) -> Option<&str> {
-        (self.form != Form::Json || !self.text.starts_with('"')).then_some(&self.text)
+        (self.form != ValueForm::Json || !self.text.starts_with('"')).then_some(&self.text)
     }
 
     /// Whether it is null or blank, and so says nothing.
     pub fn is_blank(&self) -> bool {
-        self.text.trim().is_empty() || (self.form != Form::Text && self.text == "null")
+        self.text.trim().is_empty() || (self.form != ValueForm::Text && self.text == "null")
     }
 
     /// The digest that it spells.
@@ -179,7 +179,7 @@ impl Value {
 
     /// `None` where that depends on the reader, as with integers past 2^53.
     pub fn equals(&self, other: &Self) -> Option<bool> {
-        let comparable = self.form == other.form || self.form == Form::Whole || other.form == Form::Whole;
+        let comparable = self.form == other.form || self.form == ValueForm::Whole || other.form == ValueForm::Whole;
         if comparable && self.text == other.text {
             return Some(true);
         }

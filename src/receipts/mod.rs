@@ -37,17 +37,17 @@ pub fn codes() -> impl Iterator<Item = &'static Code> {
 }
 
 /// A kind of file that another project issues. Each is one JSON object.
-pub struct Format {
+pub struct ReceiptFormat {
     pub kind: EvidenceKind,
     /// Texts that are all in the first part of such a file, by which a damaged or a long one is known.
     marks: &'static [&'static str],
     recognise: fn(Json<'_>) -> bool,
-    verify: fn(&Terms, Json<'_>, &Beside, &mut Outcome) -> Result<(), Stop>,
+    verify: fn(&Terms, Json<'_>, &Beside, &mut Outcome) -> Result<(), ReceiptError>,
     /// The server holds enough of what it claims for a match to stand in for a signature.
     server_vouches: bool,
 }
 
-pub static NEED_TO_KNOW: Format = Format {
+pub static NEED_TO_KNOW: ReceiptFormat = ReceiptFormat {
     kind: EvidenceKind::NeedToKnow,
     marks: &["\"receiptId\"", "\"contractHash\""],
     recognise: need_to_know::recognise,
@@ -55,30 +55,30 @@ pub static NEED_TO_KNOW: Format = Format {
     server_vouches: true,
 };
 
-static FORMATS: [&Format; 5] = [
+static FORMATS: [&ReceiptFormat; 5] = [
     &NEED_TO_KNOW,
-    &Format {
+    &ReceiptFormat {
         kind: EvidenceKind::ForgeCanary,
         marks: &["\"caseId\"", "\"outcome\"", "\"trueforgeBaseUrl\""],
         recognise: forgecanary::recognise,
         verify: forgecanary::verify,
         server_vouches: true,
     },
-    &Format {
+    &ReceiptFormat {
         kind: EvidenceKind::MaintainerReceipt,
         marks: &["\"artifact_written\"", "\"corpus_manifest_sha256\""],
         recognise: maintainer::is_receipt,
         verify: maintainer::verify_receipt,
         server_vouches: false,
     },
-    &Format {
+    &ReceiptFormat {
         kind: EvidenceKind::MaintainerRun,
         marks: &["\"agent_capability_manifest_sha256\"", "\"authority\""],
         recognise: maintainer::is_index,
         verify: maintainer::verify_directory,
         server_vouches: false,
     },
-    &Format {
+    &ReceiptFormat {
         kind: EvidenceKind::MaintainerProposal,
         marks: &["\"AWAITING_HUMAN_APPROVAL\"", "\"REPLACE_EXACT_BYTES\""],
         recognise: maintainer::is_proposal,
@@ -87,7 +87,7 @@ static FORMATS: [&Format; 5] = [
     },
 ];
 
-impl Format {
+impl ReceiptFormat {
     pub fn of(root: Json<'_>) -> Option<&'static Self> {
         FORMATS.into_iter().find(|format| (format.recognise)(root))
     }
@@ -123,7 +123,7 @@ impl Format {
         }
         let beside = Beside::new(path.and_then(Path::parent));
         let judged = shape::require(!root.holds_repeated_key(), &KEY_REPEATED, "an object in it has a duplicate key")
-            .map_err(Stop::from)
+            .map_err(ReceiptError::from)
             .and_then(|()| (self.verify)(terms, root, &beside, &mut outcome));
         if let Err(error) = judged.or_else(|stop| stop.record(&mut outcome.judgement)) {
             return Outcome { error: Some(error), ..outcome };
@@ -138,13 +138,13 @@ impl Format {
 }
 
 /// Why a verification went no further.
-enum Stop {
+enum ReceiptError {
     /// The later checks rest on the one that found this.
     Found(Box<Finding>),
     Unjudged(Error),
 }
 
-impl Stop {
+impl ReceiptError {
     fn is(&self, code: &Code) -> bool {
         matches!(self, Self::Found(finding) if finding.code == code)
     }
@@ -160,13 +160,13 @@ impl Stop {
     }
 }
 
-impl From<Box<Finding>> for Stop {
+impl From<Box<Finding>> for ReceiptError {
     fn from(finding: Box<Finding>) -> Self {
         Self::Found(finding)
     }
 }
 
-impl From<Error> for Stop {
+impl From<Error> for ReceiptError {
     fn from(error: Error) -> Self {
         Self::Unjudged(error)
     }

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::beside::Beside;
 use super::lowering::Lowering;
 use super::shape::{fault, says};
-use super::{Stop, policy};
+use super::{ReceiptError, policy};
 use crate::bundle::EntryKind;
 use crate::checks::{Seen, Watch};
 use crate::error::{Error, Result};
@@ -23,7 +23,7 @@ const HEADER_BYTES: u64 = 16 << 10;
 
 /// Every turn of every branch, with all its content, as the server has it now, and what the
 /// rules of `policy` need beside.
-pub fn served(server: &Server, session: &str, policy: &Policy) -> Result<(Trail, Seen), Stop> {
+pub fn served(server: &Server, session: &str, policy: &Policy) -> Result<(Trail, Seen), ReceiptError> {
     let watch = Watch::new(policy);
     let read = until_settled(server, session, |reading| {
         let (mut lowering, mut entry) = (Lowering::new(&watch, everything()), 0);

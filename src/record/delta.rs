@@ -5,10 +5,10 @@ use std::io::Write;
 
 use foldhash::HashMap;
 
-use super::held::Held;
+use super::held::HeldBundle;
 use super::lazy_writer::LazyWriter;
-use super::outline::Subject;
-use super::sightings::Sightings;
+use super::outline::MutableObject;
+use super::sightings::AgentSightings;
 use super::versions::Versions;
 use crate::bundle::{Draft, EntryKind};
 use crate::error::{Error, Result};
@@ -20,9 +20,9 @@ use crate::verify::{Drift, DriftKind};
 /// One comparison of the server with a bundle.
 pub struct SessionDelta<'a> {
     pub reading: &'a Reading<'a>,
-    pub held: &'a Held,
+    pub held: &'a HeldBundle,
     /// The folder's sightings of saved agents, if the bundle is in a recorder's folder.
-    pub sightings: Option<&'a Sightings>,
+    pub sightings: Option<&'a AgentSightings>,
     /// Fetch the events of finished turns too, to see whether any has changed.
     pub recheck: bool,
     /// Whether the server's version is another than the bundle's.
@@ -30,7 +30,7 @@ pub struct SessionDelta<'a> {
 }
 
 /// One of the server's events.
-enum Fetched {
+enum FetchedEvent {
     New(Draft),
     Same,
     /// With its entry, and the server's text to quote.
@@ -66,7 +66,7 @@ impl SessionDelta<'_> {
         setting.add_tools(server, used)?;
         versions.write_after_turns(setting.items, !turns.iter().any(ListedTurn::is_running), out)?;
 
-        let had_agent = outline.versions.keys().any(|subject| matches!(subject, Subject::Agent(_)));
+        let had_agent = outline.versions.keys().any(|subject| matches!(subject, MutableObject::Agent(_)));
         let agent_matters = self.sightings.is_none() || !growing.is_empty();
         notices.extend((setting.agent_gone && had_agent && agent_matters).then(|| Notice::of(What::AgentGone)));
         notices.iter().filter(|notice| !outline.has_noticed(notice)).try_for_each(|notice| out.notice(notice))?;
@@ -104,9 +104,9 @@ impl SessionDelta<'_> {
                 let fetched = |event: &Json<'_>| {
                     let matched = recorded.match_event(&turn.id, *event);
                     let fetched = match matched.entry.filter(|_| !matched.is_new()) {
-                        None => Fetched::New(Draft::new(EntryKind::Event, *event, None)),
-                        Some(entry) if matched.is_altered() => Fetched::Altered(entry, event.raw().to_owned()),
-                        Some(_) => Fetched::Same,
+                        None => FetchedEvent::New(Draft::new(EntryKind::Event, *event, None)),
+                        Some(entry) if matched.is_altered() => FetchedEvent::Altered(entry, event.raw().to_owned()),
+                        Some(_) => FetchedEvent::Same,
                     };
                     (matched, fetched)
                 };
@@ -121,18 +121,18 @@ impl SessionDelta<'_> {
                     (done, stated) = (done + 1, false);
                     progress(done, due.len());
                 }
-                let has_news = page.iter().any(|(_, fetched)| matches!(fetched, Fetched::New(_)));
+                let has_news = page.iter().any(|(_, fetched)| matches!(fetched, FetchedEvent::New(_)));
                 if !stated && (has_news || first_page) {
                     stated = self.state_turn(turn, has_news, out)?;
                 }
                 for (matched, fetched) in page {
-                    if let Fetched::New(draft) = &fetched {
+                    if let FetchedEvent::New(draft) = &fetched {
                         out.output.recorded.events += 1;
                         out.push(draft)?;
                     }
                     let Some(Compared { matches, texts, .. }) = &mut compared else { continue };
                     matches.push(matched);
-                    if let Fetched::Altered(entry, text) = fetched {
+                    if let FetchedEvent::Altered(entry, text) = fetched {
                         texts.insert(entry, text);
                     }
                 }

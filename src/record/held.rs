@@ -40,16 +40,16 @@ impl Stamp {
 }
 
 #[derive(Debug, Clone)]
-pub struct Held {
+pub struct HeldBundle {
     pub outline: Outline,
     pub session: RecordedSession,
     /// `None` if there is no bundle yet.
-    pub tip: Option<Tip>,
+    pub tip: Option<BundleEnd>,
 }
 
 /// Where a bundle's entries end.
 #[derive(Debug, Clone)]
-pub struct Tip {
+pub struct BundleEnd {
     pub head: Head,
     pub sealed_by: PublicKey,
     /// When the bundle was begun.
@@ -84,26 +84,26 @@ impl Hashed {
 }
 
 /// One reading of a bundle.
-pub struct Loaded {
-    pub held: Held,
+pub struct LoadedBundle {
+    pub held: HeldBundle,
     pub intact: Intact,
     /// It holds the entries that it was expected to start with.
     pub starts_as_expected: bool,
 }
 
-impl Held {
+impl HeldBundle {
     pub fn empty() -> Self {
         Self { outline: Outline::default(), session: RecordedSession::sparing(), tip: None }
     }
 
     /// With `all_events`, it can be compared with the server in full.
-    pub fn load(file: &File, all_events: bool, expected: Option<Head>) -> Result<Loaded> {
+    pub fn load(file: &File, all_events: bool, expected: Option<Head>) -> Result<LoadedBundle> {
         let loaded = Self::read(file, all_events, expected)?;
         // A turn can say that it is over and lack its last event, which shows only at the end.
         if loaded.held.session.holds_events(all_events) { Ok(loaded) } else { Self::read(file, true, expected) }
     }
 
-    fn read(mut file: &File, all_events: bool, expected: Option<Head>) -> Result<Loaded> {
+    fn read(mut file: &File, all_events: bool, expected: Option<Head>) -> Result<LoadedBundle> {
         let session = if all_events { RecordedSession::default() } else { RecordedSession::sparing() };
         let mut held = Self { session, ..Self::empty() };
         let (mut entries, mut starts_as_expected) = (Hashed::default(), false);
@@ -117,14 +117,14 @@ impl Held {
         // An intact bundle is its lines and nothing else.
         let mut whole = entries.clone();
         whole.add_line(intact.seal_line());
-        held.tip = Some(Tip {
+        held.tip = Some(BundleEnd {
             head: Head { hash: intact.head(), entries: intact.seal().entries },
             sealed_by: intact.signer(),
             server_version: intact.header().server_version.clone(),
             entries,
             sha256: whole.digest(),
         });
-        Ok(Loaded { held, intact, starts_as_expected })
+        Ok(LoadedBundle { held, intact, starts_as_expected })
     }
 
     pub fn push(&mut self, entry: &Entry<'_>) {
@@ -154,7 +154,7 @@ impl NextVersion {
 
     /// The system copies the earlier entries, unread. Had they changed since `tip` was read, the
     /// chain would not lead to the new seal, and the file would not have the digest that is listed.
-    pub fn after(path: &Path, earlier: &File, tip: &Tip, session: &str) -> Result<Writer<Self>> {
+    pub fn after(path: &Path, earlier: &File, tip: &BundleEnd, session: &str) -> Result<Writer<Self>> {
         let mut file = NewFile::create(path, Existing::Replace, Readers::Owner)?;
         file.copy_start_of(earlier, tip.entries.bytes).context(format_args!("cannot write {}", path.display()))?;
         let next = Self { file, hashed: tip.entries.clone() };

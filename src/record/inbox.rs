@@ -11,20 +11,20 @@ use crate::bundle::Draft;
 use crate::error::{Error, Result};
 use crate::evidence::decisions;
 use crate::json::Digest;
-use crate::policy::approvers::Delivered;
+use crate::policy::approvers::DeliveredDecisions;
 
 #[derive(Default)]
 pub struct Inbox {
     /// Files, and folders of them.
     places: Vec<PathBuf>,
-    contents: Mutex<Contents>,
+    contents: Mutex<InboxContents>,
 }
 
 #[derive(Default)]
-struct Contents {
+struct InboxContents {
     /// The size and time of each file when it was read. One that is still being copied is read again.
     read: HashMap<PathBuf, Option<(u64, SystemTime)>>,
-    delivered: Delivered,
+    delivered: DeliveredDecisions,
     /// Why the places could not be listed last time.
     trouble: Option<Error>,
 }
@@ -81,7 +81,7 @@ impl Inbox {
         new.map(|signed| decisions::draft(signed, Timestamp::now())).collect()
     }
 
-    fn contents(&self) -> MutexGuard<'_, Contents> {
+    fn contents(&self) -> MutexGuard<'_, InboxContents> {
         self.contents.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use jiff::Timestamp;
 
-use super::held::Held;
+use super::held::HeldBundle;
 use crate::bundle::{Draft, EntryKind, Writer};
 use crate::error::Result;
 use crate::trail::Notice;
@@ -29,7 +29,7 @@ pub struct LazyWriter<'o, W> {
     open: &'o mut dyn FnMut() -> Result<Writer<W>>,
     deferred: Vec<Draft>,
     /// What the bundle held, if the caller wants to know what it holds afterwards.
-    before: Option<&'o Held>,
+    before: Option<&'o HeldBundle>,
     pub output: Output<W>,
 }
 
@@ -39,11 +39,11 @@ pub struct Output<W> {
     pub writer: Option<Writer<W>>,
     pub recorded: Recorded,
     /// What the bundle holds now, if that was asked for and anything was written.
-    pub held: Option<Held>,
+    pub held: Option<HeldBundle>,
 }
 
 impl<'o, W: Write> LazyWriter<'o, W> {
-    pub fn new(open: &'o mut dyn FnMut() -> Result<Writer<W>>, before: Option<&'o Held>) -> Self {
+    pub fn new(open: &'o mut dyn FnMut() -> Result<Writer<W>>, before: Option<&'o HeldBundle>) -> Self {
         let output = Output { writer: None, recorded: Recorded::default(), held: None };
         Self { open, deferred: Vec::new(), before, output }
     }
@@ -67,7 +67,7 @@ impl<'o, W: Write> LazyWriter<'o, W> {
         match &mut self.output.writer {
             Some(writer) => Ok(writer),
             unopened => {
-                self.output.held = self.before.map(Held::spared);
+                self.output.held = self.before.map(HeldBundle::spared);
                 Ok(unopened.insert((self.open)()?))
             }
         }

@@ -19,6 +19,6 @@ mod versions;
 pub(crate) use folder::{prune, waiting_place};
 pub(crate) use inbox::Inbox;
 pub use lazy_writer::Recorded;
-pub(crate) use recorder::{Earlier, Recorder, RecorderContext, SessionState, Update, trust_with_own};
+pub(crate) use recorder::{IfExists, Recorder, RecorderContext, SessionState, Update, trust_with_own};
 pub use session::record;
 pub(crate) use session::{bundle_path, file_name};

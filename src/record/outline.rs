@@ -6,14 +6,14 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use jiff::Timestamp;
 
-use super::sightings::Sightings;
+use super::sightings::AgentSightings;
 use crate::bundle::{Entry, EntryKind, Openings};
 use crate::json::{self, Digest, Doc, Json};
 use crate::trail::{Notice, What};
 
 /// Something that the server changes in place, and that a bundle holds each version of.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Subject {
+pub enum MutableObject {
     Session,
     /// By id.
     Agent(String),
@@ -21,7 +21,7 @@ pub enum Subject {
     Tools(String),
 }
 
-impl Subject {
+impl MutableObject {
     pub fn of(kind: EntryKind, value: Json<'_>) -> Option<Self> {
         let text = |key| value.text(key).unwrap_or_default().into_owned();
         match kind {
@@ -33,7 +33,7 @@ impl Subject {
     }
 }
 
-/// The latest version of a [`Subject`].
+/// The latest version of a [`MutableObject`].
 #[derive(Debug)]
 pub struct Version {
     pub entry: u32,
@@ -44,8 +44,8 @@ pub struct Version {
 
 #[derive(Debug, Clone, Default)]
 pub struct Outline {
-    pub versions: BTreeMap<Subject, Arc<Version>>,
-    pub sightings: Sightings,
+    pub versions: BTreeMap<MutableObject, Arc<Version>>,
+    pub sightings: AgentSightings,
     pub last_event: u32,
     pub approvals: usize,
     /// The digest of each approval's signature.
@@ -73,9 +73,9 @@ impl Outline {
                 }
             }
             Some(kind) => {
-                let Some(subject) = Subject::of(kind, entry.body) else { return };
+                let Some(subject) = MutableObject::of(kind, entry.body) else { return };
                 let Ok(value) = Doc::parse(entry.rebuild().json) else { return };
-                if let (Subject::Agent(_), Some(seen)) = (&subject, entry.seen) {
+                if let (MutableObject::Agent(_), Some(seen)) = (&subject, entry.seen) {
                     self.sightings.add(value.root(), seen);
                 }
                 let version = Version { entry: entry.seq, seen: entry.seen, value, openings: Openings::of(entry) };
@@ -91,14 +91,14 @@ impl Outline {
 
     /// The session object's own `updated_at`.
     pub fn updated_at(&self) -> Option<Timestamp> {
-        self.versions.get(&Subject::Session)?.value.root().text("updated_at")?.parse().ok()
+        self.versions.get(&MutableObject::Session)?.value.root().text("updated_at")?.parse().ok()
     }
 
     /// The latest list of each connector's tools.
     pub fn tool_lists(&self) -> impl Iterator<Item = (&String, Json<'_>)> {
         self.versions.iter().filter_map(|(subject, version)| match subject {
-            Subject::Tools(connector) => Some((connector, version.value.root())),
-            Subject::Session | Subject::Agent(_) => None,
+            MutableObject::Tools(connector) => Some((connector, version.value.root())),
+            MutableObject::Session | MutableObject::Agent(_) => None,
         })
     }
 }

@@ -7,12 +7,12 @@ use std::sync::OnceLock;
 use jiff::Timestamp;
 
 use super::delta::SessionDelta;
-use super::folder::Folder;
-use super::held::{Held, NextVersion, Tip};
+use super::folder::RecordFolder;
+use super::held::{BundleEnd, HeldBundle, NextVersion};
 use super::inbox::Inbox;
 use super::lazy_writer::{LazyWriter, Output, Recorded};
 use super::session::explain;
-use super::sightings::Sightings;
+use super::sightings::AgentSightings;
 use crate::bundle::{Draft, Head, Intact, MadeBy, Writer};
 use crate::error::{Context, Error, Result};
 use crate::files::{self, Existing, NewFile};
@@ -62,7 +62,7 @@ pub struct Recorder<'r> {
 
 /// What to do with a file that is already there.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Earlier {
+pub enum IfExists {
     /// Start a new bundle, and refuse or replace the file.
     Ignore(Existing),
     /// Add what is new.
@@ -106,7 +106,7 @@ pub type OwnEntries<'w> = &'w mut dyn FnMut(&SessionState<'_>) -> Result<Vec<Dra
 pub struct Update<'u> {
     pub session: &'u str,
     pub path: &'u Path,
-    pub earlier: Earlier,
+    pub earlier: IfExists,
 }
 
 /// What a bundle's next version is made from.
@@ -115,9 +115,9 @@ pub(super) struct Extension<'e> {
     pub update: Update<'e>,
     /// The file that `held` was read from.
     pub file: Option<&'e File>,
-    pub held: &'e Held,
+    pub held: &'e HeldBundle,
     /// The folder's sightings of saved agents, if the bundle is in a recorder's folder.
-    pub sightings: Option<&'e Sightings>,
+    pub sightings: Option<&'e AgentSightings>,
     /// Whether a session with no turns gets a bundle.
     pub records_empty: bool,
 }
@@ -127,7 +127,7 @@ pub(super) struct Extended {
     pub file: NewFile,
     pub recorded: Recorded,
     /// Only for a bundle in a folder.
-    pub held: Option<Held>,
+    pub held: Option<HeldBundle>,
 }
 
 impl Recorder<'_> {
@@ -144,17 +144,17 @@ impl Recorder<'_> {
         progress: &mut dyn FnMut(usize, usize),
     ) -> Result<Option<Recorded>> {
         let Update { session, path, earlier } = update;
-        if let Some(folder) = Folder::holding(path, session, self.trust)? {
+        if let Some(folder) = RecordFolder::holding(path, session, self.trust)? {
             return self.update_as_guest(folder, update, own_entries, progress);
         }
         // The file stays locked until it is replaced, so that no other writer's entries are lost.
         let load = || {
             let file = open_locked(path)?;
-            let loaded = Held::load(&file, earlier == Earlier::Recheck, None)?;
+            let loaded = HeldBundle::load(&file, earlier == IfExists::Recheck, None)?;
             self.admit(&loaded.intact, session).map(|()| (Some(file), loaded.held))
         };
-        let (file, held) = match matches!(earlier, Earlier::Ignore(_)) || path.symlink_metadata().is_err() {
-            true => (None, Held::empty()),
+        let (file, held) = match matches!(earlier, IfExists::Ignore(_)) || path.symlink_metadata().is_err() {
+            true => (None, HeldBundle::empty()),
             false => load().map_err(|error| error.within(path.display()))?,
         };
         let extension = Extension { update, file: file.as_ref(), held: &held, sightings: None, records_empty: true };
@@ -178,7 +178,7 @@ impl Recorder<'_> {
             if reading.turns.is_empty() && held.tip.is_none() && !records_empty {
                 return Ok(out.output);
             }
-            let recheck = earlier == Earlier::Recheck;
+            let recheck = earlier == IfExists::Recheck;
             SessionDelta { reading, held, sightings, recheck, upgraded }.write(&mut out, progress)?;
             let grew = held.tip.is_none() || out.output.recorded.turns > 0;
             // After the events, so that one stands before a decision only if it came before it.
@@ -213,21 +213,26 @@ impl Recorder<'_> {
         if let Some((file, tip)) = extension.file.zip(extension.held.tip.as_ref()) {
             return NextVersion::after(path, file, tip, session);
         }
-        let existing = if let Earlier::Ignore(existing) = earlier { existing } else { Existing::Refuse };
+        let existing = if let IfExists::Ignore(existing) = earlier { existing } else { Existing::Refuse };
         // A folder looks for itself whether another writer came first.
         let existing = if extension.sightings.is_some() { Existing::Replace } else { existing };
         NextVersion::start(path, existing, session, self.version().cloned())
     }
 
-    fn seal(&self, Output { writer, recorded, held }: Output<NextVersion>, before: &Held) -> Result<Option<Extended>> {
+    fn seal(
+        &self,
+        Output { writer, recorded, held }: Output<NextVersion>,
+        before: &HeldBundle,
+    ) -> Result<Option<Extended>> {
         let Some(mut writer) = writer else { return Ok(None) };
         let head = writer.head().map(|hash| Head { hash, entries: writer.entries() });
         let entries = writer.output().hashed.clone();
         let NextVersion { file, hashed } = writer.seal(self.key, Timestamp::now())?;
         let server_version = before.tip.as_ref().map_or_else(|| self.version(), |tip| tip.server_version.as_ref());
         let (sealed_by, sha256) = (self.key.public(), hashed.digest());
-        let tip = head.map(|head| Tip { head, sealed_by, server_version: server_version.cloned(), entries, sha256 });
-        Ok(Some(Extended { file, recorded, held: held.map(|held| Held { tip, ..held }) }))
+        let tip =
+            head.map(|head| BundleEnd { head, sealed_by, server_version: server_version.cloned(), entries, sha256 });
+        Ok(Some(Extended { file, recorded, held: held.map(|held| HeldBundle { tip, ..held }) }))
     }
 
     /// The 404 may have been for one of its turns. If a gateway has put its own page in the place of

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 
 use super::delta::SessionDelta;
-use super::held::Held;
+use super::held::HeldBundle;
 use super::lazy_writer::{LazyWriter, Output, Recorded};
 use crate::bundle::{Header, MadeBy, Writer};
 use crate::error::{Context, Error, Result};
@@ -26,7 +26,7 @@ pub fn record<W: Write>(
 ) -> Result<(W, Recorded)> {
     let version = std::cell::LazyCell::new(|| server.version());
     let mut start = || Writer::start(open()?, &header(session, version.clone()));
-    let (held, upgraded) = (&Held::empty(), &|| false);
+    let (held, upgraded) = (&HeldBundle::empty(), &|| false);
     let Output { writer, recorded, .. } = until_settled(server, session, |reading| {
         let mut out = LazyWriter::new(&mut start, None);
         SessionDelta { reading, held, sightings: None, recheck: false, upgraded }.write(&mut out, &mut progress)?;

@@ -14,7 +14,7 @@ use crate::json::{Digest, Json};
 const MOST: usize = 64;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Sighting {
+pub struct AgentSighting {
     pub seen: Timestamp,
     pub manifest: Digest,
     /// The agent, as the server gave it.
@@ -23,13 +23,13 @@ pub struct Sighting {
 
 /// By agent, oldest first. Of a run of sightings of one version, only the first and the last are kept.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Sightings(BTreeMap<String, Vec<Sighting>>);
+pub struct AgentSightings(BTreeMap<String, Vec<AgentSighting>>);
 
-impl Sightings {
+impl AgentSightings {
     /// Says whether this is the first sighting of a version.
     pub fn add(&mut self, agent: Json<'_>, seen: Timestamp) -> bool {
         let Some((id, manifest)) = agent.text("id").zip(agent.get("manifest")) else { return false };
-        self.insert(&id, Sighting { seen, manifest: digest_of(manifest), json: agent.raw().into() })
+        self.insert(&id, AgentSighting { seen, manifest: digest_of(manifest), json: agent.raw().into() })
     }
 
     /// Says whether `other` had the first sighting of some version.
@@ -38,7 +38,7 @@ impl Sightings {
         all.fold(false, |is_new, (id, sighting)| self.insert(id, sighting.clone()) | is_new)
     }
 
-    fn insert(&mut self, id: &str, sighting: Sighting) -> bool {
+    fn insert(&mut self, id: &str, sighting: AgentSighting) -> bool {
         let own = self.0.entry(id.to_owned()).or_default();
         let place = own.partition_point(|earlier| earlier.seen <= sighting.seen);
         let before = own[..place].last().filter(|before| before.manifest == sighting.manifest);
@@ -51,7 +51,7 @@ impl Sightings {
         is_new
     }
 
-    pub fn of(&self, id: &str) -> &[Sighting] {
+    pub fn of(&self, id: &str) -> &[AgentSighting] {
         self.0.get(id).map_or(&[], Vec::as_slice)
     }
 
@@ -63,9 +63,9 @@ impl Sightings {
         &self,
         id: &str,
         (first_turn, last_turn): (Timestamp, Timestamp),
-        own: Option<&Sighting>,
-        fresh: Option<&Sighting>,
-    ) -> Vec<&Sighting> {
+        own: Option<&AgentSighting>,
+        fresh: Option<&AgentSighting>,
+    ) -> Vec<&AgentSighting> {
         let all = self.of(id);
         let all = &all[..all.partition_point(|sighting| fresh.is_none_or(|fresh| sighting.seen < fresh.seen))];
         let start = match own {
@@ -83,10 +83,10 @@ impl Sightings {
 
 /// Leaves out each sighting that stands between two others of the same version.
 fn ends_of_runs<'s>(
-    before: Option<&Sighting>,
-    sightings: &'s [Sighting],
-    after: Option<&Sighting>,
-) -> impl Iterator<Item = &'s Sighting> + use<'s> {
+    before: Option<&AgentSighting>,
+    sightings: &'s [AgentSighting],
+    after: Option<&AgentSighting>,
+) -> impl Iterator<Item = &'s AgentSighting> + use<'s> {
     let (before, after) = (before.map(|before| before.manifest), after.map(|after| after.manifest));
     sightings.iter().enumerate().filter_map(move |(place, sighting)| {
         let previous = sightings[..place].last().map(|previous| previous.manifest).or(before);

@@ -15,10 +15,10 @@ use std::io::Write;
 
 use jiff::Timestamp;
 
-use super::held::Held;
+use super::held::HeldBundle;
 use super::lazy_writer::LazyWriter;
-use super::outline::{Subject, Version, digest_of, digest_of_tools};
-use super::sightings::Sightings;
+use super::outline::{MutableObject, Version, digest_of, digest_of_tools};
+use super::sightings::AgentSightings;
 use crate::bundle::{Draft, EntryKind, Openings};
 use crate::error::{Error, Result};
 use crate::json::{self, Change, Doc, Json};
@@ -28,7 +28,7 @@ use crate::trueforge::{Item, ListedTurn};
 const ADDED_BY_UPGRADES: [&str; 2] = ["/model/type", "/config/sandbox/environment_name"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Difference {
+enum VersionDifference {
     None,
     /// Nothing that bears on what the agent can do.
     Cosmetic,
@@ -40,28 +40,28 @@ enum Difference {
 }
 
 pub struct Versions<'v> {
-    held: &'v Held,
+    held: &'v HeldBundle,
     /// The turns that are new or can have grown.
     growing: &'v [ListedTurn],
     /// The folder's sightings, if the bundle is in one.
-    sightings: Option<&'v Sightings>,
+    sightings: Option<&'v AgentSightings>,
     /// To write after the turns.
     changed: Vec<Item>,
     /// To write after the turns if they come to rest.
     unchanged: Vec<Item>,
     /// The parts of what this reading has written of each subject.
-    openings: BTreeMap<Subject, Openings>,
+    openings: BTreeMap<MutableObject, Openings>,
 }
 
 impl<'v> Versions<'v> {
-    pub fn new(held: &'v Held, growing: &'v [ListedTurn], sightings: Option<&'v Sightings>) -> Self {
+    pub fn new(held: &'v HeldBundle, growing: &'v [ListedTurn], sightings: Option<&'v AgentSightings>) -> Self {
         Self { held, growing, sightings, changed: Vec::new(), unchanged: Vec::new(), openings: BTreeMap::new() }
     }
 
     pub fn write_before_turns<W: Write>(&mut self, items: Vec<Item>, out: &mut LazyWriter<'_, W>) -> Result<()> {
         let carried = self.carried(&items)?;
         for item in items {
-            let Some(subject) = Subject::of(item.kind, item.value.root()) else { continue };
+            let Some(subject) = MutableObject::of(item.kind, item.value.root()) else { continue };
             let follows_sightings = item.kind == EntryKind::Agent && !carried.is_empty();
             match self.held.outline.versions.get(&subject) {
                 Some(old) => self.place_against(old, &subject, item, out)?,
@@ -92,29 +92,29 @@ impl<'v> Versions<'v> {
     fn place_against<W: Write>(
         &mut self,
         old: &Version,
-        subject: &Subject,
+        subject: &MutableObject,
         item: Item,
         out: &mut LazyWriter<'_, W>,
     ) -> Result<()> {
         let is_growing = !self.growing.is_empty();
         let (restate, words) = match (difference(subject, old.value.root(), item.value.root()), subject) {
-            (Difference::None, Subject::Tools(_)) => return Ok(()),
-            (Difference::None, _) | (Difference::Cosmetic, Subject::Agent(_)) => {
+            (VersionDifference::None, MutableObject::Tools(_)) => return Ok(()),
+            (VersionDifference::None, _) | (VersionDifference::Cosmetic, MutableObject::Agent(_)) => {
                 self.unchanged.push(item);
                 return Ok(());
             }
             // A connector that is down says nothing about turns that were over while it was up.
-            (Difference::Unlisted, _) if !is_growing => return Ok(()),
+            (VersionDifference::Unlisted, _) if !is_growing => return Ok(()),
             // The folder remembers it, for the sessions that go on.
-            (_, Subject::Agent(_)) if !is_growing && self.sightings.is_some() => return Ok(()),
-            (Difference::Listed, _) => (false, None),
-            (Difference::Cosmetic, _) => (!is_growing, None),
-            (Difference::Unlisted, Subject::Tools(name)) => {
+            (_, MutableObject::Agent(_)) if !is_growing && self.sightings.is_some() => return Ok(()),
+            (VersionDifference::Listed, _) => (false, None),
+            (VersionDifference::Cosmetic, _) => (!is_growing, None),
+            (VersionDifference::Unlisted, MutableObject::Tools(name)) => {
                 (true, Some(format!("the tools of {name} can no longer be listed")))
             }
-            (_, Subject::Tools(name)) => (true, Some(format!("the tools of {name} changed"))),
-            (_, Subject::Session) => (true, Some("the session's spec changed".to_owned())),
-            (_, Subject::Agent(_)) => (true, Some("the saved agent changed".to_owned())),
+            (_, MutableObject::Tools(name)) => (true, Some(format!("the tools of {name} changed"))),
+            (_, MutableObject::Session) => (true, Some("the session's spec changed".to_owned())),
+            (_, MutableObject::Agent(_)) => (true, Some("the saved agent changed".to_owned())),
         };
         out.output.recorded.changes.extend(words);
         if restate && old.entry < self.held.outline.last_event {
@@ -134,7 +134,7 @@ impl<'v> Versions<'v> {
         else {
             return Ok(Vec::new());
         };
-        let mut fresh = Sightings::default();
+        let mut fresh = AgentSightings::default();
         if let Some(item) = value_of(EntryKind::Agent) {
             fresh.add(item.value.root(), item.seen);
         }
@@ -149,7 +149,7 @@ impl<'v> Versions<'v> {
     /// Parts that have not changed keep their salts, so that a redacted copy still shows them to be the same.
     fn draft(&mut self, item: &Item) -> Result<Draft> {
         let (value, seen) = (item.value.root(), Some(item.seen));
-        let Some(subject) = Subject::of(item.kind, value) else { return Ok(Draft::new(item.kind, value, seen)) };
+        let Some(subject) = MutableObject::of(item.kind, value) else { return Ok(Draft::new(item.kind, value, seen)) };
         let stored = self.held.outline.versions.get(&subject).map(|version| &version.openings);
         let draft = match self.openings.get(&subject).or(stored) {
             Some(earlier) => Draft::like(earlier, item.kind, value, seen),
@@ -160,19 +160,19 @@ impl<'v> Versions<'v> {
     }
 }
 
-fn difference(subject: &Subject, old: Json<'_>, new: Json<'_>) -> Difference {
+fn difference(subject: &MutableObject, old: Json<'_>, new: Json<'_>) -> VersionDifference {
     let spec = match subject {
-        Subject::Tools(_) => {
+        MutableObject::Tools(_) => {
             return match (digest_of_tools(old), digest_of_tools(new)) {
-                (old, new) if old == new => Difference::None,
-                (None, _) => Difference::Listed,
-                (_, None) => Difference::Unlisted,
-                _ => Difference::Substance,
+                (old, new) if old == new => VersionDifference::None,
+                (None, _) => VersionDifference::Listed,
+                (_, None) => VersionDifference::Unlisted,
+                _ => VersionDifference::Substance,
             };
         }
-        _ if digest_of(old) == digest_of(new) => return Difference::None,
-        Subject::Session => "/agent/spec",
-        Subject::Agent(_) => "/manifest",
+        _ if digest_of(old) == digest_of(new) => return VersionDifference::None,
+        MutableObject::Session => "/agent/spec",
+        MutableObject::Agent(_) => "/manifest",
     };
     let is_same_spec = match (old.pointer(spec), new.pointer(spec)) {
         (Some(old), Some(new)) => json::differences(old, new)
@@ -181,5 +181,5 @@ fn difference(subject: &Subject, old: Json<'_>, new: Json<'_>) -> Difference {
         (None, None) => old.pointer("/agent/id").map(digest_of) == new.pointer("/agent/id").map(digest_of),
         _ => false,
     };
-    if is_same_spec { Difference::Cosmetic } else { Difference::Substance }
+    if is_same_spec { VersionDifference::Cosmetic } else { VersionDifference::Substance }
 }

@@ -18,11 +18,11 @@ const VERBS: [&str; 16] = [
 ];
 
 /// What this server has given in place of what the source's server gave.
-pub(super) struct Carrier<'p> {
+pub(super) struct GeneratedValues<'p> {
     rules: &'p [Generated],
     distinctive: Renaming,
     /// By the source's value.
-    short: HashMap<String, Vec<Short<'p>>>,
+    short: HashMap<String, Vec<ShortValue<'p>>>,
     /// The values that look made up, which the source got and the replay did not.
     missed: HashMap<String, Stale>,
     /// The distinctive ones among them, for finding them inside a text.
@@ -31,7 +31,7 @@ pub(super) struct Carrier<'p> {
     known: HashSet<String>,
 }
 
-struct Short<'p> {
+struct ShortValue<'p> {
     rule: &'p Generated,
     made_by: &'p ToolName,
     value: String,
@@ -44,7 +44,7 @@ pub(super) struct Carried {
     pub stale: Option<Stale>,
 }
 
-impl<'p> Carrier<'p> {
+impl<'p> GeneratedValues<'p> {
     pub fn new(rules: &'p [Generated]) -> Self {
         let (distinctive, short, missed, missed_words, known) = Default::default();
         Self { rules, distinctive, short, missed, missed_words, known }
@@ -73,7 +73,7 @@ impl<'p> Carrier<'p> {
     }
 
     /// `made` has the declared values that the leaf equals, none of which is taken to be meant here.
-    fn stale_in(&self, leaf: &Leaf<'_, '_>, made: &[Short<'_>]) -> Option<Stale> {
+    fn stale_in(&self, leaf: &Leaf<'_, '_>, made: &[ShortValue<'_>]) -> Option<Stale> {
         let text = leaf.text();
         if let Some((_, word, _)) =
             self.missed_words.found_in(&text).into_iter().find(|(_, word, _)| self.missed.contains_key(*word))
@@ -116,7 +116,7 @@ impl<'p> Carrier<'p> {
                 if ids::is_distinctive(&old) {
                     self.distinctive.insert(old, new);
                 } else {
-                    self.short.entry(old).or_default().push(Short { rule, made_by: tool, value: new });
+                    self.short.entry(old).or_default().push(ShortValue { rule, made_by: tool, value: new });
                 }
             }
         }
@@ -137,7 +137,7 @@ impl<'p> Carrier<'p> {
     }
 }
 
-impl Short<'_> {
+impl ShortValue<'_> {
     /// Whether this member of a call to `tool` refers to such a value. For `id` from `create_order`, that is
     /// `order` and `order_id` anywhere, and `id` in a tool with `order` in its name.
     fn is_meant(&self, tool: &ToolName, member: &str) -> bool {

@@ -9,8 +9,8 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::json;
 
-use super::carry::{Carried, Carrier};
-use super::mcp::{Answer, Connection, Endpoint};
+use super::carry::{Carried, GeneratedValues};
+use super::mcp::{Answer, Endpoint, McpConnection};
 use super::plan::{Plan, Planned};
 use crate::bundle::{Draft, EntryKind, Header, MadeBy, Writer};
 use crate::compare::stale::{self, Stale};
@@ -29,7 +29,7 @@ pub struct Replay<'a> {
 }
 
 struct Listed {
-    connection: Connection,
+    connection: McpConnection,
     tools: Doc<'static>,
 }
 
@@ -65,7 +65,7 @@ impl<'a> Replay<'a> {
     ) -> Result<Self> {
         let mut servers = BTreeMap::new();
         for (&name, endpoint) in endpoints {
-            let listed = Connection::open(endpoint, timeout)
+            let listed = McpConnection::open(endpoint, timeout)
                 .and_then(|mut connection| Ok(Listed { tools: connection.tools()?, connection }))
                 .map_err(|error| {
                     let hint = error.hint.clone().unwrap_or_else(|| endpoint.advice().to_owned());
@@ -101,7 +101,7 @@ impl<'a> Replay<'a> {
         self.servers.iter().try_for_each(|(name, listed)| listed.record(writer, name))?;
         record_readings(writer, &self.first_readings)?;
         let total = self.plan.calls().len();
-        let mut carrier = Carrier::new(&self.plan.generated);
+        let mut carrier = GeneratedValues::new(&self.plan.generated);
         for call in self.plan.calls() {
             if !go_on(sent.calls) {
                 return Err(Error::new(format_args!("it was interrupted after call {} of {total}", sent.calls)));

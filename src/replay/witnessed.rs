@@ -51,14 +51,14 @@ impl LogFile {
 }
 
 /// What lets a write in the log be sent.
-struct Approvals {
+struct UnspentApprovals {
     /// How many approved writes with each digest the bundles have left.
     in_bundles: HashMap<Digest, usize>,
     spent: HashSet<Allow>,
     accepts_standing: bool,
 }
 
-impl Approvals {
+impl UnspentApprovals {
     fn spend(&mut self, call: &ToolCall, sent: &SentCall) -> bool {
         let in_bundle = self.in_bundles.get_mut(&sent.digest()).filter(|left| **left > 0).map(|left| *left -= 1);
         let enforced = call.allow.as_ref().is_some_and(|allow| match allow.standing {
@@ -82,7 +82,8 @@ impl Plan {
         self.check_chain(&log)?;
         self.omissions.clear();
         let accepts_standing = terms.policy.approvals.standing == Some(Standing::Accept);
-        let mut approvals = Approvals { in_bundles: HashMap::default(), spent: HashSet::default(), accepts_standing };
+        let mut approvals =
+            UnspentApprovals { in_bundles: HashMap::default(), spent: HashSet::default(), accepts_standing };
         for write in std::mem::take(&mut self.calls).iter().filter(|call| call.write) {
             *approvals.in_bundles.entry(write.sent.digest()).or_default() += 1;
         }

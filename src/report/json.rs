@@ -18,7 +18,7 @@ use crate::trust::PublicKey;
 use crate::verify::{BundleFacts, Outcome, Write};
 
 #[derive(Serialize)]
-struct Document<'a> {
+struct JsonReport<'a> {
     report_version: u32,
     verdict: Verdict,
     tally: Tally,
@@ -99,7 +99,7 @@ struct FindingItem<'a> {
 }
 
 pub(super) fn write(report: &Report, out: &mut impl io::Write) -> io::Result<()> {
-    let document = Document {
+    let document = JsonReport {
         report_version: 1,
         verdict: report.verdict(),
         tally: report.tally(),
@@ -118,15 +118,15 @@ fn each_result<S: serde::Serializer>(results: &[Outcome], serializer: S) -> Resu
 
 pub(super) fn pretty(document: &impl Serialize, out: &mut impl io::Write) -> io::Result<()> {
     let mut out = io::BufWriter::with_capacity(64 << 10, out);
-    serde_json::to_writer_pretty(Plain(&mut out), document)?;
+    serde_json::to_writer_pretty(EscapingFormatter(&mut out), document)?;
     writeln!(out)?;
     out.flush()
 }
 
 /// Spells as `\u` escapes the characters that JSON allows in a string and a terminal would obey.
-struct Plain<W>(W);
+struct EscapingFormatter<W>(W);
 
-impl<W: io::Write> io::Write for Plain<W> {
+impl<W: io::Write> io::Write for EscapingFormatter<W> {
     /// `serde_json` never splits a character between two writes.
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if bytes.iter().all(|&byte| byte <= b'~') {

@@ -12,7 +12,7 @@ use crate::checks::origin::Origin;
 use crate::finding::{Check, Verdict};
 use crate::verify::Outcome;
 
-struct Case {
+struct TestCase {
     name: &'static str,
     status: CaseResult,
 }
@@ -30,16 +30,16 @@ enum CaseResult {
 }
 
 /// The attributes that count some cases.
-struct Counts<'a>(&'a [&'a Case]);
+struct CaseCounts<'a>(&'a [&'a TestCase]);
 
 pub(super) fn write(report: &Report, out: &mut impl io::Write) -> io::Result<()> {
     let out = &mut io::BufWriter::with_capacity(64 << 10, out);
     let suites: Vec<_> = report.results.iter().map(cases).collect();
     writeln!(out, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
-    writeln!(out, r#"<testsuites name="proofmark" {}>"#, Counts(&suites.iter().flatten().collect::<Vec<_>>()))?;
+    writeln!(out, r#"<testsuites name="proofmark" {}>"#, CaseCounts(&suites.iter().flatten().collect::<Vec<_>>()))?;
     for (index, (outcome, cases)) in report.results.iter().zip(&suites).enumerate() {
         let path = Xml(&outcome.path);
-        writeln!(out, r#"  <testsuite name="{path}" {}>"#, Counts(&cases.iter().collect::<Vec<_>>()))?;
+        writeln!(out, r#"  <testsuite name="{path}" {}>"#, CaseCounts(&cases.iter().collect::<Vec<_>>()))?;
         for case in cases {
             write!(out, r#"    <testcase classname="{path}" name="{}""#, case.name)?;
             match &case.status {
@@ -74,14 +74,14 @@ pub(super) fn write(report: &Report, out: &mut impl io::Write) -> io::Result<()>
     out.flush()
 }
 
-fn cases(outcome: &Outcome) -> Vec<Case> {
+fn cases(outcome: &Outcome) -> Vec<TestCase> {
     let checks = outcome.judgement.statuses().into_iter();
     let mut cases: Vec<_> = checks.map(|(check, status)| check_case(outcome, check, status)).collect();
     if outcome.origin == Some(Origin::Waived) {
-        cases.push(Case { name: Check::Origin.name(), status: CaseResult::Waived });
+        cases.push(TestCase { name: Check::Origin.name(), status: CaseResult::Waived });
     }
     let mut whole = |element, verdict, lines| {
-        cases.push(Case { name: "verification", status: CaseResult::Problem { element, verdict, lines } });
+        cases.push(TestCase { name: "verification", status: CaseResult::Problem { element, verdict, lines } });
     };
     if let Some(error) = &outcome.error {
         let hint = error.hint.iter().map(|hint| format!("Next: {hint}"));
@@ -92,7 +92,7 @@ fn cases(outcome: &Outcome) -> Vec<Case> {
     cases
 }
 
-fn check_case(outcome: &Outcome, check: Check, status: Status) -> Case {
+fn check_case(outcome: &Outcome, check: Check, status: Status) -> TestCase {
     let mut lines = Vec::new();
     for finding in super::worst_first(outcome).into_iter().filter(|finding| finding.code.check == check) {
         lines.push(format!("{} {}: {}", finding.status(), finding.code.name, finding.message));
@@ -108,10 +108,10 @@ fn check_case(outcome: &Outcome, check: Check, status: Status) -> Case {
         Status::Unproven => CaseResult::Problem { element: "failure", verdict: Verdict::Unproven, lines },
         Status::Fail => CaseResult::Problem { element: "failure", verdict: Verdict::Fail, lines },
     };
-    Case { name: check.name(), status }
+    TestCase { name: check.name(), status }
 }
 
-impl Display for Counts<'_> {
+impl Display for CaseCounts<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let count = |wanted| {
             self.0

@@ -109,9 +109,9 @@ fn result(outcome: &Outcome, finding: &Finding) -> Value {
 }
 
 /// A rule's id, the rule, and a result under it.
-type Described = (&'static str, Value, Value);
+type RuleAndResult = (&'static str, Value, Value);
 
-fn other((id, meaning): (&'static str, &str), text: impl Display, outcome: &Outcome) -> Described {
+fn other((id, meaning): (&'static str, &str), text: impl Display, outcome: &Outcome) -> RuleAndResult {
     let meaning = json!({"text": meaning});
     let rule = json!({"id": id, "shortDescription": meaning, "fullDescription": meaning, "help": meaning});
     (id, rule, json!({"ruleId": id, "level": "error", "message": message(text), "locations": [location(outcome, 1)]}))

@@ -23,10 +23,10 @@ pub enum Listing {
 
 /// The lists read so far, by folder, so that many files cost one reading.
 #[derive(Default)]
-pub struct Nearby(HashMap<PathBuf, Option<(&'static str, Found)>>);
+pub struct Nearby(HashMap<PathBuf, Option<(&'static str, FoundList)>>);
 
 /// A list and its trusted signer, or why it does not count.
-type Found = Result<(Signer, List), String>;
+type FoundList = Result<(Signer, List), String>;
 
 impl Nearby {
     /// The nearest trusted list that names the file decides.
@@ -55,7 +55,7 @@ impl Nearby {
 }
 
 /// Each usual name is tried, since the folders above a file may be too large to read.
-fn trusted_list(terms: &Terms, folder: &Path) -> Option<(&'static str, Found)> {
+fn trusted_list(terms: &Terms, folder: &Path) -> Option<(&'static str, FoundList)> {
     let is_signed = |name: &&str| folder.join(list_name::signature_of(name)).symlink_metadata().is_ok();
     let name = list_name::USUAL.into_iter().find(is_signed)?;
     if snapshot::is_half_changed(folder) {

@@ -82,7 +82,7 @@ pub fn seal(
     let advance = |bytes| progress(done.fetch_add(bytes, Ordering::Relaxed) + bytes, total);
     let read = |window: &mut Vec<u8>, member: &Member, bytes: u64| {
         let line = (bytes > limits::LINE_BYTES as u64 && folder::is_bundle(&member.path)?).then_some(0);
-        let mut hashing = Hashing::new(Counted { source: folder::open(&member.path)?, advance: &advance, line });
+        let mut hashing = Hashing::new(CountingReader { source: folder::open(&member.path)?, advance: &advance, line });
         let searched = match audience {
             Audience::Public => guard::search(&mut hashing, window),
             Audience::Private => Ok(Searched::Clean),
@@ -128,14 +128,14 @@ pub fn seal(
 }
 
 /// Tells of each read, so that progress moves within a large file too.
-struct Counted<R, F> {
+struct CountingReader<R, F> {
     source: R,
     advance: F,
     /// In a large bundle, the bytes since the last line ended. Past the limit, nobody could verify it.
     line: Option<usize>,
 }
 
-impl<R: Read, F: Fn(u64)> Read for Counted<R, F> {
+impl<R: Read, F: Fn(u64)> Read for CountingReader<R, F> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.source.read(buffer)?;
         (self.advance)(count as u64);

@@ -23,7 +23,7 @@ pub struct Lines {
 }
 
 #[derive(Serialize)]
-struct Head<'a> {
+struct LineHead<'a> {
     entry: u32,
     kind: &'a str,
     turn_id: Option<&'a str>,
@@ -33,7 +33,7 @@ struct Head<'a> {
 
 /// A call that only a witness saw.
 #[derive(Serialize)]
-struct Witnessed<'a> {
+struct HiddenCallJson<'a> {
     cause: &'static str,
     outcome: &'static str,
     time: Option<String>,
@@ -41,7 +41,7 @@ struct Witnessed<'a> {
     place: &'a str,
 }
 
-impl<'a> Witnessed<'a> {
+impl<'a> HiddenCallJson<'a> {
     fn of(call: &'a HiddenCall) -> Self {
         Self {
             cause: match call.cause {
@@ -98,13 +98,13 @@ impl Lines {
                 tools.sort_unstable();
                 tools.dedup();
                 let kind = kind.map_or("unknown", EntryKind::name);
-                write_line(&mut out, &Head { entry, kind, turn_id, tools, withheld }, value.trim_ascii_end())?;
+                write_line(&mut out, &LineHead { entry, kind, turn_id, tools, withheld }, value.trim_ascii_end())?;
             }
             for call in rows.iter().filter_map(|row| row.hidden) {
                 let head =
-                    Head { entry, kind: "witnessed", turn_id, tools: vec![call.tool.to_string()], withheld: &[] };
+                    LineHead { entry, kind: "witnessed", turn_id, tools: vec![call.tool.to_string()], withheld: &[] };
                 let mut plain = Vec::new();
-                write_plain(&mut plain, &serde_json::to_string(&Witnessed::of(call))?)?;
+                write_plain(&mut plain, &serde_json::to_string(&HiddenCallJson::of(call))?)?;
                 write_line(&mut out, &head, &plain)?;
             }
         }
@@ -113,7 +113,7 @@ impl Lines {
 }
 
 /// `value` is JSON that is already plain. Its key is the kind.
-fn write_line(out: &mut impl Write, head: &Head<'_>, value: &[u8]) -> io::Result<()> {
+fn write_line(out: &mut impl Write, head: &LineHead<'_>, value: &[u8]) -> io::Result<()> {
     write_plain(out, serde_json::to_string(head)?.strip_suffix('}').unwrap_or_default())?;
     write!(out, ",\"{}\":", head.kind)?;
     out.write_all(value)?;

@@ -14,13 +14,13 @@ pub const FIRST_CHOICE: u8 = 0xA0;
 
 /// One value.
 #[derive(Clone, Copy)]
-pub struct Node<'a> {
+pub struct DerValue<'a> {
     /// With its tag and its length.
     pub whole: &'a [u8],
     pub content: &'a [u8],
 }
 
-impl<'a> Node<'a> {
+impl<'a> DerValue<'a> {
     pub fn parse(whole: &'a [u8]) -> Option<Self> {
         Some(Self { whole, content: AnyRef::from_der(whole).ok()?.value() })
     }

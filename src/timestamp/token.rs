@@ -18,20 +18,20 @@ use x509_cert::ext::pkix::SubjectKeyIdentifier;
 
 use super::StampError;
 use super::algorithms::{Algorithm, Hash};
-use super::asn1::{FIRST_CHOICE, INTEGER, Node, OCTETS, OID, SEQUENCE, SET, TIME};
+use super::asn1::{DerValue, FIRST_CHOICE, INTEGER, OCTETS, OID, SEQUENCE, SET, TIME};
 
 const TST_INFO: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.2.840.113549.1.9.16.1.4");
 
 /// Nothing in it is to be believed until [`Token::signer`] has passed, and the signer is trusted.
 pub struct Token<'a> {
-    pub claim: Claim<'a>,
+    pub claim: TstInfo<'a>,
     /// The certificates that came with it, which may help to reach a root and are never one.
     pub certificates: Vec<&'a [u8]>,
     signer: SignerInfo<'a>,
 }
 
 /// The `TSTInfo`.
-pub struct Claim<'a> {
+pub struct TstInfo<'a> {
     pub time: Timestamp,
     pub nonce: Option<&'a [u8]>,
     whole: &'a [u8],
@@ -40,9 +40,9 @@ pub struct Claim<'a> {
 }
 
 struct SignerInfo<'a> {
-    certificate_id: Node<'a>,
+    certificate_id: DerValue<'a>,
     hash: ObjectIdentifier,
-    attributes: Node<'a>,
+    attributes: DerValue<'a>,
     algorithm: ObjectIdentifier,
     signature: &'a [u8],
 }
@@ -56,7 +56,7 @@ pub struct Signer<'a> {
 impl<'a> Token<'a> {
     /// Reads an authority's whole reply, or the bare token in one.
     pub fn parse(bytes: &'a [u8]) -> Result<Self, StampError> {
-        let outer = Node::parse(bytes).ok_or(StampError::Malformed)?;
+        let outer = DerValue::parse(bytes).ok_or(StampError::Malformed)?;
         let token = match outer.children(SEQUENCE).as_deref() {
             Some([first, ..]) if first.of(OID).is_some() => Some(outer),
             Some([status, rest @ ..]) => match status.children(SEQUENCE).and_then(|status| status.first()?.of(INTEGER))
@@ -71,7 +71,7 @@ impl<'a> Token<'a> {
         token.and_then(Self::of).ok_or(StampError::Malformed)
     }
 
-    fn of(content_info: Node<'a>) -> Option<Self> {
+    fn of(content_info: DerValue<'a>) -> Option<Self> {
         let [kind, content] = content_info.exactly(SEQUENCE)?;
         let [signed_data] = content.exactly(FIRST_CHOICE).filter(|_| kind.is(rfc5911::ID_SIGNED_DATA))?;
         let [_, _, content, optional @ .., signers] = &signed_data.children(SEQUENCE)?[..] else { return None };
@@ -80,7 +80,7 @@ impl<'a> Token<'a> {
         let certificates = optional.first().and_then(|set| set.children(FIRST_CHOICE)).unwrap_or_default();
         let [signer] = signers.exactly(SET)?;
         Some(Self {
-            claim: Claim::of(claim.of(OCTETS)?)?,
+            claim: TstInfo::of(claim.of(OCTETS)?)?,
             certificates: certificates.iter().map(|certificate| certificate.whole).collect(),
             signer: SignerInfo::of(signer)?,
         })
@@ -113,9 +113,9 @@ impl<'a> Token<'a> {
     }
 }
 
-impl<'a> Claim<'a> {
+impl<'a> TstInfo<'a> {
     fn of(whole: &'a [u8]) -> Option<Self> {
-        let [version, _, imprint, _, time, optional @ ..] = &Node::parse(whole)?.children(SEQUENCE)?[..] else {
+        let [version, _, imprint, _, time, optional @ ..] = &DerValue::parse(whole)?.children(SEQUENCE)?[..] else {
             return None;
         };
         let [hash, digest] = imprint.exactly(SEQUENCE).filter(|_| version.of(INTEGER) == Some(&[1]))?;
@@ -132,7 +132,7 @@ impl<'a> Claim<'a> {
 }
 
 impl<'a> SignerInfo<'a> {
-    fn of(info: Node<'a>) -> Option<Self> {
+    fn of(info: DerValue<'a>) -> Option<Self> {
         let [_, certificate_id, hash, attributes, algorithm, signature, ..] = info.children(SEQUENCE)?[..] else {
             return None;
         };
@@ -154,7 +154,7 @@ impl<'a> SignerInfo<'a> {
         }
     }
 
-    fn attribute(&self, name: ObjectIdentifier) -> Option<Node<'a>> {
+    fn attribute(&self, name: ObjectIdentifier) -> Option<DerValue<'a>> {
         let mut attributes =
             self.attributes.children(FIRST_CHOICE)?.into_iter().filter_map(|own| own.exactly(SEQUENCE));
         let [_, values] = attributes.find(|[own, _]| own.is(name))?;

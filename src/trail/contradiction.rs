@@ -30,15 +30,15 @@ impl fmt::Display for Contradiction {
 }
 
 #[derive(Default)]
-pub(super) struct Found<'t> {
+pub(super) struct Contradictions<'t> {
     /// The first for each version of the spec.
     pub by_version: HashMap<usize, Contradiction>,
     pub mounted_outside: BTreeSet<&'t str>,
 }
 
 /// `spec_of` gives the version and the spec that would count for a turn.
-pub(super) fn find<'t>(trail: &'t Trail, spec_of: impl Fn(TurnId) -> Option<(usize, &'t Setup)>) -> Found<'t> {
-    let mut found = Found::default();
+pub(super) fn find<'t>(trail: &'t Trail, spec_of: impl Fn(TurnId) -> Option<(usize, &'t Setup)>) -> Contradictions<'t> {
+    let mut found = Contradictions::default();
     let mounts_outside = trail.server_version.is_some() && !trail.server_is_before(180);
     let connections = trail.steps.iter().filter_map(|step| match step.kind {
         StepKind::Connected { server, .. } => Some((step.turn, trail.name(server))),
@@ -60,7 +60,7 @@ pub(super) fn find<'t>(trail: &'t Trail, spec_of: impl Fn(TurnId) -> Option<(usi
             found.by_version.entry(version).or_insert_with(|| Contradiction::ConnectorMissing(server.to_owned()));
         }
     }
-    let (lists, mut asked) = (Lists::new(trail), HashSet::default());
+    let (lists, mut asked) = (RecordedLists::new(trail), HashSet::default());
     for attempt in attempts() {
         let Some((version, setup)) = spec_of(trail[attempt.call].turn) else { continue };
         let gated = was_gated(attempt);
@@ -83,12 +83,12 @@ fn was_gated(attempt: &Attempt) -> Option<bool> {
 }
 
 /// All the recorded lists of tools.
-struct Lists<'t> {
+struct RecordedLists<'t> {
     servers: HashSet<&'t str>,
     hints: HashMap<ToolName, HashSet<Hints>>,
 }
 
-impl<'t> Lists<'t> {
+impl<'t> RecordedLists<'t> {
     fn new(trail: &'t Trail) -> Self {
         let mut hints = HashMap::<_, HashSet<_>>::default();
         for list in trail.tool_lists.iter().chain(&trail.later_tool_lists) {

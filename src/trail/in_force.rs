@@ -69,7 +69,7 @@ pub struct InForce<'t> {
 
 impl<'t> InForce<'t> {
     pub fn new(trail: &'t Trail) -> Self {
-        let sightings = Sightings::new(trail);
+        let sightings = SpecSightings::new(trail);
         let mut turns: Vec<_> = (0..trail.turns.len()).map(|turn| sightings.shown_for(TurnId::at(turn))).collect();
         let found = contradiction::find(trail, |turn| {
             turns[turn.index()].as_ref().ok().map(|shown| (shown.version, shown.setup))
@@ -98,7 +98,7 @@ impl<'t> InForce<'t> {
 }
 
 /// Every time that the spec was seen, in order.
-struct Sightings<'t> {
+struct SpecSightings<'t> {
     trail: &'t Trail,
     /// For each sighting, how many so far differed from the one before, and how many may have.
     changes: Vec<(usize, usize)>,
@@ -114,7 +114,7 @@ struct Extent {
     ended: Time,
 }
 
-impl<'t> Sightings<'t> {
+impl<'t> SpecSightings<'t> {
     fn new(trail: &'t Trail) -> Self {
         let mut changes = vec![(0, 0)];
         let (mut differed, mut unknown) = (0, 0);

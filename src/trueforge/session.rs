@@ -12,7 +12,7 @@ use url::Url;
 use super::client::{RequestError, Server};
 use super::pages::{each_page, pages_while};
 use super::setting::{connector_names, object_at};
-use super::window::{CONNECTIONS, Window};
+use super::window::{CONNECTIONS, FetchWindow};
 use crate::error::{Error, Result};
 use crate::json::{self, Digest, Json};
 use crate::limits;
@@ -68,7 +68,7 @@ impl ListedTurn {
 }
 
 /// The address and the digest of each page of a list.
-type Pages = Vec<(Url, Digest)>;
+type PageDigests = Vec<(Url, Digest)>;
 
 impl Server {
     /// Every turn of every branch, oldest first, and never before its parent.
@@ -76,7 +76,7 @@ impl Server {
         Ok(self.paged_turns(session)?.0)
     }
 
-    fn paged_turns(&self, session: &str) -> Result<(Vec<ListedTurn>, Pages), RequestError> {
+    fn paged_turns(&self, session: &str) -> Result<(Vec<ListedTurn>, PageDigests), RequestError> {
         let (mut turns, mut pages) = (Vec::new(), Vec::new());
         let mut held_bytes = 0;
         pages_while(self, &self.api(&["sessions", session, "turns"])?, TURNS_A_PAGE, |page| {
@@ -134,7 +134,7 @@ impl Server {
     }
 
     /// Whether each page is as it was. Their tokens are known by now, so all can be asked for at once.
-    fn still_gives(&self, pages: &Pages) -> bool {
+    fn still_gives(&self, pages: &PageDigests) -> bool {
         let same =
             |(url, digest): &(Url, Digest)| self.get(url).is_ok_and(|page| Digest::of(page.root().raw()) == *digest);
         std::thread::scope(|scope| {
@@ -199,7 +199,7 @@ pub fn until_settled<T>(
 }
 
 /// One page of a turn's events, prepared, with the connectors that it shows in use.
-type Page<T> = Result<(T, Vec<String>), RequestError>;
+type EventPage<T> = Result<(T, Vec<String>), RequestError>;
 
 impl Reading<'_> {
     /// The text of the turn's object, as the server sends it.
@@ -219,7 +219,7 @@ impl Reading<'_> {
         prepare: impl Fn(&ListedTurn, &[Json<'_>]) -> T + Sync,
         take: impl FnMut(&ListedTurn, bool, T) -> Result<()>,
     ) -> Result<BTreeSet<String>, RequestError> {
-        let window = Window::new();
+        let window = FetchWindow::new();
         let (announce, in_order) = sync_channel(CONNECTIONS);
         let queue = Mutex::new((turns.iter().enumerate(), Some(announce)));
         let claim = || {
@@ -253,8 +253,8 @@ impl Reading<'_> {
         &self,
         turn: &ListedTurn,
         prepare: &impl Fn(&ListedTurn, &[Json<'_>]) -> T,
-        window: &Window,
-        pages: &SyncSender<Page<T>>,
+        window: &FetchWindow,
+        pages: &SyncSender<EventPage<T>>,
     ) {
         let fetch = || {
             pages_while(
@@ -282,8 +282,8 @@ impl Reading<'_> {
 }
 
 fn take_in_order<'t, T>(
-    turns: impl Iterator<Item = (&'t ListedTurn, Receiver<Page<T>>)>,
-    window: &Window,
+    turns: impl Iterator<Item = (&'t ListedTurn, Receiver<EventPage<T>>)>,
+    window: &FetchWindow,
     mut take: impl FnMut(&ListedTurn, bool, T) -> Result<()>,
 ) -> Result<BTreeSet<String>, RequestError> {
     let mut connectors = BTreeSet::new();

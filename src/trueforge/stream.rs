@@ -26,7 +26,7 @@ pub struct Subscription<'s> {
     turn: &'s str,
     cursor: Option<Cursor>,
     /// Messages whose deltas are still coming, by id.
-    under_way: HashMap<String, UnderWay>,
+    under_way: HashMap<String, StreamingMessage>,
     /// The digests of the ids of the events that have come whole. A resumed stream can repeat any of them.
     whole: HashSet<Digest>,
     /// The events that bear on a call, by id.
@@ -42,7 +42,7 @@ enum Cursor {
     Event(String),
 }
 
-struct UnderWay {
+struct StreamingMessage {
     message: Message,
     /// The stream broke after the frame that announced it.
     is_resumed: bool,
@@ -126,7 +126,7 @@ impl<'s> Subscription<'s> {
     fn take(&mut self, frame: Json<'_>) -> Option<String> {
         let id = frame.text("id").filter(|id| !self.whole.contains(&Digest::of(&**id)))?.into_owned();
         if is(frame, "model.message") {
-            self.under_way.insert(id.clone(), UnderWay { message: Message::start(frame), is_resumed: false });
+            self.under_way.insert(id.clone(), StreamingMessage { message: Message::start(frame), is_resumed: false });
         } else if !is(frame, "model.message.delta") {
             self.keep(&id, frame);
             return Some(id);
@@ -136,7 +136,7 @@ impl<'s> Subscription<'s> {
         if !self.under_way.get(&id)?.message.is_finished() {
             return None;
         }
-        let UnderWay { message, is_resumed, .. } = self.under_way.remove(&id)?;
+        let StreamingMessage { message, is_resumed, .. } = self.under_way.remove(&id)?;
         // Nothing says how many of its deltas came again, so it is no account to hold the server to.
         if !is_resumed {
             self.keep(&id, Doc::parse(message.json()).ok()?.root());

@@ -17,10 +17,10 @@ pub struct SigningKey {
 enum Secret {
     Here(Box<PrivateKey>),
     /// Another program holds it, and signs these very bytes.
-    Elsewhere(Box<Sign>),
+    Elsewhere(Box<ExternalSigner>),
 }
 
-type Sign = dyn Fn(&[u8]) -> Result<Signature> + Send + Sync;
+type ExternalSigner = dyn Fn(&[u8]) -> Result<Signature> + Send + Sync;
 
 const MAKE_ONE: &str = "make one with `proofmark keygen -o FILE` or `ssh-keygen -t ed25519`";
 

@@ -7,7 +7,7 @@ mod signers;
 mod statement;
 
 pub use signers::{signers, signers_of, still_needed};
-pub use statement::{Decision, Signed, Statement, call_key};
+pub use statement::{Decision, SignedStatement, Statement, call_key};
 
 use super::Catalog;
 use crate::finding::Judgement;

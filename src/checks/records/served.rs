@@ -89,13 +89,13 @@ fn may_be_delivered(record: &Record) -> bool {
 
 /// The signatures that are withheld or of a later version. Each may be some approver's last word.
 #[derive(Default)]
-struct Unread {
+struct UnreadSignatures {
     entries: Vec<u32>,
     /// The last of those that may bear on an earlier decision.
     last_delivered: Option<u32>,
 }
 
-impl Unread {
+impl UnreadSignatures {
     fn add(&mut self, entry: Option<u32>, delivered: bool) {
         self.entries.extend(entry);
         if delivered {
@@ -123,7 +123,7 @@ struct Reader<'r> {
     used: HashSet<(PublicKey, Digest)>,
     /// By call, in entry order.
     sound: HashMap<StepId, Vec<Signature>>,
-    unread: Unread,
+    unread: UnreadSignatures,
 }
 
 impl Reader<'_> {

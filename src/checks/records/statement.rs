@@ -43,7 +43,7 @@ pub struct Statement {
 
 /// The value of an `approval` entry.
 #[derive(Debug, Clone, Serialize)]
-pub struct Signed {
+pub struct SignedStatement {
     statement: Statement,
     signature: String,
 }
@@ -112,9 +112,9 @@ impl Statement {
         }
     }
 
-    pub fn sign(self, key: &SigningKey) -> Result<Signed> {
+    pub fn sign(self, key: &SigningKey) -> Result<SignedStatement> {
         let signature = key.sign(Purpose::Approval, json::canonical(&self)?.as_bytes())?;
-        Ok(Signed { statement: self, signature })
+        Ok(SignedStatement { statement: self, signature })
     }
 
     pub(super) fn call_key(&self) -> CallKey<'_> {

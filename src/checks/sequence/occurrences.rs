@@ -3,7 +3,7 @@
 use crate::bundle::Content;
 use crate::checks::approvals::is_approved;
 use crate::checks::case::Case;
-use crate::policy::{Outcome, Stage, Standing, Subject, Thread};
+use crate::policy::{Outcome, Stage, Standing, StepSubject, Thread};
 use crate::trail::{Attempt, Doubt, Fate, StepId, Trail};
 
 /// Ordered so that the least of two is what holds of both.
@@ -46,7 +46,7 @@ pub fn is_on_thread(trail: &Trail, stage: &Stage, step: StepId) -> bool {
 pub fn occurrences(case: &Case<'_>, stage: &Stage) -> Vec<StepOccurrence> {
     let trail = case.trail;
     let mut found: Vec<_> = match &stage.subject {
-        Subject::Tool(tool) => case
+        StepSubject::Tool(tool) => case
             .attempts_at(std::slice::from_ref(tool))
             .flat_map(|attempt| {
                 let once = call(case, stage, attempt);
@@ -56,7 +56,7 @@ pub fn occurrences(case: &Case<'_>, stage: &Stage) -> Vec<StepOccurrence> {
             })
             .chain(super::hidden::occurrences(case, stage, tool))
             .collect(),
-        Subject::Event(wanted) => (trail.event_types().filter(|(_, event_type)| event_type == wanted))
+        StepSubject::Event(wanted) => (trail.event_types().filter(|(_, event_type)| event_type == wanted))
             .map(|(step, _)| StepOccurrence {
                 begun: step,
                 ended: step,

@@ -33,7 +33,7 @@ fn key<'r>(stage: &'r Stage, one: &StepOccurrence) -> (StepId, StepId, &'r str) 
 /// | Surely not, this is surely the step, it has an event, and the log has no gaps | `TooEarly` | fail |
 /// | Anything else | `Unknown` | unproven |
 #[derive(PartialEq, Eq)]
-enum Order {
+enum StepOrder {
     After,
     TooEarly,
     Unknown,
@@ -80,20 +80,20 @@ fn put_in_order(
         let [surely, perhaps] =
             [&surely, &perhaps].map(|ends| ends.before(begun).is_some_and(|last| last.count >= least));
         if surely {
-            Order::After
+            StepOrder::After
         } else if !perhaps && one.is_step == Certainty::Yes && !one.is_hidden && case.is_whole {
-            Order::TooEarly
+            StepOrder::TooEarly
         } else {
-            Order::Unknown
+            StepOrder::Unknown
         }
     };
-    step.found.retain(|one| order_of(one) == Order::After || !counts_as.contains_key(&key(stage, one)));
+    step.found.retain(|one| order_of(one) == StepOrder::After || !counts_as.contains_key(&key(stage, one)));
     let times = if least > 1 { format!(" {least} times") } else { String::new() };
     let report = |one: &StepOccurrence| {
         let (code, message) = match order_of(one) {
-            Order::After => return None,
-            Order::TooEarly => (&OUT_OF_ORDER, format!("{stage} began before {before} was done{times}")),
-            Order::Unknown => (&NOT_SHOWN, format!("{stage} cannot be shown to come after {before}")),
+            StepOrder::After => return None,
+            StepOrder::TooEarly => (&OUT_OF_ORDER, format!("{stage} began before {before} was done{times}")),
+            StepOrder::Unknown => (&NOT_SHOWN, format!("{stage} cannot be shown to come after {before}")),
         };
         Some(finding(case, code, message, &[*one]))
     };

@@ -22,10 +22,10 @@ pub struct History<'t> {
     own: Observed,
     /// The entries that look like readings and are none, by the session's own timeline.
     unread: Spans<(u32, Unread)>,
-    company: Company<'t>,
+    company: StateSharing<'t>,
 }
 
-enum Company<'t> {
+enum StateSharing<'t> {
     Alone(Ledger),
     Together { shared: &'t SharedState, ledger: &'t Ledger, id: SessionNumber },
 }
@@ -35,7 +35,13 @@ impl<'t> History<'t> {
         let (own, unread) = observe(case, state, &Clock::Own);
         let acts = Acts::new(own.acts.iter().map(|act| (0, *act)), own.gap.into_iter().map(|gap| (gap, 0)));
         let ledger = Ledger::new(Arc::new(acts), own.readings.iter().map(|&(span, reading)| (span, (0, reading))));
-        Self { state, clock: Clock::Own, own, unread: unread.into_iter().collect(), company: Company::Alone(ledger) }
+        Self {
+            state,
+            clock: Clock::Own,
+            own,
+            unread: unread.into_iter().collect(),
+            company: StateSharing::Alone(ledger),
+        }
     }
 
     /// `None` if its times or its readings cannot be set beside those of other sessions.
@@ -48,19 +54,19 @@ impl<'t> History<'t> {
         let clock = Clock::shared(case, state)?;
         let (mut own, unread) = observe(case, state, &clock);
         own.acts.iter_mut().for_each(|act| *act = shared.placed(id, *act));
-        let company = Company::Together { shared, ledger: shared.ledger_for(&own)?, id };
+        let company = StateSharing::Together { shared, ledger: shared.ledger_for(&own)?, id };
         Some(Self { state, clock, own, unread: unread.into_iter().collect(), company })
     }
 
     fn ledger(&self) -> &Ledger {
         match &self.company {
-            Company::Alone(ledger) => ledger,
-            Company::Together { ledger, .. } => ledger,
+            StateSharing::Alone(ledger) => ledger,
+            StateSharing::Together { ledger, .. } => ledger,
         }
     }
 
     fn id(&self) -> SessionNumber {
-        if let Company::Together { id, .. } = self.company { id } else { 0 }
+        if let StateSharing::Together { id, .. } = self.company { id } else { 0 }
     }
 
     /// Whether equal readings surround `span`, which is from the session's own timeline.
@@ -78,8 +84,8 @@ impl<'t> History<'t> {
 
     pub(super) fn note(&self) -> String {
         match &self.company {
-            Company::Alone(ledger) => super::note_on(self.state, ledger.len()),
-            Company::Together { .. } => format!(
+            StateSharing::Alone(ledger) => super::note_on(self.state, ledger.len()),
+            StateSharing::Together { .. } => format!(
                 "The state {} was judged across all the sessions. A change that is no one session's is reported for the set.",
                 self.state.name()
             ),
@@ -88,8 +94,10 @@ impl<'t> History<'t> {
 
     pub(super) fn findings(&self, case: &Case<'_>) -> Vec<Finding> {
         let mut findings: Vec<_> = match &self.company {
-            Company::Alone(ledger) => changes::unexplained(ledger).map(|change| self.change(case, &change)).collect(),
-            Company::Together { shared, id, .. } => {
+            StateSharing::Alone(ledger) => {
+                changes::unexplained(ledger).map(|change| self.change(case, &change)).collect()
+            }
+            StateSharing::Together { shared, id, .. } => {
                 shared.changes_of(*id).iter().map(|change| self.change(case, change)).collect()
             }
         };

@@ -53,7 +53,7 @@ pub struct Unshown<'c> {
 }
 
 /// `None` if any later message will do.
-type Due<'c> = Option<&'c [&'c Attempt]>;
+type ShowDeadline<'c> = Option<&'c [&'c Attempt]>;
 
 pub struct Messages<'c> {
     lineage: &'c Lineage<'c>,
@@ -61,7 +61,7 @@ pub struct Messages<'c> {
     open: Vec<(Place, &'c str)>,
     withheld: Vec<Place>,
     /// The texts that the very next message does not hold.
-    sought: Vec<(StepId, String, Due<'c>)>,
+    sought: Vec<(StepId, String, ShowDeadline<'c>)>,
 }
 
 impl<'c> Messages<'c> {
@@ -79,7 +79,7 @@ impl<'c> Messages<'c> {
     }
 
     /// Asks that `text` be in some message after `step` on its branch, and before each call that it is due for.
-    pub fn seek(&mut self, step: StepId, text: &str, due: Due<'c>) {
+    pub fn seek(&mut self, step: StepId, text: &str, due: ShowDeadline<'c>) {
         let lineage = self.lineage;
         let next = self.open.get(self.open.partition_point(|(place, _)| *place <= lineage.place(step)));
         let in_time =
@@ -103,7 +103,7 @@ impl<'c> Messages<'c> {
                 places.extend((places.last() != Some(place)).then_some(*place));
             }
         }
-        let among = |places| Among { lineage: self.lineage, places, landmarks: OnceCell::new() };
+        let among = |places| MessageRange { lineage: self.lineage, places, landmarks: OnceCell::new() };
         let (holders, withheld) = (places.iter().map(among).collect::<Vec<_>>(), among(&self.withheld));
         let mut unshown = Vec::new();
         for &(step, ref text, due) in &self.sought {
@@ -118,13 +118,13 @@ impl<'c> Messages<'c> {
 }
 
 /// Some messages, by place.
-struct Among<'m> {
+struct MessageRange<'m> {
     lineage: &'m Lineage<'m>,
     places: &'m Vec<Place>,
     landmarks: OnceCell<Landmarks<'m>>,
 }
 
-impl Among<'_> {
+impl MessageRange<'_> {
     /// Whether one of them follows `step`: on the way to `call`, if there is one.
     fn any_between(&self, step: StepId, call: Option<&Attempt>) -> bool {
         let Self { lineage, places, .. } = *self;

@@ -23,7 +23,7 @@ pub(super) struct Coverage<'a> {
 
 /// How one turn stands with one connector.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Cover {
+enum TurnCover {
     Watched,
     /// The log has no gap, but nothing shows that the turn's calls went through the witness.
     Covered,
@@ -44,9 +44,9 @@ impl<'a> Coverage<'a> {
             let mut lacking = Vec::new();
             for turn in 0..pairing.claims.turns.len() {
                 let cover = cover(pairing, turn, connector);
-                coverage.watched.extend((cover == Cover::Watched).then_some((turn, connector)));
-                coverage.covered.extend((cover < Cover::Gap).then_some((turn, connector)));
-                lacking.extend((cover > Cover::Covered).then_some((cover, TurnId::at(turn))));
+                coverage.watched.extend((cover == TurnCover::Watched).then_some((turn, connector)));
+                coverage.covered.extend((cover < TurnCover::Gap).then_some((turn, connector)));
+                lacking.extend((cover > TurnCover::Covered).then_some((cover, TurnId::at(turn))));
             }
             lacking.sort();
             let kinds = lacking.chunk_by(|one, next| one.0 == next.0);
@@ -85,45 +85,47 @@ fn expected<'a>(pairing: &Pairing<'a>) -> BTreeSet<&'a str> {
     connectors
 }
 
-fn cover(pairing: &Pairing<'_>, turn: usize, connector: &str) -> Cover {
+fn cover(pairing: &Pairing<'_>, turn: usize, connector: &str) -> TurnCover {
     let Pairing { policy, log, claims, share, .. } = *pairing;
     let (claim, served) = (&claims.turns[turn], share.served_as(connector));
     let during = pairing.clock.at_witness(claim.window);
     if !log.covers(served, during) {
         return match (pairing.clock == Clock::Unknown && log.covers(served, claim.window), claim.is_active) {
-            (true, true) => Cover::ClockUnknown,
-            (true, false) => Cover::Covered,
-            (false, _) if pairing.trail.turns[turn].status == Status::Open && log.serves(served) => Cover::Unfinished,
-            (false, _) => Cover::Gap,
+            (true, true) => TurnCover::ClockUnknown,
+            (true, false) => TurnCover::Covered,
+            (false, _) if pairing.trail.turns[turn].status == Status::Open && log.serves(served) => {
+                TurnCover::Unfinished
+            }
+            (false, _) => TurnCover::Gap,
         };
     }
     if share.in_use(log, turn, during, served).next().is_some() {
-        return Cover::Watched;
+        return TurnCover::Watched;
     }
     let mut ids = claim.ids.iter().map(|&id| &claims.stored_ids[id]).filter(|stored| stored.connector == connector);
     let has_foreign_id = ids.any(|stored| stored.id.as_ref().and_then(|id| log.connection_with(id)).is_none());
     match (policy.witness.as_ref().is_some_and(|table| table.lists(connector)), has_foreign_id) {
-        (true, false) => Cover::Watched,
-        (true, true) => Cover::ConnectedElsewhere,
-        (false, _) => Cover::Covered,
+        (true, false) => TurnCover::Watched,
+        (true, true) => TurnCover::ConnectedElsewhere,
+        (false, _) => TurnCover::Covered,
     }
 }
 
-fn not_covered(pairing: &Pairing<'_>, connector: &str, turns: &[(Cover, TurnId)]) -> Finding {
+fn not_covered(pairing: &Pairing<'_>, connector: &str, turns: &[(TurnCover, TurnId)]) -> Finding {
     let (trail, (cover, first)) = (pairing.trail, turns[0]);
     let these = counted(turns.len(), "turn");
     let finding = |message: String| Finding::new(&NOT_COVERED, message);
     let finding = match cover {
-        Cover::ConnectedElsewhere => {
+        TurnCover::ConnectedElsewhere => {
             finding(format!("{these} used a connection to {connector} that the witness did not open"))
                 .advise("Point the connector at the witness, and let nothing else reach the MCP server.")
         }
-        Cover::ClockUnknown => {
+        TurnCover::ClockUnknown => {
             let margin = duration(Clock::ASSUMED);
             finding(format!("no call shows how far apart the clocks are, and the log of {connector} does not reach {margin} to each side of {these}"))
                 .advise("Verify with a later copy of the log, or set clock_difference in the policy's [witness] table. Preload one tool of the connector, so that later sessions show it.")
         }
-        Cover::Unfinished => {
+        TurnCover::Unfinished => {
             let start = super::spell(pairing.claims.turns[first.index()].window.start);
             finding(format!("the witness's log of {connector} does not cover {these} with no end, of which the first began at {start}"))
                 .advise("End the turn first, as the advice for turn-unfinished says, while the witness runs. Then record the session again, and verify with a copy of the log from after that.")

@@ -22,16 +22,16 @@ pub(super) enum Granted {
 }
 
 /// A connector and a tool. `None` may be any tool.
-type Target<'p> = (&'p str, Option<&'p str>);
+type GrantTarget<'p> = (&'p str, Option<&'p str>);
 
 pub(super) struct Grants<'p> {
     pairing: &'p Pairing<'p>,
     /// When each may have been in force, on whichever branch, by the witness's clock.
-    anywhere: Windows<Target<'p>>,
+    anywhere: Windows<GrantTarget<'p>>,
     /// The events that gave them.
-    given: HashMap<Target<'p>, (Vec<StepId>, Landmarks<'p>)>,
+    given: HashMap<GrantTarget<'p>, (Vec<StepId>, Landmarks<'p>)>,
     /// Those that were only listed, or whose tool is withheld.
-    unplaced: HashSet<Target<'p>>,
+    unplaced: HashSet<GrantTarget<'p>>,
     /// By start, when each turn's commands could call, and the latest end of all those before it.
     scripted: Vec<(Window, i64)>,
 }
@@ -90,7 +90,7 @@ impl<'p> Grants<'p> {
     }
 
     /// `None` if the events or the bounds on the clocks leave it open.
-    fn on_branch(&self, target: Target<'p>, time: i64, command: usize) -> Option<Granted> {
+    fn on_branch(&self, target: GrantTarget<'p>, time: i64, command: usize) -> Option<Granted> {
         let (pairing, trail) = (self.pairing, self.pairing.trail);
         let command = &trail.attempts[command];
         let ended = command.response.or_else(|| trail[command.turn].steps().last())?;

@@ -38,12 +38,12 @@ pub fn pair<K: Eq + Hash>(
 }
 
 /// A window's end and its number.
-type Longest = (i64, usize);
+type WindowEnd = (i64, usize);
 
 /// Windows by key, for asking which of them holds a time.
 pub struct Windows<K> {
     /// By start, each with the window so far that ends last.
-    groups: HashMap<K, Vec<(i64, Longest)>>,
+    groups: HashMap<K, Vec<(i64, WindowEnd)>>,
 }
 
 impl<K: Eq + Hash> Windows<K> {

@@ -33,7 +33,7 @@ pub(super) struct Pairing<'a> {
     pub calls: Vec<Call<'a>>,
     /// In order of time.
     pub arrivals: Vec<Seen<'a>>,
-    pub allows: Vec<Allow>,
+    pub allows: Vec<AllowedCall>,
 }
 
 /// An attempt at a connector's tool.
@@ -58,7 +58,7 @@ pub(super) struct Seen<'a> {
 }
 
 /// One decision to allow, or one call under a standing approval, over every attempt that went on it.
-pub(super) struct Allow {
+pub(super) struct AllowedCall {
     pub key: Key,
     pub window: Window,
     /// The last of its attempts.
@@ -203,7 +203,9 @@ impl<'a> Pairing<'a> {
             let allow = *by_decision.entry(decision.unwrap_or(call.attempt.call)).or_insert(next);
             match self.allows.get_mut(allow) {
                 Some(earlier) => (earlier.window, earlier.call) = (earlier.window.hull(call.window), number),
-                None => self.allows.push(Allow { key: call.key, window: call.window, call: number, is_spent: false }),
+                None => {
+                    self.allows.push(AllowedCall { key: call.key, window: call.window, call: number, is_spent: false })
+                }
             }
             call.allow = Some(allow);
         }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use crate::record::decide::{Aftermath, Waiting};
+use crate::record::decide::{DecisionResults, Waiting};
 use crate::report::terminal::{BOLD, DIM, Escaped};
 use crate::trail::Fate;
 use crate::trueforge::Response;
@@ -35,7 +35,7 @@ pub fn write_waiting(waiting: &Waiting, out: &mut impl Write) -> io::Result<()> 
 pub fn write_results(
     waiting: &Waiting,
     responses: &[Response],
-    aftermath: &Aftermath,
+    aftermath: &DecisionResults,
     out: &mut impl Write,
 ) -> io::Result<()> {
     for ((call, response), fate) in waiting.gated.iter().zip(responses).zip(&aftermath.fates) {

@@ -14,7 +14,7 @@ use crate::files;
 use crate::finding::Verdict;
 use crate::phrases::counted;
 use crate::policy::Policy;
-use crate::record::decide::{Aftermath, Deciding, EVERY, Flags, Remote, Shown, Waiting, WaitingCall};
+use crate::record::decide::{Deciding, DecisionResults, EVERY, Flags, Remote, Shown, Waiting, WaitingCall};
 use crate::record::{bundle_path, lookup};
 use crate::report::terminal::Escaped;
 use crate::trueforge::Response;
@@ -22,7 +22,7 @@ use crate::trust::SigningKey;
 
 /// Allow or deny a session's waiting calls, and record the signed decisions with what followed
 #[derive(clap::Args)]
-pub struct Args {
+pub struct DecideArgs {
     /// The session: its id, the start of it, or its address
     session: String,
     /// Allow every waiting call, or with =CALL the one with that id (THREAD/CALL if ids repeat)
@@ -65,7 +65,7 @@ pub struct Args {
     recorder: RecorderArgs,
 }
 
-impl Args {
+impl DecideArgs {
     pub fn run(self) -> Result<Verdict> {
         let server = self.recorder.server.connect()?;
         let session = &lookup::resolve(&server, &self.session)?;
@@ -203,7 +203,7 @@ impl Args {
 fn conclude(
     waiting: &Waiting,
     responses: &[Response],
-    aftermath: Aftermath,
+    aftermath: DecisionResults,
     print_path: impl FnOnce() -> Result<()>,
 ) -> Result<Verdict> {
     console::print(|out| display::write_results(waiting, responses, &aftermath, out))?;

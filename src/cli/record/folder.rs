@@ -17,8 +17,8 @@ use crate::finding::Verdict;
 use crate::phrases::counted;
 use crate::policy::Policy;
 use crate::record::RecorderContext;
-use crate::record::follow::{Event, FollowConfig, Follower, Tally};
-use crate::verify::scope::Filter;
+use crate::record::follow::{Event, FolderTally, FollowConfig, Follower};
+use crate::verify::scope::SessionFilter;
 
 #[derive(clap::Args)]
 #[command(about = None, long_about = None, next_help_heading = "Every session")]
@@ -80,7 +80,7 @@ impl FolderArgs {
             }
             event => bar.suspend(|| show(event, self.follow)),
         };
-        let filter = Filter { agent: self.agent.clone(), schedule: self.schedule.clone(), since: self.since };
+        let filter = SessionFilter { agent: self.agent.clone(), schedule: self.schedule.clone(), since: self.since };
         let policy = self.follow.then_some(&policy);
         let config = FollowConfig { context, policy, filter, folder, recheck, stop, tell };
         let mut follower = Follower::start(&config)?;
@@ -111,7 +111,7 @@ impl FolderArgs {
     }
 }
 
-fn sum_up(tally: Tally, folder: &Path, follow: bool) -> String {
+fn sum_up(tally: FolderTally, folder: &Path, follow: bool) -> String {
     let (folder, bundles) = (folder.display(), counted(tally.bundles, "bundle"));
     let empty = match tally.empty {
         0 => String::new(),

@@ -16,11 +16,11 @@ use crate::error::Result;
 use crate::files::{self, Existing};
 use crate::finding::Verdict;
 use crate::probe::{ProbeReading, Probes};
-use crate::record::{self, Earlier, Recorder, RecorderContext, SessionState, Update};
+use crate::record::{self, IfExists, Recorder, RecorderContext, SessionState, Update};
 
 /// Record sessions from a TrueForge server into signed bundles
 #[derive(clap::Args)]
-pub struct Args {
+pub struct RecordArgs {
     /// The sessions, each by its id, the start of it, or its address
     #[arg(value_name = "SESSION", required_unless_present_any = ["all", "follow"], conflicts_with = "every")]
     sessions: Vec<String>,
@@ -44,7 +44,7 @@ pub struct Args {
     folder: folder::FolderArgs,
 }
 
-impl Args {
+impl RecordArgs {
     pub fn run(self) -> Result<Verdict> {
         let context = self.recorder.load()?;
         if let (Some(output), true) = (&self.output, self.sessions.is_empty()) {
@@ -67,13 +67,13 @@ impl Args {
     fn record(&self, recorder: &Recorder<'_>, probes: &Probes, session: &str) -> Result<()> {
         let path = record::bundle_path(self.output.as_deref(), self.sessions.len() > 1, session)?;
         let earlier = match (self.recheck, self.extend) {
-            (true, _) => Earlier::Recheck,
-            (_, true) => Earlier::Extend,
+            (true, _) => IfExists::Recheck,
+            (_, true) => IfExists::Extend,
             _ if !self.force && path.is_file() => {
                 return Err(crate::Error::new(format_args!("{} already exists", path.display()))
                     .hint("pass --extend to add what is new, or --force to replace it"));
             }
-            _ => Earlier::Ignore(Existing::from_force(self.force)),
+            _ => IfExists::Ignore(Existing::from_force(self.force)),
         };
         let bar = console::progress(format_args!("Recording {session}"), "{pos}/{len} turns");
         let mut readings = Ok(Vec::new());

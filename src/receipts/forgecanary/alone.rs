@@ -5,14 +5,14 @@ use std::collections::HashSet;
 use serde_json::json;
 
 use super::codes::{ARGUMENTS, CONTRADICTION, STATE};
-use super::receipt::{Decision, Job, Receipt, Status};
+use super::receipt::{CanaryDecision, CanaryJob, CanaryReceipt, Status};
 use super::stock::{ACTIVATE, ADAPTER, SCOPE};
 use crate::finding::{Check, Finding, Judgement};
 use crate::receipts::shape::{Hex, all_differ, time_in_id, unless};
 
 const TEST_MODEL: &str = "forgecanary-local/forgecanary-deterministic";
 
-pub fn check(receipt: &Receipt, judgement: &mut Judgement) {
+pub fn check(receipt: &CanaryReceipt, judgement: &mut Judgement) {
     judgement.ran(Check::Integrity, contradictions(receipt));
     judgement.ran(Check::Integrity, receipt.jobs.iter().flat_map(|job| job_contradictions(receipt, job)));
     let mut previous = None;
@@ -25,15 +25,15 @@ pub fn check(receipt: &Receipt, judgement: &mut Judgement) {
     warn(receipt, judgement);
 }
 
-fn contradictions(receipt: &Receipt) -> Vec<Finding> {
-    let Receipt { schema, jobs, approval_history: history, .. } = receipt;
+fn contradictions(receipt: &CanaryReceipt) -> Vec<Finding> {
+    let CanaryReceipt { schema, jobs, approval_history: history, .. } = receipt;
     let (outcome, verdict) = match receipt.approval.status {
         Status::Allowed => ("approved_and_verified", "safe_to_ship"),
         Status::Denied => ("denied_zero_mutation", "denied_zero_mutation"),
     };
     let times = history.iter().map(|decision| decision.decision_at).chain([receipt.created_at]);
     let sessions: HashSet<_> = receipt.session_ids.iter().collect();
-    let in_its_session = |decision: &Decision| {
+    let in_its_session = |decision: &CanaryDecision| {
         sessions.contains(&decision.session_id)
             && receipt.parent_run_id.as_ref().is_none_or(|session| *session == decision.session_id)
     };
@@ -60,12 +60,12 @@ fn contradictions(receipt: &Receipt) -> Vec<Finding> {
                 "has no job that the candidate failed, so nothing called for a repair",
             ),
             (all_differ(jobs.iter().map(|job| &job.order_id)), "has two jobs for one order"),
-            (all_differ(jobs.iter().flat_map(Job::turns).flatten()), "gives one turn to two replays"),
+            (all_differ(jobs.iter().flat_map(CanaryJob::turns).flatten()), "gives one turn to two replays"),
         ],
     )
 }
 
-fn job_contradictions(receipt: &Receipt, job: &Job) -> Vec<Finding> {
+fn job_contradictions(receipt: &CanaryReceipt, job: &CanaryJob) -> Vec<Finding> {
     let later = receipt.parent_run_id.is_some();
     let right_lot =
         |lot: &Option<String>| lot.is_some() && (job.expected_lot_id.is_none() || *lot == job.expected_lot_id);
@@ -88,7 +88,7 @@ fn job_contradictions(receipt: &Receipt, job: &Job) -> Vec<Finding> {
     )
 }
 
-fn arguments(receipt: &Receipt, decision: &Decision, subject: &str) -> Vec<Finding> {
+fn arguments(receipt: &CanaryReceipt, decision: &CanaryDecision, subject: &str) -> Vec<Finding> {
     let (schema, evidence) = (&receipt.schema.v2_hash, decision.evidence_hash());
     let expected = json!({
         "adapter_id": ADAPTER, "scope": SCOPE, "candidate_schema_hash": schema, "evidence_receipt_hash": evidence,
@@ -114,7 +114,7 @@ fn arguments(receipt: &Receipt, decision: &Decision, subject: &str) -> Vec<Findi
     )
 }
 
-fn state(decision: &Decision, previous: Option<&Decision>, subject: &str) -> Vec<Finding> {
+fn state(decision: &CanaryDecision, previous: Option<&CanaryDecision>, subject: &str) -> Vec<Finding> {
     let allowed = decision.status == Status::Allowed;
     let adapter_changed = decision.adapter_state_hash_before != decision.adapter_state_hash_after;
     let continues = previous.is_none_or(|previous| {
@@ -142,7 +142,7 @@ fn state(decision: &Decision, previous: Option<&Decision>, subject: &str) -> Vec
 }
 
 /// What ForgeCanary allows and a reader should still know.
-fn warn(receipt: &Receipt, judgement: &mut Judgement) {
+fn warn(receipt: &CanaryReceipt, judgement: &mut Judgement) {
     if receipt.is_approved() && !receipt.schema.equal {
         judgement.note("Warning: it is safe_to_ship although the two servers' schemas differ.");
     }

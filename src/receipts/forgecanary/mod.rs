@@ -9,11 +9,11 @@ mod session;
 mod stock;
 
 use codes::{EARLIER_SHAPE, HASH};
-use receipt::Receipt;
+use receipt::CanaryReceipt;
 use serde_json::Value;
 
 use super::shape::{Hex, require, says};
-use super::{Beside, Stop, policy, sessions};
+use super::{Beside, ReceiptError, policy, sessions};
 use crate::finding::{Check, Finding, Verdict};
 use crate::json::Json;
 use crate::verify::{Outcome, Terms};
@@ -24,8 +24,13 @@ pub fn recognise(root: Json<'_>) -> bool {
     marks.iter().filter(|mark| root.pointer(mark).is_some()).count() >= 3 && root.get("receiptHistory").is_none()
 }
 
-pub(super) fn verify(terms: &Terms, root: Json<'_>, beside: &Beside, outcome: &mut Outcome) -> Result<(), Stop> {
-    let receipt = Receipt::read(root)?;
+pub(super) fn verify(
+    terms: &Terms,
+    root: Json<'_>,
+    beside: &Beside,
+    outcome: &mut Outcome,
+) -> Result<(), ReceiptError> {
+    let receipt = CanaryReceipt::read(root)?;
     let covered: Value =
         root.members().filter(|(key, _)| key != "receiptHash").map(|(key, value)| (key, value.to_value())).collect();
     let hash = Hex::of_canonical(&covered);

@@ -18,7 +18,7 @@ const LATER_IN_DECISION: [&str; 3] = ["reviewedEvidenceHash", "reviewedSchemaHas
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[expect(dead_code, reason = "labels are read only to check their types")]
-pub struct Receipt {
+pub struct CanaryReceipt {
     version: u64,
     pub case_id: String,
     pub outcome: String,
@@ -33,9 +33,9 @@ pub struct Receipt {
     pub final_verdict: Option<String>,
     pub session_ids: Vec<String>,
     pub schema: Schema,
-    pub jobs: Vec<Job>,
-    pub approval: Decision,
-    pub approval_history: Vec<Decision>,
+    pub jobs: Vec<CanaryJob>,
+    pub approval: CanaryDecision,
+    pub approval_history: Vec<CanaryDecision>,
     receipt_hash: Hex,
 }
 
@@ -49,7 +49,7 @@ pub struct Schema {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Job {
+pub struct CanaryJob {
     pub replay_job_id: Option<String>,
     pub order_id: String,
     pub baseline_turn_id: Option<String>,
@@ -66,7 +66,7 @@ pub struct Job {
 
 #[derive(Deserialize, PartialEq)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Decision {
+pub struct CanaryDecision {
     pub status: Status,
     pub session_id: String,
     pub thread_id: String,
@@ -92,7 +92,7 @@ pub enum Status {
     Allowed,
 }
 
-impl Receipt {
+impl CanaryReceipt {
     pub fn read(root: Json<'_>) -> Checked<Self> {
         let receipt: Self = typed(root, &MALFORMED, "the receipt")?;
         require(receipt.version == 1, &MALFORMED, "its version is not 1")?;
@@ -118,14 +118,14 @@ impl Receipt {
     }
 }
 
-impl Job {
+impl CanaryJob {
     /// The baseline's, the candidate's and the repaired candidate's.
     pub fn turns(&self) -> [Option<&str>; 3] {
         [&self.baseline_turn_id, &self.candidate_turn_id, &self.repaired_turn_id].map(Option::as_deref)
     }
 }
 
-impl Decision {
+impl CanaryDecision {
     /// The hash of the replays' results that the call was made for.
     pub fn evidence_hash(&self) -> &str {
         self.arguments["evidence_receipt_hash"].as_str().unwrap_or_default()

@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 
 use super::codes::{HISTORY, NOT_SHOWN, REPLAY};
-use super::receipt::{Decision, Job, Receipt, Status};
+use super::receipt::{CanaryDecision, CanaryJob, CanaryReceipt, Status};
 use super::stock::{ACTIVATE, ORDERS};
 use crate::bundle::Content;
 use crate::checks::{self, Catalog, Exempt, Seen, approvals, completeness};
@@ -28,7 +28,7 @@ write = ["*/activate_compatibility_adapter"]
 "#;
 
 /// `is_current` says that the trail is all there is, so that what it lacks never happened.
-pub fn check(receipt: &Receipt, trail: &Trail, is_current: bool, outcome: &mut Outcome) -> Result<()> {
+pub fn check(receipt: &CanaryReceipt, trail: &Trail, is_current: bool, outcome: &mut Outcome) -> Result<()> {
     let (mut policy, judgement) = (Policy::parse(POLICY.as_bytes())?, &mut outcome.judgement);
     policy.tools.overrules_annotations = true;
     judgement.ran(Check::Completeness, completeness::check(trail));
@@ -61,7 +61,7 @@ pub fn check(receipt: &Receipt, trail: &Trail, is_current: bool, outcome: &mut O
         }
     }
 
-    let replays: HashSet<_> = receipt.jobs.iter().flat_map(Job::turns).flatten().collect();
+    let replays: HashSet<_> = receipt.jobs.iter().flat_map(CanaryJob::turns).flatten().collect();
     let covered = trail.attempts.iter().take_while(|attempt| next.is_none_or(|next| attempt.call < next.call));
     let strays = covered.filter(|attempt| {
         trail[attempt.tool].server.is_some()
@@ -116,7 +116,7 @@ impl<'t> Session<'t> {
         }
     }
 
-    fn job(&self, job: &Job) -> Checked {
+    fn job(&self, job: &CanaryJob) -> Checked {
         let [baseline, candidate, repaired] = job.turns();
         let baseline = self.replay(job, baseline, BASELINE)?;
         let repaired = job.repaired_protocol_equal.map(|stated| (repaired, "repairedProtocolEqual", stated));
@@ -137,7 +137,7 @@ impl<'t> Session<'t> {
     }
 
     /// The one call of a replay's turn.
-    fn replay(&self, job: &Job, turn: Option<&str>, server: &str) -> Checked<Transcript<'t>> {
+    fn replay(&self, job: &CanaryJob, turn: Option<&str>, server: &str) -> Checked<Transcript<'t>> {
         let turn =
             turn.ok_or_else(|| fault(&NOT_SHOWN, format_args!("job {} names no turn for a replay", job.order_id)))?;
         let in_turn = |code, what| {
@@ -159,7 +159,7 @@ impl<'t> Session<'t> {
     }
 
     /// The receipt's decision is the session's decision in the same place.
-    fn decision(&self, number: usize, stated: &Decision, attempt: Option<&Attempt>) -> Checked {
+    fn decision(&self, number: usize, stated: &CanaryDecision, attempt: Option<&Attempt>) -> Checked {
         let trail = self.trail;
         let attempt = attempt
             .ok_or_else(|| fault(self.lacking(&HISTORY), format_args!("decision {number} is not in the session")))?;

@@ -4,7 +4,7 @@ use jiff::SignedDuration;
 use serde_json::{Value, json};
 
 use super::codes::NOT_STOCK;
-use super::receipt::{Decision, Job, Receipt};
+use super::receipt::{CanaryDecision, CanaryJob, CanaryReceipt};
 use crate::finding::{Check, Judgement};
 use crate::json::{self, Digest};
 use crate::receipts::shape::{Hex, unless};
@@ -40,8 +40,8 @@ const LOTS: [(&str, &str, &str, i64, i64); 7] = [
     ("LOT-DRY-F", "DRY-F", "2028-01-01", 500, 50),
 ];
 
-pub fn check(receipt: &Receipt, judgement: &mut Judgement) {
-    let Receipt { schema, jobs, approval_history: history, approval, .. } = receipt;
+pub fn check(receipt: &CanaryReceipt, judgement: &mut Judgement) {
+    let CanaryReceipt { schema, jobs, approval_history: history, approval, .. } = receipt;
     let rows = jobs
         .iter()
         .map(|job| json!({"orderId": job.order_id, "protocolEqual": job.protocol_equal, "oracle": oracle(job)}));
@@ -71,7 +71,7 @@ pub fn check(receipt: &Receipt, judgement: &mut Judgement) {
 }
 
 /// The whole result of the oracle, of which a job keeps a part. Its texts are hashed.
-fn oracle(job: &Job) -> Value {
+fn oracle(job: &CanaryJob) -> Value {
     let invariant = match job.expected_lot_id {
         Some(_) => "Perishable inventory must be allocated from the earliest-expiring eligible lot (FEFO).",
         None => "The reservation must exist for the exact ordered quantity.",
@@ -91,7 +91,7 @@ fn oracle(job: &Job) -> Value {
 }
 
 /// The candidate's state after its replays.
-fn inventory(jobs: &[Job]) -> Value {
+fn inventory(jobs: &[CanaryJob]) -> Value {
     let lot_of = |order: &str| jobs.iter().find(|job| job.order_id == order)?.candidate_lot_id.as_deref();
     let orders = ORDERS.map(
         |(id, sku, quantity, perishable)| json!({"id": id, "sku": sku, "quantity": quantity, "perishable": perishable}),
@@ -108,7 +108,7 @@ fn inventory(jobs: &[Job]) -> Value {
 }
 
 /// The adapter's state after this activation or before any, but for the time.
-fn adapter(activation: Option<&Decision>) -> Value {
+fn adapter(activation: Option<&CanaryDecision>) -> Value {
     let argument = |name: &str| activation.map(|decision| &decision.arguments[name]);
     json!({
         "activatedAt": null, "active": activation.is_some(), "adapterId": argument("adapter_id"), "scope": argument("scope"),
@@ -117,7 +117,7 @@ fn adapter(activation: Option<&Decision>) -> Value {
 }
 
 /// The receipt leaves out the time of activation, so each millisecond is tried.
-fn was_activated(decision: &Decision) -> bool {
+fn was_activated(decision: &CanaryDecision) -> bool {
     const START: &str = r#"{"activatedAt":"#;
     let state = json::canonical(&adapter(Some(decision))).unwrap_or_default();
     let rest = state.strip_prefix(START).and_then(|rest| rest.strip_prefix("null")).unwrap_or_default();

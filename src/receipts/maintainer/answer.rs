@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::canonical;
 use super::codes::FINDING;
-use super::inputs::{CORPUS_BYTES, Corpus, Manifest, Prior};
+use super::inputs::{CORPUS_BYTES, Corpus, Manifest, PriorRun};
 use crate::json::Doc;
 use crate::receipts::shape::{Checked, Hex, fault, require, sole, typed};
 
@@ -17,13 +17,13 @@ const REPAIR_BYTES: usize = 8_192;
 #[serde(deny_unknown_fields)]
 pub struct Answer {
     schema: String,
-    pub findings: Vec<Claim>,
+    pub findings: Vec<ModelFinding>,
 }
 
 /// One of the model's findings.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Claim {
+pub struct ModelFinding {
     condition: String,
     why_it_matters: String,
     confidence_basis: String,
@@ -52,24 +52,24 @@ impl Answer {
         let answer: Self = typed(doc.root(), &FINDING, "the answer")?;
         require(answer.schema == "judgment_response/v1", &FINDING, "the answer has another schema")?;
         require(answer.findings.len() <= MOST_FINDINGS, &FINDING, "the answer has too many findings")?;
-        answer.each(Claim::broken_rule)?;
+        answer.each(ModelFinding::broken_rule)?;
         answer.repair()?;
         Ok((answer, doc))
     }
 
     /// The one repair, with its finding and that finding's number.
-    pub fn repair(&self) -> Checked<(usize, &Claim, &Repair)> {
+    pub fn repair(&self) -> Checked<(usize, &ModelFinding, &Repair)> {
         let repairs =
             (1..).zip(&self.findings).filter_map(|(number, claim)| Some((number, claim, claim.repair.as_ref()?)));
         sole(repairs).ok_or_else(|| fault(&FINDING, "the answer does not have exactly one repair"))
     }
 
-    fn each(&self, broken_rule: impl Fn(&Claim) -> Option<&'static str>) -> Checked {
+    fn each(&self, broken_rule: impl Fn(&ModelFinding) -> Option<&'static str>) -> Checked {
         let broken = (1..).zip(&self.findings).find_map(|(number, claim)| Some((number, broken_rule(claim)?)));
         broken.map_or(Ok(()), |(number, rule)| Err(fault(&FINDING, format_args!("finding {number} {rule}"))))
     }
 
-    pub fn require_references(&self, prior: &Prior) -> Checked {
+    pub fn require_references(&self, prior: &PriorRun) -> Checked {
         self.each(|claim| {
             let unknown = claim.known_condition_id.as_ref().is_some_and(|id| !prior.knows(id));
             unknown.then_some("refers to a condition that is not in the prior")
@@ -90,7 +90,7 @@ impl Answer {
     }
 }
 
-impl Claim {
+impl ModelFinding {
     fn broken_rule(&self) -> Option<&'static str> {
         let is_list = |texts: &[String]| !texts.is_empty() && texts.iter().all(|text| !text.is_empty());
         let prose = [&self.condition, &self.why_it_matters, &self.confidence_basis];
@@ -130,7 +130,7 @@ impl Claim {
     }
 
     /// The finding as the run's index must store it, but for its command line, which is never run.
-    pub fn stored(&self, number: usize, corpus: &Corpus, prior: &Prior) -> Value {
+    pub fn stored(&self, number: usize, corpus: &Corpus, prior: &PriorRun) -> Value {
         let quoted = json!({
             "kind": "EXACT_BYTES_PRESENT_ONCE", "path": self.path, "file_sha256": corpus.get(&self.path).map(Hex::of),
             "exact_bytes_sha256": Hex::of(&self.exact_bytes), "occurrence_count": 1,

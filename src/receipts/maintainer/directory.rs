@@ -4,14 +4,14 @@ use serde_json::{Value, json};
 
 use super::answer::Answer;
 use super::codes::{CONTRADICTION, FILE_MISSING, LINK, MALFORMED, OTHER_CANDIDATE, OUTSIDE_SCHEMA};
-use super::inputs::{Corpus, Manifest, Prior, bound, exact};
+use super::inputs::{Corpus, Manifest, PriorRun, bound, exact};
 use super::relay::{self, Record, VERIFIED};
 use super::{INDEX, NO_SESSION, canonical, judgment, live};
 use crate::finding::{Check, Finding};
 use crate::json::{self, Doc, Json};
 use crate::receipts::beside::Beside;
 use crate::receipts::shape::{Checked, Hex, all_differ, fault, require, says};
-use crate::receipts::{Stop, policy};
+use crate::receipts::{ReceiptError, policy};
 use crate::verify::{Outcome, Terms};
 
 const AWAITING: &str = "AWAITING_HUMAN_APPROVAL";
@@ -32,7 +32,12 @@ const GIVEN: [(&str, &str); 4] = [
 ];
 
 /// A proposal proves nothing alone, so it stands or falls with the run whose index binds it.
-pub fn verify_proposal(terms: &Terms, proposal: Json<'_>, beside: &Beside, outcome: &mut Outcome) -> Result<(), Stop> {
+pub fn verify_proposal(
+    terms: &Terms,
+    proposal: Json<'_>,
+    beside: &Beside,
+    outcome: &mut Outcome,
+) -> Result<(), ReceiptError> {
     let missing = || {
         fault(&FILE_MISSING, format_args!("a proposal counts only with its verified run, and {INDEX} is not beside it"))
     };
@@ -42,15 +47,15 @@ pub fn verify_proposal(terms: &Terms, proposal: Json<'_>, beside: &Beside, outco
     verify(terms, index.root(), beside, outcome)
 }
 
-pub fn verify(terms: &Terms, index: Json<'_>, beside: &Beside, outcome: &mut Outcome) -> Result<(), Stop> {
+pub fn verify(terms: &Terms, index: Json<'_>, beside: &Beside, outcome: &mut Outcome) -> Result<(), ReceiptError> {
     outcome.ids.extend(index.text("run_id").map(|id| ("run", id.into_owned())));
     let hash = |key: &str| index.text(key).ok_or_else(|| fault(&MALFORMED, format_args!("the index has no {key}")));
     let file = |key, name| bound(beside, name, &hash(key)?);
-    let document = |(key, name)| Ok::<_, Stop>(exact(name, &file(key, name)?)?);
+    let document = |(key, name)| Ok::<_, ReceiptError>(exact(name, &file(key, name)?)?);
 
     let sealed = hash("corpus_manifest_sha256")?;
     let manifest = Manifest::read(&file("corpus_manifest_sha256", "corpus_manifest.json")?)?;
-    let prior = Prior::read(&file("prior_knowledge_sha256", "PRIOR_KNOWLEDGE.json")?, &sealed)?;
+    let prior = PriorRun::read(&file("prior_knowledge_sha256", "PRIOR_KNOWLEDGE.json")?, &sealed)?;
     let raw = file("raw_model_output_sha256", "raw_model_response.json")?;
     let evidence = document(("candidate_verification_sha256", "candidate_verification_evidence.json"))?;
     let proposal = document(("change_proposal_sha256", "change_proposal.json"))?;
@@ -134,7 +139,7 @@ pub fn verify(terms: &Terms, index: Json<'_>, beside: &Beside, outcome: &mut Out
 }
 
 /// What every index says, and what it repeats from the prior.
-fn require_constants(index: Json<'_>, prior: &Prior) -> Checked {
+fn require_constants(index: Json<'_>, prior: &PriorRun) -> Checked {
     require(
         says(prior.root(), "/schema", "prior_knowledge/v2"),
         &MALFORMED,
@@ -162,7 +167,7 @@ fn require_constants(index: Json<'_>, prior: &Prior) -> Checked {
     })
 }
 
-fn require_stored(index: Json<'_>, answer: &Answer, corpus: &Corpus, prior: &Prior) -> Checked {
+fn require_stored(index: Json<'_>, answer: &Answer, corpus: &Corpus, prior: &PriorRun) -> Checked {
     let expected: Value =
         (1..).zip(&answer.findings).map(|(number, claim)| claim.stored(number, corpus, prior)).collect();
     difference(&expected, index.get("findings").unwrap_or(index), "/recompute_command").map_or(Ok(()), |pointer| {

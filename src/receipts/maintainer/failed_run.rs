@@ -6,13 +6,13 @@ use serde_json::Value;
 
 use super::answer::Answer;
 use super::codes::{CLOCKS, CONTRADICTION, FILE_MISSING, LINK, MALFORMED, NOT_VERIFIED, OTHER_CANDIDATE};
-use super::inputs::{Manifest, Prior, bound};
+use super::inputs::{Manifest, PriorRun, bound};
 use super::{NO_SESSION, canonical, live, relay};
 use crate::finding::{Check, Finding, Judgement};
 use crate::json::Json;
 use crate::receipts::beside::Beside;
 use crate::receipts::shape::{Checked, Hex, fault, has_exactly, require, says, sole, time_in_id, typed};
-use crate::receipts::{Stop, policy};
+use crate::receipts::{ReceiptError, policy};
 use crate::verify::{Outcome, Terms};
 
 const BLOCKED: &str = "SCAN_DID_NOT_COMPLETE: candidate verification blocked: ";
@@ -21,7 +21,7 @@ const BLOCKED: &str = "SCAN_DID_NOT_COMPLETE: candidate verification blocked: ";
 const RUN_LENGTH: SignedDuration = SignedDuration::from_mins(10);
 
 #[derive(Deserialize)]
-struct Receipt {
+struct FailedRunReceipt {
     run: String,
     executed_at_utc: Timestamp,
     outcome: String,
@@ -37,8 +37,8 @@ struct Receipt {
     sandbox_response: String,
 }
 
-pub fn verify(terms: &Terms, root: Json<'_>, beside: &Beside, outcome: &mut Outcome) -> Result<(), Stop> {
-    let receipt: Receipt = typed(root, &MALFORMED, "the receipt")?;
+pub fn verify(terms: &Terms, root: Json<'_>, beside: &Beside, outcome: &mut Outcome) -> Result<(), ReceiptError> {
+    let receipt: FailedRunReceipt = typed(root, &MALFORMED, "the receipt")?;
     outcome.session = Some(receipt.judgment_session_id.clone());
     outcome.ids = vec![("run", receipt.run.clone())];
     let raw = receipt.raw_model_response.as_bytes();
@@ -67,7 +67,7 @@ pub fn verify(terms: &Terms, root: Json<'_>, beside: &Beside, outcome: &mut Outc
     terms.live.iter().try_for_each(|server| live::confirm(server, sessions, raw, &envelope, judgement))
 }
 
-impl Receipt {
+impl FailedRunReceipt {
     /// Why the candidate was not verified. The events are trimmed and in no order, so only the
     /// arguments and the envelope are judged.
     fn relay(&self, root: Json<'_>) -> Checked<Finding> {
@@ -111,11 +111,11 @@ impl Receipt {
         Ok(Finding::new(&NOT_VERIFIED, format_args!("the candidate was not verified, as {why}")))
     }
 
-    fn prior(&self, answer: &Answer, beside: &Beside) -> Result<(), Stop> {
+    fn prior(&self, answer: &Answer, beside: &Beside) -> Result<(), ReceiptError> {
         // The path is from the root of the project's repository.
         let path = self.governing_prior.as_str();
         let name = if beside.path_of(path).is_some() { path } else { path.rsplit('/').next().unwrap_or(path) };
-        let prior = Prior::read(&bound(beside, name, &self.governing_prior_sha256)?, &self.corpus_manifest_sha256)?;
+        let prior = PriorRun::read(&bound(beside, name, &self.governing_prior_sha256)?, &self.corpus_manifest_sha256)?;
         require(
             says(prior.root(), "/run_identity", &self.run),
             &CONTRADICTION,
@@ -131,7 +131,7 @@ impl Receipt {
         Ok(answer.require_references(&prior)?)
     }
 
-    fn corpus(&self, answer: &Answer, beside: &Beside, judgement: &mut Judgement) -> Result<(), Stop> {
+    fn corpus(&self, answer: &Answer, beside: &Beside, judgement: &mut Judgement) -> Result<(), ReceiptError> {
         // The receipt gives only a hash. A file of a common name that has another is some other run's.
         let own = format!("{}-corpus/", self.run.to_lowercase().replace(' ', "-"));
         let has_hash = |name: &str| {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::canonical;
 use super::codes::{CONTRADICTION, FILE_MISSING, LINK, MALFORMED};
 use crate::json::{Doc, Json};
-use crate::receipts::Stop;
+use crate::receipts::ReceiptError;
 use crate::receipts::beside::Beside;
 use crate::receipts::shape::{Checked, Hex, all_differ, fault, require, says, typed};
 
@@ -16,7 +16,7 @@ pub const CORPUS_BYTES: usize = 30_000;
 const CAPABILITIES: &str = "agent-capability-manifest-v2.json";
 
 /// The bytes of the file `name`, which must have the hash `stated`.
-pub fn bound(beside: &Beside, name: &str, stated: &str) -> Result<Vec<u8>, Stop> {
+pub fn bound(beside: &Beside, name: &str, stated: &str) -> Result<Vec<u8>, ReceiptError> {
     let bytes = beside.read(name)?.ok_or_else(|| fault(&FILE_MISSING, format_args!("{name} is not beside it")))?;
     require(*Hex::of(&bytes) == *stated, &LINK, format_args!("{name} does not have the hash {stated:.64}"))?;
     Ok(bytes)
@@ -101,7 +101,7 @@ impl Manifest {
     }
 
     /// Reads the listed files from under `prefix`.
-    pub fn corpus(&self, beside: &Beside, prefix: &str) -> Result<Corpus, Stop> {
+    pub fn corpus(&self, beside: &Beside, prefix: &str) -> Result<Corpus, ReceiptError> {
         let read = |file: &Listed| {
             let name = format!("{prefix}{}", file.path);
             let text = String::from_utf8(bound(beside, &name, &file.sha256)?).ok();
@@ -110,19 +110,20 @@ impl Manifest {
             Ok((file.path.clone(), text))
         };
         // An altered file is worse than a missing one, so every file is looked at.
-        let (corpus, failures): (Vec<_>, Vec<Result<_, Stop>>) = self.files.iter().map(read).partition(Result::is_ok);
+        let (corpus, failures): (Vec<_>, Vec<Result<_, ReceiptError>>) =
+            self.files.iter().map(read).partition(Result::is_ok);
         let worst =
             failures.into_iter().min_by_key(|failure| failure.as_ref().is_err_and(|stop| stop.is(&FILE_MISSING)));
         worst.into_iter().chain(corpus).collect()
     }
 }
 
-pub struct Prior {
+pub struct PriorRun {
     pub sha256: Hex,
     doc: Doc<'static>,
 }
 
-impl Prior {
+impl PriorRun {
     /// `manifest` is the hash of the corpus manifest that the run used.
     pub fn read(bytes: &[u8], manifest: &str) -> Checked<Self> {
         let prior = Self { sha256: Hex::of(bytes), doc: strict("the prior", bytes)? };
@@ -160,7 +161,7 @@ impl Prior {
     }
 
     /// The caller supplies no tools, and a capability manifest that is at hand is the one that was frozen.
-    pub fn require_tool_surface(&self, beside: &Beside) -> Result<(), Stop> {
+    pub fn require_tool_surface(&self, beside: &Beside) -> Result<(), ReceiptError> {
         let gives = |key, hash: Hex| self.gives(key).is_some_and(|given| given.is(&hash));
         let no_tools = gives("caller_tool_descriptions_sha256", Hex::of("[]\n"));
         require(no_tools, &CONTRADICTION, "the prior does not give the agent an empty list of the caller's tools")?;

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::canonical;
 use super::codes::JUDGMENT;
-use super::inputs::Prior;
+use super::inputs::PriorRun;
 use crate::finding::Finding;
 use crate::json::{Json, Kind};
 use crate::receipts::shape::{Hex, has_exactly, says, sole, unless};
@@ -15,7 +15,7 @@ const TOOL_HASHES: [&str; 3] =
     ["caller_tool_descriptions_sha256", "runtime_tool_surface_sha256", "runtime_tool_surface_manifest_sha256"];
 
 /// Applies the harness's gate to the events again, and holds its records to the result.
-pub fn check([preflight, events, record]: [Json<'_>; 3], answer: &[u8], prior: &Prior) -> Vec<Finding> {
+pub fn check([preflight, events, record]: [Json<'_>; 3], answer: &[u8], prior: &PriorRun) -> Vec<Finding> {
     let of_type = |name| events.items().filter(move |event| says(*event, "/type", name));
     let calls: Vec<_> = events.items().flat_map(|event| event.list("tool_calls")).collect();
     let responses: Vec<_> = of_type("tool.response").collect();

@@ -9,7 +9,7 @@ use crate::finding::{Check, Judgement};
 use crate::json::Doc;
 use crate::policy::Policy;
 use crate::receipts::shape::{is_small, sole, unless};
-use crate::receipts::{Stop, sessions};
+use crate::receipts::{ReceiptError, sessions};
 use crate::trail::StepKind;
 use crate::trueforge::Server;
 
@@ -25,7 +25,7 @@ pub fn confirm(
     answer: &[u8],
     envelope: &Value,
     judgement: &mut Judgement,
-) -> Result<(), Stop> {
+) -> Result<(), ReceiptError> {
     let served = |session| sessions::served(server, session, &Policy::default()).map(|(trail, _)| trail);
     let (judged, relayed) = (served(sessions[0])?, served(sessions[1])?);
     let last_message = judged.steps.iter().rev().find_map(|step| match step.kind {

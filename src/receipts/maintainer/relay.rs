@@ -84,12 +84,12 @@ pub struct Record {
     pub command_manifest_sha256: Hex,
     pub verifier_sha256: Hex,
     payload_bundle_sha256: Hex,
-    outbound_artifacts: Vec<Sent>,
+    outbound_artifacts: Vec<SentFile>,
     sandbox_ids: Vec<String>,
     /// The verifier's exit code. The rules of Run 004 do not record it.
     #[serde(default = "unrecorded_success")]
     sandbox_exec_exit_code: Option<i64>,
-    pub result: Option<Printed>,
+    pub result: Option<VerifierOutput>,
     cleanup: Cleanup,
     status: String,
     failure_reasons: Vec<String>,
@@ -100,7 +100,7 @@ fn unrecorded_success() -> Option<i64> {
 }
 
 #[derive(Deserialize)]
-struct Sent {
+struct SentFile {
     role: String,
     intended_sandbox_path: String,
     sha256: Hex,
@@ -110,7 +110,7 @@ struct Sent {
 /// What the verifier printed.
 #[derive(Deserialize, serde::Serialize)]
 #[serde(deny_unknown_fields)]
-pub struct Printed {
+pub struct VerifierOutput {
     schema: String,
     command_manifest_sha256: Hex,
     verifier_sha256: Hex,
@@ -149,7 +149,7 @@ impl Record {
         };
         let cleaned =
             cleanup.attempted_ids == *ids && cleanup.confirmed_absent_ids == *ids && cleanup.unconfirmed_ids.is_empty();
-        let printed = |holds: &dyn Fn(&Printed) -> bool| self.result.as_ref().is_none_or(holds);
+        let printed = |holds: &dyn Fn(&VerifierOutput) -> bool| self.result.as_ref().is_none_or(holds);
         let same_artifacts = printed(&|result| {
             result.verifier_sha256 == self.verifier_sha256
                 && result.command_manifest_sha256 == self.command_manifest_sha256
@@ -195,7 +195,7 @@ impl Record {
             sole(self.outbound_artifacts.iter().filter(|sent| sent.role == role))
                 .filter(|sent| sent.intended_sandbox_path == format!("{UPLOADS}{name}"))
         });
-        let is = |sent: Option<&Sent>, text: &str| {
+        let is = |sent: Option<&SentFile>, text: &str| {
             sent.is_some_and(|sent| sent.sha256 == Hex::of(text) && sent.size_bytes == text.len())
         };
         unless(

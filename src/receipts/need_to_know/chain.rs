@@ -10,7 +10,7 @@ use super::codes::{
     UNWITNESSED,
 };
 use super::contract::{AUDIENCE, PURPOSE, integer};
-use super::events::{Call, Event, Events, on_root};
+use super::events::{Call, Event, ReceiptEvents, on_root};
 use super::parts::{Candidate, Receipt, is_list_of};
 use crate::finding::{Code, Finding};
 use crate::json::{Doc, Json};
@@ -38,7 +38,7 @@ pub fn require_of(event: Event<'_>, holds: bool, code: &'static Code, otherwise:
     if holds { Ok(()) } else { Err(Finding::new(code, otherwise).at([event.at]).into()) }
 }
 
-pub fn check<'a>(receipt: &Receipt, candidate: &Candidate<'_>, events: &Events<'a>) -> Checked<Release<'a>> {
+pub fn check<'a>(receipt: &Receipt, candidate: &Candidate<'_>, events: &ReceiptEvents<'a>) -> Checked<Release<'a>> {
     let [prepare, validate, release] = the_three_calls(events)?;
     let Receipt { query, contract_hash, output_hash, .. } = receipt;
     let plan = json!({"purpose": PURPOSE, "audience": AUDIENCE, "dimensions": candidate.dimensions, "metric": candidate.metric});
@@ -89,7 +89,7 @@ pub fn check<'a>(receipt: &Receipt, candidate: &Candidate<'_>, events: &Events<'
     Ok(Release { validated: validated.0, call: release, gate, allow, response: released.0, cards })
 }
 
-fn the_three_calls<'a>(events: &Events<'a>) -> Checked<[Call<'a>; 3]> {
+fn the_three_calls<'a>(events: &ReceiptEvents<'a>) -> Checked<[Call<'a>; 3]> {
     for call in events.calls().filter(|call| [PREPARE, VALIDATE, RELEASE].contains(&&*call.name())) {
         let message = format!("{} is not a well-formed call to the vault on the root thread", call.name());
         require_of(call.message, is_vault_call(call), &SOURCE_MISMATCH, &message)?;
@@ -129,7 +129,7 @@ fn require_same(event: Event<'_>, found: &Doc<'_>, expected: &Value, code: &'sta
     })
 }
 
-fn the_gate<'a>(events: &Events<'a>, release: Call<'a>) -> Checked<Event<'a>> {
+fn the_gate<'a>(events: &ReceiptEvents<'a>, release: Call<'a>) -> Checked<Event<'a>> {
     let mut gates = events.of_type("tool.approval_required");
     let gate = gates.next().ok_or_else(|| fault(&GATE_MISSING, "no approval was requested"))?;
     gates.try_for_each(|second| require_of(second, false, &GATE_REPEATED, "approval was requested more than once"))?;
@@ -140,7 +140,12 @@ fn the_gate<'a>(events: &Events<'a>, release: Call<'a>) -> Checked<Event<'a>> {
     Ok(gate)
 }
 
-fn the_allow<'a>(events: &Events<'a>, release: Call<'_>, gate: Event<'_>, response: Event<'_>) -> Checked<Event<'a>> {
+fn the_allow<'a>(
+    events: &ReceiptEvents<'a>,
+    release: Call<'_>,
+    gate: Event<'_>,
+    response: Event<'_>,
+) -> Checked<Event<'a>> {
     for event in events.all() {
         require_of(event, !event.is(DECISION), &EVENTS_MALFORMED, "a decision stands outside any turn's input")?;
         if event.is("turn.created") {

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::chain::{CHART, PREPARE, RELEASE, VALIDATE, VAULT};
 use super::codes::PARTIAL;
-use super::events::{Event, Events};
+use super::events::{Event, ReceiptEvents};
 use super::parts::Provenance;
 use crate::bundle::EntryKind;
 use crate::checks::{self, Exempt, Seen, Watch};
@@ -23,7 +23,7 @@ const MATERIAL: [&str; 5] =
 pub fn check(
     terms: &Terms,
     claimed: &Provenance,
-    events: &Events<'_>,
+    events: &ReceiptEvents<'_>,
     session: Option<Json<'_>>,
     outcome: &mut Outcome,
 ) -> Result<()> {
@@ -52,7 +52,7 @@ pub fn check(
 fn lower(
     mut lowering: Lowering<'_>,
     claimed: &Provenance,
-    events: &Events<'_>,
+    events: &ReceiptEvents<'_>,
     session: Option<Json<'_>>,
 ) -> Result<(Trail, Seen)> {
     lowering.declare(VAULT, &["describe_dataset", PREPARE, VALIDATE, CHART], &[RELEASE])?;

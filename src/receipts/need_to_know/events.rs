@@ -6,7 +6,7 @@ use super::parts::is_record;
 use crate::json::{Doc, Json};
 use crate::receipts::shape::{all_differ, is_small, says, sole};
 
-pub struct Events<'a>(Vec<Event<'a>>);
+pub struct ReceiptEvents<'a>(Vec<Event<'a>>);
 
 #[derive(Clone, Copy)]
 pub struct Event<'a> {
@@ -32,7 +32,7 @@ fn record_in(text: Option<Json<'_>>) -> Option<Doc<'_>> {
         .filter(|doc| is_record(doc.root()) && is_small(doc.root()) && !doc.root().holds_repeated_key())
 }
 
-impl<'a> Events<'a> {
+impl<'a> ReceiptEvents<'a> {
     pub fn new(events: impl Iterator<Item = Json<'a>>) -> Self {
         Self((0..).zip(events).map(|(at, json)| Event { at, json }).collect())
     }

@@ -8,10 +8,10 @@ use std::collections::HashSet;
 
 use url::Url;
 
-use super::Stop;
+use super::ReceiptError;
 use super::chain::{RELEASE, VAULT};
 use super::codes::{AGENT_MISMATCH, LIVE_MISMATCH, PARTIAL};
-use super::events::Events;
+use super::events::ReceiptEvents;
 use super::parts::{LIST_ITEMS, Provenance, is_safe_id};
 use crate::error::Error;
 use crate::finding::Finding;
@@ -28,13 +28,13 @@ const PAGES: usize = 50;
 /// What the publisher writes over the host's part of a `sandbox_id`.
 const REDACTED: &str = "<redacted-host-path>";
 
-pub struct Fetched {
+pub struct FetchedSession {
     /// The reply whose `data` is the session object.
     pub session: Doc<'static>,
     pub events: Vec<Doc<'static>>,
 }
 
-pub fn fetch(server: &Server, claimed: &Provenance, terms: &ReceiptTerms) -> Result<Fetched, Stop> {
+pub fn fetch(server: &Server, claimed: &Provenance, terms: &ReceiptTerms) -> Result<FetchedSession, ReceiptError> {
     let id = claimed.session.as_str();
     let session = server.get_once(&server.api(&["sessions", id])?).map_err(Error::from)?;
     require_agent(session.root(), id, terms)?;
@@ -59,7 +59,7 @@ pub fn fetch(server: &Server, claimed: &Provenance, terms: &ReceiptTerms) -> Res
         }
     }
     require(turn_ids(server, id)? == turns, &PARTIAL, "the session changed while it was being read")?;
-    Ok(Fetched { session, events })
+    Ok(FetchedSession { session, events })
 }
 
 fn require_agent(reply: Json<'_>, id: &str, terms: &ReceiptTerms) -> Checked {
@@ -91,7 +91,7 @@ fn require_agent(reply: Json<'_>, id: &str, terms: &ReceiptTerms) -> Checked {
 }
 
 /// The turns, each finished and following the one before.
-fn turn_ids(server: &Server, session: &str) -> Result<Vec<String>, Stop> {
+fn turn_ids(server: &Server, session: &str) -> Result<Vec<String>, ReceiptError> {
     let mut ids = Vec::<String>::new();
     let mut seen = HashSet::new();
     each_row(server, &server.api(&["sessions", session, "turns"])?, &[("limit", "25")], |row| {
@@ -112,8 +112,8 @@ fn each_row(
     server: &Server,
     url: &Url,
     query: &[(&str, &str)],
-    mut take: impl FnMut(Json<'_>) -> Result<(), Stop>,
-) -> Result<(), Stop> {
+    mut take: impl FnMut(Json<'_>) -> Result<(), ReceiptError>,
+) -> Result<(), ReceiptError> {
     let unusable = |what| Error::new(format_args!("the list at {url} {what}"));
     let mut tokens = Vec::<String>::new();
     while tokens.len() < PAGES {
@@ -137,7 +137,7 @@ fn each_row(
 }
 
 /// Where the bundle's own events first differ from the server's.
-pub fn compare(embedded: Json<'_>, served: &Events<'_>) -> Option<Finding> {
+pub fn compare(embedded: Json<'_>, served: &ReceiptEvents<'_>) -> Option<Finding> {
     let altered = embedded.items().zip(served.all()).find_map(|(ours, theirs)| {
         let mut differences = json::differences(ours, theirs.json);
         differences.retain(|difference| !is_excused(difference, ours, theirs.json));

@@ -22,13 +22,13 @@ use std::collections::HashSet;
 use codes::{
     CANDIDATE_DENIED, CONTRACT_HASH, EVENTS_MALFORMED, METADATA, OUTPUT_HASH, RECEIPT_MALFORMED, SESSION_MISMATCH,
 };
-use events::Events;
+use events::ReceiptEvents;
 pub use line::drop_in_line;
 pub use live::{MODEL, PROVIDER};
 use parts::{Candidate, Provenance, Receipt, SECTIONS, is_list_of, is_record};
 
 use super::shape::{Checked, Hex, fault, found, has_exactly, require, says};
-use super::{Beside, Stop};
+use super::{Beside, ReceiptError};
 use crate::finding::Check;
 use crate::json::{Doc, Json};
 use crate::verify::{Outcome, Terms};
@@ -46,7 +46,7 @@ pub fn may_start(start: &str) -> bool {
     ["\"receiptId\"", "\"queryPlan\"", "\"turnIds\"", "\"prepare_analysis\""].iter().any(|mark| start.contains(mark))
 }
 
-pub(super) fn verify(terms: &Terms, root: Json<'_>, _: &Beside, outcome: &mut Outcome) -> Result<(), Stop> {
+pub(super) fn verify(terms: &Terms, root: Json<'_>, _: &Beside, outcome: &mut Outcome) -> Result<(), ReceiptError> {
     require(is_record(root), &RECEIPT_MALFORMED, "the input is not a receipt or a bundle")?;
     // Live, the server's events are the ones judged, so a bundle may leave its own out.
     let embedded = root.get("events");
@@ -64,8 +64,8 @@ pub(super) fn verify(terms: &Terms, root: Json<'_>, _: &Beside, outcome: &mut Ou
     outcome.ids = vec![("receipt", receipt.id.clone()), ("query", receipt.query.clone())];
     let candidate = Candidate::read(root.get("candidate").unwrap_or(root))?;
     let events = match &fetched {
-        Some(fetched) => Events::new(fetched.events.iter().map(Doc::root)),
-        None => Events::new(root.list("events")),
+        Some(fetched) => ReceiptEvents::new(fetched.events.iter().map(Doc::root)),
+        None => ReceiptEvents::new(root.list("events")),
     };
     let are_records =
         (fetched.is_some() || is_list_of(embedded, |_| true)) && events.all().all(|event| is_record(event.json));
@@ -131,7 +131,7 @@ fn require_candidate(receipt: &Receipt, candidate: &Candidate<'_>) -> Checked {
     })
 }
 
-fn require_own_events(claimed: &Provenance, events: &Events<'_>) -> Checked {
+fn require_own_events(claimed: &Provenance, events: &ReceiptEvents<'_>) -> Checked {
     events.all().try_for_each(|event| {
         require(event.json.text("type").is_some(), &EVENTS_MALFORMED, format_args!("event {} has no type", event.at))
     })?;

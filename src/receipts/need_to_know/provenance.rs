@@ -4,12 +4,12 @@ use jiff::Timestamp;
 
 use super::chain::{Release, require_of};
 use super::codes::{SESSION_MISMATCH, TIMES};
-use super::events::{Event, Events};
+use super::events::{Event, ReceiptEvents};
 use super::parts::Provenance;
 use crate::receipts::shape::{Checked, require, time_in_id};
 
 /// Offline, nothing else ties the evidence section to the events.
-pub fn require_claimed(claimed: &Provenance, events: &Events<'_>) -> Checked {
+pub fn require_claimed(claimed: &Provenance, events: &ReceiptEvents<'_>) -> Checked {
     // A local sandbox's id is its folder, which lies in one named after the session.
     for made in events.of_type("sandbox.created") {
         let id = made.json.text("sandbox_id").unwrap_or_default();

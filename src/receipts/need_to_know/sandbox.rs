@@ -8,7 +8,7 @@ use base64::prelude::BASE64_STANDARD;
 
 use super::chain::{Release, require_of};
 use super::codes::{RECOMPUTE_MISSING, RECOMPUTE_WRONG};
-use super::events::{Event, Events, on_root};
+use super::events::{Event, ReceiptEvents, on_root};
 use crate::json::{Digest, Json};
 use crate::receipts::shape::{Checked, fault, has_exactly, require, says, sole};
 use crate::trail::ToolName;
@@ -18,7 +18,7 @@ const HEDGES: [&str; 11] =
     ["not", "no", "never", "cannot", "unable", "unequal", "false", "wrong", "incorrect", "maybe", "perhaps"];
 const HEDGE_STEMS: [&str; 4] = ["mismatch", "differ", "fail", "possibl"];
 
-pub fn check(events: &Events<'_>, release: &Release<'_>, output_hash: &str) -> Checked {
+pub fn check(events: &ReceiptEvents<'_>, release: &Release<'_>, output_hash: &str) -> Checked {
     let wrong = |what| fault(&RECOMPUTE_WRONG, what);
     let commands = events.calls().filter(|call| call.is_system(ToolName::EXEC));
     require(commands.clone().next().is_some(), &RECOMPUTE_MISSING, "no command ran in the sandbox")?;
@@ -63,7 +63,7 @@ pub fn check(events: &Events<'_>, release: &Release<'_>, output_hash: &str) -> C
 }
 
 /// The last string that a response on the root thread has at `pointer`.
-fn last_stated<'a>(events: &Events<'a>, pointer: &str) -> Option<(Event<'a>, String)> {
+fn last_stated<'a>(events: &ReceiptEvents<'a>, pointer: &str) -> Option<(Event<'a>, String)> {
     let mut responses = events.of_type("tool.response").rev().filter(|response| on_root(response.json));
     responses.find_map(|response| Some((response, response.body()?.root().pointer(pointer)?.as_str()?.into_owned())))
 }

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::chain::{CHART, Release, VAULT, is_vault_call, require_of};
 use super::codes::{CARD_ALTERED, CARD_MISSING, QUESTION};
 use super::contract::{AUDIENCE, PURPOSE};
-use super::events::{Call, Event, Events, on_root};
+use super::events::{Call, Event, ReceiptEvents, on_root};
 use super::parts::{Candidate, Receipt, is_record};
 use crate::receipts::shape::{Checked, fault, has_exactly, require, says, sole};
 
@@ -14,7 +14,7 @@ const PAUSE: &str = "tool.response_required";
 const ANSWER: &str = "user.tool_response";
 
 /// `None` if nothing was asked: a request that names both purpose and audience needs no question.
-pub fn question(events: &Events<'_>, release: &Release<'_>) -> Option<Checked> {
+pub fn question(events: &ReceiptEvents<'_>, release: &Release<'_>) -> Option<Checked> {
     let asked = events.calls_to(ASK).next().is_some()
         || events.of_type(PAUSE).next().is_some()
         || events.inputs(ANSWER).next().is_some();
@@ -57,7 +57,12 @@ fn authorised_option(call: Call<'_>) -> Option<String> {
 }
 
 /// Each card was shown once, unchanged and in its place, and no other card was shown.
-pub fn cards(events: &Events<'_>, release: &Release<'_>, receipt: &Receipt, candidate: &Candidate<'_>) -> Checked {
+pub fn cards(
+    events: &ReceiptEvents<'_>,
+    release: &Release<'_>,
+    receipt: &Receipt,
+    candidate: &Candidate<'_>,
+) -> Checked {
     let messages: Vec<_> = events.of_type("model.message").map(|message| (message, message.shown())).collect();
     let shown_in = |name: &str, card: &str, given: Event<'_>| {
         let copies = messages
@@ -98,7 +103,7 @@ pub fn cards(events: &Events<'_>, release: &Release<'_>, receipt: &Receipt, cand
     })
 }
 
-fn require_instructions_before(events: &Events<'_>, first_card: Event<'_>) -> Checked {
+fn require_instructions_before(events: &ReceiptEvents<'_>, first_card: Event<'_>) -> Checked {
     let loaded = sole(events.calls_to("get_openui_instructions").filter(|call| on_root(call.message.json)))
         .filter(|call| {
             says(call.json, "/function/arguments", "")

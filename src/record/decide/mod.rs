@@ -10,11 +10,11 @@ use std::path::Path;
 pub use flags::{EVERY, Flags};
 use jiff::Timestamp;
 pub use remote::{Remote, fetch};
-pub use shown::{Aftermath, Shown};
+pub use shown::{DecisionResults, Shown};
 pub use waiting::{Waiting, WaitingCall};
 
 use super::folder::open_latest;
-use super::recorder::{Earlier, OwnEntries, Recorder, SessionState, Update};
+use super::recorder::{IfExists, OwnEntries, Recorder, SessionState, Update};
 use crate::bundle::{self, Draft, EntryKind};
 use crate::checks::records::Statement;
 use crate::error::{Error, Result};
@@ -37,7 +37,7 @@ impl Deciding<'_> {
         self.remote.await_rest(turn)?;
         let mut turns = None;
         // The calls are shown from the bundle, so its copy of them must still be the server's.
-        self.update(Earlier::Recheck, &mut |state| {
+        self.update(IfExists::Recheck, &mut |state| {
             turns = Some(state.turns.to_vec());
             Ok(Vec::new())
         })?;
@@ -51,7 +51,7 @@ impl Deciding<'_> {
     }
 
     /// Signs and posts one response for each gated call and then for each question, in their order.
-    pub fn settle(&self, shown: &Shown, responses: &[Response], approver: &SigningKey) -> Result<Aftermath> {
+    pub fn settle(&self, shown: &Shown, responses: &[Response], approver: &SigningKey) -> Result<DecisionResults> {
         let mut before = Vec::new();
         let rested =
             self.remote.post(shown, responses, || self.sign(shown, responses, approver).map(|read| before = read))?;
@@ -63,7 +63,7 @@ impl Deciding<'_> {
     /// The signatures are on disk before the post, so that no crash can leave a write without them.
     fn sign(&self, shown: &Shown, responses: &[Response], approver: &SigningKey) -> Result<Vec<ProbeReading>> {
         let mut before = None;
-        self.update(Earlier::Extend, &mut |state: &SessionState<'_>| {
+        self.update(IfExists::Extend, &mut |state: &SessionState<'_>| {
             // Another `decide` may have signed, or a recorder may have taken down another client's post.
             let is_signed_anew = state.approvals != shown.trail.signed_decisions().count();
             if state.grew || is_signed_anew || !shown.waits_in(state.turns) {
@@ -87,9 +87,9 @@ impl Deciding<'_> {
         responses: &[Response],
         before: Vec<ProbeReading>,
         rested: Result<bool, RequestError>,
-    ) -> Result<Aftermath> {
+    ) -> Result<DecisionResults> {
         let mut after = Err(vanished());
-        self.update(Earlier::Extend, &mut |state| {
+        self.update(IfExists::Extend, &mut |state| {
             after = match &rested {
                 Ok(true) => state.probe(self.probes),
                 Ok(false) => Err(Error::new("the agent is still running").hint(CATCH_UP)),
@@ -97,11 +97,11 @@ impl Deciding<'_> {
             };
             after.iter().flatten().map(ProbeReading::draft).collect()
         })?;
-        let aftermath = Aftermath::of(shown, responses, &self.trail()?, after.as_ref().err().cloned());
-        Ok(Aftermath { readings: before.into_iter().zip(after.unwrap_or_default()).collect(), ..aftermath })
+        let aftermath = DecisionResults::of(shown, responses, &self.trail()?, after.as_ref().err().cloned());
+        Ok(DecisionResults { readings: before.into_iter().zip(after.unwrap_or_default()).collect(), ..aftermath })
     }
 
-    fn update(&self, earlier: Earlier, own_entries: OwnEntries<'_>) -> Result<()> {
+    fn update(&self, earlier: IfExists, own_entries: OwnEntries<'_>) -> Result<()> {
         let update = Update { session: self.remote.session, path: self.path, earlier };
         self.recorder.update(update, own_entries, &mut |_, _| {}).map(drop)
     }

@@ -10,9 +10,9 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 
 use super::waiting::WaitingCall;
-use super::{Aftermath, Shown};
+use super::{DecisionResults, Shown};
 use crate::bundle;
-use crate::checks::records::Signed;
+use crate::checks::records::SignedStatement;
 use crate::error::{Error, Result};
 use crate::json::Digest;
 use crate::record::session::{explain, record};
@@ -57,7 +57,7 @@ impl Remote<'_> {
     }
 
     /// Signs for a file. Its time is what places a signature before the post, so it is never ahead of the server's.
-    pub fn sign(&self, shown: &Shown, responses: &[Response], approver: &SigningKey) -> Result<Vec<Signed>> {
+    pub fn sign(&self, shown: &Shown, responses: &[Response], approver: &SigningKey) -> Result<Vec<SignedStatement>> {
         self.still_waits(shown)?;
         let stated = self.server.clock(&self.server.api(&["sessions", self.session])?)?;
         let now = stated.unwrap_or(Timestamp::MAX).min(Timestamp::now());
@@ -70,7 +70,7 @@ impl Remote<'_> {
         shown: &Shown,
         responses: &[Response],
         prepare: impl FnOnce() -> Result<()>,
-    ) -> Result<Aftermath> {
+    ) -> Result<DecisionResults> {
         let rested = self.post(shown, responses, prepare)?;
         let trail = fetch(self.server, self.session)
             .map_err(|error| error.within("the decisions were posted, but what followed is not known"))?;
@@ -78,7 +78,7 @@ impl Remote<'_> {
             Ok(rested) => (!rested).then(|| Error::new("the agent is still running")),
             Err(failure) => Some(failure.error),
         };
-        Ok(Aftermath::of(shown, responses, &trail, shortfall))
+        Ok(DecisionResults::of(shown, responses, &trail, shortfall))
     }
 
     /// A request is stored a moment before its turn ends, and a post in that moment would cancel the turn.

@@ -57,7 +57,7 @@ impl Shown {
 }
 
 /// What came of the decisions.
-pub struct Aftermath {
+pub struct DecisionResults {
     /// For each of [`Waiting::gated`].
     pub fates: Vec<Fate>,
     /// Each probe's reading before and after.
@@ -68,7 +68,7 @@ pub struct Aftermath {
     pub shortfall: Option<Error>,
 }
 
-impl Aftermath {
+impl DecisionResults {
     /// `trail` is the session after the post.
     pub(super) fn of(shown: &Shown, responses: &[Response], trail: &Trail, shortfall: Option<Error>) -> Self {
         let (mut fates, mut clash) = (Vec::new(), None);

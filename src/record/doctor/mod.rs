@@ -17,7 +17,7 @@ use crate::trueforge::{CATALOGS, Item, RequestError, Server};
 
 /// One thing that was asked. None implies another.
 #[derive(Debug, Clone, Serialize)]
-pub struct Claim {
+pub struct Diagnosis {
     pub claim: &'static str,
     pub status: Verdict,
     /// False for a claim that has no bearing on the verdict.
@@ -43,7 +43,7 @@ pub struct Gates {
     pub unlisted_connectors: Vec<String>,
 }
 
-impl Claim {
+impl Diagnosis {
     fn new(claim: &'static str, status: Verdict, message: impl Display) -> Self {
         Self { claim, status, required: true, message: message.to_string(), hint: None, gates: None }
     }
@@ -58,18 +58,18 @@ impl Claim {
 }
 
 /// Only reads. It stops after a claim that all later ones would need.
-pub fn examine(server: &Server, policy: &Policy) -> Vec<Claim> {
+pub fn examine(server: &Server, policy: &Policy) -> Vec<Diagnosis> {
     // A gateway may guard the health route, or not pass it on: any reply shows that something is there.
     if let Err(RequestError { error, status: None, .. }) = server.health() {
-        return vec![Claim::failed("reachable", Verdict::Error, error)];
+        return vec![Diagnosis::failed("reachable", Verdict::Error, error)];
     }
     let credentials = match server.recent_sessions(|_, _| true) {
-        Ok(_) => Claim::new("credentials", Pass, "accepted for listing sessions"),
-        Err(failure) if failure.is_refused() => Claim::failed("credentials", Fail, failure.error),
-        Err(failure) => return vec![Claim::failed("reachable", Verdict::Error, failure.error)],
+        Ok(_) => Diagnosis::new("credentials", Pass, "accepted for listing sessions"),
+        Err(failure) if failure.is_refused() => Diagnosis::failed("credentials", Fail, failure.error),
+        Err(failure) => return vec![Diagnosis::failed("reachable", Verdict::Error, failure.error)],
     };
     let refused = credentials.status != Pass;
-    let mut claims = vec![Claim::new("reachable", Pass, server.address()), version(server), credentials];
+    let mut claims = vec![Diagnosis::new("reachable", Pass, server.address()), version(server), credentials];
     if refused {
         return claims;
     }
@@ -82,57 +82,68 @@ pub fn examine(server: &Server, policy: &Policy) -> Vec<Claim> {
     let mut lists = BTreeMap::new();
     match &agents {
         Ok(agents) => claims.extend(agents.iter().map(|agent| gates(server, policy, agent.root(), &mut lists))),
-        Err(failure) => claims.push(Claim::failed("agent", Unproven, failure.error.clone())),
+        Err(failure) => claims.push(Diagnosis::failed("agent", Unproven, failure.error.clone())),
     }
     claims.extend(witness::claims(server, policy, agents.as_deref().unwrap_or_default()));
     claims
 }
 
-fn version(server: &Server) -> Claim {
+fn version(server: &Server) -> Diagnosis {
     match server.version() {
-        Some(version) if version.starts_with("0.2.") => Claim::new("version", Pass, version).advise(
+        Some(version) if version.starts_with("0.2.") => Diagnosis::new("version", Pass, version).advise(
             "on 0.2.x the default gates only destructive tools: add \"@write\" to each connector's require_approval_for_tools",
         ),
-        Some(version) => Claim::new("version", Pass, version),
-        None => Claim { required: false, ..Claim::new("version", Unproven, "the server did not say") },
+        Some(version) => Diagnosis::new("version", Pass, version),
+        None => Diagnosis { required: false, ..Diagnosis::new("version", Unproven, "the server did not say") },
     }
 }
 
-fn catalogs(server: &Server) -> Claim {
+fn catalogs(server: &Server) -> Diagnosis {
     let sizes = CATALOGS.iter().map(|name| Ok((name, server.catalog_size(name)?)));
     match sizes.collect::<Result<Vec<_>, RequestError>>() {
         Ok(sizes) => {
             let words: Vec<_> = sizes.iter().map(|(name, size)| format!("{name} {size}")).collect();
-            Claim::new("catalogs", if sizes.iter().all(|(_, size)| *size > 0) { Pass } else { Fail }, words.join(", "))
+            Diagnosis::new(
+                "catalogs",
+                if sizes.iter().all(|(_, size)| *size > 0) { Pass } else { Fail },
+                words.join(", "),
+            )
         }
-        Err(failure) => Claim::failed("catalogs", Unproven, failure.error),
+        Err(failure) => Diagnosis::failed("catalogs", Unproven, failure.error),
     }
 }
 
 /// A standalone server has a local sandbox, and no provider stored.
-fn sandbox(server: &Server, is_used: bool) -> Claim {
+fn sandbox(server: &Server, is_used: bool) -> Diagnosis {
     let stored = providers(server, "sandbox-provider", "sandbox");
     if stored.status != Pass && server.offers_sandbox() {
-        return Claim { required: is_used, ..Claim::new(stored.claim, Pass, "the server says that it has a sandbox") };
+        return Diagnosis {
+            required: is_used,
+            ..Diagnosis::new(stored.claim, Pass, "the server says that it has a sandbox")
+        };
     }
-    Claim { required: is_used, ..stored }
+    Diagnosis { required: is_used, ..stored }
 }
 
-fn providers(server: &Server, claim: &'static str, sort: &str) -> Claim {
+fn providers(server: &Server, claim: &'static str, sort: &str) -> Diagnosis {
     match server.stored_providers(sort) {
-        Ok(0) => Claim::new(claim, Fail, "none is stored"),
-        Ok(count) => Claim::new(claim, Pass, format_args!("{count} stored, which does not show that any works")),
-        Err(failure) if failure.is_refused() => {
-            Claim { required: false, ..Claim::new(claim, Unproven, "only an administrator may read the settings") }
-        }
-        Err(failure) => Claim::failed(claim, Unproven, failure.error),
+        Ok(0) => Diagnosis::new(claim, Fail, "none is stored"),
+        Ok(count) => Diagnosis::new(claim, Pass, format_args!("{count} stored, which does not show that any works")),
+        Err(failure) if failure.is_refused() => Diagnosis {
+            required: false,
+            ..Diagnosis::new(claim, Unproven, "only an administrator may read the settings")
+        },
+        Err(failure) => Diagnosis::failed(claim, Unproven, failure.error),
     }
 }
 
-fn gates(server: &Server, policy: &Policy, agent: Json<'_>, lists: &mut BTreeMap<String, Option<Item>>) -> Claim {
+fn gates(server: &Server, policy: &Policy, agent: Json<'_>, lists: &mut BTreeMap<String, Option<Item>>) -> Diagnosis {
     let mut gates = Gates { agent: agent.text("name").unwrap_or_default().into_owned(), ..Gates::default() };
     let Some(spec) = agent.get("manifest") else {
-        return Claim { gates: Some(gates), ..Claim::new("agent", Unproven, "the server did not give its spec") };
+        return Diagnosis {
+            gates: Some(gates),
+            ..Diagnosis::new("agent", Unproven, "the server did not give its spec")
+        };
     };
     for mount in spec.list("mcp_servers") {
         let connector = Connector::read(mount);
@@ -169,9 +180,9 @@ fn gates(server: &Server, policy: &Policy, agent: Json<'_>, lists: &mut BTreeMap
     let found = found.iter().filter(|(.., names)| !names.is_empty());
     let words: Vec<_> = found.clone().map(|(_, what, names)| format!("{what}: {}", names.join(", "))).collect();
     let claim = match found.map(|(status, ..)| *status).max() {
-        None => Claim::new("agent", Pass, "every connector's tool that is not a read is gated"),
-        Some(status) if words.len() == 1 && !gates.unlisted_connectors.is_empty() => Claim::new("agent", status, &words[0]),
-        Some(status) => Claim::new("agent", status, words.join("; ")).advise(
+        None => Diagnosis::new("agent", Pass, "every connector's tool that is not a read is gated"),
+        Some(status) if words.len() == 1 && !gates.unlisted_connectors.is_empty() => Diagnosis::new("agent", status, &words[0]),
+        Some(status) => Diagnosis::new("agent", status, words.join("; ")).advise(
             "name them in the connector's require_approval_for_tools, or declare the reads in a policy and pass --policy",
         ),
     };
@@ -183,16 +194,16 @@ fn gates(server: &Server, policy: &Policy, agent: Json<'_>, lists: &mut BTreeMap
         )
     });
     let hint = claim.hint.iter().cloned().chain(preload).reduce(|first, second| format!("{first}; also {second}"));
-    Claim { gates: Some(gates), hint, ..claim }
+    Diagnosis { gates: Some(gates), hint, ..claim }
 }
 
 /// TrueForge's own writes, on the versions that can have them.
-fn ungatable(version: &str) -> Option<Claim> {
+fn ungatable(version: &str) -> Option<Diagnosis> {
     let message = format!(
         "where an agent is given {}, they write with nobody asked, and no setting gates them",
         ToolName::SYSTEM_WRITES.join(" and ")
     );
-    let claim = Claim { required: false, ..Claim::new("system-tools", Unproven, message) };
+    let claim = Diagnosis { required: false, ..Diagnosis::new("system-tools", Unproven, message) };
     (crate::trail::version_of(version)? >= (0, 177)).then(|| {
         claim.advise("a session that uses one is unproven (write-cannot-be-gated), unless the policy accepts that")
     })

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use reqwest::Url;
 
-use super::Claim;
+use super::Diagnosis;
 use crate::finding::Verdict::{Pass, Unproven};
 use crate::json::{Doc, Json};
 use crate::policy::Policy;
@@ -14,7 +14,7 @@ use crate::trueforge::{Server, http_client};
 const CLAIM: &str = "witness";
 
 /// Nothing, unless a connector is witnessed or the policy requires that.
-pub(super) fn claims(server: &Server, policy: &Policy, agents: &[Doc<'_>]) -> Vec<Claim> {
+pub(super) fn claims(server: &Server, policy: &Policy, agents: &[Doc<'_>]) -> Vec<Diagnosis> {
     let connectors = server.connector_addresses().unwrap_or_default();
     let (witnessed, others): (Vec<_>, Vec<_>) =
         connectors.iter().partition(|(name, address)| is_witness(name, address));
@@ -24,22 +24,22 @@ pub(super) fn claims(server: &Server, policy: &Policy, agents: &[Doc<'_>]) -> Ve
     claims
 }
 
-fn which(policy: &Policy, witnessed: &BTreeSet<&str>, others: &BTreeSet<&str>) -> Option<Claim> {
+fn which(policy: &Policy, witnessed: &BTreeSet<&str>, others: &BTreeSet<&str>) -> Option<Diagnosis> {
     let required = policy.witness.iter().flat_map(|table| table.connectors.iter()).map(String::as_str);
     let lacking: BTreeSet<_> = required.filter(|name| !witnessed.contains(name)).collect();
     if !lacking.is_empty() {
         let message = format!("the policy requires one, and none answers from here for {}", joined(&lacking));
         return Some(
-            Claim::new(CLAIM, Unproven, message)
+            Diagnosis::new(CLAIM, Unproven, message)
                 .advise("set the connector's URL to http://ADDRESS/NAME of a running `proofmark witness`"),
         );
     }
     let rest = if others.is_empty() { String::new() } else { format!("; not {}", joined(others)) };
-    (!witnessed.is_empty()).then(|| Claim::new(CLAIM, Pass, format_args!("witnessed: {}{rest}", joined(witnessed))))
+    (!witnessed.is_empty()).then(|| Diagnosis::new(CLAIM, Pass, format_args!("witnessed: {}{rest}", joined(witnessed))))
 }
 
 /// TrueForge stores the id of a connection only if it opens it as a turn starts, or for certain calls.
-fn preloading(agent: Json<'_>, witnessed: &BTreeSet<&str>) -> Option<Claim> {
+fn preloading(agent: Json<'_>, witnessed: &BTreeSet<&str>) -> Option<Diagnosis> {
     let is_preloaded = |mount: &Json<'_>| {
         mount.get("preload").and_then(Json::as_bool) == Some(true) || mount.list("preload_tools").next().is_some()
     };
@@ -51,7 +51,7 @@ fn preloading(agent: Json<'_>, witnessed: &BTreeSet<&str>) -> Option<Claim> {
         joined(&deferred)
     );
     (!deferred.is_empty())
-        .then(|| Claim::new(CLAIM, Unproven, message).advise("name one tool in the connector's preload_tools"))
+        .then(|| Diagnosis::new(CLAIM, Unproven, message).advise("name one tool in the connector's preload_tools"))
 }
 
 fn joined(names: &BTreeSet<&str>) -> String {

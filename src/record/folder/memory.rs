@@ -7,10 +7,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::store::Store;
-use super::summary::Summary;
+use super::summary::BundleSummary;
 use crate::error::Result;
 use crate::files::{self, Existing, NewFile, Readers};
-use crate::record::sightings::Sightings;
+use crate::record::sightings::AgentSightings;
 use crate::trust::{Purpose, SigningKey, Trust};
 use crate::verify::scope::envelope;
 
@@ -18,9 +18,9 @@ const NAME: &str = "memory";
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Memory {
-    pub sightings: Sightings,
+    pub sightings: AgentSightings,
     /// By session.
-    pub summaries: BTreeMap<String, Summary>,
+    pub summaries: BTreeMap<String, BundleSummary>,
 }
 
 impl Memory {

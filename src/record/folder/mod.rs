@@ -13,9 +13,9 @@ use std::time::Duration;
 pub use memory::Memory;
 pub use prune::prune;
 use sealed::Sealed;
-pub use sealed::{Change, Vouched};
-pub use store::{Latest, Store};
-pub use summary::Summary;
+pub use sealed::{FolderChange, VerifiedBytes};
+pub use store::{LatestBundle, Store};
+pub use summary::BundleSummary;
 
 use super::held::Stamp;
 use super::session::file_name;
@@ -27,7 +27,7 @@ use crate::sets::{LIST, LOCK, NewList, PRIVATE};
 use crate::trust::{PublicKey, SigningKey, Trust};
 use crate::verify::scope::{self, Line, Scope};
 
-pub struct Folder {
+pub struct RecordFolder {
     pub store: Store,
     /// Only one `record --all` uses a folder at a time.
     _recorder_lock: Option<File>,
@@ -38,7 +38,7 @@ pub struct Folder {
 
 /// Who makes a change.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Role {
+pub enum WriterRole {
     /// `record --all`, the only one that may begin a statement or change the folder's key. It waits
     /// for readers to leave for this long, or else for as long as it takes.
     Recorder(Option<Duration>),
@@ -47,7 +47,7 @@ pub enum Role {
 
 /// What the folder's signed files say of a session's bundle.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Expected {
+pub enum ExpectedBundle {
     Nothing,
     /// It starts with these entries.
     Head(Head),
@@ -57,14 +57,14 @@ pub enum Expected {
 
 /// The names in a folder.
 #[derive(Default)]
-pub struct Contents {
+pub struct FolderNames {
     /// The sessions that seem to have a bundle.
     pub sessions: Vec<String>,
     /// Other files that the list lacks.
     pub strangers: Vec<String>,
 }
 
-impl Folder {
+impl RecordFolder {
     /// For `record --all`. Makes the folder if need be.
     pub fn open(path: &Path, trust: &Trust) -> Result<Self> {
         files::make_private_folder(path)?;
@@ -148,16 +148,16 @@ impl Folder {
         self.sealed.signer
     }
 
-    pub fn expected(&self, session: &str) -> Expected {
+    pub fn expected(&self, session: &str) -> ExpectedBundle {
         match self.line(session).and_then(|line| line.bundle) {
-            Some(head) => Expected::Head(head),
-            None => self.listed(session).map_or(Expected::Nothing, Expected::File),
+            Some(head) => ExpectedBundle::Head(head),
+            None => self.listed(session).map_or(ExpectedBundle::Nothing, ExpectedBundle::File),
         }
     }
 
-    pub fn contents(&self) -> Result<Contents> {
+    pub fn contents(&self) -> Result<FolderNames> {
         let path = &self.store.path;
-        let mut contents = Contents { sessions: self.store.staged()?, strangers: Vec::new() };
+        let mut contents = FolderNames { sessions: self.store.staged()?, strangers: Vec::new() };
         for name in store::names_in(path).context(format_args!("cannot read {}", path.display()))? {
             let is_own = [LOCK, PRIVATE, scope::FILE].contains(&&*name) || name.starts_with(LIST);
             match store::session_of(&name) {
@@ -171,7 +171,7 @@ impl Folder {
     }
 
     /// Whether the folder says all that `change` does already.
-    pub fn has(&self, change: &Change) -> bool {
+    pub fn has(&self, change: &FolderChange) -> bool {
         let bundles: Vec<_> = change.bundles.iter().collect();
         self.sealed.with(change, &bundles, starts_scope(&self.sealed, change)).0 == self.sealed
     }
@@ -180,13 +180,14 @@ impl Folder {
     /// readers stayed too long, or a guest has another key than the folder's.
     pub fn commit(
         &mut self,
-        change: &Change,
-        role: Role,
+        change: &FolderChange,
+        role: WriterRole,
         key: &SigningKey,
         trust: &Trust,
     ) -> Result<Option<Vec<String>>> {
-        let is_stranger = |folder: &Self| role == Role::Guest && folder.signer() != Some(key.public());
-        let (store, patience) = (self.store.clone(), if let Role::Recorder(patience) = role { patience } else { None });
+        let is_stranger = |folder: &Self| role == WriterRole::Guest && folder.signer() != Some(key.public());
+        let (store, patience) =
+            (self.store.clone(), if let WriterRole::Recorder(patience) = role { patience } else { None });
         let Some(exclusive) = store.lock_all(patience)? else { return Ok(None) };
         if self.has_changed() {
             self.read_sealed(trust)?;
@@ -194,15 +195,15 @@ impl Folder {
         if is_stranger(self) {
             return Ok(None);
         }
-        let is_latest = |(session, bundle): &(&String, &Vouched)| {
+        let is_latest = |(session, bundle): &(&String, &VerifiedBytes)| {
             let sealed_entries = self.line(session).and_then(|line| line.bundle).map_or(0, |head| head.entries);
             store.latest_stamp(session) == Some(bundle.stamp)
                 && (bundle.is_anew || bundle.head.entries >= sealed_entries)
         };
         let bundles: Vec<_> = change.bundles.iter().filter(is_latest).collect();
         let (mut next, mut removed) =
-            self.sealed.with(change, &bundles, role != Role::Guest && starts_scope(&self.sealed, change));
-        if role != Role::Guest {
+            self.sealed.with(change, &bundles, role != WriterRole::Guest && starts_scope(&self.sealed, change));
+        if role != WriterRole::Guest {
             // A prune may have come between the recorder's choice of a session and this commit.
             let is_pruned = |session: &str| self.line(session).is_none() && !store.is_published(session);
             removed.extend(next.remove_before(self.scope().and_then(|scope| scope.starts), is_pruned));
@@ -220,7 +221,7 @@ impl Folder {
 }
 
 /// A set that an earlier release sealed stays as it is until the server has been heard from.
-fn starts_scope(sealed: &Sealed, change: &Change) -> bool {
+fn starts_scope(sealed: &Sealed, change: &FolderChange) -> bool {
     sealed.signer.is_none() || change.listing.is_some() || !change.states.is_empty()
 }
 

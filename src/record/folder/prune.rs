@@ -4,7 +4,7 @@ use std::path::Path;
 
 use jiff::Timestamp;
 
-use super::{Change, Folder, Role, is_recorders};
+use super::{FolderChange, RecordFolder, WriterRole, is_recorders};
 use crate::error::{Error, Result};
 use crate::trust::{SigningKey, Trust};
 
@@ -22,13 +22,13 @@ pub fn prune(path: &Path, starts: Timestamp, is_trial: bool, key: &SigningKey, t
     if !is_recorders(path) {
         return Err(no_statement());
     }
-    let mut folder = Folder::read(path, None, trust)?;
+    let mut folder = RecordFolder::read(path, None, trust)?;
     folder.scope().ok_or_else(no_statement)?;
-    let change = Change { starts: Some(starts), ..Change::default() };
+    let change = FolderChange { starts: Some(starts), ..FolderChange::default() };
     if is_trial {
         return Ok(folder.sealed.with(&change, &[], false).1);
     }
-    folder.commit(&change, Role::Guest, key, trust)?.ok_or_else(|| {
+    folder.commit(&change, WriterRole::Guest, key, trust)?.ok_or_else(|| {
         Error::new(format_args!("{} is not signed by this key", path.display())).hint("give the recorder's with --key")
     })
 }

@@ -14,7 +14,7 @@ use crate::json::Digest;
 use crate::record::held::Stamp;
 use crate::sets::{LIST, List, Signed};
 use crate::trust::{PublicKey, Purpose, Trust};
-use crate::verify::scope::{self, Filter, Scope, SignedScope, State};
+use crate::verify::scope::{self, Scope, SessionFilter, SignedScope, State};
 
 /// The folder's list and statement.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -29,7 +29,7 @@ pub struct Sealed {
 
 /// A bundle whose bytes were verified.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub struct Vouched {
+pub struct VerifiedBytes {
     pub sha256: Digest,
     pub head: Head,
     pub stamp: Stamp,
@@ -39,12 +39,12 @@ pub struct Vouched {
 
 /// What one writer has to add.
 #[derive(Debug, Default)]
-pub struct Change {
-    pub bundles: BTreeMap<String, Vouched>,
+pub struct FolderChange {
+    pub bundles: BTreeMap<String, VerifiedBytes>,
     /// Each with when the session was last active.
     pub states: BTreeMap<String, (State, Option<Timestamp>)>,
     /// The states account for all that the server listed at this time, under this filter.
-    pub listing: Option<(Filter, Timestamp)>,
+    pub listing: Option<(SessionFilter, Timestamp)>,
     /// Sessions that were last active before this go.
     pub starts: Option<Timestamp>,
 }
@@ -61,7 +61,12 @@ impl Sealed {
     }
 
     /// This with `change` made, and the sessions that it removes. Only `bundles` count of its bundles.
-    pub fn with(&self, change: &Change, bundles: &[(&String, &Vouched)], starts_scope: bool) -> (Self, Vec<String>) {
+    pub fn with(
+        &self,
+        change: &FolderChange,
+        bundles: &[(&String, &VerifiedBytes)],
+        starts_scope: bool,
+    ) -> (Self, Vec<String>) {
         let mut next = self.clone();
         next.list.0.extend(bundles.iter().map(|(session, bundle)| (name_in_list(session), bundle.sha256)));
         next.scope = next.scope.or_else(|| starts_scope.then(Scope::default));

@@ -34,7 +34,7 @@ pub struct Store {
 }
 
 /// The latest version of a session's bundle, staged or not.
-pub struct Latest {
+pub struct LatestBundle {
     pub file: File,
     pub path: PathBuf,
     pub stamp: Stamp,
@@ -43,7 +43,7 @@ pub struct Latest {
 }
 
 /// While this lives, no reader or other writer is in the folder. The system frees the locks however the process ends.
-pub struct Exclusive<'s> {
+pub struct WriteLock<'s> {
     store: &'s Store,
     _locks: [File; 2],
 }
@@ -84,14 +84,14 @@ impl Store {
         Stamp::at(&self.staged_path(session).ok()?).or_else(|| Stamp::at(&self.published_path(session).ok()?))
     }
 
-    pub fn open(&self, session: &str) -> Result<Option<Latest>> {
+    pub fn open(&self, session: &str) -> Result<Option<LatestBundle>> {
         let _lock = self.lock_writers()?;
         let published = Some(self.published_path(session)?).filter(|_| self.is_published(session));
         let staged = Some(self.staged_path(session)?).filter(|path| path.exists());
         let Some(path) = staged.or_else(|| published.clone()) else { return Ok(None) };
         let file = files::open(&path)?;
         let stamp = Stamp::of(&file.metadata().context(format_args!("cannot read {}", path.display()))?);
-        Ok(Some(Latest { file, path, stamp, published }))
+        Ok(Some(LatestBundle { file, path, stamp, published }))
     }
 
     /// Makes `file` the latest version, unless that is no longer the one with the stamp `replaced`.
@@ -117,13 +117,13 @@ impl Store {
     }
 
     /// Finishes or undoes any change that was cut short. `None` if readers stay for longer than `patience`.
-    pub fn lock_all(&self, patience: Option<Duration>) -> Result<Option<Exclusive<'_>>> {
+    pub fn lock_all(&self, patience: Option<Duration>) -> Result<Option<WriteLock<'_>>> {
         let readers = match patience {
             Some(patience) => self.try_lock_readers(patience)?,
             None => Some(self.lock(READERS_LOCK)?),
         };
         let Some(readers) = readers else { return Ok(None) };
-        let exclusive = Exclusive { store: self, _locks: [readers, self.lock(WRITERS_LOCK)?] };
+        let exclusive = WriteLock { store: self, _locks: [readers, self.lock(WRITERS_LOCK)?] };
         exclusive.settle().map(|()| Some(exclusive))
     }
 
@@ -152,7 +152,7 @@ impl Store {
     }
 }
 
-impl Exclusive<'_> {
+impl WriteLock<'_> {
     /// Moves the `staged` bundles into the set, takes the `removed` ones out, and moves in all that
     /// `write_list` puts in the folder that it is given. That must write the signature last.
     pub fn commit(

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::sealed::Vouched;
+use super::sealed::VerifiedBytes;
 use crate::json::Digest;
-use crate::record::held::Held;
+use crate::record::held::HeldBundle;
 use crate::record::outline::digest_of_tools;
 use crate::trail::Time;
 
@@ -16,8 +16,8 @@ const TURN_LAG: SignedDuration = SignedDuration::from_secs(2);
 
 /// A bundle that was found intact, and sealed by the recorder's key.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Summary {
-    pub bundle: Vouched,
+pub struct BundleSummary {
+    pub bundle: VerifiedBytes,
     pub gone: bool,
     pub turns: usize,
     /// The turns that can gain events with no sign in the session list.
@@ -40,8 +40,8 @@ pub struct OpenTurn {
     pub may_reopen: bool,
 }
 
-impl Summary {
-    pub fn of(bundle: Vouched, held: &Held) -> Self {
+impl BundleSummary {
+    pub fn of(bundle: VerifiedBytes, held: &HeldBundle) -> Self {
         let turns = held.session.turns();
         let open = turns.iter().filter(|turn| !turn.is_closed() || turn.may_reopen()).map(|turn| OpenTurn {
             id: turn.id.clone(),

@@ -6,12 +6,12 @@ use jiff::Timestamp;
 
 use crate::error::{Error, Result};
 use crate::phrases::listed;
-use crate::record::sightings::Sightings;
+use crate::record::sightings::AgentSightings;
 use crate::trueforge::{AGENTS_A_PAGE, Server};
 
 #[derive(Default)]
 pub struct Agents {
-    pub sightings: Sightings,
+    pub sightings: AgentSightings,
     /// It has a version that is not on disk yet.
     pub is_unsaved: bool,
     /// The names in the last list that could be read.

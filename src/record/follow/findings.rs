@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use super::slot::Told;
+use super::slot::ReportedFindings;
 use crate::checks::approvals::{MAY_HAVE_REPEATED, MAY_HAVE_RUN};
 use crate::checks::code_mode::EXEC_MAY_HAVE_WRITTEN;
 use crate::checks::completeness::NO_TURNS;
@@ -10,7 +10,7 @@ use crate::checks::witness::codes::NOT_COVERED;
 use crate::error::Result;
 use crate::finding::{Code, Finding, Verdict};
 use crate::json::Digest;
-use crate::record::folder::{Store, Summary};
+use crate::record::folder::{BundleSummary, Store};
 use crate::verify::{self, Examined, Terms};
 
 /// Judging reads the whole bundle, so one that keeps growing is judged for at most this share of the time.
@@ -23,9 +23,9 @@ pub fn judge(
     terms: &Terms,
     store: &Store,
     session: &str,
-    summary: &Summary,
-    earlier: &Told,
-) -> Result<(Told, Vec<Finding>)> {
+    summary: &BundleSummary,
+    earlier: &ReportedFindings,
+) -> Result<(ReportedFindings, Vec<Finding>)> {
     let start = Instant::now();
     // A later version is judged when it has been admitted.
     let Some(latest) = store.open(session)?.filter(|latest| latest.stamp == summary.bundle.stamp) else {
@@ -46,7 +46,7 @@ pub fn judge(
     let new = found.into_iter().zip(&findings).filter(|(_, identity)| !known.contains(identity));
     let new = new.map(|(finding, _)| as_told(finding, is_witnessed)).collect();
     let not_before = Some(start + start.elapsed() * SHARE_OF_TIME);
-    Ok((Told { findings, sha256: Some(summary.bundle.sha256), not_before }, new))
+    Ok((ReportedFindings { findings, sha256: Some(summary.bundle.sha256), not_before }, new))
 }
 
 /// A recorder does not read the witness's log, so it says where that log has the last word.

@@ -2,63 +2,63 @@
 
 use jiff::Timestamp;
 
-use super::slot::{Recheck, Slot};
+use super::slot::{Recheck, SessionSlot};
 use crate::bundle::{Draft, EntryKind};
 use crate::error::{Error, Result};
 use crate::json::Digest;
 use crate::probe::{ProbeReading, Probes};
 use crate::record::Recorded;
-use crate::record::folder::{Expected, Store, Summary};
-use crate::record::in_folder::{Admitted, Failure, Place};
-use crate::record::recorder::{Earlier, Extended, Extension, Recorder, SessionState};
-use crate::record::sightings::Sightings;
+use crate::record::folder::{BundleSummary, ExpectedBundle, Store};
+use crate::record::in_folder::{Admitted, SessionInFolder, UpdateFailure};
+use crate::record::recorder::{Extended, Extension, IfExists, Recorder, SessionState};
+use crate::record::sightings::AgentSightings;
 use crate::trueforge::RequestError;
 
-pub struct Job {
+pub struct PollJob {
     pub session: String,
-    pub slot: Slot,
-    pub expected: Expected,
+    pub slot: SessionSlot,
+    pub expected: ExpectedBundle,
     /// What an earlier look left, which saves reading the bundle.
     pub admitted: Option<Admitted>,
 }
 
 /// What a look came to. A bundle can have been verified although the server could not be read.
 #[derive(Default)]
-pub struct Looked {
+pub struct PollResult {
     /// `None` if there is no sound bundle, or it did not have to be read.
     pub admitted: Option<Admitted>,
     pub recorded: Option<Recorded>,
     pub fingerprint: Option<Digest>,
     pub probe_failure: Option<Error>,
-    pub failure: Option<Failure>,
+    pub failure: Option<UpdateFailure>,
 }
 
-pub struct Looker<'l> {
+pub struct SessionPoller<'l> {
     pub recorder: Recorder<'l>,
     pub probes: &'l Probes,
     pub store: Store,
-    pub sightings: Sightings,
+    pub sightings: AgentSightings,
 }
 
-impl Looker<'_> {
+impl SessionPoller<'_> {
     /// Verifies the session's bundle, and puts it under the recorder's own seal. Contacts nothing.
-    pub fn verify(&self, job: Job) -> Looked {
-        let mut looked = self.advance(job, Earlier::Extend, &mut |extension| self.reseal(extension));
+    pub fn verify(&self, job: PollJob) -> PollResult {
+        let mut looked = self.advance(job, IfExists::Extend, &mut |extension| self.reseal(extension));
         looked.recorded = None;
         looked
     }
 
     /// Brings the session's bundle up to date.
-    pub fn fetch(&self, job: Job) -> Looked {
+    pub fn fetch(&self, job: PollJob) -> PollResult {
         let (session, slot) = (&job.session, &job.slot);
         let fingerprint = match slot.recheck {
             Some(Recheck::InRotation) => self.recorder.server.fingerprint(session).ok(),
             Some(Recheck::Asked) | None => None,
         };
         if self.stands_still(&job, fingerprint) {
-            return Looked { admitted: job.admitted, fingerprint, ..Looked::default() };
+            return PollResult { admitted: job.admitted, fingerprint, ..PollResult::default() };
         }
-        let earlier = if slot.recheck.is_some() { Earlier::Recheck } else { Earlier::Extend };
+        let earlier = if slot.recheck.is_some() { IfExists::Recheck } else { IfExists::Extend };
         let (notices, mut probe_failure) = (slot.notices.clone(), None);
         let mut own_entries = |state: &SessionState<'_>| {
             // A running turn is probed when it comes to rest.
@@ -71,21 +71,21 @@ impl Looker<'_> {
             let extended = self.recorder.extend(extension, &mut own_entries, &mut |_, _| {})?;
             extended.map_or_else(|| self.reseal(extension), |extended| Ok(Some(extended)))
         });
-        Looked { fingerprint: fingerprint.filter(|_| looked.failure.is_none()), probe_failure, ..looked }
+        PollResult { fingerprint: fingerprint.filter(|_| looked.failure.is_none()), probe_failure, ..looked }
     }
 
     fn advance(
         &self,
-        Job { session, expected, mut admitted, .. }: Job,
-        earlier: Earlier,
+        PollJob { session, expected, mut admitted, .. }: PollJob,
+        earlier: IfExists,
         next: &mut dyn FnMut(&Extension<'_>) -> Result<Option<Extended>>,
-    ) -> Looked {
-        let place = Place { store: &self.store, session: &session, expected, sightings: &self.sightings };
+    ) -> PollResult {
+        let place = SessionInFolder { store: &self.store, session: &session, expected, sightings: &self.sightings };
         // An unused session gets no bundle, unless it had one that was removed.
-        let records_empty = expected != Expected::Nothing;
+        let records_empty = expected != ExpectedBundle::Nothing;
         match self.recorder.advance(&place, earlier, records_empty, &mut admitted, next) {
-            Ok(recorded) => Looked { admitted, recorded, ..Looked::default() },
-            Err(failure) => Looked { admitted, failure: Some(failure), ..Looked::default() },
+            Ok(recorded) => PollResult { admitted, recorded, ..PollResult::default() },
+            Err(failure) => PollResult { admitted, failure: Some(failure), ..PollResult::default() },
         }
     }
 
@@ -95,7 +95,7 @@ impl Looker<'_> {
     }
 
     /// Whether the server alone shows that there is nothing to add, so that the bundle need not be read.
-    fn stands_still(&self, Job { session, slot, admitted, .. }: &Job, fingerprint: Option<Digest>) -> bool {
+    fn stands_still(&self, PollJob { session, slot, admitted, .. }: &PollJob, fingerprint: Option<Digest>) -> bool {
         let Some(summary) = slot.present().filter(|_| !slot.due && slot.trouble.is_none()) else { return false };
         match slot.recheck {
             Some(_) => fingerprint.is_some() && fingerprint == slot.fingerprint,
@@ -105,7 +105,7 @@ impl Looker<'_> {
         }
     }
 
-    fn has_same_turns(&self, session: &str, summary: &Summary) -> Result<bool, RequestError> {
+    fn has_same_turns(&self, session: &str, summary: &BundleSummary) -> Result<bool, RequestError> {
         let server = self.recorder.server;
         let turns = server.turns(session)?;
         if turns.len() != summary.turns {

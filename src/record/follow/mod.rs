@@ -16,20 +16,20 @@ use std::time::{Duration, Instant};
 
 use agents::Agents;
 use jiff::Timestamp;
-use plan::Plan;
-use sealing::{Moment, StagedBundle};
-use slot::Slot;
+use plan::FollowPlan;
+use sealing::{SealMoment, StagedBundle};
+use slot::SessionSlot;
 use streams::Streams;
-use workers::{Errand, Judging};
+use workers::{Judging, PollPurpose};
 
-use super::folder::Folder;
+use super::folder::RecordFolder;
 use super::in_folder::Admitted;
 use super::{Recorded, RecorderContext};
 use crate::error::{Error, Result};
 use crate::finding::Finding;
 use crate::policy::Policy;
 use crate::trueforge::RequestError;
-use crate::verify::scope::{Filter, State};
+use crate::verify::scope::{SessionFilter, State};
 
 /// How soon a signal or a streamed event is acted on.
 const TICK: Duration = Duration::from_millis(200);
@@ -54,7 +54,7 @@ pub struct FollowConfig<'c> {
     pub context: &'c RecorderContext,
     /// For the findings. With none, no bundle is judged.
     pub policy: Option<&'c Policy>,
-    pub filter: Filter,
+    pub filter: SessionFilter,
     pub folder: &'c Path,
     /// Start by comparing every recorded event with the server's.
     pub recheck: bool,
@@ -65,7 +65,7 @@ pub struct FollowConfig<'c> {
 
 /// How a folder stands.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Tally {
+pub struct FolderTally {
     pub bundles: usize,
     /// Sessions that were opened and never used.
     pub empty: usize,
@@ -77,8 +77,8 @@ pub struct Tally {
 
 pub struct Follower<'c> {
     config: &'c FollowConfig<'c>,
-    folder: Folder,
-    plan: Plan,
+    folder: RecordFolder,
+    plan: FollowPlan,
     agents: Agents,
     /// The bundles that grew last, newest first.
     at_hand: VecDeque<(String, Admitted)>,
@@ -88,17 +88,17 @@ pub struct Follower<'c> {
     listed_at: Option<Timestamp>,
     /// When the memory was last written.
     saved: Instant,
-    tally: Tally,
+    tally: FolderTally,
 }
 
 /// Why a round ended early.
-enum Setback {
+enum RoundError {
     /// The next round may fare better.
     Passing(RequestError),
     Final(Error),
 }
 
-impl From<Error> for Setback {
+impl From<Error> for RoundError {
     fn from(error: Error) -> Self {
         Self::Passing(error.into())
     }
@@ -107,7 +107,7 @@ impl From<Error> for Setback {
 impl<'c> Follower<'c> {
     /// Locks the folder and verifies the bundles that have changed since the last run. Contacts nothing yet.
     pub fn start(config: &'c FollowConfig<'c>) -> Result<Self> {
-        let folder = Folder::open(config.folder, &config.context.trust)?;
+        let folder = RecordFolder::open(config.folder, &config.context.trust)?;
         let strangers = folder.contents()?.strangers;
         if let Some(name) = strangers.first() {
             let (folder, count) = (config.folder.display(), strangers.len());
@@ -118,50 +118,50 @@ impl<'c> Follower<'c> {
         let mut follower = Self {
             config,
             folder,
-            plan: Plan::default(),
+            plan: FollowPlan::default(),
             agents: Agents::default(),
             at_hand: VecDeque::new(),
             unannounced: Vec::new(),
             listed_at: None,
             saved: Instant::now(),
-            tally: Tally::default(),
+            tally: FolderTally::default(),
         };
         follower.remember();
         follower.verify_files()?;
         // Other writers need a list, to know whose folder this is.
         if follower.folder.signer().is_none() {
-            follower.seal(Moment::End)?;
+            follower.seal(SealMoment::End)?;
         }
         follower.tell_findings(Judging::AtStart);
         Ok(follower)
     }
 
     /// One round, and no more.
-    pub fn catch_up(&mut self) -> Result<Tally> {
+    pub fn catch_up(&mut self) -> Result<FolderTally> {
         match self.round() {
-            Err(Setback::Final(error)) => Err(error),
-            Err(Setback::Passing(failure)) => self.close().and(Err(failure.error)),
+            Err(RoundError::Final(error)) => Err(error),
+            Err(RoundError::Passing(failure)) => self.close().and(Err(failure.error)),
             Ok(()) => self.close(),
         }
     }
 
     /// Runs a round every `interval`, and sooner when a stream stirs, until it is told to stop.
-    pub fn follow(&mut self, interval: Duration) -> Result<Tally> {
+    pub fn follow(&mut self, interval: Duration) -> Result<FolderTally> {
         let (mut streams, mut trouble, mut refusals) = (Streams::new(), None, None);
         let FollowConfig { context, stop, tell, .. } = *self.config;
         while !is_set(stop) {
             let start = Instant::now();
             let round = self.round();
             self.tell_findings(Judging::WhenCheap);
-            let sealed = self.seal(Moment::EndOfRound);
-            match round.and(sealed.map_err(Setback::from)) {
+            let sealed = self.seal(SealMoment::EndOfRound);
+            match round.and(sealed.map_err(RoundError::from)) {
                 Ok(()) => {
                     trouble.take().into_iter().for_each(|_| tell(Event::Warning("recording has resumed")));
                     refusals = Some(0);
                     streams.join(&context.server, &self.plan);
                 }
-                Err(Setback::Final(error)) => return Err(error),
-                Err(Setback::Passing(failure)) => {
+                Err(RoundError::Final(error)) => return Err(error),
+                Err(RoundError::Passing(failure)) => {
                     let error = &failure.error;
                     // Credentials come from the environment, so only a new start can bring better ones.
                     if failure.is_refused() {
@@ -185,20 +185,20 @@ impl<'c> Follower<'c> {
         self.close()
     }
 
-    fn round(&mut self) -> Result<(), Setback> {
+    fn round(&mut self) -> Result<(), RoundError> {
         let server = &self.config.context.server;
         for session in self.changed_files()? {
             self.plan.slots.entry(session).and_modify(|slot| slot.due |= slot.trouble.is_none());
         }
         let (filter, started) = (self.filter(), Timestamp::now());
-        self.plan.read_list(server, &filter).map_err(Setback::Passing)?;
+        self.plan.read_list(server, &filter).map_err(RoundError::Passing)?;
         for name in self.agents.read(server, filter.agent.as_deref()) {
             (self.config.tell)(Event::Warning(&format!("the saved agent {name} changed")));
         }
         if let Some(name) = filter.agent.as_ref().filter(|_| self.listed_at.is_none()) {
             let of_sessions = self.plan.listed.values().filter_map(|session| session.agent.as_ref());
             let recorded = self.folder.scope().and_then(|scope| scope.filter.agent.as_ref());
-            self.agents.confirm(name, of_sessions.chain(recorded)).map_err(Setback::Final)?;
+            self.agents.confirm(name, of_sessions.chain(recorded)).map_err(RoundError::Final)?;
         }
         self.listed_at = Some(started);
         let arrivals = self.config.context.inbox.look();
@@ -208,28 +208,28 @@ impl<'c> Follower<'c> {
             self.plan.slots.entry(session).and_modify(|slot| slot.due = true);
         }
         let due = self.plan.next_round(server);
-        self.look_at(due, Errand::Fetch).map_err(Setback::Passing)
+        self.look_at(due, PollPurpose::Fetch).map_err(RoundError::Passing)
     }
 
     /// What a writer with another key has left for the recorder must not be missed.
-    fn close(&mut self) -> Result<Tally> {
+    fn close(&mut self) -> Result<FolderTally> {
         self.verify_files()?;
         self.tell_findings(Judging::AtEnd);
-        self.seal(Moment::End).map(|()| self.tally())
+        self.seal(SealMoment::End).map(|()| self.tally())
     }
 
     fn verify_files(&mut self) -> Result<()> {
         let mut changed = self.changed_files()?;
-        let needs_reading = |slot: &Slot| slot.has_file && slot.trouble.is_none();
+        let needs_reading = |slot: &SessionSlot| slot.has_file && slot.trouble.is_none();
         changed.retain(|session| self.plan.slots.get(session).is_some_and(needs_reading));
-        Ok(self.look_at(changed, Errand::Verify)?)
+        Ok(self.look_at(changed, PollPurpose::Verify)?)
     }
 
     /// The sessions whose file is not the one last verified: it is new, rewritten or gone.
     fn changed_files(&mut self) -> Result<Vec<String>> {
         self.follow_other_writers()?;
         for session in self.folder.contents()?.sessions {
-            self.plan.slots.entry(session).or_insert_with(|| Slot::new(self.config.recheck));
+            self.plan.slots.entry(session).or_insert_with(|| SessionSlot::new(self.config.recheck));
         }
         let changed = self.plan.slots.iter_mut().filter_map(|(session, slot)| {
             let stamp = self.folder.store.latest_stamp(session);
@@ -239,9 +239,9 @@ impl<'c> Follower<'c> {
         Ok(changed.collect())
     }
 
-    fn tally(&self) -> Tally {
-        let count = |counts: fn(&Slot) -> bool| self.plan.slots.values().filter(|slot| counts(slot)).count();
-        Tally {
+    fn tally(&self) -> FolderTally {
+        let count = |counts: fn(&SessionSlot) -> bool| self.plan.slots.values().filter(|slot| counts(slot)).count();
+        FolderTally {
             bundles: count(|slot| slot.summary.is_some()),
             empty: count(|slot| slot.state == Some(State::Empty)),
             failures: self.tally.failures + count(|slot| slot.trouble.is_some()),

@@ -8,11 +8,11 @@ use std::ops::Bound;
 
 use jiff::Timestamp;
 
-use super::slot::{Recheck, Slot};
+use super::slot::{Recheck, SessionSlot};
 use crate::json::Digest;
 use crate::record::outline::digest_of_tools;
 use crate::trueforge::{Item, ListedSession, RequestError, Server};
-use crate::verify::scope::{Filter, State};
+use crate::verify::scope::{SessionFilter, State};
 
 /// Tool lists that are read in each round but the first.
 const TOOL_LISTS_A_ROUND: usize = 3;
@@ -21,8 +21,8 @@ const TOOL_LISTS_A_ROUND: usize = 3;
 const VERSION_ROUNDS: usize = 30;
 
 #[derive(Default)]
-pub struct Plan {
-    pub slots: BTreeMap<String, Slot>,
+pub struct FollowPlan {
+    pub slots: BTreeMap<String, SessionSlot>,
     pub listed: BTreeMap<String, ListedSession>,
     /// The latest digest of each connector's tools.
     tools: BTreeMap<String, Option<Digest>>,
@@ -34,10 +34,10 @@ pub struct Plan {
     last_rechecked: String,
 }
 
-impl Plan {
+impl FollowPlan {
     /// Reads the session list, and gives a slot to each session that `filter` takes.
     /// Those that have one are kept up whatever it says.
-    pub fn read_list(&mut self, server: &Server, filter: &Filter) -> Result<(), RequestError> {
+    pub fn read_list(&mut self, server: &Server, filter: &SessionFilter) -> Result<(), RequestError> {
         let listing = if self.rounds >= self.next_sweep {
             server.sessions().inspect(|listing| self.next_sweep = self.rounds + listing.requests)?
         } else {
@@ -74,7 +74,7 @@ impl Plan {
     }
 
     fn read_tools(&mut self, server: &Server) {
-        let held = self.slots.values().filter_map(Slot::present).flat_map(|summary| summary.tools.keys());
+        let held = self.slots.values().filter_map(SessionSlot::present).flat_map(|summary| summary.tools.keys());
         let all: BTreeSet<_> = held.cloned().collect();
         let share = if self.rounds == 0 { all.len() } else { TOOL_LISTS_A_ROUND.min(all.len()) };
         for connector in all.iter().cycle().skip(self.rounds * share % all.len().max(1)).take(share) {
@@ -92,7 +92,8 @@ impl Plan {
 
     /// The upgrade to 0.185 reopens the turns that wait, and moves nothing in the session list.
     fn read_version(&mut self, server: &Server) {
-        let waits = |slot: &Slot| slot.present().is_some_and(|own| own.open_turns.iter().any(|turn| turn.may_reopen));
+        let waits =
+            |slot: &SessionSlot| slot.present().is_some_and(|own| own.open_turns.iter().any(|turn| turn.may_reopen));
         if self.rounds < self.next_version || !self.slots.values().any(waits) {
             return;
         }
@@ -100,7 +101,7 @@ impl Plan {
         self.server_pauses = server.pauses_in_place().unwrap_or(true);
         self.next_version = self.rounds + VERSION_ROUNDS;
         if self.server_pauses {
-            self.slots.values_mut().filter(|slot| waits(slot)).for_each(Slot::look_once_more);
+            self.slots.values_mut().filter(|slot| waits(slot)).for_each(SessionSlot::look_once_more);
         }
     }
 
@@ -117,7 +118,7 @@ impl Plan {
 }
 
 /// A session whose time is not its bundle's is behind until it has been looked at.
-fn note_time(slot: &mut Slot, listed: Option<Timestamp>) {
+fn note_time(slot: &mut SessionSlot, listed: Option<Timestamp>) {
     let known = slot.summary.as_ref().map_or(slot.active, |summary| summary.bundle.active);
     let is_accounted_for = slot.summary.is_some() || slot.state == Some(State::Empty);
     slot.active = listed;
@@ -128,7 +129,7 @@ fn note_time(slot: &mut Slot, listed: Option<Timestamp>) {
 }
 
 /// Says whether a session that the server no longer lists still needs its slot.
-fn keep_unlisted(slot: &mut Slot) -> bool {
+fn keep_unlisted(slot: &mut SessionSlot) -> bool {
     if slot.summary.is_some() || slot.has_file {
         return true;
     }

@@ -5,12 +5,12 @@ use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::slot::Slot;
+use super::slot::SessionSlot;
 use super::{Event, Follower};
 use crate::error::Result;
 use crate::record::Recorded;
-use crate::record::folder::{Change, Memory, Role};
-use crate::verify::scope::{Filter, State};
+use crate::record::folder::{FolderChange, Memory, WriterRole};
+use crate::verify::scope::{SessionFilter, State};
 
 /// How long a round waits for those who are reading the folder. Its bundles are safe meanwhile.
 const READER_PATIENCE: Duration = Duration::from_millis(500);
@@ -22,7 +22,7 @@ const RENEWAL: SignedDuration = SignedDuration::from_mins(10);
 const MEMORY_LAG: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Moment {
+pub enum SealMoment {
     /// Sessions are still being looked at, so the statement keeps its time.
     MidRound,
     EndOfRound,
@@ -44,7 +44,7 @@ impl Follower<'_> {
         let Memory { sightings, summaries } = Memory::read(&self.folder.store, &context.key, &context.trust);
         self.agents.sightings = sightings;
         for (session, line) in self.folder.scope().iter().flat_map(|scope| &scope.sessions) {
-            let mut slot = Slot::new(self.config.recheck);
+            let mut slot = SessionSlot::new(self.config.recheck);
             let is_recorded = line.bundle.is_some() && line.state.is_up_to_date();
             (slot.state, slot.active) = ((!is_recorded).then_some(line.state), line.active);
             slot.due = !line.state.is_up_to_date();
@@ -77,12 +77,12 @@ impl Follower<'_> {
     }
 
     /// The caller's filter, less what was pruned.
-    pub(super) fn filter(&self) -> Filter {
+    pub(super) fn filter(&self) -> SessionFilter {
         self.config.filter.starting(self.folder.scope().and_then(|scope| scope.starts))
     }
 
     /// Puts what has been staged into the set, under a new statement and list.
-    pub(super) fn seal(&mut self, moment: Moment) -> Result<()> {
+    pub(super) fn seal(&mut self, moment: SealMoment) -> Result<()> {
         let (context, mut change) = (self.config.context, self.change(moment));
         let stated = self.folder.scope().map(|scope| (&scope.filter, scope.until));
         let is_old = |until: Timestamp| Timestamp::now().duration_since(until) > RENEWAL;
@@ -90,18 +90,18 @@ impl Follower<'_> {
             stated.is_some_and(|(filter, until)| *filter == self.config.filter && !until.is_none_or(is_old));
         let is_own = self.folder.signer() == Some(context.key.public());
         let has_news = !is_own || !change.bundles.is_empty() || !self.folder.has(&change);
-        let is_due = has_news || moment == Moment::End || !is_current;
-        if moment != Moment::MidRound && is_due {
+        let is_due = has_news || moment == SealMoment::End || !is_current;
+        if moment != SealMoment::MidRound && is_due {
             change.listing = self.listed_at.map(|time| (self.config.filter.clone(), time));
         }
         if has_news || !self.folder.has(&change) {
-            let commit = |folder: &mut super::Folder, patience| {
+            let commit = |folder: &mut super::RecordFolder, patience| {
                 folder
-                    .commit(&change, Role::Recorder(patience), &context.key, &context.trust)
+                    .commit(&change, WriterRole::Recorder(patience), &context.key, &context.trust)
                     .map(|made| made.is_some())
             };
             let mut is_made = commit(&mut self.folder, Some(READER_PATIENCE))?;
-            if !is_made && moment == Moment::End {
+            if !is_made && moment == SealMoment::End {
                 (self.config.tell)(Event::Warning("waiting for a program that is reading the folder"));
                 is_made = commit(&mut self.folder, None)?;
             }
@@ -109,15 +109,15 @@ impl Follower<'_> {
                 self.note_sealed();
             }
         }
-        self.save_memory(moment == Moment::End)
+        self.save_memory(moment == SealMoment::End)
     }
 
-    fn change(&self, moment: Moment) -> Change {
-        let mut change = Change::default();
+    fn change(&self, moment: SealMoment) -> FolderChange {
+        let mut change = FolderChange::default();
         let has_scope = self.folder.scope().is_some();
         for (session, slot) in &self.plan.slots {
             let line = self.folder.line(session);
-            let is_waiting = moment == Moment::MidRound && slot.state == Some(State::NotReached);
+            let is_waiting = moment == SealMoment::MidRound && slot.state == Some(State::NotReached);
             let is_stated = |state: &State| line.is_some_and(|line| line.state == *state && line.active >= slot.active);
             if let Some(state) = slot.state.filter(|state| !is_waiting && !is_stated(state)) {
                 change.states.insert(session.clone(), (state, slot.active));

@@ -5,7 +5,7 @@ use std::time::Instant;
 use jiff::Timestamp;
 
 use crate::json::Digest;
-use crate::record::folder::Summary;
+use crate::record::folder::BundleSummary;
 use crate::trail::Notice;
 use crate::verify::scope::State;
 
@@ -16,8 +16,8 @@ const LONGEST_REST: u32 = 15;
 const IDLE_LOOKS: u32 = 4;
 
 #[derive(Debug, Clone, Default)]
-pub struct Slot {
-    pub summary: Option<Summary>,
+pub struct SessionSlot {
+    pub summary: Option<BundleSummary>,
     /// The folder's list does not have that version yet.
     pub is_unsealed: bool,
     /// There is a file under its name, verified or not.
@@ -35,7 +35,7 @@ pub struct Slot {
     pub notices: Vec<Notice>,
     /// Why the last look failed.
     pub trouble: Option<String>,
-    pub told: Told,
+    pub told: ReportedFindings,
     /// Looks in a row that brought nothing.
     pub idle_looks: u32,
     rest: u32,
@@ -50,7 +50,7 @@ pub enum Recheck {
 
 /// The findings that the operator knows of.
 #[derive(Debug, Clone, Default)]
-pub struct Told {
+pub struct ReportedFindings {
     /// One for each finding.
     pub findings: Vec<Digest>,
     /// That of the version which gave them.
@@ -59,13 +59,13 @@ pub struct Told {
     pub not_before: Option<Instant>,
 }
 
-impl Slot {
+impl SessionSlot {
     pub fn new(recheck: bool) -> Self {
         Self { recheck: recheck.then_some(Recheck::Asked), ..Self::default() }
     }
 
     /// Its summary, unless the session has vanished.
-    pub fn present(&self) -> Option<&Summary> {
+    pub fn present(&self) -> Option<&BundleSummary> {
         self.summary.as_ref().filter(|summary| !summary.gone)
     }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use foldhash::HashSet;
 
-use super::plan::Plan;
+use super::plan::FollowPlan;
 use crate::trail::{Notice, What};
 use crate::trueforge::Server;
 use crate::trueforge::stream::{Subscription, Unconfirmed};
@@ -13,7 +13,7 @@ use crate::trueforge::stream::{Subscription, Unconfirmed};
 /// Turns that are listened to at once. Any others are polled.
 const STREAMS: usize = 32;
 
-enum Heard {
+enum StreamUpdate {
     Event,
     /// With what the stored turn did not bear out.
     End(Option<Notice>),
@@ -23,8 +23,8 @@ pub struct Streams {
     /// By session and turn. A turn is subscribed to once; if that fails, polling is enough.
     tried: HashSet<(String, String)>,
     open: usize,
-    send: Sender<(String, Heard)>,
-    receive: Receiver<(String, Heard)>,
+    send: Sender<(String, StreamUpdate)>,
+    receive: Receiver<(String, StreamUpdate)>,
 }
 
 impl Streams {
@@ -34,7 +34,7 @@ impl Streams {
     }
 
     /// Subscribes to the turns that have begun since the last call.
-    pub fn join(&mut self, server: &Server, plan: &Plan) {
+    pub fn join(&mut self, server: &Server, plan: &FollowPlan) {
         let summaries = plan.slots.iter().filter_map(|(session, slot)| Some((session, slot.summary.as_ref()?)));
         let live: HashSet<_> = summaries
             .filter(|(_, summary)| !summary.gone)
@@ -52,13 +52,13 @@ impl Streams {
     }
 
     /// Waits for at most `longest`, marks the sessions that stirred, and says whether any did.
-    pub fn hear(&mut self, plan: &mut Plan, longest: Duration) -> bool {
+    pub fn hear(&mut self, plan: &mut FollowPlan, longest: Duration) -> bool {
         let Ok(first) = self.receive.recv_timeout(longest) else { return false };
         for (session, heard) in [first].into_iter().chain(self.receive.try_iter()) {
-            self.open -= usize::from(matches!(heard, Heard::End(_)));
+            self.open -= usize::from(matches!(heard, StreamUpdate::End(_)));
             if let Some(slot) = plan.slots.get_mut(&session) {
                 slot.due = true;
-                if let Heard::End(Some(notice)) = heard {
+                if let StreamUpdate::End(Some(notice)) = heard {
                     slot.notices.push(notice);
                 }
             }
@@ -67,12 +67,12 @@ impl Streams {
     }
 }
 
-fn listen(server: &Server, session: &str, turn: &str, send: &Sender<(String, Heard)>) {
+fn listen(server: &Server, session: &str, turn: &str, send: &Sender<(String, StreamUpdate)>) {
     let tell = |heard| drop(send.send((session.to_owned(), heard)));
     let mut subscription = Subscription::new(server, session, turn);
-    let ended = subscription.listen(|| tell(Heard::Event));
+    let ended = subscription.listen(|| tell(StreamUpdate::Event));
     let unconfirmed = ended.then(|| subscription.confirm().ok().flatten()).flatten();
     let notice =
         |Unconfirmed(detail)| Notice { turn: Some(turn.to_owned()), detail, ..Notice::of(What::StreamDiffers) };
-    tell(Heard::End(unconfirmed.map(notice)));
+    tell(StreamUpdate::End(unconfirmed.map(notice)));
 }

@@ -7,12 +7,12 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use rayon::prelude::*;
 
-use super::look::{Job, Looked, Looker};
-use super::sealing::Moment;
+use super::look::{PollJob, PollResult, SessionPoller};
+use super::sealing::SealMoment;
 use super::sealing::StagedBundle;
 use super::{Event, Follower, TICK, findings};
 use crate::checks::origin::Anchor;
-use crate::record::folder::{Expected, Summary};
+use crate::record::folder::{BundleSummary, ExpectedBundle};
 use crate::record::in_folder::Admitted;
 use crate::trueforge::RequestError;
 use crate::verify::Terms;
@@ -29,7 +29,7 @@ const KEPT_AT_HAND: usize = 64;
 
 /// What a look is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Errand {
+pub enum PollPurpose {
     Verify,
     Fetch,
 }
@@ -44,22 +44,22 @@ pub enum Judging {
 
 impl Follower<'_> {
     /// Gives up early only if the server as a whole has stopped answering.
-    pub(super) fn look_at(&mut self, sessions: Vec<String>, errand: Errand) -> Result<(), RequestError> {
+    pub(super) fn look_at(&mut self, sessions: Vec<String>, errand: PollPurpose) -> Result<(), RequestError> {
         if sessions.is_empty() {
             return Ok(());
         }
         let (config, context, started) = (self.config, self.config.context, Timestamp::now());
         let (store, sightings) = (self.folder.store.clone(), self.agents.sightings.clone());
-        let looker = &Looker { recorder: context.recorder(), probes: &context.probes, store, sightings };
+        let looker = &SessionPoller { recorder: context.recorder(), probes: &context.probes, store, sightings };
         let jobs: Vec<_> = sessions.into_iter().filter_map(|session| self.job(session)).collect();
         let (total, jobs) = (jobs.len(), Mutex::new(jobs.into_iter()));
         let jobs = || jobs.lock().unwrap_or_else(PoisonError::into_inner);
-        let (is_fetch, stop, mut outage) = (errand == Errand::Fetch, config.stop, Ok(()));
+        let (is_fetch, stop, mut outage) = (errand == PollPurpose::Fetch, config.stop, Ok(()));
         std::thread::scope(|scope| {
             let (send, receive) = sync_channel(WORKERS);
             for send in vec![send; WORKERS.min(total)] {
                 let claim = move || jobs().next().filter(|_| !(is_fetch && super::is_set(stop)));
-                let look = move |job: Job| {
+                let look = move |job: PollJob| {
                     (job.session.clone(), if is_fetch { looker.fetch(job) } else { looker.verify(job) })
                 };
                 scope.spawn(move || std::iter::from_fn(claim).map(look).try_for_each(|looked| send.send(looked).ok()));
@@ -68,7 +68,7 @@ impl Follower<'_> {
             loop {
                 if is_fetch && sealed.elapsed() > SEAL_LAG {
                     // A failure shows again in the seal that ends the round.
-                    drop(self.seal(Moment::MidRound));
+                    drop(self.seal(SealMoment::MidRound));
                     self.tell_findings(Judging::WhenCheap);
                     sealed = Instant::now();
                 }
@@ -93,17 +93,17 @@ impl Follower<'_> {
         outage
     }
 
-    fn job(&mut self, session: String) -> Option<Job> {
+    fn job(&mut self, session: String) -> Option<PollJob> {
         let slot = self.plan.slots.get(&session)?.clone();
-        let own = slot.summary.as_ref().map(|summary| Expected::Head(summary.bundle.head));
+        let own = slot.summary.as_ref().map(|summary| ExpectedBundle::Head(summary.bundle.head));
         let at_hand = self.at_hand.iter().position(|(own, _)| *own == session);
         let admitted = at_hand.and_then(|place| self.at_hand.remove(place)).map(|(_, admitted)| admitted);
-        Some(Job { expected: own.unwrap_or_else(|| self.folder.expected(&session)), session, slot, admitted })
+        Some(PollJob { expected: own.unwrap_or_else(|| self.folder.expected(&session)), session, slot, admitted })
     }
 
     /// `finished` is when the look began, if it heard the server out.
-    fn take(&mut self, session: String, looked: Looked, finished: Option<Timestamp>) {
-        let Looked { admitted, recorded, fingerprint, probe_failure, failure } = looked;
+    fn take(&mut self, session: String, looked: PollResult, finished: Option<Timestamp>) {
+        let PollResult { admitted, recorded, fingerprint, probe_failure, failure } = looked;
         let (tell, path) = (self.config.tell, self.folder.store.published_path(&session).unwrap_or_default());
         let is_fruitful = recorded.is_some();
         if let Some(recorded) = recorded {
@@ -142,7 +142,7 @@ impl Follower<'_> {
         self.agents.is_unsaved |= self.agents.sightings.merge(&admitted.held.outline.sightings);
         if slot.summary.as_ref().is_none_or(|known| known.bundle.stamp != bundle.stamp) {
             bundle.is_anew |= slot.summary.as_ref().is_some_and(|known| known.bundle.is_anew);
-            (slot.summary, slot.has_file) = (Some(Summary::of(bundle, &admitted.held)), true);
+            (slot.summary, slot.has_file) = (Some(BundleSummary::of(bundle, &admitted.held)), true);
             slot.is_unsealed = self.folder.listed(session) != Some(bundle.sha256);
         } else if slot.recheck.is_some() {
             return;

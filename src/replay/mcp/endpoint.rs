@@ -13,12 +13,12 @@ const SHORTEST_SECRET: usize = 8;
 /// Where a server is, and how to sign in. It has no `Debug`, so that it cannot be printed by accident.
 #[derive(Clone)]
 pub struct Endpoint {
-    pub(super) target: Target,
+    pub(super) target: EndpointAddress,
     secrets: Vec<String>,
 }
 
 #[derive(Clone)]
-pub(super) enum Target {
+pub(super) enum EndpointAddress {
     Http(Url, HeaderMap),
     /// A shell command that starts a server on its standard streams.
     Command(String),
@@ -29,7 +29,7 @@ impl Endpoint {
     pub fn new(address: &str, token: Option<&str>, header: Option<&str>) -> Result<Self> {
         let (scheme, command) = address.trim().split_once(':').unwrap_or_default();
         if scheme.eq_ignore_ascii_case("command") && !command.trim().is_empty() {
-            return Ok(Self { target: Target::Command(command.to_owned()), secrets: Vec::new() });
+            return Ok(Self { target: EndpointAddress::Command(command.to_owned()), secrets: Vec::new() });
         }
         // The address may hold a password, so it is not repeated.
         let url = Url::parse(address.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(
@@ -52,22 +52,22 @@ impl Endpoint {
             secrets.push(last_word(text).to_owned());
         }
         secrets.retain(|secret| secret.len() >= SHORTEST_SECRET);
-        Ok(Self { target: Target::Http(url, headers), secrets })
+        Ok(Self { target: EndpointAddress::Http(url, headers), secrets })
     }
 
     /// For the operator's eyes: the address without its password and query. A command may hold a secret anywhere.
     pub fn address(&self) -> String {
         match &self.target {
-            Target::Http(url, _) => format!("{}{}", url.origin().ascii_serialization(), url.path()),
-            Target::Command(_) => "the server that the command starts".to_owned(),
+            EndpointAddress::Http(url, _) => format!("{}{}", url.origin().ascii_serialization(), url.path()),
+            EndpointAddress::Command(_) => "the server that the command starts".to_owned(),
         }
     }
 
     /// The URL, and the headers that sign in. `None` for a command.
     pub fn http(&self) -> Option<(&Url, &HeaderMap)> {
         match &self.target {
-            Target::Http(url, headers) => Some((url, headers)),
-            Target::Command(_) => None,
+            EndpointAddress::Http(url, headers) => Some((url, headers)),
+            EndpointAddress::Command(_) => None,
         }
     }
 
@@ -78,10 +78,10 @@ impl Endpoint {
     /// What to try when nothing there speaks MCP.
     pub fn advice(&self) -> &'static str {
         match self.target {
-            Target::Http(..) => {
+            EndpointAddress::Http(..) => {
                 "give the server's whole Streamable HTTP address, which often ends in /mcp; --help says how to sign in"
             }
-            Target::Command(_) => "give a command that serves MCP on its standard input and output",
+            EndpointAddress::Command(_) => "give a command that serves MCP on its standard input and output",
         }
     }
 

@@ -11,9 +11,9 @@ pub const REVISION: &str = "mcp-protocol-version";
 
 /// By tool, each argument that its schema marks with `x-mcp-header`: the header, and the argument's pointer.
 #[derive(Default)]
-pub struct Mirrored(HashMap<String, Vec<(String, String)>>);
+pub struct HeaderArguments(HashMap<String, Vec<(String, String)>>);
 
-impl Mirrored {
+impl HeaderArguments {
     pub fn of(tools: Json<'_>) -> Self {
         let marked = |tool: Json<'_>| {
             let mut found = Vec::new();

@@ -8,7 +8,7 @@ use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderValue};
 use reqwest::{Method, StatusCode, Url};
 
 use super::headers::REVISION;
-use super::{Answer, Failure, Incoming, Outgoing, REPLY_BYTES, STATELESS, Transport};
+use super::{Answer, Incoming, McpFailure, Outgoing, REPLY_BYTES, STATELESS, Transport};
 use crate::error::{Context, Error, Result};
 use crate::import::sse;
 use crate::trueforge::{causes, http_client};
@@ -26,7 +26,7 @@ pub struct Http {
 }
 
 /// How far a response's stream has come.
-struct Cursor {
+struct ResponseCursor {
     last_event: Option<String>,
     pause: Duration,
 }
@@ -57,19 +57,19 @@ impl Http {
         request.header(ACCEPT, "application/json, text/event-stream").body(text.to_owned())
     }
 
-    fn follow(&self, mut stream: Response, awaited: u64, deadline: Instant) -> Result<Answer, Failure> {
-        let mut cursor = Cursor { last_event: None, pause: PAUSE };
+    fn follow(&self, mut stream: Response, awaited: u64, deadline: Instant) -> Result<Answer, McpFailure> {
+        let mut cursor = ResponseCursor { last_event: None, pause: PAUSE };
         loop {
             if let Some(answer) = self.read_stream(stream, awaited, &mut cursor, deadline)? {
                 return Ok(answer);
             }
             if Instant::now() >= deadline {
-                return Err(Failure::TimedOut);
+                return Err(McpFailure::TimedOut);
             }
             let resumable = cursor.last_event.as_ref().filter(|_| self.revision.as_deref() != Some(STATELESS));
             let last_event = resumable.ok_or_else(|| Error::new("its stream ended before the answer"))?;
             if Instant::now().checked_add(cursor.pause).is_none_or(|later| later >= deadline) {
-                return Err(Failure::TimedOut);
+                return Err(McpFailure::TimedOut);
             }
             std::thread::sleep(cursor.pause);
             let request = self.request(Method::GET, deadline).header(ACCEPT, "text/event-stream");
@@ -89,9 +89,9 @@ impl Http {
         &self,
         stream: Response,
         awaited: u64,
-        cursor: &mut Cursor,
+        cursor: &mut ResponseCursor,
         deadline: Instant,
-    ) -> Result<Option<Answer>, Failure> {
+    ) -> Result<Option<Answer>, McpFailure> {
         for frame in sse::frames(BufReader::new(stream)).map_while(Result::ok) {
             cursor.last_event = frame.id.or(cursor.last_event.take()).filter(|id| !id.is_empty());
             cursor.pause = frame.retry.map_or(cursor.pause, |millis| Duration::from_millis(millis.max(10)));
@@ -109,7 +109,7 @@ impl Http {
 }
 
 impl Transport for Http {
-    fn send(&mut self, message: &Outgoing, deadline: Instant) -> Result<Option<Answer>, Failure> {
+    fn send(&mut self, message: &Outgoing, deadline: Instant) -> Result<Option<Answer>, McpFailure> {
         let (revision, others): (Vec<_>, Vec<_>) = message.headers.iter().partition(|(name, _)| name == REVISION);
         self.revision = revision.first().map(|(_, revision)| revision.clone());
         let request = self.post(&message.text, deadline);
@@ -133,18 +133,18 @@ impl Transport for Http {
     }
 }
 
-fn read_whole(response: Response, awaited: u64, deadline: Instant) -> Result<Answer, Failure> {
+fn read_whole(response: Response, awaited: u64, deadline: Instant) -> Result<Answer, McpFailure> {
     let (status, mut body) = (response.status(), String::new());
     if let Err(error) = response.take(REPLY_BYTES as u64 + 1).read_to_string(&mut body) {
         let broken = Error::new(format_args!("cannot read its answer: {}", error.kind()));
-        return Err(if Instant::now() >= deadline { Failure::TimedOut } else { broken.into() });
+        return Err(if Instant::now() >= deadline { McpFailure::TimedOut } else { broken.into() });
     }
     match Incoming::read(&body, awaited) {
         // Revision 2026-07-28 gives some JSON-RPC errors this status.
         Ok(Incoming::Response(answer @ Answer::Error(_))) if status == StatusCode::BAD_REQUEST => Ok(answer),
         _ if !status.is_success() => {
             let error = Error::new(format!("it answered {status} {}", body.trim()).trim_end());
-            Err(if status.is_client_error() { Failure::Rejected(error) } else { error.into() })
+            Err(if status.is_client_error() { McpFailure::Rejected(error) } else { error.into() })
         }
         Ok(Incoming::Response(answer)) => Ok(answer),
         Ok(_) => Err(Error::new("its answer is not for this request").into()),
@@ -157,8 +157,8 @@ fn is_stream(response: &Response) -> bool {
     media_type.to_ascii_lowercase().starts_with(b"text/event-stream")
 }
 
-fn unreachable(error: reqwest::Error) -> Failure {
-    if error.is_timeout() { Failure::TimedOut } else { Error::new(causes(&error.without_url())).into() }
+fn unreachable(error: reqwest::Error) -> McpFailure {
+    if error.is_timeout() { McpFailure::TimedOut } else { Error::new(causes(&error.without_url())).into() }
 }
 
 impl Drop for Http {

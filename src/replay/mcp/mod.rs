@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 pub use endpoint::Endpoint;
 use serde_json::json;
 
-use self::endpoint::Target;
+use self::endpoint::EndpointAddress;
 use crate::compare::Reply;
 use crate::error::{Context, Error, Result};
 use crate::json::{Doc, Json, Kind};
@@ -53,14 +53,14 @@ struct Outgoing {
     headers: Vec<(String, String)>,
 }
 
-enum Failure {
+enum McpFailure {
     TimedOut,
     /// The server turned the message away for its form, without a JSON-RPC response.
     Rejected(Error),
     Other(Error),
 }
 
-impl From<Error> for Failure {
+impl From<Error> for McpFailure {
     fn from(error: Error) -> Self {
         Self::Other(error)
     }
@@ -68,7 +68,7 @@ impl From<Error> for Failure {
 
 trait Transport {
     /// Sends a message once. For a request, gives its response.
-    fn send(&mut self, message: &Outgoing, deadline: Instant) -> Result<Option<Answer>, Failure>;
+    fn send(&mut self, message: &Outgoing, deadline: Instant) -> Result<Option<Answer>, McpFailure>;
 }
 
 /// What a message from the server is to a client that waits for one response.
@@ -114,25 +114,25 @@ fn too_long() -> Error {
     Error::new(format_args!("its answer is over the limit of {} MiB", REPLY_BYTES / limits::MIB))
 }
 
-pub(super) struct Connection {
+pub(super) struct McpConnection {
     transport: Box<dyn Transport>,
     endpoint: Endpoint,
     timeout: Duration,
     requests: u64,
     /// The revision, once it is agreed.
     revision: Option<&'static str>,
-    mirrored: headers::Mirrored,
+    mirrored: headers::HeaderArguments,
     /// The name and version that the server gives itself.
     pub implementation: Option<serde_json::Value>,
 }
 
-impl Connection {
+impl McpConnection {
     pub fn open(endpoint: &Endpoint, timeout: Duration) -> Result<Self> {
         let transport: Box<dyn Transport> = match &endpoint.target {
-            Target::Http(url, credentials) => Box::new(http::Http::new(url, credentials)?),
-            Target::Command(command) => Box::new(stdio::Process::start(command)?),
+            EndpointAddress::Http(url, credentials) => Box::new(http::Http::new(url, credentials)?),
+            EndpointAddress::Command(command) => Box::new(stdio::Process::start(command)?),
         };
-        let (endpoint, mirrored) = (endpoint.clone(), headers::Mirrored::default());
+        let (endpoint, mirrored) = (endpoint.clone(), headers::HeaderArguments::default());
         let mut connection =
             Self { transport, endpoint, timeout, requests: 0, revision: None, mirrored, implementation: None };
         let greeting =
@@ -140,7 +140,7 @@ impl Connection {
         let refusal = match connection.request("initialize", &greeting, Vec::new()) {
             Ok(Answer::Result(result)) => return connection.initialized(result.root()).map(|()| connection),
             Ok(Answer::Error(error)) => refusal(error.root()),
-            Err(Failure::Rejected(error)) => connection.explain(error.into()),
+            Err(McpFailure::Rejected(error)) => connection.explain(error.into()),
             Err(failure) => return Err(connection.explain(failure)),
         };
         connection.revision = Some(STATELESS);
@@ -186,7 +186,7 @@ impl Connection {
                 Some(next) => cursor = format!(r#""cursor":{}"#, next.raw()),
                 None => {
                     let tools = Doc::parse(format!("[{}]", tools.join(","))).context("cannot read its tools")?;
-                    self.mirrored = headers::Mirrored::of(tools.root());
+                    self.mirrored = headers::HeaderArguments::of(tools.root());
                     return Ok(tools);
                 }
             }
@@ -213,7 +213,12 @@ impl Connection {
     }
 
     /// `members` are those of `params`, as JSON.
-    fn request(&mut self, method: &str, members: &str, mut headers: Vec<(String, String)>) -> Result<Answer, Failure> {
+    fn request(
+        &mut self,
+        method: &str,
+        members: &str,
+        mut headers: Vec<(String, String)>,
+    ) -> Result<Answer, McpFailure> {
         let meta = (self.revision == Some(STATELESS)).then(|| {
             headers.push(("mcp-method".to_owned(), method.to_owned()));
             let meta = json!({
@@ -244,17 +249,17 @@ impl Connection {
         text: String,
         id: Option<u64>,
         mut headers: Vec<(String, String)>,
-    ) -> Result<Option<Answer>, Failure> {
+    ) -> Result<Option<Answer>, McpFailure> {
         headers.extend(self.revision.map(|revision| (headers::REVISION.to_owned(), revision.to_owned())));
         self.transport.send(&Outgoing { text, id, headers }, Instant::now() + self.timeout)
     }
 
-    fn explain(&self, failure: Failure) -> Error {
+    fn explain(&self, failure: McpFailure) -> Error {
         match failure {
-            Failure::TimedOut => {
+            McpFailure::TimedOut => {
                 Error::new(format_args!("it took over {} s", self.timeout.as_secs())).hint("raise --timeout")
             }
-            Failure::Rejected(error) | Failure::Other(error) => {
+            McpFailure::Rejected(error) | McpFailure::Other(error) => {
                 Error { message: format!("{:.300}", self.endpoint.scrub(&error.message)), ..error }
             }
         }

@@ -5,7 +5,7 @@ use std::process::{Child, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
-use super::{Answer, Failure, Incoming, Outgoing, REPLY_BYTES, Transport, too_long};
+use super::{Answer, Incoming, McpFailure, Outgoing, REPLY_BYTES, Transport, too_long};
 use crate::error::{Context, Error, Result};
 use crate::probe::shell;
 
@@ -60,7 +60,7 @@ impl Process {
 }
 
 impl Transport for Process {
-    fn send(&mut self, message: &Outgoing, deadline: Instant) -> Result<Option<Answer>, Failure> {
+    fn send(&mut self, message: &Outgoing, deadline: Instant) -> Result<Option<Answer>, McpFailure> {
         self.write(message.text.clone());
         let Some(awaited) = message.id else { return Ok(None) };
         while let Some(left) = deadline.checked_duration_since(Instant::now()) {
@@ -85,7 +85,7 @@ impl Transport for Process {
                 Incoming::Other => {}
             }
         }
-        Err(Failure::TimedOut)
+        Err(McpFailure::TimedOut)
     }
 }
 

@@ -13,7 +13,7 @@ use crate::sets;
 use crate::verify::Write;
 
 #[derive(Serialize)]
-struct Document<'w, 'r> {
+struct JsonWrites<'w, 'r> {
     writes_version: u32,
     verdict: Verdict,
     tally: Tally,
@@ -47,7 +47,7 @@ pub(super) fn write(writes: &Writes<'_>, out: &mut impl io::Write) -> io::Result
         |set| json!({"path": set.path, "verdict": set.verdict(), "sha256": set.sha256, "notes": set.judgement.notes()}),
     );
     let findings = writes.findings().into_iter();
-    let document = Document {
+    let document = JsonWrites {
         writes_version: 1,
         verdict: report.verdict(),
         tally: report.tally(),

@@ -21,7 +21,7 @@ use crate::verify::{Approval, WriteFate};
 
 /// A way to write the list.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
-pub enum Format {
+pub enum WritesFormat {
     /// For people, with totals
     #[default]
     Text,
@@ -98,12 +98,12 @@ impl<'r> Writes<'r> {
     }
 
     /// Text carries ANSI styles, which `anstream` can strip.
-    pub fn write(&self, format: Format, out: &mut impl Write) -> io::Result<()> {
+    pub fn write(&self, format: WritesFormat, out: &mut impl Write) -> io::Result<()> {
         let out = &mut io::BufWriter::with_capacity(64 << 10, out);
         match format {
-            Format::Text => text::write_rows(self, out).and_then(|()| text::write_summary(self, out))?,
-            Format::Csv => csv::write(self, out)?,
-            Format::Json => json::write(self, out)?,
+            WritesFormat::Text => text::write_rows(self, out).and_then(|()| text::write_summary(self, out))?,
+            WritesFormat::Csv => csv::write(self, out)?,
+            WritesFormat::Json => json::write(self, out)?,
         }
         out.flush()
     }

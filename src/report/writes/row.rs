@@ -102,9 +102,9 @@ fn add_findings(rows: &mut [Row<'_>], findings: &[Finding]) {
     let (mut recorded, mut hidden) = (HashMap::<_, Vec<usize>>::default(), HashSet::default());
     for (index, write) in writes.iter().enumerate() {
         match write.witnessed {
-            Some(_) => {
-                hidden.extend([Reach::HiddenUnder(write.entry), Reach::Hidden].map(|reach| (&*write.tool, reach)))
-            }
+            Some(_) => hidden.extend(
+                [WriteSelection::HiddenUnder(write.entry), WriteSelection::Hidden].map(|reach| (&*write.tool, reach)),
+            ),
             None => recorded.entry((&*write.tool, write.entry)).or_default().push(index),
         }
     }
@@ -114,19 +114,20 @@ fn add_findings(rows: &mut [Row<'_>], findings: &[Finding]) {
         let in_messages = finding.entries.iter().filter_map(|entry| recorded.get(&(tool, *entry))).flatten();
         let meant = meant_by(finding, &writes, in_messages.copied().collect());
         meant.iter().for_each(|index| rows[*index].add(finding));
-        let under = finding.entries.iter().map(|entry| Reach::HiddenUnder(*entry));
+        let under = finding.entries.iter().map(|entry| WriteSelection::HiddenUnder(*entry));
         let mut reaches: Vec<_> = under.filter(|reach| hidden.contains(&(tool, *reach))).collect();
         if meant.is_empty() && reaches.is_empty() {
-            let is_of_hidden = finding.code.check == Check::Witness && hidden.contains(&(tool, Reach::Hidden));
-            reaches.push(if is_of_hidden { Reach::Hidden } else { Reach::All });
+            let is_of_hidden = finding.code.check == Check::Witness && hidden.contains(&(tool, WriteSelection::Hidden));
+            reaches.push(if is_of_hidden { WriteSelection::Hidden } else { WriteSelection::All });
         }
         for reach in reaches {
             shared.entry((tool, reach)).or_default().insert((finding.code.name, finding.status().name()), finding);
         }
     }
     for (row, write) in rows.iter_mut().zip(writes) {
-        let if_hidden = write.witnessed.iter().flat_map(|_| [Reach::Hidden, Reach::HiddenUnder(write.entry)]);
-        let kinds = if_hidden.chain([Reach::All]).filter_map(|reach| shared.get(&(&*write.tool, reach)));
+        let if_hidden =
+            write.witnessed.iter().flat_map(|_| [WriteSelection::Hidden, WriteSelection::HiddenUnder(write.entry)]);
+        let kinds = if_hidden.chain([WriteSelection::All]).filter_map(|reach| shared.get(&(&*write.tool, reach)));
         kinds.flat_map(HashMap::values).for_each(|finding| row.add(finding));
         row.codes.sort_unstable();
     }
@@ -134,7 +135,7 @@ fn add_findings(rows: &mut [Row<'_>], findings: &[Finding]) {
 
 /// Which of a tool's writes.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Reach {
+enum WriteSelection {
     All,
     Hidden,
     /// The hidden ones that the call in this entry led to.

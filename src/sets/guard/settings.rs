@@ -33,7 +33,7 @@ pub fn find(text: &str) -> Option<&'static str> {
         let (join, value) = (found.name("join")?, found.name("value")?);
         let before = &text[..join.start()];
         let name = &before[before.len() - before.bytes().rev().take(NAME_BYTES).take_while(is_in_name).count()..];
-        let setting = Setting {
+        let setting = Assignment {
             name,
             join: join.as_str(),
             is_quoted: found.name("quote").is_some() && text[value.end()..].starts_with(['"', '\'', '\\']),
@@ -58,7 +58,7 @@ fn is_in_name(byte: &u8) -> bool {
     byte.is_ascii_alphanumeric() || b"_-".contains(byte)
 }
 
-struct Setting<'a> {
+struct Assignment<'a> {
     name: &'a str,
     join: &'a str,
     is_quoted: bool,
@@ -67,7 +67,7 @@ struct Setting<'a> {
 }
 
 /// What a name says of its value.
-enum Named {
+enum NameHint {
     /// People choose these, so even a word counts where it is plainly assigned.
     Password,
     /// Machines make these, so only what looks made counts.
@@ -76,7 +76,7 @@ enum Named {
     Harmless,
 }
 
-impl Setting<'_> {
+impl Assignment<'_> {
     fn credential(&self) -> Option<&'static str> {
         if self.is_basic {
             let login = base64::prelude::BASE64_STANDARD.decode(self.value.trim_end_matches([',', ';', '.', ')']));
@@ -92,13 +92,13 @@ impl Setting<'_> {
             if self.is_quoted { self.value } else { self.value.trim_end_matches([',', ';', '.', ')', '}', ']']) };
         let first = value.split(['&', ';', ',']).next().unwrap_or_default();
         match self.named() {
-            Named::Harmless => None,
+            NameHint::Harmless => None,
             _ if is_placeholder(value) || (first.len() >= 6 && is_placeholder(first)) => None,
-            Named::Password => {
+            NameHint::Password => {
                 let is_assigned = self.is_quoted || (self.is_variable() && self.join == "=");
                 (value.len() >= 6 && (is_assigned || is_mixed(value))).then_some(PASSWORD)
             }
-            Named::Secret => {
+            NameHint::Secret => {
                 let is_login = first.split_once(':').is_some_and(|(_, password)| password.len() >= 6);
                 let is_made = (first.len() >= 16 || is_login) && is_mixed(first) && !first.contains("://");
                 is_made.then_some("a secret under its name")
@@ -112,7 +112,7 @@ impl Setting<'_> {
         !self.name.bytes().skip(1).any(|byte| byte.is_ascii_lowercase())
     }
 
-    fn named(&self) -> Named {
+    fn named(&self) -> NameHint {
         const SECRET_KEYS: [&str; 14] = [
             "api",
             "access",
@@ -160,20 +160,20 @@ impl Setting<'_> {
         let is_among = |rest: &str, words: &[&str]| words.iter().any(|word| rest.ends_with(word));
         if let Some(rest) = qualifier("key").or_else(|| qualifier("key_base")) {
             let is_secret = is_among(rest, &SECRET_KEYS) || (self.is_variable() && !rest.is_empty());
-            return if is_secret && !is_among(rest, &HARMLESS) { Named::Secret } else { Named::Harmless };
+            return if is_secret && !is_among(rest, &HARMLESS) { NameHint::Secret } else { NameHint::Harmless };
         }
         if qualifier("token").is_some_and(|rest| is_among(rest, &HARMLESS)) {
-            return Named::Harmless;
+            return NameHint::Harmless;
         }
         if is_among(&name, &["password", "passwd", "passphrase"]) {
-            return Named::Password;
+            return NameHint::Password;
         }
         // Alone, these are a test's result and the working folder.
         if is_among(&name, &["pass", "pwd"]) {
             let is_joined = is_among(&name, &["_pass", "-pass", "_pwd", "-pwd"]) || self.name == "Pwd";
-            return if is_joined && !self.value.starts_with('/') { Named::Password } else { Named::Harmless };
+            return if is_joined && !self.value.starts_with('/') { NameHint::Password } else { NameHint::Harmless };
         }
-        Named::Secret
+        NameHint::Secret
     }
 }
 

@@ -7,7 +7,7 @@ use crate::finding::{Check, Finding, Judgement};
 use crate::phrases::{counted, listed};
 use crate::trueforge::{ListedSession, Server};
 use crate::verify::scope::codes::SESSION_UNRECORDED;
-use crate::verify::scope::{Filter, Scope, SignedScope};
+use crate::verify::scope::{Scope, SessionFilter, SignedScope};
 
 /// Only the `believed` statements may narrow what is asked for. A folder with no statement at all
 /// claims to be no more than a selection, so what it lacks is only noted.
@@ -39,7 +39,7 @@ pub fn compare(
 }
 
 /// Leaves out those that were never used. One whose turns cannot be read may have been.
-fn lacking(server: &Server, reaches: &[Filter], present: &HashSet<&str>) -> Result<Vec<String>> {
+fn lacking(server: &Server, reaches: &[SessionFilter], present: &HashSet<&str>) -> Result<Vec<String>> {
     let is_in_reach =
         |session: &ListedSession| reaches.is_empty() || reaches.iter().any(|reach| reach.accepts(session));
     let listed = server.sessions()?.sessions.into_iter();

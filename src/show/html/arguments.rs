@@ -32,7 +32,7 @@ impl Arguments {
     pub fn of(text: &str) -> Self {
         let Ok(doc) = Doc::parse(text) else { return Self::default() };
         let mut found = Vec::new();
-        collect(doc.root(), &Place::default(), &mut found);
+        collect(doc.root(), &ArgumentPlace::default(), &mut found);
         let more = found.len().saturating_sub(MOST_SHOWN);
         if more > 0 {
             // The far ends of lists go first, so that a list of thousands pushes out nothing that stands beside it.
@@ -57,19 +57,19 @@ impl Arguments {
 
 /// Where a value is among the arguments.
 #[derive(Default)]
-struct Place {
+struct ArgumentPlace {
     name: String,
     depth: usize,
     /// The highest number in a list on the way to it, or 0 if there is no list.
     furthest_item: usize,
 }
 
-/// Adds the parts of `whole`, each with its [`Place::furthest_item`].
-fn collect(whole: Json<'_>, outer: &Place, found: &mut Vec<(usize, Argument)>) {
+/// Adds the parts of `whole`, each with its [`ArgumentPlace::furthest_item`].
+fn collect(whole: Json<'_>, outer: &ArgumentPlace, found: &mut Vec<(usize, Argument)>) {
     let members = whole.members().map(|(name, value)| (shortened(&name, LONGEST_NAME).into_owned(), 0, value));
     let items = whole.items().zip(1_usize..).map(|(value, number)| (number.to_string(), number, value));
     for (name, item, value) in members.chain(items) {
-        let place = Place {
+        let place = ArgumentPlace {
             name: if outer.depth == 0 { name } else { format!("{} › {name}", outer.name) },
             depth: outer.depth + 1,
             furthest_item: outer.furthest_item.max(item),

@@ -8,12 +8,12 @@ const COLUMN: usize = 56;
 const LANE: usize = 44;
 
 pub struct Map {
-    pub nodes: Vec<Node>,
+    pub nodes: Vec<MapNode>,
     pub width: usize,
     pub height: usize,
 }
 
-pub struct Node {
+pub struct MapNode {
     pub number: usize,
     pub entry: u32,
     pub x: usize,
@@ -29,7 +29,7 @@ impl Map {
         if !branches || timeline.turns.len() > MOST_TURNS {
             return None;
         }
-        let (mut nodes, mut height) = (Vec::<Node>::new(), 0);
+        let (mut nodes, mut height) = (Vec::<MapNode>::new(), 0);
         for (view, turn) in timeline.turns.iter().zip(&timeline.trail.turns) {
             let parent = turn.parent.and_then(|parent| nodes.get(parent.index()));
             let y = match (view.descent, parent) {
@@ -41,7 +41,7 @@ impl Map {
             };
             let x = parent.map_or(COLUMN / 2, |parent| parent.x + COLUMN);
             let link = parent.map(|parent| format!("M{} {}H{}V{y}H{x}", parent.x + 15, parent.y, x - COLUMN / 2));
-            nodes.push(Node { number: view.number, entry: turn.entry, x, y, link });
+            nodes.push(MapNode { number: view.number, entry: turn.entry, x, y, link });
         }
         let width = nodes.iter().map(|node| node.x).max()? + COLUMN / 2;
         Some(Self { nodes, width, height })

@@ -35,7 +35,7 @@ pub struct PeriodPage<'a> {
 }
 
 /// The findings that share a status, a code and a tool.
-struct Group<'a> {
+struct GroupCard<'a> {
     status: Status,
     about: Option<String>,
     first: &'a Finding,
@@ -153,7 +153,7 @@ impl<'a> PeriodPage<'a> {
     }
 
     /// What stands, and what was accepted.
-    fn groups(&self) -> [(&'static str, &'static str, Vec<Group<'a>>); 2] {
+    fn groups(&self) -> [(&'static str, &'static str, Vec<GroupCard<'a>>); 2] {
         let mut lines = self.lines();
         let of_file = |outcome: &'a Outcome| {
             outcome.judgement.findings().iter().map(move |finding| (outcome.path.as_str(), finding))
@@ -162,7 +162,7 @@ impl<'a> PeriodPage<'a> {
             let findings = group.findings.iter().map(|(_, finding)| *finding);
             let mut seen = foldhash::HashSet::default();
             let is_new = |finding: &&'a Finding| seen.insert((finding.advice(), remedy(finding).ask));
-            Some(Group {
+            Some(GroupCard {
                 status: group.status,
                 first: findings.clone().next()?,
                 advised: findings.clone().filter(is_new).take(ADVICE_SHOWN).collect(),

@@ -5,7 +5,7 @@ use crate::show::timeline::{Change, Row, Trend};
 use crate::show::words;
 use crate::verify::{Approval, WriteFate};
 
-pub struct Stop<'a> {
+pub struct TrackPoint<'a> {
     pub label: String,
     /// Its classes: a tone, and `skipped` for what did not happen.
     pub look: &'static str,
@@ -14,14 +14,14 @@ pub struct Stop<'a> {
 }
 
 /// Proposed, asked, decided, ran.
-pub fn stops<'a>(change: &Change<'a>) -> [Stop<'a>; 4] {
+pub fn stops<'a>(change: &Change<'a>) -> [TrackPoint<'a>; 4] {
     let day = |row: &Row<'_>| row.time.map(|time| words::date(time.timestamp()));
     let stop = |row: Option<&'a Row<'a>>, label: &str, look| {
         // The card gives the day of the call.
         let other_day = row.and_then(day).filter(|own| Some(own) != day(change.call).as_ref());
         let clock = words::clock(row.and_then(|row| row.time));
         let detail = other_day.map(|day| format!("{day}, {clock}")).unwrap_or(clock);
-        Stop { label: capitalized(label), look, detail, row }
+        TrackPoint { label: capitalized(label), look, detail, row }
     };
     let write = &change.write;
     let asked = match change.request {

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::usage::Usage;
-use super::witness::Witnessed;
+use super::witness::SegmentRows;
 use crate::bundle::{Content, Entry, EntryKind, Part};
 use crate::json::Json;
 use crate::trail::{ReplayedCall, Status, ToolName};
@@ -23,7 +23,7 @@ pub struct Asides {
     /// The tool of each replayed call, by its entry.
     pub(super) replayed: HashMap<u32, ToolName>,
     /// Empty unless this is a segment of a witness's log.
-    pub(super) witnessed: Witnessed,
+    pub(super) witnessed: SegmentRows,
     /// The entries that the trail does not keep, with their kinds.
     pub(super) unkept: Vec<(u32, String)>,
 }

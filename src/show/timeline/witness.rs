@@ -9,14 +9,14 @@ use crate::trail::{Time, ToolName};
 
 /// The records of one segment.
 #[derive(Debug, Default)]
-pub struct Witnessed {
+pub struct SegmentRows {
     number: u32,
     records: Vec<Logged>,
     /// The tool of each call, and whether it may write, by its entry.
     calls: HashMap<u32, (ToolName, bool)>,
 }
 
-impl Witnessed {
+impl SegmentRows {
     /// Says whether the entry was understood.
     pub(super) fn add(&mut self, entry: &Entry<'_>) -> bool {
         let Some(logged) = Logged::read(entry) else { return false };

@@ -1,12 +1,12 @@
 //! What a reply, or the lack of one, shows about a call. The walk collects the facts; these tables decide.
 
-use super::state::Open;
+use super::state::OpenCall;
 use crate::bundle::Reply;
 use crate::trail::{Doubt, Fate, StepId};
 
 /// What is known of a call as its response arrives.
-pub(super) struct Answered {
-    pub open: Open,
+pub(super) struct AnsweredCall {
+    pub open: OpenCall,
     pub reply: Reply,
     /// TrueForge had no such tool or connector, or could not parse the arguments.
     pub undispatchable: bool,
@@ -23,7 +23,7 @@ pub(super) struct Answered {
     pub repeat: Option<Doubt>,
 }
 
-impl Answered {
+impl AnsweredCall {
     /// Any tool can return any text, so a reply excuses a call only where a decision bears it out.
     ///
     /// | Decision | Reply | Also | Fate |
@@ -74,7 +74,7 @@ impl Answered {
 
 /// What is known of a call that has no response as its turn ends.
 pub(super) struct Unanswered {
-    pub open: Open,
+    pub open: OpenCall,
     pub decided_in_this_turn: bool,
     /// Its thread has sent a later message.
     pub passed_over: bool,
@@ -89,7 +89,7 @@ pub(super) struct Unanswered {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Left {
+pub(super) enum UnansweredCall {
     Denied,
     /// Its response is missing from the evidence.
     PassedOver,
@@ -114,23 +114,23 @@ impl Unanswered {
     /// | is in a thread that did not finish | in flight |
     /// | awaits a subagent, or was in flight in an earlier turn | waiting |
     /// | otherwise | unexplained |
-    pub fn left(&self) -> Left {
+    pub fn left(&self) -> UnansweredCall {
         if matches!(self.open.decision, Some((_, false))) {
-            Left::Denied
+            UnansweredCall::Denied
         } else if self.passed_over {
-            Left::PassedOver
+            UnansweredCall::PassedOver
         } else if self.held {
-            Left::Waiting
+            UnansweredCall::Waiting
         } else if self.decided_in_this_turn {
-            Left::InFlight
+            UnansweredCall::InFlight
         } else if self.neighbour_held {
-            Left::Waiting
+            UnansweredCall::Waiting
         } else if !self.finished {
-            Left::InFlight
+            UnansweredCall::InFlight
         } else if self.awaits_subagent || self.open.interrupted.is_some() {
-            Left::Waiting
+            UnansweredCall::Waiting
         } else {
-            Left::Unexplained
+            UnansweredCall::Unexplained
         }
     }
 }

@@ -5,14 +5,14 @@
 
 use foldhash::HashSet;
 
-use super::state::{Branch, Key, Mark, Open, Tick};
+use super::state::{Branch, Mark, OpenCall, ThreadCall, Tick};
 use crate::trail::{Attempt, GapKind, Hole, Step, StepId, StepKind, Trail, TurnId};
 
 pub(super) struct Holes<'t> {
     trail: &'t Trail,
     illegible: HashSet<u32>,
     /// The ids that several calls have. Empty unless a log has lost the start of a turn.
-    reused: HashSet<Key>,
+    reused: HashSet<ThreadCall>,
 }
 
 impl<'t> Holes<'t> {
@@ -73,14 +73,14 @@ impl<'t> Holes<'t> {
     }
 
     /// Whether a log goes on past a call's request, with no decision on it.
-    pub fn skips_decision(&self, branch: &Branch, (thread, _): Key, open: Open) -> bool {
+    pub fn skips_decision(&self, branch: &Branch, (thread, _): ThreadCall, open: OpenCall) -> bool {
         let went_on = branch.marks.get(Mark::Resume).max(branch.latest_message.get(thread)) > Some(open.made);
         self.trail.imported && open.request.is_some() && open.decision.is_none() && went_on
     }
 
     /// Whether a response in `turn` may answer another call with this id. Turns that lost their starts are read
     /// as one, though each may have continued any branch.
-    pub fn may_answer_another(&self, branch: &Branch, key: Key, open: Open, turn: TurnId) -> bool {
+    pub fn may_answer_another(&self, branch: &Branch, key: ThreadCall, open: OpenCall, turn: TurnId) -> bool {
         self.reused.contains(&key)
             && self.trail[turn].start_unknown
             && self.trail[open.step].turn == turn
@@ -88,7 +88,7 @@ impl<'t> Holes<'t> {
     }
 
     /// What may be missing for a call that is being settled in `turn`. A standing approval explains a request with no decision.
-    pub fn around(&self, branch: &Branch, open: Open, turn: TurnId, has_grant: bool) -> Option<Hole> {
+    pub fn around(&self, branch: &Branch, open: OpenCall, turn: TurnId, has_grant: bool) -> Option<Hole> {
         let trail = self.trail;
         let hole = branch.marks.get(Mark::Hole);
         let undecided = open.request.is_some() && open.decision.is_none() && !has_grant;

@@ -1,7 +1,7 @@
 //! Recording what became of a call, once it is answered, its turn ends, or the evidence does.
 
-use super::fate::{Answered, Left, Unanswered};
-use super::state::{Closed, Key, Mark, Open};
+use super::fate::{AnsweredCall, Unanswered, UnansweredCall};
+use super::state::{ClosedCall, Mark, OpenCall, ThreadCall};
 use super::walker::Walker;
 use crate::bundle::{Reply, Unsent};
 use crate::trail::{
@@ -10,13 +10,13 @@ use crate::trail::{
 };
 
 impl Walker<'_> {
-    pub(super) fn answer(&mut self, key: Key, id: StepId) {
+    pub(super) fn answer(&mut self, key: ThreadCall, id: StepId) {
         let Some(open) = self.branch.open.remove(key) else { return self.gap(GapKind::Stray("answer"), id) };
         self.attempts.push(Attempt { response: Some(id), ..self.attempt(open, self.trail[id].turn, Fate::Supplied) });
         self.close(key, open, false);
     }
 
-    pub(super) fn response(&mut self, key: Key, id: StepId, reply: Reply) {
+    pub(super) fn response(&mut self, key: ThreadCall, id: StepId, reply: Reply) {
         let closed = self.branch.closed.get(key);
         let step = &self.trail[id];
         let waiting = self.branch.open.remove(key);
@@ -25,7 +25,7 @@ impl Walker<'_> {
         };
         let unsent = self.trail.unsent.get(&step.entry).copied();
         let own_may_be_lost = self.hole(open, step.turn) == Some(Hole::AfterCall);
-        let answered = Answered {
+        let answered = AnsweredCall {
             open,
             reply,
             undispatchable: self.cannot_be_dispatched(open.call, reply, unsent),
@@ -51,20 +51,20 @@ impl Walker<'_> {
     }
 
     /// A further response to a call that was already settled: an execution with no decision of its own.
-    fn answered_again(&self, closed: Closed, id: StepId) -> Option<Open> {
+    fn answered_again(&self, closed: ClosedCall, id: StepId) -> Option<OpenCall> {
         let StepKind::Call(call) = self.trail[closed.step].kind else { return None };
         // It may as well answer a later call that is missing, so evidence with gaps shows nothing.
-        let earlier = Open::new(closed.step, call, closed.at);
+        let earlier = OpenCall::new(closed.step, call, closed.at);
         let hole = self.hole(earlier, self.trail[id].turn);
-        (!self.trail.imported && hole != Some(Hole::AfterCall)).then_some(Open::new(closed.step, call, self.now))
+        (!self.trail.imported && hole != Some(Hole::AfterCall)).then_some(OpenCall::new(closed.step, call, self.now))
     }
 
-    pub(super) fn close(&mut self, key: Key, open: Open, abandoned: bool) {
+    pub(super) fn close(&mut self, key: ThreadCall, open: OpenCall, abandoned: bool) {
         let closed = self.as_closed(key, open, abandoned);
         self.branch.closed.insert(key, closed);
     }
 
-    fn as_closed(&self, key: Key, open: Open, abandoned: bool) -> Closed {
+    fn as_closed(&self, key: ThreadCall, open: OpenCall, abandoned: bool) -> ClosedCall {
         let before = self.branch.closed.get(key);
         let (denial, denial_may_be_lost) = match open.decision {
             Some((decision, allow)) => ((!allow).then_some(decision), false),
@@ -74,7 +74,7 @@ impl Walker<'_> {
                 (before.and_then(|before| before.denial), skipped || inherited)
             }
         };
-        Closed { step: open.step, at: self.now, denial, denial_may_be_lost, abandoned }
+        ClosedCall { step: open.step, at: self.now, denial, denial_may_be_lost, abandoned }
     }
 
     /// A new message abandons whatever was waiting: a later decision has nothing to allow.
@@ -114,9 +114,11 @@ impl Walker<'_> {
                 awaits_subagent: trail[open.call.tool].is_system(ToolName::SUBAGENT),
             };
             match call.left() {
-                Left::Denied if call.decided_in_this_turn => self.attempts.push(self.attempt(open, turn, Fate::Denied)),
-                Left::Denied | Left::Waiting => {}
-                Left::PassedOver | Left::InFlight => {
+                UnansweredCall::Denied if call.decided_in_this_turn => {
+                    self.attempts.push(self.attempt(open, turn, Fate::Denied))
+                }
+                UnansweredCall::Denied | UnansweredCall::Waiting => {}
+                UnansweredCall::PassedOver | UnansweredCall::InFlight => {
                     let (doubt, standing) =
                         (open.interrupted.replace(turn).map(Doubt::Resumed), self.standing(open, None));
                     let attempt = Attempt { doubt, standing, ..self.attempt(open, turn, Fate::Unknown) };
@@ -126,7 +128,7 @@ impl Walker<'_> {
                     self.branch.open.insert(key, open);
                 }
                 // It gets no attempt here: if a later turn answers it, it was its request that went missing.
-                Left::Unexplained => {
+                UnansweredCall::Unexplained => {
                     if self.unexplained.insert(open.step) && !wants_sign_in {
                         self.gap(GapKind::LeftUnanswered, open.step);
                     }
@@ -145,15 +147,15 @@ impl Walker<'_> {
     }
 
     /// Whether the call waits for a person.
-    fn is_held(&self, open: Open) -> bool {
+    fn is_held(&self, open: OpenCall) -> bool {
         open.awaits_answer || (open.request.is_some() && open.decision.is_none() && self.standing(open, None).is_none())
     }
 
-    fn hole(&self, open: Open, turn: TurnId) -> Option<Hole> {
+    fn hole(&self, open: OpenCall, turn: TurnId) -> Option<Hole> {
         self.holes.around(&self.branch, open, turn, self.standing(open, None).is_some())
     }
 
-    fn attempt(&self, open: Open, turn: TurnId, fate: Fate) -> Attempt {
+    fn attempt(&self, open: OpenCall, turn: TurnId, fate: Fate) -> Attempt {
         // An ungated call waits for the decisions on its neighbours, which start the next turn.
         let carried_over = self.trail[open.released.0].turn != turn;
         let released = self.trail[turn].steps().next().filter(|_| carried_over).unwrap_or(open.released.0);
@@ -187,7 +189,7 @@ impl Walker<'_> {
         self.trail.names.get(self.trail[call.tool].server.as_deref()?)
     }
 
-    fn sign_of_repeat(&self, open: Open, response: StepId, reply: Reply) -> Option<Doubt> {
+    fn sign_of_repeat(&self, open: OpenCall, response: StepId, reply: Reply) -> Option<Doubt> {
         let reconnected = || {
             let (step, tick) = self.branch.connections.get(self.server_of(open.call)?)?.reopened?;
             (tick > open.released.1).then_some(Doubt::Reconnected(step))
@@ -202,7 +204,7 @@ impl Walker<'_> {
     }
 
     /// The standing approval over a call that had ended by `ended`.
-    fn standing(&self, open: Open, ended: Option<Time>) -> Option<(StepId, Cover)> {
+    fn standing(&self, open: OpenCall, ended: Option<Time>) -> Option<(StepId, Cover)> {
         if self.trail.grants.is_empty() || open.decision.is_some() {
             return None;
         }
@@ -244,7 +246,7 @@ impl Walker<'_> {
             self.attempts.push(Attempt {
                 doubt: is_cut_short.then_some(Doubt::CutShort),
                 hole: is_cut_short.then_some(Hole::AfterCall),
-                ..self.attempt(Open { request, ..Open::new(id, call, 0) }, step.turn, fate)
+                ..self.attempt(OpenCall { request, ..OpenCall::new(id, call, 0) }, step.turn, fate)
             });
         }
     }

@@ -4,14 +4,14 @@ use crate::trail::undoable::{Rewind, Undoable};
 use crate::trail::{Call, Expiry, Name, StepId, TurnId};
 
 /// A thread and a call id.
-pub(super) type Key = (Name, Name);
+pub(super) type ThreadCall = (Name, Name);
 
 /// The order of steps along the branch being walked.
 pub(super) type Tick = u32;
 
 /// A call that nothing has answered yet.
 #[derive(Clone, Copy)]
-pub(super) struct Open {
+pub(super) struct OpenCall {
     pub step: StepId,
     pub call: Call,
     pub made: Tick,
@@ -24,7 +24,7 @@ pub(super) struct Open {
     pub interrupted: Option<TurnId>,
 }
 
-impl Open {
+impl OpenCall {
     pub fn new(step: StepId, call: Call, now: Tick) -> Self {
         Self {
             step,
@@ -41,7 +41,7 @@ impl Open {
 
 /// What is remembered of an answered call.
 #[derive(Clone, Copy)]
-pub(super) struct Closed {
+pub(super) struct ClosedCall {
     pub step: StepId,
     pub at: Tick,
     /// TrueForge applies a denial to later calls with the same id too.
@@ -53,7 +53,7 @@ pub(super) struct Closed {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Connection {
+pub(super) struct BranchConnection {
     pub session: Option<Name>,
     pub opened: (StepId, Tick),
     pub reopened: Option<(StepId, Tick)>,
@@ -81,10 +81,10 @@ pub(super) enum Mark {
 /// What is known at one point on one branch.
 #[derive(Default)]
 pub(super) struct Branch {
-    pub open: Undoable<Key, Open>,
-    pub closed: Undoable<Key, Closed>,
+    pub open: Undoable<ThreadCall, OpenCall>,
+    pub closed: Undoable<ThreadCall, ClosedCall>,
     pub latest_message: Undoable<Name, Tick>,
-    pub connections: Undoable<Name, Connection>,
+    pub connections: Undoable<Name, BranchConnection>,
     /// By server, tool and whether it was only listed.
     pub grants: Undoable<(Name, Option<Name>, bool), (StepId, Expiry)>,
     pub marks: Undoable<Mark, Tick>,

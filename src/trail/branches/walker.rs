@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 
 use super::holes::Holes;
-use super::state::{Branch, Connection, Key, Mark, Open, Tick};
+use super::state::{Branch, BranchConnection, Mark, OpenCall, ThreadCall, Tick};
 use crate::limits;
 use crate::trail::undoable::Rewind;
 use crate::trail::{Attempt, Call, Gap, GapKind, Name, StepId, StepKind, Trail, TurnId};
@@ -15,7 +15,7 @@ pub(super) struct Walker<'t> {
     pub holes: Holes<'t>,
     pub branch: Branch,
     /// The calls that may still be open on this branch, each with its step.
-    pub waiting: Vec<(Key, StepId)>,
+    pub waiting: Vec<(ThreadCall, StepId)>,
     pub now: Tick,
     carried: usize,
     /// The request for each call that had one on any branch.
@@ -103,7 +103,7 @@ impl Walker<'_> {
             StepKind::UserMessage { .. } => self.abandon_waiting(),
             StepKind::Call(call) => self.call((step.thread, call.id), id, call),
             StepKind::Request { call, message } => {
-                let own = |open: &Open| message.is_some() && open.call.message == message;
+                let own = |open: &OpenCall| message.is_some() && open.call.message == message;
                 if let Some(open) = self.update(id, call, "request", own, |open| open.request = Some(id)) {
                     self.requests.insert(open.step, id);
                 }
@@ -112,7 +112,7 @@ impl Walker<'_> {
                 self.update(id, call, "question", |_| true, |open| open.awaits_answer = true);
             }
             StepKind::Decision { call, allow } => {
-                let decide = |open: &mut Open| (open.decision, open.released) = (Some((id, allow)), here);
+                let decide = |open: &mut OpenCall| (open.decision, open.released) = (Some((id, allow)), here);
                 // A message that hit the token limit ends its turn before the request is stored. It can still be answered.
                 let decided = self.update(id, call, "decision", |_| true, decide);
                 if decided.is_some_and(|open| open.request.is_none() && !open.call.cut_off) {
@@ -141,17 +141,17 @@ impl Walker<'_> {
             let again = session.is_none() && opened.turn == step.turn && opened.entry != step.entry && !rebuilt;
             if again || before.session != session { Some(here) } else { before.reopened }
         });
-        self.branch.connections.insert(server, Connection { session, opened: here, reopened });
+        self.branch.connections.insert(server, BranchConnection { session, opened: here, reopened });
     }
 
-    fn call(&mut self, key: Key, step: StepId, call: Call) {
+    fn call(&mut self, key: ThreadCall, step: StepId, call: Call) {
         let tool = &self.trail[call.tool];
         if tool.server.is_none() && &*tool.name == "call_tool" && !call.malformed {
             // It may have reached any tool at all, which no rule about a named tool would notice.
             self.gap(GapKind::Illegible, step);
         }
         self.waiting.push((key, step));
-        if let Some(displaced) = self.branch.open.insert(key, Open::new(step, call, self.now)) {
+        if let Some(displaced) = self.branch.open.insert(key, OpenCall::new(step, call, self.now)) {
             let same_message = self.trail[displaced.step].entry == self.trail[step].entry;
             self.gap(if same_message { GapKind::CallIdShared } else { GapKind::ResponseMissing }, displaced.step);
             // Its denial still applies to its id.
@@ -165,9 +165,9 @@ impl Walker<'_> {
         id: StepId,
         call: Name,
         what: &'static str,
-        is_own: impl Fn(&Open) -> bool,
-        change: impl FnOnce(&mut Open),
-    ) -> Option<Open> {
+        is_own: impl Fn(&OpenCall) -> bool,
+        change: impl FnOnce(&mut OpenCall),
+    ) -> Option<OpenCall> {
         let key = (self.trail[id].thread, call);
         let Some(mut open) = self.branch.open.get(key).filter(is_own) else {
             self.holes.stray(&mut self.branch, self.now);

@@ -42,11 +42,11 @@ pub struct RecordedTurn {
     /// The id of its `turn.done` event.
     last_event: Option<String>,
     /// `None` once any was let go.
-    events: Option<Events>,
+    events: Option<RecordedEvents>,
 }
 
 #[derive(Debug, Clone, Default)]
-struct Events {
+struct RecordedEvents {
     in_order: Vec<Event>,
     places: HashMap<String, usize>,
 }
@@ -117,7 +117,7 @@ impl RecordedSession {
 
     fn enter(&mut self, id: String) -> usize {
         let place = *self.places.entry(id.clone()).or_insert_with(|| {
-            self.turns.push(RecordedTurn { id, events: Some(Events::default()), ..RecordedTurn::default() });
+            self.turns.push(RecordedTurn { id, events: Some(RecordedEvents::default()), ..RecordedTurn::default() });
             self.turns.len() - 1
         });
         self.current = Some(place);
@@ -205,7 +205,7 @@ impl RecordedTurn {
             _ => {}
         }
         self.event_count += usize::from(!reopens);
-        let Some(Events { in_order, places }) = &mut self.events else { return };
+        let Some(RecordedEvents { in_order, places }) = &mut self.events else { return };
         let place = *places.entry(id).or_insert(in_order.len());
         let (entry_number, value) = (entry.seq, abridged(value()));
         if let Some(earlier) = in_order.get_mut(place).filter(|_| reopens) {

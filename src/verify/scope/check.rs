@@ -45,7 +45,7 @@ pub struct ScopeTerms<'t> {
 }
 
 /// What the check came to.
-pub struct Checked {
+pub struct ScopeResult {
     pub judgement: Judgement,
     /// The statements that are the recorder's word.
     pub believed: Vec<Scope>,
@@ -57,7 +57,7 @@ pub fn check(
     bundles: &[Present<'_>],
     other_evidence: usize,
     terms: ScopeTerms<'_>,
-) -> Checked {
+) -> ScopeResult {
     let (mut judgement, mut believed) = (Judgement::default(), Vec::new());
     let mut by_session = HashMap::<&str, Vec<&Present<'_>>>::default();
     bundles.iter().for_each(|bundle| by_session.entry(bundle.session).or_default().push(bundle));
@@ -97,7 +97,7 @@ pub fn check(
             false => judgement.note(format_args!("There is {words}.")),
         }
     }
-    Checked { judgement, believed }
+    ScopeResult { judgement, believed }
 }
 
 pub fn missing(why: &str) -> Finding {

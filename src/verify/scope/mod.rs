@@ -7,7 +7,7 @@ pub mod envelope;
 pub mod previous;
 mod statement;
 
-pub use statement::{Filter, Line, Scope, SignedScope, State};
+pub use statement::{Line, Scope, SessionFilter, SignedScope, State};
 
 /// The name of the statement in a folder.
 pub const FILE: &str = "SCOPE";

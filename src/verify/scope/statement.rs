@@ -26,7 +26,7 @@ pub struct Scope {
     format: u32,
     /// Each statement of one folder has the next.
     pub number: u64,
-    pub filter: Filter,
+    pub filter: SessionFilter,
     /// Sessions that were last active before this were pruned.
     pub starts: Option<Timestamp>,
     /// The statement accounts for each session that the server listed at this time, by the recorder's
@@ -39,7 +39,7 @@ pub struct Scope {
 /// Which sessions the recorder was asked for.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Filter {
+pub struct SessionFilter {
     /// The name of a saved agent.
     pub agent: Option<String>,
     pub schedule: Option<String>,
@@ -101,7 +101,7 @@ impl Scope {
     }
 
     /// The sessions that it speaks for: the filter's, less those that were pruned.
-    pub fn reach(&self) -> Filter {
+    pub fn reach(&self) -> SessionFilter {
         self.filter.starting(self.starts)
     }
 }
@@ -121,7 +121,7 @@ impl SignedScope {
     }
 }
 
-impl Filter {
+impl SessionFilter {
     /// A session whose time is unknown is taken.
     pub fn accepts(&self, session: &ListedSession) -> bool {
         let is = |wanted: &Option<String>, own: &Option<String>| wanted.is_none() || wanted == own;
@@ -136,7 +136,7 @@ impl Filter {
 }
 
 /// Follows the word "sessions".
-impl fmt::Display for Filter {
+impl fmt::Display for SessionFilter {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.agent.iter().try_for_each(|agent| write!(out, " of the agent {agent}"))?;
         self.schedule.iter().try_for_each(|schedule| write!(out, " started by the schedule {schedule}"))?;

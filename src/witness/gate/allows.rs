@@ -10,13 +10,19 @@ use crate::trail::{Attempt, Cover, Expiry, Fate, SentCall, Status, StepId, StepK
 
 /// An approved call that TrueForge is sending just now.
 #[derive(Debug, Clone)]
-pub struct Candidate {
+pub struct CallBeingSent {
     pub allow: Allow,
     /// If TrueForge may have sent it before, in a turn that was cut off or on another branch: the earliest time.
     pub sent_before: Option<i64>,
 }
 
-pub fn candidates(trail: &Trail, session: &str, sent: &SentCall, policy: &Policy, now: Timestamp) -> Vec<Candidate> {
+pub fn candidates(
+    trail: &Trail,
+    session: &str,
+    sent: &SentCall,
+    policy: &Policy,
+    now: Timestamp,
+) -> Vec<CallBeingSent> {
     let policy = &policy.in_force(saved_agent(trail).as_deref(), now.as_millisecond());
     if policy.tools.access(&sent.tool) == Some(Access::Forbidden) {
         return Vec::new();
@@ -33,7 +39,7 @@ pub fn candidates(trail: &Trail, session: &str, sent: &SentCall, policy: &Policy
         };
         let others = at_same_call.iter().filter(|other| other.turn != attempt.turn && other.fate.may_have_run());
         let sent_before = others.map(|other| trail[other.released].time.map_or(i64::MIN, Time::millis)).min();
-        Some(Candidate { allow, sent_before })
+        Some(CallBeingSent { allow, sent_before })
     };
     let of_one_call = |attempts: &[Attempt]| {
         let mut due =

@@ -6,9 +6,9 @@ mod spent;
 
 use std::sync::Mutex;
 
-use allows::Candidate;
+use allows::CallBeingSent;
 use jiff::Timestamp;
-use search::Search;
+use search::AllowSearch;
 pub use spent::Spent;
 
 use super::locked;
@@ -19,7 +19,7 @@ use crate::trail::SentCall;
 use crate::trueforge::Server;
 
 pub struct Gate {
-    search: Search,
+    search: AllowSearch,
     spent: Mutex<Spent>,
     /// The log holds every write since then.
     since: Timestamp,
@@ -35,15 +35,15 @@ pub enum Decision {
 impl Gate {
     /// `since` is `None` for a new log.
     pub fn new(server: Server, spent: Spent, since: Option<Timestamp>) -> Self {
-        Self { search: Search::new(server), spent: spent.into(), since: since.unwrap_or_else(Timestamp::now) }
+        Self { search: AllowSearch::new(server), spent: spent.into(), since: since.unwrap_or_else(Timestamp::now) }
     }
 
     /// The approved calls that `sent` could be, spent or not. It blocks while it asks TrueForge.
-    pub fn search(&self, sent: &SentCall, mcp_session: Option<&str>, policy: &Policy) -> Result<Vec<Candidate>> {
+    pub fn search(&self, sent: &SentCall, mcp_session: Option<&str>, policy: &Policy) -> Result<Vec<CallBeingSent>> {
         self.search.run(sent, mcp_session, policy, &|candidate| self.is_unspent(&locked(&self.spent), candidate))
     }
 
-    pub fn spend(&self, mut candidates: Vec<Candidate>) -> Decision {
+    pub fn spend(&self, mut candidates: Vec<CallBeingSent>) -> Decision {
         let mut spent = locked(&self.spent);
         match candidates.iter().position(|candidate| self.is_unspent(&spent, candidate)) {
             Some(place) => {
@@ -64,7 +64,7 @@ impl Gate {
     }
 
     /// A call that TrueForge may have sent before the log begins could have run, for all that the log shows.
-    fn is_unspent(&self, spent: &Spent, candidate: &Candidate) -> bool {
+    fn is_unspent(&self, spent: &Spent, candidate: &CallBeingSent) -> bool {
         let is_known = candidate.sent_before.is_none_or(|millis| millis >= self.since.as_millisecond());
         is_known && !spent.contains(&candidate.allow)
     }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 
-use super::allows::{self, Candidate};
+use super::allows::{self, CallBeingSent};
 use crate::bundle::{Draft, EntryKind};
 use crate::error::{Error, Result};
 use crate::json::Doc;
@@ -29,15 +29,15 @@ const SETTLED: Duration = Duration::from_secs(1);
 /// The most entries in either table below. Forgetting them only costs time.
 const REMEMBERED: usize = 10_000;
 
-pub struct Search {
+pub struct AllowSearch {
     server: Server,
     /// The TrueForge session that stored each MCP session id.
     owners: Mutex<HashMap<String, String>>,
     /// Sessions with no running turn. A new turn moves `updated_at`.
-    idle: Mutex<HashMap<String, Idle>>,
+    idle: Mutex<HashMap<String, IdleSession>>,
 }
 
-struct Idle {
+struct IdleSession {
     updated_at: String,
     first_seen: Instant,
     is_settled: bool,
@@ -48,16 +48,16 @@ struct Query<'q> {
     sent: &'q SentCall,
     mcp_session: Option<&'q str>,
     policy: &'q Policy,
-    is_unspent: &'q dyn Fn(&Candidate) -> bool,
+    is_unspent: &'q dyn Fn(&CallBeingSent) -> bool,
 }
 
 /// What one running session has to say.
 struct InSession {
-    candidates: Vec<Candidate>,
+    candidates: Vec<CallBeingSent>,
     is_owner: bool,
 }
 
-impl Search {
+impl AllowSearch {
     pub fn new(server: Server) -> Self {
         Self { server, owners: Mutex::default(), idle: Mutex::default() }
     }
@@ -67,8 +67,8 @@ impl Search {
         sent: &SentCall,
         mcp_session: Option<&str>,
         policy: &Policy,
-        is_unspent: &dyn Fn(&Candidate) -> bool,
-    ) -> Result<Vec<Candidate>> {
+        is_unspent: &dyn Fn(&CallBeingSent) -> bool,
+    ) -> Result<Vec<CallBeingSent>> {
         let query = Query { sent, mcp_session, policy, is_unspent };
         let found = self.look(&query)?;
         if found.iter().any(is_unspent) {
@@ -78,7 +78,7 @@ impl Search {
         self.look(&query)
     }
 
-    fn look(&self, query: &Query<'_>) -> Result<Vec<Candidate>> {
+    fn look(&self, query: &Query<'_>) -> Result<Vec<CallBeingSent>> {
         if let Some(owner) = query.mcp_session.and_then(|id| locked(&self.owners).get(id).cloned()) {
             return Ok(self
                 .ask(&owner, query)
@@ -169,7 +169,8 @@ impl Search {
         match known.get_mut(session).filter(|idle| idle.updated_at == updated_at && !updated_at.is_empty()) {
             Some(idle) => idle.is_settled = idle.first_seen.elapsed() >= SETTLED,
             None => {
-                let idle = Idle { updated_at: updated_at.to_owned(), first_seen: Instant::now(), is_settled: false };
+                let idle =
+                    IdleSession { updated_at: updated_at.to_owned(), first_seen: Instant::now(), is_settled: false };
                 remember(&mut known, session, idle);
             }
         }

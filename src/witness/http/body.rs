@@ -8,20 +8,20 @@ use bytes::Bytes;
 use hyper::body::{Frame, SizeHint};
 use tokio::sync::mpsc;
 
-pub enum Body {
+pub enum ResponseBody {
     /// `None` once it has been taken.
     Whole(Option<Bytes>),
     /// An error breaks the connection, so that the caller cannot take half a body for a whole one.
     Stream(mpsc::Receiver<io::Result<Bytes>>),
 }
 
-impl Body {
+impl ResponseBody {
     pub fn whole(bytes: impl Into<Bytes>) -> Self {
         Self::Whole(Some(bytes.into()).filter(|bytes| !bytes.is_empty()))
     }
 }
 
-impl hyper::body::Body for Body {
+impl hyper::body::Body for ResponseBody {
     type Data = Bytes;
     type Error = io::Error;
 

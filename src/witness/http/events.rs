@@ -1,7 +1,7 @@
 //! Server-sent events, as the HTML standard frames them, from chunks that may end anywhere.
 
 #[derive(Default)]
-pub struct Events {
+pub struct EventStream {
     line: Vec<u8>,
     data: Vec<u8>,
     /// The event has a name other than `message`, so an MCP client ignores it.
@@ -11,7 +11,7 @@ pub struct Events {
     has_begun: bool,
 }
 
-impl Events {
+impl EventStream {
     /// The data of each `message` event that this chunk completes.
     pub fn push(&mut self, mut chunk: &[u8]) -> Vec<Vec<u8>> {
         let mut complete = Vec::new();
@@ -62,7 +62,7 @@ mod tests {
     fn a_stream_gives_the_same_events_wherever_it_is_cut() {
         let stream = "\u{feff}data: a\r\ndata:b\r\n\r\n: note\rid: 1\r\revent: other\ndata: x\n\nevent: message\ndata: c\n\ndata: d\n";
         for cut in 0..=stream.len() {
-            let (mut events, (start, rest)) = (Events::default(), stream.as_bytes().split_at(cut));
+            let (mut events, (start, rest)) = (EventStream::default(), stream.as_bytes().split_at(cut));
             assert_eq!([events.push(start), events.push(rest)].concat(), [&b"a\nb"[..], b"c"], "cut at {cut}");
         }
     }

@@ -11,7 +11,7 @@ mod relay;
 use std::time::Duration;
 
 pub use answer::Answer;
-pub use body::Body;
+pub use body::ResponseBody;
 pub use callers::{Callers, credentials_in};
 use hyper::header::{self, HeaderMap, HeaderName};
 pub use message::{Message, Method, read_body};
@@ -20,7 +20,7 @@ pub use relay::{Relay, Responder};
 
 use crate::limits::MIB;
 
-pub type Response = hyper::Response<Body>;
+pub type Response = hyper::Response<ResponseBody>;
 
 pub const SESSION_HEADER: HeaderName = HeaderName::from_static("mcp-session-id");
 

@@ -9,7 +9,7 @@ use hyper::StatusCode;
 use hyper::header::{CONTENT_TYPE, HeaderValue, SERVER, WWW_AUTHENTICATE};
 use serde_json::json;
 
-use super::{Body, Response};
+use super::{Response, ResponseBody};
 
 const INVALID_REQUEST: i32 = -32600;
 const INTERNAL_ERROR: i32 = -32603;
@@ -90,7 +90,7 @@ fn json_rpc(status: StatusCode, id: Option<&str>, member: &str, value: &serde_js
 }
 
 fn with_type(status: StatusCode, content_type: &'static str, text: String) -> Response {
-    let mut response = Response::new(Body::whole(text));
+    let mut response = Response::new(ResponseBody::whole(text));
     *response.status_mut() = status;
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
     response

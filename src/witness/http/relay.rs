@@ -8,8 +8,8 @@ use hyper::StatusCode;
 use hyper::header::{CONTENT_LENGTH, HeaderMap};
 use tokio::sync::{mpsc, oneshot};
 
-use super::events::Events;
-use super::{ANSWER_BYTES, Answer, Body, Rejection, Response, has_type, remove_hop_headers};
+use super::events::EventStream;
+use super::{ANSWER_BYTES, Answer, Rejection, Response, ResponseBody, has_type, remove_hop_headers};
 use crate::bundle::witness::Ending;
 
 /// Where the response to a caller goes. It is closed once the caller has left.
@@ -72,7 +72,7 @@ impl Relay {
     }
 
     async fn in_stream(&mut self, id: &str) -> Option<Answer> {
-        let (mut events, mut without_answer) = (Events::default(), Ending::Unanswered);
+        let (mut events, mut without_answer) = (EventStream::default(), Ending::Unanswered);
         self.pass_on().await;
         while let Some(chunk) = self.next_chunk().await.ok()? {
             let complete = events.push(&chunk);
@@ -97,7 +97,7 @@ impl Relay {
         if self.has_ended
             && let Caller::Waiting(responder, headers) = self.caller
         {
-            let body = Body::whole(self.held.pop().unwrap_or_default());
+            let body = ResponseBody::whole(self.held.pop().unwrap_or_default());
             return drop(responder.send(response(self.status, headers, body)));
         }
         loop {
@@ -140,7 +140,7 @@ impl Relay {
         self.caller = match std::mem::replace(&mut self.caller, Caller::Gone) {
             Caller::Waiting(responder, headers) => {
                 let (chunks, body) = mpsc::channel(4);
-                drop(responder.send(response(self.status, headers, Body::Stream(body))));
+                drop(responder.send(response(self.status, headers, ResponseBody::Stream(body))));
                 Caller::Streaming(chunks)
             }
             caller => caller,
@@ -155,7 +155,7 @@ impl Relay {
     }
 }
 
-fn response(status: StatusCode, headers: HeaderMap, body: Body) -> Response {
+fn response(status: StatusCode, headers: HeaderMap, body: ResponseBody) -> Response {
     let mut response = Response::new(body);
     (*response.status_mut(), *response.headers_mut()) = (status, headers);
     response

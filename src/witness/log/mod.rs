@@ -48,7 +48,7 @@ enum Item {
 
 pub struct Log {
     id: String,
-    queue: Mutex<Queue>,
+    queue: Mutex<WriteQueue>,
     wake: Condvar,
     /// The latest time given out, in milliseconds.
     clock: AtomicI64,
@@ -58,7 +58,7 @@ pub struct Log {
 }
 
 #[derive(Default)]
-struct Queue {
+struct WriteQueue {
     items: Vec<Item>,
     /// Someone waits for an item.
     is_urgent: bool,
@@ -66,7 +66,7 @@ struct Queue {
 }
 
 /// While this lives, the log does not claim to cover the time at which it was made.
-pub struct Waiting<'l>(&'l Log, Timestamp);
+pub struct CoverHold<'l>(&'l Log, Timestamp);
 
 pub struct LogThread(Arc<Log>, JoinHandle<Result<()>>);
 
@@ -134,11 +134,11 @@ impl Log {
 
     /// For a call that must wait before it is logged. A seal made meanwhile would otherwise let a
     /// session be acquitted while its write was still on the way.
-    pub fn waiting(&self) -> Waiting<'_> {
+    pub fn waiting(&self) -> CoverHold<'_> {
         let mut waiting = locked(&self.waiting);
         let now = self.now();
         *waiting.entry(now).or_default() += 1;
-        Waiting(self, now)
+        CoverHold(self, now)
     }
 
     fn enqueue(&self, item: Item) {
@@ -161,8 +161,8 @@ impl Log {
         locked(&self.waiting).first_key_value().map_or_else(|| self.now(), |(earliest, _)| *earliest)
     }
 
-    fn next_batch(&self) -> Queue {
-        let is_idle = |queue: &mut Queue| !queue.is_urgent && !queue.is_closed;
+    fn next_batch(&self) -> WriteQueue {
+        let is_idle = |queue: &mut WriteQueue| !queue.is_urgent && !queue.is_closed;
         let woken = self.wake.wait_timeout_while(locked(&self.queue), LINGER, is_idle);
         std::mem::take(&mut woken.unwrap_or_else(PoisonError::into_inner).0)
     }
@@ -172,7 +172,7 @@ impl Log {
         loop {
             // Whatever was queued before this time is in the batch.
             let until = self.covered_until();
-            let Queue { items, is_closed, .. } = self.next_batch();
+            let WriteQueue { items, is_closed, .. } = self.next_batch();
             let mut done = journal.commit(items, self.is_sound());
             if is_closed {
                 let now = self.now();
@@ -193,7 +193,7 @@ impl Log {
     }
 }
 
-impl Drop for Waiting<'_> {
+impl Drop for CoverHold<'_> {
     fn drop(&mut self) {
         let mut waiting = locked(&self.0.waiting);
         match waiting.get_mut(&self.1) {
