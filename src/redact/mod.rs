@@ -3,6 +3,7 @@
 mod kept;
 mod plan;
 mod prose;
+mod signatures;
 
 use std::fs::File;
 use std::io::Seek;
@@ -12,7 +13,7 @@ pub use kept::Kept;
 pub use plan::{Plan, meets_own_list};
 use prose::ProseSearch;
 
-use crate::bundle::{self, Class};
+use crate::bundle::{self, Class, EntryKind};
 use crate::checks::Needs;
 use crate::error::{Context, Error, Result};
 use crate::files::{self, Existing, NewFile, Readers};
@@ -44,20 +45,25 @@ impl Redaction<'_> {
         Ok(kept)
     }
 
-    /// Both readings are of one open file, so a recorder that replaces the bundle cannot come between them.
+    /// All readings are of one open file, so a recorder that replaces the bundle cannot come between them.
     fn write(&self, mut bundle: File, copy: &mut NewFile) -> Result<Kept> {
         let needs = self.policy.map(|policy| Needs::of(policy, &bundle)).transpose()?;
         if needs.is_some() {
             bundle.rewind().context("cannot read it again")?;
         }
-        let mut prose = ProseSearch::default();
-        let redacted = bundle::redact::redact(bundle, copy, self.classes, |entry| {
+        let (mut prose, mut has_signatures) = (ProseSearch::default(), false);
+        let redacted = bundle::redact::redact(&bundle, copy, self.classes, |entry| {
             prose.inspect(entry);
+            has_signatures |= entry.kind == Some(EntryKind::Approval);
             needs.as_ref().map(|needs| needs.parts(entry)).unwrap_or_default()
         })?;
         if let Some(found) = prose.first().filter(|_| !self.allow_prose) {
             return Err(Error::new(format_args!("{found}, and the seal keeps it in every copy"))
                 .hint("read it with `proofmark show`; if it may be published, pass --allow-prose"));
+        }
+        if has_signatures {
+            bundle.rewind().context("cannot read it again")?;
+            signatures::refuse_hiding(&bundle, self.policy.unwrap_or(&Policy::default()), self.classes)?;
         }
         Ok(Kept::of(redacted, needs, self.classes))
     }

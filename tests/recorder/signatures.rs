@@ -179,6 +179,35 @@ fn withholding_an_approvers_last_word_is_no_pass() {
 }
 
 #[test]
+fn redact_makes_no_copy_that_hides_a_bad_signature() {
+    let home = support::home::Home::new();
+    let redact = |approval: Value, options: &str| {
+        home.write("whole", bundle(&session(1), &[(1, approval)]));
+        home.run_line(&format!("redact whole -o copy --force {options}"))
+    };
+    let for_another = signed(Statement { state: [("stock".to_owned(), "other".to_owned())].into(), ..statement() });
+    for (bad, kept, code) in [
+        (json!({"statement": statement()}), "--keep other", "approver-signature-invalid"),
+        (for_another, "--keep other,arguments,results", "approver-signed-other"),
+    ] {
+        redact(bad.clone(), "").exits(2).says(code).says(kept);
+        assert_eq!(home.list(""), ["whole"]);
+        redact(bad, kept).exits(0);
+        assert_eq!(support::found(&home.read("copy"), ""), [code]);
+        home.remove("copy");
+    }
+    redact(signed(statement()), "").exits(0);
+    assert_eq!(support::found(&home.read("copy"), ""), [""; 0]);
+}
+
+#[test]
+fn a_withheld_signature_is_mentioned_under_any_policy() {
+    let copy = withhold_marked(&bundle(&session(1), &[(1, json!({"statement": statement()}))]), r#""kind":"approval""#);
+    let outcome = support::verify(&copy, &policy("", "tools = ['inventory/delete_item']"));
+    assert!(outcome.judgement.notes().concat().contains("were not checked"));
+}
+
+#[test]
 fn only_a_verified_signature_is_said_to_be_there() {
     let notes = |bundle: &[u8]| support::verify(bundle, "").judgement.notes().concat();
     let sound = bundle(&session(1), &[(1, signed(statement()))]);

@@ -16,14 +16,14 @@ use crate::trust::{Purpose, Trust};
 
 pub fn check(trail: &Trail, policy: &Policy, catalog: &Catalog<'_>, now: Timestamp, judgement: &mut Judgement) {
     let (approvers, served) = (&policy.approvers, Served::of(trail, policy, now, judgement));
+    if served.withheld {
+        judgement.note("Some signatures on decisions are withheld, and so were not checked.");
+    }
     let Some(keys) = approvers.keys() else {
         if !served.is_empty() {
             judgement.note(
                 "Some decisions are signed. To learn and require by whom, list keys under [approvers] in a policy.",
             );
-        }
-        if served.withheld {
-            judgement.note("Some signatures on decisions are withheld, and so were not checked.");
         }
         return;
     };
