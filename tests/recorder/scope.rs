@@ -150,7 +150,7 @@ fn a_policy_can_ask_for_a_recent_statement() {
         assert_eq!(site.codes(&["log", "--policy", "policy.toml"]), expected);
     }
     site.home.write("policy.toml", "[scope]\nmax_age = 'soon'");
-    site.run(&["verify", "log", "--policy", "policy.toml"]).exits(2).says("36h");
+    site.run(&["verify", "log", "--policy", "policy.toml"]).exits(2).says("not a length of time");
 }
 
 #[test]
@@ -179,6 +179,15 @@ fn a_later_record_is_held_to_an_earlier_one_through_redaction() {
     std::fs::remove_file(site.home.path(&format!("january/{}.jsonl", ids[1]))).unwrap();
     assert_eq!(site.codes(&["february", "--previous", "january"]), ["previous-unusable"]);
     site.run(&["verify", "february", "--previous", "nowhere"]).exits(2).says("takes a folder");
+}
+
+#[test]
+fn a_bundle_that_the_earlier_copy_left_out_is_held_to_its_stated_head() {
+    let (_server, site, ids) = recorded(2);
+    publish(&site, "january", &[&format!("{}.jsonl", ids[0])]);
+    assert_eq!(site.codes(&["log", "--previous", "january"]), NONE);
+    site.run(&["record", "--all", "-o", "fresh"]).exits(0);
+    assert_eq!(site.codes(&["fresh", "--previous", "january"]), ["record-rewritten"; 2]);
 }
 
 #[test]

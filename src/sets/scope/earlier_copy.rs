@@ -39,7 +39,7 @@ fn compare(old: &[Outcome], new: &[Outcome]) -> Result<Judgement> {
     old.iter().try_for_each(|outcome| usable(outcome, &[Check::Integrity, Check::Origin]))?;
     new.iter().try_for_each(|outcome| usable(outcome, &[]))?;
     let scopes: Vec<Scope> = new.iter().flat_map(|outcome| outcome.scopes.clone()).collect();
-    let earlier = earlier_sessions(old, scopes.iter().any(|scope| scope.starts.is_some()))?;
+    let earlier = earlier_sessions(old, new, scopes.iter().any(|scope| scope.starts.is_some()))?;
     let mut heads = HashMap::<&str, Vec<Head>>::default();
     earlier.iter().for_each(|own| heads.entry(&own.session).or_default().extend(own.head));
     let later = new.par_iter().filter_map(|outcome| {
@@ -66,7 +66,7 @@ fn head_of(outcome: &Outcome) -> Option<Head> {
 }
 
 /// The bundles with turns, and the sessions that the statements account for besides.
-fn earlier_sessions(old: &[Outcome], needs_times: bool) -> Result<Vec<Earlier>> {
+fn earlier_sessions(old: &[Outcome], new: &[Outcome], needs_times: bool) -> Result<Vec<Earlier>> {
     let lines: HashMap<_, _> =
         old.iter().flat_map(|outcome| &outcome.scopes).flat_map(|scope| &scope.sessions).collect();
     let mut earlier = Vec::new();
@@ -79,7 +79,13 @@ fn earlier_sessions(old: &[Outcome], needs_times: bool) -> Result<Vec<Earlier>> 
     let with_bundle: HashSet<_> = earlier.iter().map(|own| own.session.clone()).collect();
     let rest =
         lines.into_iter().filter(|(session, line)| line.state != State::Empty && !with_bundle.contains(*session));
-    earlier.extend(rest.map(|(session, line)| Earlier { session: session.clone(), head: None, active: line.active }));
+    // A bundle that the earlier copy left out still had its head stated, and one that comes later is held to that.
+    let delivered: HashSet<_> = new.iter().filter_map(|outcome| outcome.session.as_ref()).collect();
+    earlier.extend(rest.map(|(session, line)| Earlier {
+        session: session.clone(),
+        head: line.bundle.filter(|_| delivered.contains(session)),
+        active: line.active,
+    }));
     earlier.sort_by(|one, other| one.session.cmp(&other.session));
     Ok(earlier)
 }
