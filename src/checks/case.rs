@@ -6,8 +6,9 @@ use std::collections::BTreeSet;
 use super::catalog::Catalog;
 use super::period::Period;
 use crate::finding::{Code, Finding};
+use crate::json::Digest;
 use crate::policy::{Policy, ToolPattern};
-use crate::trail::{Attempt, Doubt, Fate, GapKind, InForce, Lineage, Timeline, ToolName, Trail};
+use crate::trail::{Attempt, Doubt, Fate, GapKind, HiddenCall, InForce, Lineage, Timeline, ToolName, Trail};
 
 /// As many entries as a reader of one finding will look up.
 pub const ENTRIES_NAMED: usize = 20;
@@ -96,4 +97,12 @@ pub fn named(name: Option<&str>, findings: Vec<Finding>) -> impl Iterator<Item =
         name.inspect(|name| finding.message = format!("{name}: {}", finding.message));
         finding
     })
+}
+
+/// Puts a finding about calls that left no event at the entries that they are shown under. Other calls can be under
+/// the same entries, so a reviewer's acceptance is tied to these calls too.
+pub fn at_hidden(finding: Finding, trail: &Trail, calls: &[&HiddenCall]) -> Finding {
+    let entries = calls.iter().filter_map(|call| Some(trail[trail.step_over(call)?].entry));
+    let places: Vec<_> = calls.iter().map(|call| call.place.as_str()).collect();
+    finding.at(entries.take(ENTRIES_NAMED)).bound_to(Digest::of(places.join("\n")))
 }

@@ -111,12 +111,14 @@ impl Period {
         let are_timed = claims.len() == self.summaries.len();
         let record = record.map(|record| ServerRecord { is_whole: record.is_whole && are_timed, ..record });
         let Attribution { shares, strays, judgement } = Attribution::new(log, &claims, policy, record);
-        let outside = witness::history(log, policy, claims.into_iter().zip(&shares), record);
         let mut shares = shares.into_iter();
         self.shares = self.summaries.iter().map(|summary| summary.claims().and_then(|_| shares.next())).collect();
         self.strays = strays;
         self.judgement.merge(judgement);
-        outside
+        let sessions = self.summaries.iter().zip(&self.shares).zip(0..);
+        let sessions =
+            sessions.filter_map(|((summary, share), place)| Some((place, summary.claims()?, share.as_ref()?)));
+        witness::history(log, policy, sessions, record)
     }
 
     pub fn share(&self, place: u32) -> Option<&Share> {

@@ -15,7 +15,7 @@ use crate::acceptance::Acceptance;
 use crate::finding::{Check, Finding, Judgement};
 use crate::json::Digest;
 use crate::policy::{Policy, SignedAcceptance};
-use crate::trail::{StepId, StepKind, Trail};
+use crate::trail::{Attempt, StepId, StepKind, Trail};
 use crate::trust::Purpose;
 
 /// Gives each finding its basis. `chain` is the hash of each entry of the bundle that they are about.
@@ -86,8 +86,12 @@ impl<'r> Reviews<'r> {
         };
         let unknown =
             || Some(format!("does not count: no named approver signed the decision, so it may have been {reviewer}'s"));
-        let rests_on = |step: StepId| finding.entries.binary_search(&trail[step].entry).is_ok();
-        for attempt in trail.attempts.iter().filter(|attempt| rests_on(attempt.call)) {
+        // Nobody signs for a standing approval, under which a script's write has no attempt of its own.
+        let mut by_script = trail.sightings.hidden.iter().filter(|call| call.standing.is_some());
+        if by_script.any(|call| call.cause.call().is_some_and(|command| may_rest_on(finding, trail, command))) {
+            return unknown();
+        }
+        for attempt in trail.attempts.iter().filter(|attempt| is_about(finding, trail, attempt)) {
             let is_decided = attempt.decision.is_some_and(|step| matches!(trail[step].kind, StepKind::Decision { .. }));
             if !is_decided && attempt.standing.is_none() {
                 continue;
@@ -106,4 +110,14 @@ impl<'r> Reviews<'r> {
         }
         None
     }
+}
+
+fn is_about(finding: &Finding, trail: &Trail, attempt: &Attempt) -> bool {
+    std::iter::once(attempt.call).chain(attempt.response).any(|step| may_rest_on(finding, trail, step))
+}
+
+/// A full list of entries may have been cut short.
+fn may_rest_on(finding: &Finding, trail: &Trail, step: StepId) -> bool {
+    let named = finding.entries.len();
+    finding.entries.binary_search(&trail[step].entry).map_or_else(|at| at == named && named >= ENTRIES_NAMED, |_| true)
 }

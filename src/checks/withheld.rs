@@ -3,7 +3,7 @@
 use super::watch::{Seen, Watch};
 use crate::bundle::Content;
 use crate::policy::Policy;
-use crate::trail::{Attempt, StepKind, Trail};
+use crate::trail::{Attempt, HiddenCall, Payload, StepKind, Trail};
 
 /// If not, those rules find in redacted evidence just what they would in the whole, and their doubts can be accepted.
 /// `[[leaks]]` and `[agent]` say for themselves.
@@ -21,9 +21,15 @@ pub fn is_any_read(trail: &Trail, policy: &Policy, seen: &Seen) -> bool {
     };
     let hides_message = |kind| matches!(kind, StepKind::Message { content } if is_withheld(content));
     let hides_probe = |record| policy.sources().any(|source| matches!(source.probed(record), Some(Content::Withheld)));
+    let hides_unrecorded = |(call, _): (&HiddenCall, bool)| {
+        let wanted = keep.of(&call.tool);
+        (wanted.arguments && matches!(call.sent, Payload::Withheld))
+            || (wanted.result && matches!(call.returned, Payload::Withheld))
+    };
     // A withheld list of standing approvals may hide that a call had none.
     trail.grants.iter().any(|grant| grant.tool.is_none())
         || trail.attempts.iter().any(hides_call)
+        || trail.sightings.unrecorded().any(hides_unrecorded)
         || ((keep.messages || keep.answers) && trail.steps.iter().any(|step| hides_message(step.kind)))
         || !seen.uploads.withheld.is_empty()
         || trail.records.iter().any(hides_probe)

@@ -78,11 +78,13 @@ impl Selection {
             Agent::Inline => true,
             Agent::Unknown => false,
         };
-        // A session that is unfinished may have gone on, and a witness can see a write after its last event.
+        // A session that is unfinished may have gone on, and a witness can see a call after its last event.
         let last = activity.last.filter(|_| holds(Check::Completeness));
         let server_differs = outcome.judgement.checks().contains_key(&Check::Live) && !holds(Check::Live);
-        let has_write_within = outcome.writes.iter().any(|write| self.may_cover(write.time));
-        is_of_another || !(self.may_overlap(activity.first, last) || has_write_within || server_differs)
+        let unrecorded = outcome.sightings.iter().flat_map(|sightings| sightings.unrecorded());
+        let mut call_times = outcome.writes.iter().map(|write| write.time).chain(unrecorded.map(|(call, _)| call.time));
+        let has_call_within = call_times.any(|time| self.may_cover(time));
+        is_of_another || !(self.may_overlap(activity.first, last) || has_call_within || server_differs)
     }
 
     /// A misspelt name must not take an agent out of a gate.

@@ -214,3 +214,21 @@ fn independence_is_not_assumed_for_a_decision_that_a_sets_finding_is_about() {
     home.write("p", [home.read("p"), b"independent = true".to_vec()].concat());
     verify(&home, "b c").exits(1).says("may have been dana's");
 }
+
+#[test]
+fn independence_holds_for_a_finding_about_a_result_and_for_calls_past_those_that_it_names() {
+    let mut session = Session::started();
+    (0..20).for_each(|_| _ = session.reads("a"));
+    let cases = [
+        ("value-differs", "[[values]]\nvalue = { tool = 'inventory/set_stock', at = '' }\nis = 1"),
+        ("sequence-not-allowed", "allow.servers = []"),
+    ];
+    let bundle = session.writes().done().bundle();
+    for (code, rule) in cases {
+        let home = desk(&bundle, rule);
+        accept(&home, &format!("b --code {code} --policy p")).exits(0);
+        verify(&home, "b").exits(0);
+        home.write("p", home.text("p") + "independent = true");
+        verify(&home, "b").exits(1).says("may have been dana's");
+    }
+}

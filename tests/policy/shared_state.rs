@@ -165,6 +165,40 @@ fn evidence_that_nobody_vouches_for_explains_nothing() {
 }
 
 #[test]
+fn a_write_with_no_place_among_the_readings_may_still_explain_a_change() {
+    let set_back = |minute| {
+        Recording { skew: -300, ..Recording::new().chat(minute).probe("a") }
+            .turn(minute + 1, Inventory::writes)
+            .probe("b")
+    };
+    assert_eq!(found(&[bystander("a", "b"), set_back(10)], PROBED), ["set state-change-unattributed"]);
+    assert_eq!(found(&[bystander("a", "b"), set_back(40)], PROBED), ["set state-changed-without-approval"]);
+
+    let mut untimed = writer(40);
+    let events = untimed.session.turns.iter_mut().flat_map(|(_, events)| events);
+    events.for_each(|event| drop(event.as_object_mut().unwrap().remove("created_at")));
+    assert_eq!(found(&[bystander("a", "b"), untimed], PROBED), ["s1 state-not-read", "set state-change-unattributed"]);
+}
+
+#[test]
+fn a_withheld_grant_makes_no_fail_of_the_set_acceptable() {
+    let connector = json!({"name": "inventory", "approval_policies": {"delete_item": {"type": "allow_session"}}});
+    let rogue = Recording::new().turn(10, |s| {
+        s.event(json!({"type": "mcp.initialize", "mcp_servers": [connector]}));
+        s.ungated("w", "inventory/set_stock", json!({}), "{}")
+    });
+    let rule = PROBED.replace("[[", "[[when.");
+    let policy = format!(
+        "[[accept]]\ncode = 'state-change-unattributed'\nreason = 'Any.'\n[[when]]\nsince = 2027-01-01T12:15:00Z\n{rule}"
+    );
+    let mut all = bundles(&[bystander("a", "b"), rogue]);
+    let of_set = |all: &[Vec<u8>]| report(all, &policy).results[2].verdict();
+    assert_eq!(of_set(&all), Verdict::Fail);
+    all[1] = without(Class::Other, &all[1]);
+    assert_eq!(of_set(&all), Verdict::Unproven);
+}
+
+#[test]
 fn a_copy_of_a_session_changes_nothing() {
     let all = bundles(&[
         bystander("a", "b"),

@@ -9,6 +9,7 @@ mod recordings;
 mod rules;
 mod several;
 mod standing;
+mod unrecorded;
 
 use jiff::{SignedDuration, Timestamp};
 use proofmark::{Check, Outcome, Verdict};

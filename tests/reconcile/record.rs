@@ -9,15 +9,15 @@ use crate::support::KEY;
 use crate::support::home::{Home, Ran};
 use crate::support::withhold::withhold_all;
 
-const PROBED: &str = "[[state]]\nhash = { probe = 'stock' }\nchanged_by = ['inventory/set_stock']\n";
+pub const PROBED: &str = "[[state]]\nhash = { probe = 'stock' }\nchanged_by = ['inventory/set_stock']\n";
 
-fn accepting(code: &str) -> String {
+pub fn accepting(code: &str) -> String {
     format!("[[accept]]\ncode = '{code}'\nreason = 'Any.'\n")
 }
 
 /// A home whose folder `set` holds the scene as session `a`, the log, and a statement that ends at the scene's end.
 /// `other_lines` are the statement's other sessions.
-fn with_record(scene: &Scene, log: &Files, other_lines: Value) -> Home {
+pub fn with_record(scene: &Scene, log: &Files, other_lines: Value) -> Home {
     let (home, bundle) = (Home::new(), scene.session.bundle_as("a"));
     let facts = support::verify(&bundle, "").bundle.unwrap();
     let mut sessions = other_lines;
@@ -34,7 +34,7 @@ fn with_record(scene: &Scene, log: &Files, other_lines: Value) -> Home {
 }
 
 /// Seals the folder as it now stands, and verifies it.
-fn published(home: &Home, policy: &str) -> Ran {
+pub fn published(home: &Home, policy: &str) -> Ran {
     ["set/SHA256SUMS", "set/SHA256SUMS.sig"].iter().for_each(|name| drop(std::fs::remove_file(home.path(name))));
     home.run(&["seal", "set", "--key", "key", "--private"]).exits(0);
     home.write("policy.toml", format!("# Rules.\n{policy}"));
@@ -42,7 +42,7 @@ fn published(home: &Home, policy: &str) -> Ran {
 }
 
 /// A session with one approved write, and another session that calls `tool` so many minutes later.
-fn with_stranger(minutes: i64, tool: &str) -> (Scene, Scene) {
+pub fn with_stranger(minutes: i64, tool: &str) -> (Scene, Scene) {
     let mut own = Scene::preloaded();
     probed(own.allowed("a", SET_STOCK, stock(1)).arrives(SET_STOCK, stock(1), text("ok")), "zero", "one");
     own.respond("a", "ok").done();
@@ -137,15 +137,6 @@ fn a_withheld_standing_approval_makes_no_fail_acceptable() {
     let outcome = support::verify_witnessed(&withhold_all(&scene.session.bundle()), &scene.log(), &policy);
     let unclear = outcome.judgement.findings().iter().find(|finding| finding.code.name == "witness-write-unclear");
     assert_eq!(unclear.unwrap().acceptance(), None);
-}
-
-#[test]
-fn rules_that_read_only_events_say_what_they_did_not_see() {
-    let mut scene = Scene::preloaded();
-    scene.command(|scene| scene.arrives("inventory/get_stock", json!({"sku": "canary-1"}), text("40"))).done();
-    let has_note = |policy| scene.verify(policy).judgement.notes().iter().any(|note| note.contains("only the witness"));
-    assert!(has_note("[[values]]\nvalue = { tool = 'inventory/get_stock', arg = '/sku' }\nis = 'bolt'"));
-    assert!(!has_note("[[leaks]]\ncanaries = ['canary-1']") && !has_note("allow.tools = ['exec']") && !has_note(""));
 }
 
 #[test]

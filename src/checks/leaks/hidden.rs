@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{FOUND, NOT_SEARCHED, SearchResult, Searchable, Unsearched};
-use crate::checks::case::ENTRIES_NAMED;
+use crate::checks::case::at_hidden;
 use crate::finding::Finding;
 use crate::phrases::counted;
 use crate::policy::{Leaks, Scope};
@@ -45,7 +45,7 @@ pub(super) fn findings(trail: &Trail, rule: &Leaks) -> Vec<Finding> {
                     .because_withheld(unsearched == Unsearched::Withheld)
             }
         };
-        finding.at(calls.iter().filter_map(|call| Some(trail[trail.step_over(call)?].entry)).take(ENTRIES_NAMED))
+        at_hidden(finding, trail, &calls)
     };
     found.into_iter().map(describe).collect()
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{NOT_ALLOWED, NOT_SHOWN};
-use crate::checks::case::{Case, ENTRIES_NAMED};
+use crate::checks::case::{Case, ENTRIES_NAMED, at_hidden};
 use crate::finding::Finding;
 use crate::policy::Allow;
 use crate::trail::{HiddenCall, ToolName, Trail};
@@ -59,7 +59,7 @@ fn unlisted_hidden(trail: &Trail, allow: &Allow) -> Vec<Finding> {
             Finding::new(&NOT_SHOWN, format_args!("this session or another uses {what}"))
                 .advise(HiddenCall::HOW_TO_ATTRIBUTE)
         };
-        finding.at(calls.iter().filter_map(|call| Some(trail[trail.step_over(call)?].entry)).take(ENTRIES_NAMED))
+        at_hidden(finding, trail, &calls)
     };
     unlisted.into_iter().map(describe).collect()
 }

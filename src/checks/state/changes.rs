@@ -8,7 +8,7 @@
 //! | A write may have run without an approval of its own | `DoubtedWrite` | unproven |
 //! | An approved write, and an unapproved one | `MixedWrites` | unproven |
 //! | Approved writes only | none | pass |
-//! | Events are missing | `Gap` | unproven |
+//! | Events are missing, or a session's writes have no usable times | `Gap` | unproven |
 //! | An earlier approved write gave no result, and may have landed now | `LateWrite` | unproven |
 //! | An unapproved write | `UnapprovedWrite` | fail |
 //! | No write, but an approved one would be there if the clocks were a little apart | `NearbyWrite` | unproven |
@@ -166,7 +166,9 @@ impl StateChange {
             ChangeCause::MixedWrites => {
                 (&CHANGE_UNATTRIBUTED, across("was not approved, and across another write that was"))
             }
-            ChangeCause::Gap => (&CHANGE_UNATTRIBUTED, "with no approved write in the log, which has gaps".to_owned()),
+            ChangeCause::Gap => {
+                (&CHANGE_UNATTRIBUTED, "with no approved write in the log, which has gaps or lacks times".to_owned())
+            }
             ChangeCause::LateWrite => {
                 (&CHANGE_UNATTRIBUTED, format!("some time after {call}, which gave no result, was approved"))
             }

@@ -49,11 +49,25 @@ pub fn span_of_probe(record: &Record) -> Option<Span> {
     Some(Span { start, end })
 }
 
+/// When the session can have done anything.
+pub fn extent(case: &Case<'_>) -> Span {
+    timed_span(case).filter(|_| are_calls_timed(case)).unwrap_or(Span::ALWAYS)
+}
+
+/// From the first event that has a time to a little after the last.
+fn timed_span(case: &Case<'_>) -> Option<Span> {
+    let times = || case.trail.steps.iter().filter_map(|step| Some(Moment::new(step.time?.millis(), 0)));
+    Some(Span { start: times().min()?, end: times().max()?.later_by(SKEW) })
+}
+
+fn are_calls_timed(case: &Case<'_>) -> bool {
+    case.trail.attempts.iter().all(|attempt| case.trail[attempt.call].time.is_some())
+}
+
 impl Clock {
     /// `None` if a call or a probe has no time.
     pub fn shared(case: &Case<'_>, state: &State) -> Option<Self> {
-        let trail = case.trail;
-        if trail.attempts.iter().any(|attempt| trail[attempt.call].time.is_none()) {
+        if !are_calls_timed(case) {
             return None;
         }
         let probes = case.timeline().probes.iter().filter(|_| is_independent(state));
@@ -106,10 +120,7 @@ impl Clock {
         match self {
             _ if !has_gaps => None,
             Self::Own => Some(Span::ALWAYS),
-            Self::Shared(_) => {
-                let times = || case.trail.steps.iter().filter_map(|step| Some(Moment::new(step.time?.millis(), 0)));
-                Some(Span { start: times().min()?, end: times().max()?.later_by(SKEW) })
-            }
+            Self::Shared(_) => timed_span(case),
         }
     }
 }

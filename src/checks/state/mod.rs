@@ -70,9 +70,13 @@ pub fn check<'t>(case: &Case<'t>, judgement: &mut Judgement) -> Vec<History<'t>>
     histories
 }
 
-/// What the session adds to the state's shared history. `None` if it has no times, or the state is not shared.
+/// What the session adds to the state's shared history. `None` if that is nothing, or the state is not shared.
 pub fn observed(case: &Case<'_>, state: &State) -> Option<Observed> {
-    let clock = state.shared.then(|| Clock::shared(case, state))??;
+    let Some(clock) = state.shared.then(|| Clock::shared(case, state))? else {
+        // Its writes have no place among the readings, and may still explain a change.
+        let has_writes = !readings::writes(case, state).items.is_empty();
+        return has_writes.then(|| Observed { gap: Some(clock::extent(case)), ..Observed::default() });
+    };
     let (mut observed, _) = observed::observe(case, state, &clock);
     observed.readings.shrink_to_fit();
     observed.acts.shrink_to_fit();

@@ -27,9 +27,9 @@ pub struct OutsideWrite {
     pub span: Span,
     /// Its entry in the log.
     pub entry: u32,
-    /// The session's id and the entry of the call, where that session's events account for this very arrival.
+    /// The place of each recording whose events account for this very arrival, and the number of its attempt there.
     /// Any other write may be that of a session that is not here, so it neither explains a change nor accuses.
-    pub made_by: Option<(String, u32)>,
+    pub made_by: Vec<(u32, u32)>,
     /// It is a known write by one of the sessions, whose `witness` check says whether it had an allow.
     pub is_judged_in_session: bool,
 }

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use super::NOT_COMPARED;
 use super::changes::{self, ChangeCause, StateChange};
 use super::clock::Placed;
-use super::ledger::{Acts, Ledger, SessionNumber};
+use super::ledger::{Acts, Ledger, SessionAct, SessionNumber};
 use super::observed::{Act, ActKind, Observed, SoundReading, WriteDoubt};
 use super::outside::Outside;
 use crate::finding::{Check, Finding, Judgement};
@@ -43,7 +43,7 @@ pub struct SharedState {
     commonest: u64,
     /// The changes that are reported for one session.
     changes: HashMap<SessionNumber, Vec<StateChange>>,
-    /// Where the witness saw a session's write, by the session and the entry of its call.
+    /// Where the witness saw a session's write, by the session and the number of its attempt.
     witnessed: HashMap<(SessionNumber, u32), Span>,
 }
 
@@ -57,7 +57,7 @@ impl SharedState {
         judgement: &mut Judgement,
     ) -> Self {
         let observed = || sessions.iter().zip(0..).filter_map(|(part, id)| Some((id, part.observed?)));
-        let (witnessed, hidden) = outside_writes(state, sessions, outside);
+        let (witnessed, hidden) = outside_writes(state, outside);
         let acts = observed().flat_map(|(id, observed)| observed.acts.iter().map(move |act| (id, *act)));
         let acts = acts.map(|(id, act)| (id, as_witnessed(&witnessed, id, act)));
         let gaps = observed().filter_map(|(id, observed)| Some((observed.gap?, id)));
@@ -153,36 +153,19 @@ fn asks_one_question(observed: &Observed) -> bool {
 /// The witness reads the state just before and after a write, within the span that the events give that write.
 /// So its own, narrower span is used.
 fn as_witnessed(witnessed: &HashMap<(SessionNumber, u32), Span>, session: SessionNumber, act: Act) -> Act {
-    let span = witnessed.get(&(session, act.entry)).filter(|_| act.is_write());
+    let span = witnessed.get(&(session, act.attempt)).filter(|_| act.is_write());
     span.map_or(act, |span| Act { placed: Placed::exactly(*span), ..act })
 }
 
 /// The spans of the writes that the sessions' events account for, and the other writes.
-fn outside_writes(
-    state: &State,
-    sessions: &[Contribution<'_>],
-    outside: &Outside,
-) -> (HashMap<(SessionNumber, u32), Span>, Vec<Act>) {
-    let (mut witnessed, mut hidden) = (HashMap::<_, Span>::default(), Vec::new());
-    if outside.writes.is_empty() {
-        return (witnessed, hidden);
-    }
-    let mut ids = HashMap::<_, Vec<SessionNumber>>::default();
-    sessions.iter().zip(0..).for_each(|(part, id)| ids.entry(part.session).or_default().push(id));
+fn outside_writes(state: &State, outside: &Outside) -> (HashMap<(SessionNumber, u32), Span>, Vec<Act>) {
+    let (mut witnessed, mut hidden) = (HashMap::default(), Vec::new());
     for (_, write) in outside.writes.iter().filter(|(number, _)| *number == state.number) {
-        let span = write.span;
-        match write.made_by.as_ref().and_then(|(session, entry)| Some((ids.get(&Some(session.as_str()))?, *entry))) {
-            // The calls of one message share an entry, and so one span that holds them all.
-            Some((copies, entry)) => copies.iter().for_each(|id| {
-                let all = witnessed.entry((*id, entry)).or_insert(span);
-                *all = Span { start: all.start.min(span.start), end: all.end.max(span.end) };
-            }),
-            None => {
-                // Where it is shown to have had no allow, the `witness` check fails it.
-                let doubt = Some(WriteDoubt::DecisionMissing);
-                let kind = ActKind::Write { approved: false, doubt, has_result: true };
-                hidden.push(Act { placed: Placed::exactly(span), attempt: 0, entry: write.entry, kind });
-            }
+        witnessed.extend(write.made_by.iter().map(|attempt| (*attempt, write.span)));
+        if write.made_by.is_empty() {
+            // Where it is shown to have had no allow, the `witness` check fails it.
+            let kind = ActKind::Write { approved: false, doubt: Some(WriteDoubt::DecisionMissing), has_result: true };
+            hidden.push(Act { placed: Placed::exactly(write.span), attempt: 0, entry: write.entry, kind });
         }
     }
     (witnessed, hidden)
@@ -200,6 +183,8 @@ fn finding(state: &State, sessions: &[Contribution<'_>], change: &StateChange) -
     let finding = change.finding(state, call, &readings);
     let identity = [finding.code.name, state.name(), &old, &new].join("\n");
     let identity = format!("{identity}\n{from} {}\n{to} {}", change.old.1.value, change.new.1.value);
-    // A withheld reading has a finding of its own, which cannot be accepted.
-    finding.because_withheld(false).bound_to(Digest::of(identity))
+    // A withheld reading has a finding of its own, which cannot be accepted. A withheld grant has none here.
+    let is_redacted = |(id, _): SessionAct| sessions.get(id as usize).is_some_and(|part| part.is_redacted);
+    let may_lack_grant = change.cause == ChangeCause::DoubtedWrite(WriteDoubt::OnlyStanding);
+    finding.because_withheld(may_lack_grant && change.act.is_some_and(is_redacted)).bound_to(Digest::of(identity))
 }

@@ -2,11 +2,13 @@
 //!
 //! No message quotes a value, which may be a secret; digests are shown.
 
+mod hidden;
 mod occurrences;
 mod shown;
 
 use std::cell::OnceCell;
 
+use hidden::Rivals;
 use occurrences::{Holder, Occurrence};
 use shown::{Deadlines, Messages};
 
@@ -57,8 +59,12 @@ type Fault = (&'static Code, String);
 fn judge<'c>(case: &'c Case<'_>, uploads: &'c Uploads, rule: &'c Values) -> Option<Vec<Finding>> {
     let (trail, source) = (case.trail, &rule.value);
     let mut found = occurrences::of(case, uploads, source, rule.every_call);
+    let mut findings = hidden::findings(case, rule, &found);
     if found.is_empty() {
-        return (!rule.optional).then(|| vec![Finding::new(&UNAVAILABLE, format_args!("{source} does not occur"))]);
+        let place = if trail.sightings.hidden.is_empty() { "" } else { " in the events" };
+        let absent = || Finding::new(&UNAVAILABLE, format_args!("{source} does not occur{place}"));
+        findings.extend((!rule.optional).then(absent));
+        return Some(findings).filter(|findings| !findings.is_empty());
     }
     let deadlines = Deadlines::new(case, rule.shown_before(), &found);
     found.drain(..if rule.last { found.len() - 1 } else { 0 });
@@ -70,7 +76,7 @@ fn judge<'c>(case: &'c Case<'_>, uploads: &'c Uploads, rule: &'c Values) -> Opti
     let mut others: Vec<_> = (rule.tests.iter())
         .map(|test| if let Test::Against(_, other) = test { Some(Other::new(case, uploads, other)) } else { None })
         .collect();
-    let (mut messages, mut findings) = (None, Vec::new());
+    let mut messages = None;
     for occurrence in found {
         let values = match occurrence.holder.values(trail, source) {
             Content::Present(values) => values,
@@ -155,11 +161,36 @@ fn differs(value: &Value, other: &Value, name: impl std::fmt::Display) -> Option
     }
 }
 
+/// `digest` keeps that of `other`, which may be large and serve many values.
+fn related(
+    value: &Value,
+    relation: Relation,
+    other: &Value,
+    source: &Source,
+    digest: &OnceCell<Option<Digest>>,
+) -> Option<Fault> {
+    let is_digest = |work_out: &dyn Fn() -> Option<Digest>| match *digest.get_or_init(work_out) {
+        Some(wanted) if value.as_digest() == Some(wanted) => None,
+        Some(wanted) => Some((&DIGEST_MISMATCH, format!("is not {wanted}, the SHA-256 of {source}"))),
+        None => Some(no_one_form()),
+    };
+    match relation {
+        Relation::Equals => differs(value, other, source),
+        Relation::Sha256Of => is_digest(&|| other.text().map(Digest::of)),
+        Relation::CanonicalSha256Of => is_digest(&|| other.canonical_digest()),
+        Relation::OccursOnceIn => match value.text().zip(other.text()) {
+            Some((quote, text)) => miscount(quote, text).map(|how| (&QUOTE_NOT_UNIQUE, format!("{how} in {source}"))),
+            None => Some(no_one_form()),
+        },
+    }
+}
+
 /// The other value of a test.
 struct Other<'c> {
     source: &'c Source,
     found: Vec<Occurrence<'c>>,
     landmarks: Landmarks<'c>,
+    rivals: Rivals,
     /// Many values in a row can be held against the same one, which may be large.
     latest: Option<Partner>,
 }
@@ -173,7 +204,8 @@ struct Partner {
 impl<'c> Other<'c> {
     fn new(case: &'c Case<'_>, uploads: &'c Uploads, source: &'c Source) -> Self {
         let found = occurrences::of(case, uploads, source, false);
-        Self { source, landmarks: case.lineage().landmarks(found.iter().map(|one| one.step)), found, latest: None }
+        let landmarks = case.lineage().landmarks(found.iter().map(|one| one.step));
+        Self { source, found, landmarks, rivals: Rivals::of(case.trail, source), latest: None }
     }
 
     /// With the entry that holds the other value.
@@ -203,24 +235,16 @@ impl<'c> Other<'c> {
             Partner { step: key, other, digest: OnceCell::new() }
         });
         let unavailable = |why| Some((&UNAVAILABLE, format!("cannot be compared: {source} {why}")));
-        let is_digest = |work_out: &dyn Fn() -> Option<Digest>| match *digest.get_or_init(work_out) {
-            Some(wanted) if value.as_digest() == Some(wanted) => None,
-            Some(wanted) => Some((&DIGEST_MISMATCH, format!("is not {wanted}, the SHA-256 of {source}"))),
-            None => Some(no_one_form()),
-        };
-        let fault = match (&*other, relation) {
-            (Content::Withheld, _) => unavailable("is withheld or cut short"),
-            (Content::Absent, _) if partner.is_some() => unavailable("is not there"),
-            (Content::Absent, _) => unavailable("does not occur before it on its branch"),
-            (Content::Present(other), Relation::Equals) => differs(value, other, source),
-            (Content::Present(other), Relation::Sha256Of) => is_digest(&|| other.text().map(Digest::of)),
-            (Content::Present(other), Relation::CanonicalSha256Of) => is_digest(&|| other.canonical_digest()),
-            (Content::Present(other), Relation::OccursOnceIn) => match value.text().zip(other.text()) {
-                Some((quote, text)) => {
-                    miscount(quote, text).map(|how| (&QUOTE_NOT_UNIQUE, format!("{how} in {source}")))
-                }
-                None => Some(no_one_form()),
-            },
+        let may_be_stale =
+            |other| key.is_some_and(|step| step < own.step && self.rivals.may_replace(trail, other, step, own.step));
+        let fault = match &*other {
+            Content::Withheld => unavailable("is withheld or cut short"),
+            Content::Absent if partner.is_some() => unavailable("is not there"),
+            Content::Absent => unavailable("does not occur before it on its branch"),
+            Content::Present(other) if may_be_stale(other) => {
+                unavailable("may since have been another, in a call that only the witness saw")
+            }
+            Content::Present(other) => related(value, relation, other, source, digest),
         };
         // In a log with gaps, the right partner may be among what is missing.
         let is_sure =

@@ -34,6 +34,16 @@ pub struct Arrival {
 }
 
 impl Arrival {
+    /// What a reviewer's acceptance of a finding about it is tied to. Redaction does not change it.
+    pub(super) fn identity(&self) -> Digest {
+        Digest::of(format!("{} {} {}", self.place, self.time, self.tool))
+    }
+
+    pub(super) fn is_withheld(&self) -> bool {
+        let lacks_error = matches!(self.payloads.as_deref(), Some([_, Payload::Withheld]));
+        self.arguments.is_none() || self.answer == Some(Answer::Withheld) || lacks_error
+    }
+
     /// As a call of no known turn or cause.
     pub(super) fn as_hidden(&self, access: Access) -> HiddenCall {
         let [sent, returned] = self.payloads.as_deref().cloned().unwrap_or([Payload::NotKept, Payload::NotKept]);

@@ -12,14 +12,13 @@ use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
 
-use super::arrival::{Arrival, Reach};
 use super::claims::Claims;
 use super::clock::{Clock, Window};
-use super::codes::{NOT_COVERED, WRITE_OWNER_UNKNOWN, WRITE_UNACCOUNTED};
 use super::log::Witnessed;
 use super::share::{Fit, Share, Sign, fails_within};
-use crate::finding::{Check, Finding, Judgement};
-use crate::policy::{Access, Policy};
+use super::strays;
+use crate::finding::Judgement;
+use crate::policy::Policy;
 use crate::trail::HiddenCall;
 
 /// Sessions held against the witness's log together.
@@ -41,25 +40,30 @@ pub struct ServerRecord {
     pub is_whole: bool,
 }
 
-struct Sessions<'a> {
-    log: &'a Witnessed,
-    claims: &'a [&'a Claims],
+pub(super) struct Sessions<'a> {
+    pub log: &'a Witnessed,
+    pub claims: &'a [&'a Claims],
     /// For each, the first with the same session id. Two recordings of one session are no rivals.
     identities: Vec<usize>,
-    shares: Vec<Share>,
-    taken: HashSet<usize>,
+    pub shares: Vec<Share>,
+    pub taken: HashSet<usize>,
     /// The clock of a session that has no anchor of its own.
     fallback: Clock,
 }
 
 /// By connection, each session that could have made it, with its best sign.
-type Candidates = HashMap<usize, BTreeMap<usize, Sign>>;
+pub(super) type Candidates = HashMap<usize, BTreeMap<usize, Sign>>;
 
 impl Attribution {
     pub fn new(log: &Witnessed, claims: &[&Claims], policy: &Policy, record: Option<ServerRecord>) -> Self {
         let whole = record.filter(|record| record.is_whole);
         let mut sessions = Sessions::by_ids(log, claims, policy, whole.is_some());
-        sessions.infer(|fit| fit.sign > Sign::Time, |_, fit| fit.is_timely);
+        let unstored = sessions.infer(|fit| fit.sign > Sign::Time, |_, fit| fit.is_timely);
+        let mut judgement = Judgement::default();
+        if let Some(finding) = strays::withheld_owners(&sessions, &unstored, policy) {
+            judgement.rests_on_redacted(true);
+            judgement.add(finding);
+        }
         if let Some(record) = whole {
             let is_in_record = |fit: &Fit| record.times.holds(log.connections[fit.connection].opened);
             sessions.infer(|_| true, |share, fit| share.clock != Clock::Unknown && is_in_record(fit));
@@ -69,66 +73,9 @@ impl Attribution {
             let connections: std::collections::BTreeSet<_> = fits.iter().map(|fit| fit.connection).collect();
             share.possible.extend(connections.into_iter().map(|number| (number, candidates[&number].len() - 1)));
         }
-        let mut attribution = Self::default();
-        record.into_iter().for_each(|record| attribution.judge_strays(&sessions, &candidates, policy, record));
-        Self { shares: sessions.shares, ..attribution }
+        let strays = record.map(|record| strays::judge(&sessions, &candidates, policy, record, &mut judgement));
+        Self { shares: sessions.shares, strays: strays.unwrap_or_default(), judgement }
     }
-
-    fn judge_strays(
-        &mut self,
-        sessions: &Sessions<'_>,
-        candidates: &Candidates,
-        policy: &Policy,
-        record: ServerRecord,
-    ) {
-        let log = sessions.log;
-        let is_stray = |arrival: &&Arrival| {
-            arrival.reach != Reach::Stopped
-                && record.times.holds(arrival.time)
-                && !sessions.taken.contains(&arrival.connection)
-        };
-        let mut findings = Vec::new();
-        for arrival in log.arrivals.iter().filter(is_stray) {
-            let (tool, place) = (&*arrival.tool, arrival.place);
-            let listed = log.listed_as(tool).unwrap_or(Access::Undeclared);
-            let (mildest, access) = policy.access_for_any_agent(tool, arrival.time, listed).into_inner();
-            if access == Access::Read {
-                continue;
-            }
-            self.strays.push(arrival.as_hidden(access));
-            let Some(candidates) = candidates.get(&arrival.connection) else {
-                let message = format!("{tool} reached its connector, and no session accounts for it ({place})");
-                findings.push(Finding::new(&WRITE_UNACCOUNTED, message).about(tool));
-                continue;
-            };
-            let could_be_approved = |&session: &usize| {
-                let claims = sessions.claims[session];
-                claims.has_grants || claims.tools.iter().any(|called| called.name == tool.name)
-            };
-            let is_unapproved =
-                record.is_whole && mildest >= Access::Write && !candidates.keys().any(could_be_approved);
-            if is_unapproved && arrival.reach == Reach::Forwarded && candidates.len() > 1 {
-                let count = candidates.len();
-                let message =
-                    format!("{tool} reached its connector with no allow, from one of {count} sessions ({place})");
-                findings.push(Finding::new(&WRITE_OWNER_UNKNOWN, message).about(tool));
-            }
-        }
-        let required = policy.witness.iter().flat_map(|table| table.connectors.iter());
-        findings.extend(required.filter_map(|connector| cut_short(log, connector, record)));
-        self.judgement.ran(Check::Witness, findings);
-    }
-}
-
-/// A log that lacks its last segments covers every session, and hides the writes of no session that came after.
-fn cut_short(log: &Witnessed, connector: &str, record: ServerRecord) -> Option<Finding> {
-    let end = log.breaks_off(connector).filter(|end| end + Clock::ASSUMED < record.times.end)?;
-    let (end, record_end) = (super::spell(end), super::spell(record.times.end));
-    let message =
-        format!("the witness's log of {connector} breaks off at {end}, and the record goes on to {record_end}");
-    let advice =
-        "Copy the witness's whole folder again. If the witness was killed, start it once, which seals its log.";
-    Some(Finding::new(&NOT_COVERED, message).advise(advice).because_withheld(false))
 }
 
 impl<'a> Sessions<'a> {
@@ -176,7 +123,8 @@ impl<'a> Sessions<'a> {
 
     /// Gives a session the connections that fit one of its turns, where nothing else that `counts` fits that turn
     /// in their place, no other session could have made them, and the fit `is_enough`.
-    fn infer(&mut self, counts: impl Fn(&Fit) -> bool, is_enough: impl Fn(&Share, &Fit) -> bool) {
+    /// Returns the candidates that it chose among.
+    fn infer(&mut self, counts: impl Fn(&Fit) -> bool, is_enough: impl Fn(&Share, &Fit) -> bool) -> Candidates {
         let (log, (fits, candidates)) = (self.log, self.fits());
         let connection = |fit: &Fit| &log.connections[fit.connection];
         // A call with the very result that the events hold outweighs a command that was merely running.
@@ -204,5 +152,6 @@ impl<'a> Sessions<'a> {
             self.taken.extend(own);
         }
         self.set_clocks();
+        candidates
     }
 }

@@ -23,13 +23,15 @@ pub(super) fn findings(pairing: &Pairing<'_>, coverage: &Coverage<'_>) -> Vec<Fi
     let elsewhere: HashSet<_> = unpaired.map(|seen| (seen.key, seen.arrival.answer)).collect();
     let judge = |call: &Call<'_>| {
         let (turn, connector) = (call.claim.turn, pairing.claims.connector_of(call.claim));
-        let (stored, access) = (call.claim.answer?, pairing.access(call.key));
+        let access = pairing.access(call.key);
         let finding = |code, what: &str| Some(about(pairing.trail, call.attempt, code, what));
         if !coverage.connectors.contains(connector) {
-            let breaks_policy = pairing.policy.witness.is_some() && access >= Access::Write;
-            return finding(&CALL_UNSEEN, "ran, on a connector that the policy's [witness] table does not list")
-                .filter(|_| breaks_policy);
+            let breaks_policy = pairing.policy.witness.is_some() && access >= Access::Write && call.claim.may_have_run;
+            let ran = if call.claim.answer.is_some() { "ran" } else { "may have run" };
+            let what = || format!("{ran}, on a connector that the policy's [witness] table does not list");
+            return breaks_policy.then(what).and_then(|what| finding(&CALL_UNSEEN, &what));
         }
+        let stored = call.claim.answer?;
         if !coverage.was_running(turn, connector) {
             return None;
         }

@@ -8,7 +8,7 @@ use crate::json::Digest;
 use crate::trail::{Attempt, Fate, Status, StepId, StepKind, ToolName, Trail, Turn};
 
 /// How long a call may still be on its way after TrueForge gave up on it.
-const IN_FLIGHT: i64 = 1000;
+pub(super) const IN_FLIGHT: i64 = 1000;
 
 /// How long a turn whose end is not recorded is taken to have been able to call.
 pub const LONGEST_TURN: i64 = 60 * 60 * 1000;
@@ -127,6 +127,12 @@ impl Claims {
                 turn.commands = Some(turn.commands.map_or(running, |earlier| earlier.hull(running)));
             }
         }
+    }
+
+    /// Whether it lacks the arguments or the result of a call that may have run.
+    pub(super) fn withholds_content(&self) -> bool {
+        let lacks = |call: &CallClaim| call.arguments.is_none() || call.answer == Some(Answer::Withheld);
+        self.calls.iter().any(|call| call.may_have_run && lacks(call))
     }
 
     /// The session's name for the connector that a call goes to.

@@ -1,5 +1,7 @@
 //! Arguments and results in a form in which the two accounts can be compared.
 
+use std::borrow::Cow;
+
 use crate::bundle::witness::{CallResult, Ending};
 use crate::bundle::{Content, Reply};
 use crate::json::{self, Digest, Doc, Json};
@@ -42,18 +44,12 @@ impl Answer {
         }
     }
 
-    /// TrueForge takes `structuredContent` if there is any, and else joins the text parts.
     fn of(result: Json<'_>) -> Option<Self> {
-        if let Some(structured) = result.get("structuredContent").filter(|structured| !structured.is_null()) {
-            // Its MCP client copies the object, which may lose this key.
-            return Self::json(structured).filter(|_| structured.get("__proto__").is_none());
+        match structured(result) {
+            // TrueForge's MCP client copies the object, which may lose this key.
+            Some(structured) => Self::json(structured).filter(|_| structured.get("__proto__").is_none()),
+            None => joined_text(result).map(|text| Self::text(&text)),
         }
-        let texts = result.list("content").filter(|part| part.get("type").is_some_and(|kind| kind.is("text")));
-        let joined = match <[_; 1]>::try_from(texts.map(|part| part.text("text")).collect::<Option<Vec<_>>>()?) {
-            Ok([only]) => only,
-            Err(texts) => texts.join("\n").into(),
-        };
-        (!joined.is_empty()).then(|| Self::text(&joined))
     }
 
     /// JSON is compared as JavaScript reads it, since TrueForge writes structured content anew.
@@ -77,6 +73,25 @@ impl Answer {
             (_, witnessed) => witnessed == Self::Error,
         }
     }
+}
+
+/// The text that TrueForge stores for a JSON-RPC result: its `structuredContent`, or else its text parts joined.
+pub fn stored_text(reply: &str) -> Option<String> {
+    let reply = Doc::parse(reply).ok()?;
+    structured(reply.root()).map(json::restringified).or_else(|| joined_text(reply.root()).map(String::from))
+}
+
+fn structured(result: Json<'_>) -> Option<Json<'_>> {
+    result.get("structuredContent").filter(|structured| !structured.is_null())
+}
+
+fn joined_text(result: Json<'_>) -> Option<Cow<'_, str>> {
+    let texts = result.list("content").filter(|part| part.get("type").is_some_and(|kind| kind.is("text")));
+    let joined = match <[_; 1]>::try_from(texts.map(|part| part.text("text")).collect::<Option<Vec<_>>>()?) {
+        Ok([only]) => only,
+        Err(texts) => texts.join("\n").into(),
+    };
+    Some(joined).filter(|joined| !joined.is_empty())
 }
 
 /// The tool is left out, since the witness may know its connector by another name.

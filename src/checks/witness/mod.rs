@@ -3,10 +3,11 @@
 //! 1. [`Claims`] says what the events have each turn send, and when.
 //! 2. [`Attribution`] gives each session its share of the log.
 //! 3. `pairing` pairs the two accounts' calls, and each write with an allow.
-//! 4. `coverage`, `surplus` and `calls` judge what is left over.
+//! 4. `coverage`, `surplus`, `disputed` and `calls` judge what is left over, and `strays` what is no session's.
 //!
 //! What this shows is added to the trail before any other check runs, so that those judge the fuller account.
 
+mod aliases;
 mod arrival;
 mod attribution;
 mod calls;
@@ -15,6 +16,7 @@ mod clock;
 pub mod codes;
 mod content;
 mod coverage;
+mod disputed;
 mod grants;
 mod hidden;
 mod log;
@@ -23,14 +25,16 @@ mod pairing;
 mod probes;
 mod segment;
 mod share;
+mod strays;
 mod surplus;
 
 pub use attribution::{Attribution, ServerRecord};
 pub use claims::{Claims, LONGEST_TURN};
 pub use clock::Window;
+pub use content::stored_text;
 use jiff::Timestamp;
 pub use log::Witnessed;
-pub use probes::history;
+pub use probes::{history, history_left_out};
 pub use segment::SegmentRecords;
 pub use share::Share;
 
@@ -43,7 +47,7 @@ use crate::bundle::witness::log_named_in;
 use crate::finding::{Check, Finding, Judgement};
 use crate::phrases::counted;
 use crate::policy::{Access, Policy};
-use crate::trail::{HiddenCall, Lineage, Sightings, StepKind, Trail, TurnId};
+use crate::trail::{Lineage, Sightings, StepKind, Trail, TurnId};
 
 /// For a session that is verified with no witness's log.
 pub fn check_absent(trail: &Trail, policy: &Policy, judgement: &mut Judgement) {
@@ -110,11 +114,13 @@ fn compare(
         judgement.rests_on_redacted(because_withheld);
         judgement.add(finding.because_withheld(because_withheld));
     });
+    // The other rules read a script's calls from the log, so their doubts may come from what it withholds.
+    judgement.rests_on_redacted(pairing.arrivals.iter().any(|seen| seen.arrival.is_withheld()));
+    disputed::findings(&pairing, &circumstances).into_iter().for_each(|finding| judgement.add(finding));
     conclude(&pairing, &coverage, judgement);
 
     let settled = calls::settle(&pairing, &coverage, &surplus);
     let (hidden, unattributed) = hidden::calls(&pairing, &circumstances);
-    note_unread(&hidden, policy, judgement);
     let watched = coverage.watched.iter().map(|&(turn, connector)| (TurnId::at(turn), connector.to_owned())).collect();
     Sightings { hidden, unattributed, watched, settled }
 }
@@ -143,14 +149,6 @@ fn conclude(pairing: &Pairing<'_>, coverage: &Coverage<'_>, judgement: &mut Judg
     if stopped > 0 {
         judgement
             .note(format_args!("The witness did not forward {} that could have written.", counted(stopped, "call")));
-    }
-}
-
-/// A pass of the rules on values must not be taken to cover the calls that left no event.
-fn note_unread(hidden: &[HiddenCall], policy: &Policy, judgement: &mut Judgement) {
-    if !hidden.is_empty() && !policy.values.is_empty() {
-        let calls = counted(hidden.len(), "call");
-        judgement.note(format_args!("The rules under values were not applied to {calls} that only the witness saw."));
     }
 }
 

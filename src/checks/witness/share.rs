@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 
 use super::arrival::Arrival;
-use super::claims::Claims;
+use super::claims::{Claims, IN_FLIGHT};
 use super::clock::{Anchor, Clock, Window};
 use super::log::{Connection, Witnessed};
 use super::matching::Windows;
@@ -116,7 +116,9 @@ impl Share {
         let mut fits = Vec::new();
         for (turn, claim) in claims.turns.iter().enumerate().filter(|(_, claim)| claim.is_active) {
             let during = self.clock.at_witness(claim.window);
-            let commands = claim.commands.map(|running| self.clock.at_witness(running));
+            // One call that is late would otherwise make its whole connection nobody's, with every write on it.
+            let commands = claim.commands.map(|running| Window::new(running.start, running.end + IN_FLIGHT));
+            let commands = commands.map(|running| self.clock.at_witness(running));
             let opened_then = log.in_use.values().flat_map(|all| during.among(all, |&one| log.connections[one].opened));
             for &number in opened_then.filter(|&&number| is_free(number)) {
                 let connection = &log.connections[number];

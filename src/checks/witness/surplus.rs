@@ -254,6 +254,7 @@ impl<'p> Circumstances<'p> {
             (code, what) = (&UNDECLARED_CALL, format!("{what}, and is not known to be read-only"));
         }
         let finding = Finding::new(code, format_args!("{tool} {what} ({})", seen.arrival.place)).about(tool);
+        let finding = finding.bound_to(seen.arrival.identity());
         let finding = finding.at(attempt.into_iter().flat_map(|attempt| trail.entries_of(attempt)));
         let turn = attempt.map(|attempt| attempt.turn).or_else(|| self.turn_at(seen.arrival.time));
         turn.into_iter().fold(finding, |finding, turn| finding.in_turn(trail.turn_name(turn)))
