@@ -57,6 +57,8 @@ mod trust;
 #[cfg(feature = "evidence")]
 mod compare;
 #[cfg(feature = "evidence")]
+mod content_file;
+#[cfg(feature = "evidence")]
 mod evidence;
 #[cfg(feature = "evidence")]
 #[allow(missing_docs)]

@@ -33,7 +33,7 @@ pub mod witness;
 #[cfg(feature = "evidence")]
 mod writer;
 
-pub use chunks::{ChunkError, Turnstile, for_each_chunk};
+pub use chunks::{ChunkError, for_each_chunk};
 pub use derived::{Reply, Target, Unsent};
 #[cfg(feature = "evidence")]
 pub use draft::Draft;
@@ -44,7 +44,6 @@ pub use header::{Header, MadeBy};
 #[cfg(feature = "evidence")]
 pub use openings::Openings;
 pub use reader::{Intact, ReadError, read, read_with, recognise};
-pub use seal::Seal;
 pub use shape::Class;
 pub use shapes::{EntryKind, WitnessKind};
 pub use walk::Rebuilt;

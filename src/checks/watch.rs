@@ -60,6 +60,7 @@ impl<'p> Watch<'p> {
             messages: tests.any(|test| matches!(test, Test::Shown | Test::ShownBefore(_))),
             answers: policy.layers().flat_map(Policy::sources).any(|source| matches!(source, Source::Answer { .. })),
             calls: None,
+            rest: None,
         }
     }
 

@@ -14,6 +14,9 @@ use super::run::Run;
 use super::{Row, Section};
 use crate::finding::Verdict;
 
+/// The suspects whose arguments are given.
+pub const DETAILED: usize = 20;
+
 pub struct Divergence {
     /// The row in which the first difference shows.
     pub shown_in: Row,
@@ -30,7 +33,7 @@ pub struct Divergence {
 /// A call that the first difference points to.
 pub struct Suspect {
     pub title: String,
-    /// In full. `None` if they are withheld.
+    /// In full. `None` if they are withheld, and after the first [`DETAILED`] suspects.
     pub arguments: Option<String>,
 }
 
@@ -65,10 +68,14 @@ impl Divergence {
             }
             (None, None) => return None,
         };
-        let suspect = |place: &usize| {
+        let suspect = |(number, place): (usize, &usize)| {
             Some(Suspect {
                 title: protocol.rows.get(*place)?.title.clone(),
-                arguments: call(*place)?.arguments.clone(),
+                arguments: call(*place)?
+                    .arguments
+                    .as_ref()
+                    .filter(|_| number < DETAILED)
+                    .map(|text| text.load().into()),
             })
         };
         let agrees = |place: &usize| protocol.rows.get(*place).is_some_and(|row| row.verdict == Verdict::Pass);
@@ -77,7 +84,7 @@ impl Divergence {
         Some(Self {
             shown_in: shown_in.clone(),
             is_in_state: first_state.is_some(),
-            calls: suspects.iter().filter_map(suspect).collect(),
+            calls: suspects.iter().enumerate().filter_map(suspect).collect(),
             silent_writes: before_arisen.filter(is_write).filter(agrees).collect(),
             echoes: (later..pairs.len()).filter(|place| differs(place) && !is_write(place)).collect(),
         })

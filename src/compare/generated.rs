@@ -38,7 +38,7 @@ impl Counterparts {
             };
             for (index, rule) in rules.iter().enumerate().filter(|(_, rule)| rule.tool.matches(&call.tool)) {
                 let [ours, theirs] =
-                    [call, other].map(|call| call.success().map(|text| rule.values_in(text)).unwrap_or_default());
+                    [call, other].map(|call| call.success().map(|text| rule.values_in(&text)).unwrap_or_default());
                 for (ours, theirs) in ours.into_iter().zip(theirs).filter_map(|(ours, theirs)| ours.zip(theirs)) {
                     // A server that gives one id twice, where the other gave two, does not agree with it.
                     let distinctive = ids::is_distinctive(&ours) && ids::is_distinctive(&theirs);
@@ -78,8 +78,8 @@ impl Counterparts {
     }
 
     fn ask_the_same(&self, ours: &Call, theirs: &Call) -> bool {
-        let (Some(ours), Some(theirs)) = (&ours.arguments, &theirs.arguments) else { return true };
-        let [Ok(ours), Ok(theirs)] = [ours.clone(), self.translate(theirs, Some(ours))].map(Doc::parse) else {
+        let (Some(ours), Some(theirs)) = (ours.load_arguments(), theirs.load_arguments()) else { return true };
+        let [Ok(ours), Ok(theirs)] = [ours.to_string(), self.translate(&theirs, Some(&ours))].map(Doc::parse) else {
             return false;
         };
         json::differences(ours.root(), theirs.root()).is_empty()

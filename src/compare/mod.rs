@@ -18,7 +18,7 @@ mod tools;
 use std::io::Read;
 use std::ops::Range;
 
-pub use self::divergence::Divergence;
+pub use self::divergence::{DETAILED, Divergence};
 use self::fields::{Differ, Field};
 use self::generated::Counterparts;
 pub(crate) use self::reply::Reply;
@@ -45,7 +45,7 @@ pub const CHECKS: [Check; 3] = [Check::Tools, Check::Protocol, Check::Outcome];
 pub const SIDES: [&str; 2] = ["baseline", "candidate"];
 
 /// The differing places that one row lists.
-pub const LISTED: usize = 50;
+const LISTED: usize = 50;
 
 /// Every code that a comparison can give.
 pub fn codes() -> impl Iterator<Item = &'static Code> {
@@ -63,6 +63,10 @@ impl Side {
 
     pub fn outcome(&self) -> &Outcome {
         &self.0.outcome
+    }
+
+    fn check_store(&self) -> Result<(), Error> {
+        self.0.intact.as_ref().map_or(Ok(()), |(_, trail)| trail.check_store())
     }
 
     /// A session that only calls itself a replay was verified as a session, and is compared as one.
@@ -101,7 +105,9 @@ pub struct Row {
     pub title: String,
     pub verdict: Verdict,
     pub sides: [Option<String>; 2],
+    /// The first [`LISTED`] places where they differ.
     pub fields: Vec<Field>,
+    pub more_fields: usize,
     /// For a reading, the candidate's calls since the reading of that state before it.
     since: Range<usize>,
 }
@@ -111,9 +117,12 @@ impl Section {
         Self { check, rows: Vec::new(), findings: Vec::new(), notes: Vec::new() }
     }
 
-    fn add(&mut self, title: String, sides: [Option<String>; 2], fields: Vec<Field>, findings: Vec<Finding>) {
+    fn add(&mut self, title: String, sides: [Option<String>; 2], mut fields: Vec<Field>, findings: Vec<Finding>) {
         let verdict = findings.iter().map(|finding| finding.code.status).max().unwrap_or(Verdict::Pass);
-        self.rows.push(Row { title, verdict, sides, fields, since: 0..0 });
+        let more_fields = fields.len().saturating_sub(LISTED);
+        fields.truncate(LISTED);
+        fields.shrink_to_fit();
+        self.rows.push(Row { title, verdict, sides, fields, more_fields, since: 0..0 });
         self.findings.extend(findings);
     }
 }
@@ -149,9 +158,15 @@ impl Comparison {
                 caveats.push(format!("Differences are given in the baseline's names for {values}."));
             }
         }
+        // Content that could not be read back shows neither agreement nor a difference.
+        let unread = sides.iter().try_for_each(Side::check_store).err();
+        if unread.is_some() {
+            (sections, divergence) = (Vec::new(), None);
+        }
         let nothing_live = terms.live.is_some() && sides.iter().all(Side::is_replay);
         let [baseline, mut candidate] = sides.map(|side| side.0.outcome);
         candidate.judgement.rests_on_redacted(baseline.judgement.is_redacted());
+        candidate.error = candidate.error.or(unread);
         if nothing_live {
             let error = Error::new("both bundles are replays, which name no session to fetch").hint("leave out --live");
             candidate.error.get_or_insert(error);

@@ -102,7 +102,7 @@ impl<'r> Course<'r> {
     }
 
     fn any_write_succeeded(&self) -> bool {
-        (0..2).any(|side| self.writes[side].iter().any(|&index| !self.runs[side].calls[index].failed()))
+        (0..2).any(|side| self.writes[side].iter().any(|&index| !self.runs[side].calls[index].failed))
     }
 }
 
@@ -171,6 +171,7 @@ fn follow(
                 }
                 standing = places;
                 arisen.truncate(LISTED);
+                arisen.shrink_to_fit();
                 (verdict, arisen)
             }
             Err(why) => {
@@ -181,7 +182,7 @@ fn follow(
             }
         };
         let since = meetings[..index].last().map_or(0, |(_, earlier)| earlier[1].after)..readings[1].after;
-        section.rows.push(Row { title, verdict, sides: readings.map(Reading::shown), fields, since });
+        section.rows.push(Row { title, verdict, sides: readings.map(Reading::shown), fields, more_fields: 0, since });
     }
 }
 

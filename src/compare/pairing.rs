@@ -1,12 +1,12 @@
 //! Finding each call's counterpart by what it asked for, never by its position alone.
 
-use std::borrow::Cow;
 use std::collections::VecDeque;
 
 use foldhash::HashMap;
 
 use super::fields::Differ;
 use super::run::{Call, Run};
+use crate::json::Digest;
 use crate::policy::compare::{Facet, Subject};
 
 /// How far a call's counterpart is looked for, once ignored arguments keep the two from being equal.
@@ -23,16 +23,14 @@ pub(super) fn pair(runs: [&Run; 2], differ: &Differ<'_>) -> Vec<Pair> {
     // Where a counter stands at another number, equal arguments are no sign of the same call.
     if differ.counterparts().is_none_or(|counterparts| !counterparts.has_short()) {
         for (index, call) in candidate.iter().enumerate() {
-            let Some(arguments) = call.arguments.as_deref() else { continue };
-            let translated = differ.counterparts().map(|counterparts| counterparts.translate(arguments, None));
-            equal
-                .entry((&call.tool, translated.map_or(Cow::Borrowed(arguments), Cow::Owned)))
-                .or_default()
-                .push_back(index);
+            let Some(arguments) = call.load_arguments() else { continue };
+            let translated = differ.counterparts().map(|counterparts| counterparts.translate(&arguments, None));
+            let digest = Digest::of(translated.as_deref().unwrap_or(&arguments));
+            equal.entry((&call.tool, digest)).or_default().push_back(index);
         }
     }
     let mut partners: Vec<_> = (baseline.iter())
-        .map(|call| equal.get_mut(&(&call.tool, Cow::Borrowed(call.arguments.as_deref()?)))?.pop_front())
+        .map(|call| equal.get_mut(&(&call.tool, Digest::of(&*call.load_arguments()?)))?.pop_front())
         .collect();
 
     let mut same_tool = HashMap::<_, VecDeque<_>>::default();
@@ -95,7 +93,7 @@ fn ask_the_same(first: &Call, second: &Call, differ: &Differ<'_>) -> bool {
     match (&first.arguments, &second.arguments) {
         (Some(first), Some(second)) => {
             differ.has_rules_for(subject)
-                && differ.uncounted().fields(subject, "", [Some(first), Some(second)]).is_empty()
+                && differ.uncounted().fields(subject, "", [Some(&first.load()), Some(&second.load())]).is_empty()
         }
         _ => true,
     }

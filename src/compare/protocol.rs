@@ -1,5 +1,7 @@
 //! The protocol: both runs made the same calls, in the same order, and got the same results.
 
+use std::borrow::Cow;
+
 use super::fields::{Differ, Field, describe};
 use super::pairing::{self, Pair};
 use super::reply::Reply;
@@ -44,10 +46,12 @@ pub(super) fn compare(runs: [&Run; 2], pairs: &[Pair], differ: &Differ<'_>) -> S
     let mut watch = stale::Watch::new(runs);
     for (index, &pair) in pairs.iter().enumerate() {
         let calls = pairing::calls(runs, pair);
-        let Some(call) = calls[0].or(calls[1]) else { continue };
+        let loaded = calls.map(|call| call.map(Loaded::of));
+        let Some(own) = loaded.iter().flatten().next() else { continue };
+        let call = own.call;
         let (mut fields, mut faults) = (Vec::new(), Vec::new());
-        if let ([Some(first), Some(second)], [Some(before), Some(after)]) = (calls, pair) {
-            any_succeeded |= !first.failed() || !second.failed();
+        if let ([Some(first), Some(second)], [Some(before), Some(after)]) = (&loaded, pair) {
+            any_succeeded |= !first.call.failed || !second.call.failed;
             let exact = runs.iter().all(|run| run.is_replay);
             faults.extend(arguments([first, second], differ, &mut fields));
             faults.extend(results([first, second], exact, differ, &mut fields).map(|(code, what)| {
@@ -57,14 +61,15 @@ pub(super) fn compare(runs: [&Run; 2], pairs: &[Pair], differ: &Differ<'_>) -> S
                 (code, what)
             }));
             let [was, is] = [writes[0][before], writes[1][after]];
+            let is_ordered = !first.call.concurrent && !second.call.concurrent;
             // One move shifts every call that it passes, so only the first is told.
-            if was != is && !first.concurrent && !second.concurrent && !std::mem::replace(&mut any_moved, true) {
+            if was != is && is_ordered && !std::mem::replace(&mut any_moved, true) {
                 faults.push((&ORDER_DIFFERS, format!("came after {}, and comes after {is}", counted(was, "write"))));
             }
         } else {
             let lacking = usize::from(calls[1].is_none());
             let code = if pairing::may_lack(runs, lacking) { &NOT_COMPARABLE } else { &CALL_UNMATCHED };
-            let arguments = shortened(call.arguments.as_deref().unwrap_or("withheld"), SHOWN);
+            let arguments = shortened(own.arguments.as_deref().unwrap_or("withheld"), SHOWN);
             faults.push((code, format!("is not in the {}; its arguments are {arguments}", SIDES[lacking])));
         }
         let title = format!("call {}, {}", index + 1, call.tool);
@@ -74,7 +79,7 @@ pub(super) fn compare(runs: [&Run; 2], pairs: &[Pair], differ: &Differ<'_>) -> S
         let stale = calls[0].zip(calls[1]).and_then(|calls| watch.inspect(calls.into()));
         let stale = stale.map(|(what, advice)| advice.into_iter().fold(finding((&STALE_VALUE, what)), Finding::advise));
         let findings = faults.into_iter().map(finding).chain(stale).collect();
-        section.add(title, calls.map(|call| call.map(shown)), fields, findings);
+        section.add(title, loaded.each_ref().map(|call| call.as_ref().map(shown)), fields, findings);
     }
     if !any_succeeded && section.findings.is_empty() {
         let what = if pairs.is_empty() { "neither run has an MCP call" } else { "every call failed in both runs" };
@@ -88,21 +93,34 @@ pub(super) fn compare(runs: [&Run; 2], pairs: &[Pair], differ: &Differ<'_>) -> S
     section
 }
 
+/// A call with its content in memory, for as long as it is compared.
+struct Loaded<'r> {
+    call: &'r Call,
+    arguments: Option<Cow<'r, str>>,
+    reply: Result<Reply, &'static str>,
+}
+
+impl<'r> Loaded<'r> {
+    fn of(call: &'r Call) -> Self {
+        Self { call, arguments: call.load_arguments(), reply: call.load_reply() }
+    }
+}
+
 type Fault = (&'static Code, String);
 
-fn arguments(calls: [&Call; 2], differ: &Differ<'_>, fields: &mut Vec<Field>) -> Option<Fault> {
+fn arguments(calls: [&Loaded<'_>; 2], differ: &Differ<'_>, fields: &mut Vec<Field>) -> Option<Fault> {
     let texts = calls.map(|call| call.arguments.as_deref());
     if let Some(side) = texts.iter().position(Option::is_none) {
         return Some((&NOT_COMPARABLE, format!("has its arguments withheld in the {}", SIDES[side])));
     }
-    let found = differ.fields(Subject::Tool(Facet::Arguments, &calls[0].tool), "", texts);
+    let found = differ.fields(Subject::Tool(Facet::Arguments, &calls[0].call.tool), "", texts);
     let fault = (!found.is_empty()).then(|| (&ARGUMENTS_DIFFER, format!("has other arguments: {}", describe(&found))));
     fields.extend(labelled("argument", found));
     fault
 }
 
 /// With `exact`, both are replays, and what TrueForge would drop or round counts too.
-fn results(calls: [&Call; 2], exact: bool, differ: &Differ<'_>, fields: &mut Vec<Field>) -> Option<Fault> {
+fn results(calls: [&Loaded<'_>; 2], exact: bool, differ: &Differ<'_>, fields: &mut Vec<Field>) -> Option<Fault> {
     let replies = match calls.map(|call| call.reply.as_ref()) {
         [Ok(first), Ok(second)] => [first, second],
         [Err(why), _] => return Some((&NOT_COMPARABLE, format!("cannot be compared: in the baseline, {why}"))),
@@ -117,7 +135,7 @@ fn results(calls: [&Call; 2], exact: bool, differ: &Differ<'_>, fields: &mut Vec
             format!("failed only in the {}: {}", SIDES[side], shortened(&error.stored, SHOWN)),
         ));
     }
-    let subject = Subject::Tool(Facet::Result, &calls[0].tool);
+    let subject = Subject::Tool(Facet::Result, &calls[0].call.tool);
     let compare = |part: fn(&Reply) -> Option<&String>| {
         differ.fields(subject, "", replies.map(|reply| part(reply).map(String::as_str)))
     };
@@ -134,7 +152,7 @@ fn results(calls: [&Call; 2], exact: bool, differ: &Differ<'_>, fields: &mut Vec
     let fault = if !found.is_empty() {
         Some((&RESULT_DIFFERS, format!("got another result: {}", describe(&found))))
     } else {
-        (replies[0].failed && calls.iter().any(|call| call.succeeded_before)).then(|| {
+        (replies[0].failed && calls.iter().any(|own| own.call.succeeded_before)).then(|| {
             (
                 &NOT_EXERCISED,
                 format!("had succeeded, and failed in both runs: {}", shortened(&replies[0].stored, SHOWN)),
@@ -151,7 +169,7 @@ fn labelled(label: &str, fields: Vec<Field>) -> impl Iterator<Item = Field> {
         .map(move |field| Field { place: format!("{label} {}", field.place).trim_end().to_owned(), ..field })
 }
 
-fn shown(call: &Call) -> String {
+fn shown(call: &Loaded<'_>) -> String {
     let arguments = shortened(call.arguments.as_deref().unwrap_or("(its arguments are withheld)"), SHOWN);
     match &call.reply {
         Ok(reply) => format!("→ {arguments}\n← {}", shortened(&reply.stored, SHOWN)),

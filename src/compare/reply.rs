@@ -1,6 +1,36 @@
 //! What a call was answered with, in a form that recordings and replays share.
 
 use crate::json::{self, Doc, Json, Kind};
+use crate::trail::Stored;
+
+/// A reply as its bundle has it. It becomes a [`Reply`] only while it is looked at.
+pub enum StoredReply {
+    /// The content of a `tool.response`.
+    Recorded { content: Stored, failed: bool },
+    /// An MCP result.
+    Result(Stored),
+    /// A JSON-RPC error.
+    Error(Stored),
+}
+
+impl StoredReply {
+    /// `None` if the store has failed.
+    pub fn load(&self) -> Option<Reply> {
+        Some(match self {
+            Self::Recorded { content, failed } => Reply::recorded(&content.load(), *failed),
+            Self::Result(result) => Reply::of_result(Doc::parse(result.load()).ok()?.root()),
+            Self::Error(error) => Reply::of_error(Doc::parse(error.load()).ok()?.root()),
+        })
+    }
+
+    pub fn failed(&self) -> bool {
+        match self {
+            Self::Recorded { failed, .. } => *failed,
+            Self::Result(result) => Doc::parse(result.load()).is_ok_and(|result| is_error(result.root())),
+            Self::Error(_) => true,
+        }
+    }
+}
 
 #[derive(Debug, Clone, Default)]
 pub struct Reply {
@@ -39,7 +69,7 @@ impl Reply {
         let others: Vec<_> = result.list("content").filter(|block| !is_text(block)).map(Json::raw).collect();
         let (text, others) = (texts.join("\n"), (!others.is_empty()).then(|| format!("[{}]", others.join(","))));
         let structured = result.get("structuredContent").filter(|value| !value.is_null());
-        let failed = result.get("isError").and_then(Json::as_bool) == Some(true);
+        let failed = is_error(result);
         let (stored, text, extras) = match structured {
             _ if failed => (format!(r#"{{"error":{content}}}"#), None, structured.map(|value| value.raw().to_owned())),
             Some(value) => (value.raw().to_owned(), Some(text), others),
@@ -59,6 +89,10 @@ impl Reply {
         let dropped = Dropped { text: None, extras: error.get("data").map(|data| data.raw().to_owned()) };
         Self { stored, failed: true, rounded: None, dropped }
     }
+}
+
+fn is_error(result: Json<'_>) -> bool {
+    result.get("isError").and_then(Json::as_bool) == Some(true)
 }
 
 /// A JSON-RPC error, out of the words that TrueForge's client and `call_tool` put around it.

@@ -1,8 +1,9 @@
 //! A recording or a replay, as one list of calls, tools and readings.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use super::reply::Reply;
+use super::reply::{Reply, StoredReply};
 use super::stale::Stale;
 use super::{Side, dispatched};
 use crate::bundle::{Content, EntryKind};
@@ -11,7 +12,9 @@ use crate::checks::{Catalog, replayed};
 use crate::finding::{Check, Verdict};
 use crate::json::{Doc, Json};
 use crate::policy::{Access, Policy, Source};
-use crate::trail::{Attempt, Body, ProbeRecord, Record, ReplayedCall, SentCall, Spans, Timeline, ToolName, Trail};
+use crate::trail::{
+    Attempt, Body, ProbeRecord, Record, ReplayedCall, SentCall, Spans, StepKind, Stored, Timeline, ToolName, Trail,
+};
 
 #[derive(Default)]
 pub(super) struct Run {
@@ -35,9 +38,11 @@ pub(super) struct Call {
     pub entry: u32,
     pub tool: ToolName,
     /// In RFC 8785, as the tool got them.
-    pub arguments: Option<String>,
+    pub arguments: Option<Stored>,
     /// `Err` says why there is none to compare.
-    pub reply: Result<Reply, &'static str>,
+    reply: Result<StoredReply, &'static str>,
+    /// Its reply is an error.
+    pub failed: bool,
     pub write: bool,
     /// It was under way together with another call, so their order means nothing.
     pub concurrent: bool,
@@ -103,7 +108,7 @@ impl Run {
             Self { is_replay: true, partial: replayed::left_out(trail) > 0, combined, untraced, ..Self::default() };
         for record in &trail.records {
             match &record.body {
-                Body::Call(call) => run.calls.push(Call::replayed(record.entry, call)),
+                Body::Call(call) => run.calls.push(Call::replayed(trail, record.entry, call)),
                 Body::Probe(probe) => run.add_probe(record.entry, probe, run.calls.len()),
                 _ => {}
             }
@@ -140,11 +145,11 @@ impl Run {
             for (index, call) in
                 self.calls.iter().enumerate().filter(|(_, call)| tool.matches(&call.tool) && !call.concurrent)
             {
-                let value = call.success().and_then(|result| at.value_in(result));
+                let value = call.success().and_then(|result| at.value_in(&result));
                 let content = value.filter(|value| !value.is_blank()).and_then(|value| value.text().map(String::from));
                 let source = StateSource::Tool {
                     tool: call.tool.clone(),
-                    arguments: call.arguments.as_deref().map(&rename),
+                    arguments: call.load_arguments().as_deref().map(&rename),
                     at: at.to_string(),
                 };
                 let readings = self.states.entry(source).or_default();
@@ -170,17 +175,20 @@ impl Run {
 }
 
 impl Call {
-    fn replayed(entry: u32, call: &ReplayedCall) -> Self {
+    fn replayed(trail: &Trail, entry: u32, call: &ReplayedCall) -> Self {
         let reply = match (&call.result, &call.error) {
-            (Content::Present(result), _) => Ok(Reply::of_result(result.root())),
-            (_, Content::Present(error)) => Ok(Reply::of_error(error.root())),
+            (Content::Present(result), _) => Ok(StoredReply::Result(result.clone())),
+            (_, Content::Present(error)) => Ok(StoredReply::Error(error.clone())),
             (Content::Absent, Content::Absent) => Err(UNANSWERED),
             _ => Err(WITHHELD),
         };
+        let sent =
+            call.arguments.clone().present().and_then(|text| SentCall::on_the_wire(call.tool.clone(), text.load()));
         Self {
             entry,
             tool: call.tool.clone(),
-            arguments: call.sent.as_ref().map(SentCall::canonical_arguments),
+            arguments: sent.map(|sent| trail.store(&sent.canonical_arguments())),
+            failed: reply.as_ref().is_ok_and(StoredReply::failed),
             reply,
             write: call.write,
             concurrent: false,
@@ -190,17 +198,23 @@ impl Call {
     }
 
     fn recorded(trail: &Trail, attempt: &Attempt, write: bool, concurrent: bool) -> Self {
-        let reply = match (trail.result(attempt), trail.whole_result(attempt)) {
-            (Content::Present(content), _) if dispatched::failed(trail, attempt) => Ok(Reply::recorded(content, true)),
-            (_, Content::Present(content)) => Ok(Reply::recorded(content, false)),
-            (Content::Present(_), _) => Err("TrueForge kept only a preview of its result"),
-            (Content::Withheld, _) => Err(WITHHELD),
-            (Content::Absent, _) => Err(UNANSWERED),
+        let content = match attempt.response.map(|response| trail[response].kind) {
+            Some(StepKind::Response { content, .. }) => trail.stored(content),
+            _ => Content::Absent,
+        };
+        let failed = dispatched::failed(trail, attempt);
+        let is_whole = |content: &Stored| trail.has_result(attempt) && !Trail::is_preview(&content.load());
+        let reply = match content {
+            Content::Present(content) if failed || is_whole(&content) => Ok(StoredReply::Recorded { content, failed }),
+            Content::Present(_) => Err("TrueForge kept only a preview of its result"),
+            Content::Withheld => Err(WITHHELD),
+            Content::Absent => Err(UNANSWERED),
         };
         Self {
             entry: trail[attempt.response.unwrap_or(attempt.call)].entry,
             tool: trail[attempt.tool].clone(),
-            arguments: trail.sent(attempt).present().map(|sent| sent.canonical_arguments()),
+            arguments: trail.sent(attempt).present().map(|sent| trail.store(&sent.canonical_arguments())),
+            failed: reply.as_ref().is_ok_and(StoredReply::failed),
             reply,
             write,
             concurrent,
@@ -209,13 +223,18 @@ impl Call {
         }
     }
 
-    /// Its result, unless that is an error or is not there.
-    pub fn success(&self) -> Option<&str> {
-        self.reply.as_ref().ok().filter(|reply| !reply.failed).map(|reply| reply.stored.as_str())
+    pub fn load_arguments(&self) -> Option<Cow<'_, str>> {
+        self.arguments.as_ref().map(Stored::load)
     }
 
-    pub fn failed(&self) -> bool {
-        self.reply.as_ref().is_ok_and(|reply| reply.failed)
+    /// `Err` says why there is none to compare.
+    pub fn load_reply(&self) -> Result<Reply, &'static str> {
+        self.reply.as_ref().map_err(|why| *why)?.load().ok_or("its result could not be read back")
+    }
+
+    /// Its result, unless that is an error or is not there.
+    pub fn success(&self) -> Option<String> {
+        self.load_reply().ok().filter(|reply| !reply.failed).map(|reply| reply.stored)
     }
 }
 

@@ -80,7 +80,7 @@ impl<'r> Watch<'r> {
         if !self.suspects {
             return marked;
         }
-        let suspected = calls.iter().find_map(|call| self.suspect(call.arguments.as_deref()?));
+        let suspected = calls.iter().find_map(|call| self.suspect(&call.load_arguments()?));
         self.learn(calls);
         marked.or(suspected.map(|what| (what, None)))
     }
@@ -96,7 +96,7 @@ impl<'r> Watch<'r> {
     }
 
     fn learn(&mut self, calls: [&'r Call; 2]) {
-        let [ours, theirs] = calls.map(|call| call.success().map(shaped_words).unwrap_or_default());
+        let [ours, theirs] = calls.map(|call| call.success().as_deref().map(shaped_words).unwrap_or_default());
         for word in ours.symmetric_difference(&theirs) {
             self.shapes.entry(shape_of(word)).or_insert(&calls[0].tool);
         }

@@ -33,7 +33,7 @@ use std::io::{Read, Write};
 
 pub use self::find::is_session_id;
 pub use self::message::Message;
-pub use self::several::{Logs, Sessions};
+pub use self::several::Logs;
 use self::sink::{Entries, NewBundle};
 use crate::bundle::{ChunkError, Entry, Header};
 use crate::error::{Error, Result};

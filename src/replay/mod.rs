@@ -14,5 +14,4 @@ pub use journal::Journal;
 pub use mcp::Endpoint;
 pub use plan::{Plan, Planned};
 pub use routes::route;
-pub use send::{Replay, Sent};
-pub use witnessed::LogFile;
+pub use send::Replay;

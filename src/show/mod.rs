@@ -21,6 +21,8 @@ pub use segments::{beyond_segments, segments_in};
 pub use subject::{Subject, report_on, spare_evidence};
 use timeline::{Asides, Timeline};
 
+use crate::checks::Watch;
+use crate::content_file::keep_all;
 use crate::error::{Error, Result};
 use crate::evidence::{self, Source};
 use crate::files;
@@ -37,15 +39,20 @@ pub struct Shown {
 
 impl Shown {
     /// Verifies evidence that can be read only once, such as standard input.
-    pub fn from_stream(
+    pub fn from_stream(terms: &Terms, name: &str, bytes: impl Read + Send, lines: Option<&mut Lines>) -> Result<Self> {
+        Self::read(terms, keep_all(&terms.grounds().watch()), name, bytes, lines)
+    }
+
+    fn read(
         terms: &Terms,
+        keep: Keep<'_>,
         name: &str,
         bytes: impl Read + Send,
         mut lines: Option<&mut Lines>,
     ) -> Result<Self> {
         let mut asides = Asides::default();
         let source = Source { name, path: None, listed_by: None };
-        let examined = evidence::examine(terms, source, bytes, Some(Keep::everything()), |entry| {
+        let examined = evidence::examine(terms, source, bytes, Some(keep), |entry| {
             asides.add(entry);
             lines.as_mut().map_or(Ok(()), |lines| lines.add(entry))
         });
@@ -55,7 +62,7 @@ impl Shown {
     }
 
     /// Reads the file again that `outcome` is the verdict on, which may rest on the folder around it.
-    pub fn from_outcome(outcome: Outcome, lines: Option<&mut Lines>) -> Result<Self> {
+    pub fn from_outcome(terms: &Terms, outcome: Outcome, lines: Option<&mut Lines>) -> Result<Self> {
         let identity = |outcome: &Outcome| match outcome.kind {
             Some(EvidenceKind::Log) => outcome.sha256,
             _ => outcome.bundle.as_ref().map(|bundle| bundle.head),
@@ -64,7 +71,9 @@ impl Shown {
             return Ok(Self { outcome, content: None });
         };
         let file = files::open(Path::new(&outcome.path))?;
-        let again = Self::from_stream(&Terms::new(Default::default()), &outcome.path, file, lines)?;
+        // It is not judged again, but the timeline finds the readings of state as the checks do.
+        let keep = keep_all(&Watch::new(&terms.policy));
+        let again = Self::read(&Terms::new(Default::default()), keep, &outcome.path, file, lines)?;
         match again.outcome {
             Outcome { error: Some(error), .. } => Err(error.within(&outcome.path)),
             read if identity(&read) == Some(verified) => {
@@ -85,6 +94,11 @@ impl Shown {
             Error::new(format_args!("{path} is not a bundle or a saved log, so it has no timeline"))
                 .hint("use verify for its verdict, or pass --html FILE for that as a page")
         })
+    }
+
+    /// Whether all that was written from its timeline was read back as it was stored.
+    fn check_store(&self) -> Result<()> {
+        self.content.as_ref().map_or(Ok(()), |(trail, _)| trail.check_store())
     }
 
     /// Failures first.

@@ -33,7 +33,7 @@ impl Subject {
         } else {
             let mut outcomes = outcomes_of(terms, path);
             match only_file(&outcomes) {
-                Some(_) => Shown::from_outcome(outcomes.remove(0), lines)?,
+                Some(_) => Shown::from_outcome(terms, outcomes.remove(0), lines)?,
                 None if is_file_with_witness(terms, path, &outcomes) => return Ok(Self::LeftOut(report(outcomes))),
                 None => return Ok(Self::Set(report(outcomes))),
             }

@@ -62,7 +62,8 @@ pub fn write(shown: &Shown, timeline: &Timeline<'_>, rows: &[&Row<'_>], all: boo
         }
     }
     writeln!(out, "{}", if any { "" } else { "\nNothing matches.\n" })?;
-    out.flush()
+    out.flush()?;
+    shown.check_store().map_err(io::Error::other)
 }
 
 fn write_heading(turn: &TurnView<'_>, out: &mut impl Write) -> io::Result<()> {
@@ -106,7 +107,7 @@ fn write_row(
     }
     match &row.text {
         Content::Present(text) => {
-            writeln!(out, " “{}”", Escaped(shortened(text, if all { usize::MAX } else { EXCERPT })))
+            writeln!(out, " “{}”", Escaped(shortened(&text.load(), if all { usize::MAX } else { EXCERPT })))
         }
         Content::Withheld => writeln!(out, " {DIM}[withheld]{DIM:#}"),
         Content::Absent => writeln!(out),

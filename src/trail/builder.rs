@@ -1,8 +1,11 @@
 //! Collecting a trail from entries as they stream past.
 
+use std::sync::Arc;
+
 use foldhash::{HashMap, HashSet};
 
 use super::step::{Kept, Name, Time, ToolId, ToolName, TurnId};
+use super::stored::{Held, Store, Stored};
 use super::tree::TurnTree;
 use super::versions::version_of;
 use super::{Gap, GapKind, Record, Setup, Status, ToolList, Trail, Turn, branches, versions};
@@ -29,6 +32,8 @@ pub struct Keep<'k> {
     pub messages: bool,
     /// What the model said in messages with no calls.
     pub answers: bool,
+    /// Where all other content goes. Only [`Trail::stored`] gives it.
+    pub rest: Option<Arc<dyn Store>>,
 }
 
 /// What is to be kept of one tool's calls.
@@ -87,7 +92,7 @@ pub(super) struct Account {
 
 impl<'k> Builder<'k> {
     pub fn new(keep: Keep<'k>) -> Self {
-        let mut trail = Trail::default();
+        let mut trail = Trail { store: keep.rest.clone(), ..Trail::default() };
         Self {
             nameless: trail.names.get_or_intern(""),
             trail,
@@ -120,7 +125,7 @@ impl<'k> Builder<'k> {
                 limits::STEPS
             )));
         }
-        Ok(())
+        self.trail.check_store()
     }
 
     pub fn finish(mut self) -> Trail {
@@ -138,7 +143,7 @@ impl<'k> Builder<'k> {
     }
 
     fn record(&mut self, entry: &Entry<'_>, kind: EntryKind) {
-        let record = Record::read(entry, kind);
+        let record = Record::read(entry, kind, &self.keep);
         self.trail.setups.extend(Setup::read(entry, &record.value));
         self.trail.imported |= kind == EntryKind::Source;
         match kind {
@@ -270,9 +275,13 @@ impl<'k> Builder<'k> {
     }
 
     pub(super) fn keep_if<'e>(&mut self, wanted: bool, part: impl FnOnce() -> Content<Part<'e>>) -> Kept {
-        match wanted.then(part) {
+        match (wanted || self.keep.rest.is_some()).then(part) {
             Some(Content::Present(part)) => {
-                self.trail.contents.push(part.text().unwrap_or_else(|| part.json()).into());
+                let text = part.text().unwrap_or_else(|| part.json());
+                self.trail.contents.push(match self.keep.rest.as_ref().filter(|_| !wanted) {
+                    Some(store) => Held::Rest(Stored::put(&text, store)),
+                    None => Held::Wanted(text.into()),
+                });
                 Kept::at(self.trail.contents.len() - 1)
             }
             Some(Content::Absent) => Kept::ABSENT,

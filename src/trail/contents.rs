@@ -1,6 +1,6 @@
 //! What a call was given and gave back, as the tool and the sandbox meant it.
 
-use super::{Attempt, Fate, Record, SentCall, StepId, StepKind, ToolName, Trail};
+use super::{Attempt, Fate, Kept, Record, SentCall, StepId, StepKind, Stored, ToolName, Trail};
 use crate::bundle::{Content, EntryKind, Reply};
 use crate::json::{self, Digest, Doc, Json, Kind};
 
@@ -45,13 +45,23 @@ impl Trail {
 
     /// That result. One of which only a preview was stored counts as withheld.
     pub fn whole_result(&self, attempt: &Attempt) -> Content<&str> {
+        match self.content(self.result_of(attempt)) {
+            Content::Present(text) if Self::is_preview(text) => Content::Withheld,
+            content => content,
+        }
+    }
+
+    fn result_of(&self, attempt: &Attempt) -> Kept {
         match attempt.response.filter(|_| self.has_result(attempt)).map(|response| self[response].kind) {
-            Some(StepKind::Response { content, .. } | StepKind::Answer { content, .. }) => {
-                match self.content(content) {
-                    Content::Present(text) if Self::is_preview(text) => Content::Withheld,
-                    content => content,
-                }
-            }
+            Some(StepKind::Response { content, .. } | StepKind::Answer { content, .. }) => content,
+            _ => Kept::ABSENT,
+        }
+    }
+
+    /// As [`Trail::arguments`], and also if they went to the store.
+    pub fn stored_arguments(&self, attempt: &Attempt) -> Content<Stored> {
+        match self[attempt.call].kind {
+            StepKind::Call(call) => self.stored(call.arguments),
             _ => Content::Absent,
         }
     }
@@ -59,8 +69,8 @@ impl Trail {
     /// Looks at the arguments that the tool itself was given. Absent if they are not JSON.
     pub fn with_input<T>(&self, attempt: &Attempt, look: impl FnOnce(Json<'_>) -> T) -> Content<T> {
         let wrapped = matches!(self[attempt.call].kind, StepKind::Call(call) if call.wrapped);
-        self.arguments(attempt).and_then(|text| {
-            let whole = Doc::parse(if text.is_empty() { "{}" } else { text }).ok()?;
+        self.stored_arguments(attempt).and_then(|text| {
+            let whole = Doc::parse(if text.is_empty() { "{}".into() } else { text.load() }).ok()?;
             match if wrapped { whole.root().get("input") } else { Some(whole.root()) } {
                 Some(input) => Some(look(input)),
                 None => Doc::parse("{}").ok().map(|nothing| look(nothing.root())),
@@ -101,9 +111,9 @@ impl Trail {
             let response = doc.root().get("response")?;
             Some(Exit { code: response.get("exitCode")?.raw().parse().ok()?, output: response.text("result")?.into() })
         };
-        match self.whole_result(attempt) {
-            // A form that this version does not know shows neither success nor failure.
-            Content::Present(text) => read(text).map_or(Content::Withheld, Content::Present),
+        match self.stored(self.result_of(attempt)) {
+            // A preview, or a form that this version does not know, shows neither success nor failure.
+            Content::Present(text) => read(&text.load()).map_or(Content::Withheld, Content::Present),
             Content::Absent if attempt.fate != Fate::Unknown => Content::Absent,
             _ => Content::Withheld,
         }

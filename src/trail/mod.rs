@@ -20,6 +20,7 @@ mod sent;
 mod setup;
 mod sightings;
 mod step;
+mod stored;
 mod timeline;
 mod tree;
 mod undoable;
@@ -29,12 +30,11 @@ mod witnessed;
 use std::ops::{Index, Range};
 
 pub use attempt::{Attempt, Cover, Doubt, Fate, Hole};
-pub use builder::{Builder, Keep, Wanted};
+pub use builder::{Builder, Keep};
 pub use contents::{Exec, Exit};
-pub use events::really_called;
 pub use gap::{Gap, GapKind};
 pub use in_force::{InForce, NotShown, ShownSpec};
-pub use lineage::{Landmark, Landmarks, Lineage, Place};
+pub use lineage::{Landmarks, Lineage, Place};
 pub use notice::{Notice, What};
 pub use record::{Body, ProbeRecord, Record, ReplayedCall, SignedDecision, SourceRecord};
 pub use retry::RetrySign;
@@ -42,6 +42,7 @@ pub use sent::SentCall;
 pub use setup::{Connector, Hints, Setup, ToolList};
 pub use sightings::{Cause, HiddenCall, Payload, Settled, Sightings};
 pub use step::{Call, Expiry, Grant, Kept, Name, Step, StepId, StepKind, Time, ToolId, ToolName, TurnId};
+pub use stored::{Store, Stored};
 pub use timeline::{Moment, Span, Spans, Timeline};
 pub use versions::version_of;
 
@@ -90,7 +91,8 @@ pub struct Trail {
     pauses: Vec<StepId>,
     tree: tree::TurnTree,
     names: Names,
-    contents: Vec<Box<str>>,
+    contents: Vec<stored::Held>,
+    store: Option<std::sync::Arc<dyn Store>>,
 }
 
 #[derive(Debug, Clone)]
@@ -164,11 +166,6 @@ impl Trail {
     /// The id of a turn.
     pub fn turn_name(&self, turn: TurnId) -> &str {
         self.name(self[turn].id)
-    }
-
-    /// A string's text, or the JSON of any other value. What was not kept counts as withheld.
-    pub fn content(&self, kept: Kept) -> Content<&str> {
-        kept.index().and_then(|index| self.contents.get(index).map(AsRef::as_ref))
     }
 
     pub fn arguments(&self, attempt: &Attempt) -> Content<&str> {

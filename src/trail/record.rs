@@ -1,16 +1,17 @@
 //! The entries that are not TrueForge's events, each read once into a type of its own.
 
-use super::{Notice, SentCall, ToolName};
+use super::{Keep, Notice, Stored, ToolName};
 use crate::bundle::{Content, Entry, EntryKind, Rebuilt};
 use crate::json::{Doc, Json};
 
-/// An entry kept whole.
+/// An entry kept whole, but for a replayed call.
 #[derive(Debug, Clone)]
 pub struct Record {
     pub entry: u32,
     pub kind: EntryKind,
     pub seen: Option<jiff::Timestamp>,
     /// For showing it, and for the server's own objects, which a policy reads by pointer.
+    /// For a replayed call it is an empty object, with what was withheld.
     pub value: Rebuilt,
     pub body: Body,
 }
@@ -54,14 +55,15 @@ pub struct SignedDecision {
 }
 
 /// A call that `replay` sent. With neither a result nor an error, it got no answer.
+///
+/// Its content is held as JSON. What was not kept counts as withheld.
 #[derive(Debug, Clone)]
 pub struct ReplayedCall {
     pub tool: ToolName,
-    /// `None` if its arguments are withheld.
-    pub sent: Option<SentCall>,
-    pub result: Content<Doc<'static>>,
+    pub arguments: Content<Stored>,
+    pub result: Content<Stored>,
     /// A JSON-RPC error.
-    pub error: Content<Doc<'static>>,
+    pub error: Content<Stored>,
     /// It was not known to be read-only.
     pub write: bool,
     /// The call that it repeats was answered with an error.
@@ -81,20 +83,24 @@ pub struct SourceRecord {
 }
 
 impl Record {
-    pub(super) fn read(entry: &Entry<'_>, kind: EntryKind) -> Self {
-        let value = entry.rebuild();
-        Self { entry: entry.seq, kind, seen: entry.seen, body: Body::read(kind, &value), value }
+    pub(super) fn read(entry: &Entry<'_>, kind: EntryKind, keep: &Keep<'_>) -> Self {
+        let mut value = entry.rebuild();
+        let body = Body::read(kind, &value, keep);
+        if kind == EntryKind::Call {
+            value.json = "{}".to_owned();
+        }
+        Self { entry: entry.seq, kind, seen: entry.seen, value, body }
     }
 }
 
 impl Body {
-    fn read(kind: EntryKind, value: &Rebuilt) -> Self {
-        let read: fn(Members<'_>) -> Self = match kind {
+    fn read(kind: EntryKind, value: &Rebuilt, keep: &Keep<'_>) -> Self {
+        let read: &dyn Fn(Members<'_>) -> Self = match kind {
             EntryKind::Notice => return Self::Notice(serde_json::from_str(&value.json).ok()),
-            EntryKind::Approval => Self::decision,
-            EntryKind::Probe => Self::probe,
-            EntryKind::Call => Self::call,
-            EntryKind::Source => Self::source,
+            EntryKind::Approval => &Self::decision,
+            EntryKind::Probe => &Self::probe,
+            EntryKind::Call => &|members| Self::call(members, keep),
+            EntryKind::Source => &Self::source,
             _ => return Self::Other,
         };
         // A part's exact text can be too deep to read as a whole. That hides it as withholding would.
@@ -116,18 +122,22 @@ impl Body {
         Self::Probe(ProbeRecord { name, started, sha256: text("sha256"), content: text("content") })
     }
 
-    fn call(members: Members<'_>) -> Self {
-        let own = |key| members.get(key).and_then(|value| Doc::parse(value.raw().to_owned()).ok());
-        let is_set = |pointer| members.root.pointer(pointer).and_then(Json::as_bool) == Some(true);
+    fn call(members: Members<'_>, keep: &Keep<'_>) -> Self {
         let tool = ReplayedCall::tool_in(members.root);
+        let wanted = keep.of(&tool);
+        let own = |key, is_wanted| match (members.get(key), &keep.rest) {
+            (Content::Present(value), Some(store)) => Content::Present(Stored::put(value.raw(), store)),
+            (Content::Present(value), None) if is_wanted => Content::Present(value.raw().into()),
+            (Content::Absent, _) => Content::Absent,
+            _ => Content::Withheld,
+        };
+        let is_set = |pointer| members.root.pointer(pointer).and_then(Json::as_bool) == Some(true);
+
         Self::Call(Box::new(ReplayedCall {
-            sent: members
-                .root
-                .get("arguments")
-                .and_then(|arguments| SentCall::on_the_wire(tool.clone(), arguments.raw())),
             tool,
-            result: own("result"),
-            error: own("error"),
+            arguments: own("arguments", wanted.arguments),
+            result: own("result", wanted.result),
+            error: own("error", wanted.result),
             stale: match members.root.get("stale") {
                 Some(stale) => Content::Present(stale.raw().to_owned()),
                 None if members.withheld.iter().any(|part| part == "/*") => Content::Withheld,

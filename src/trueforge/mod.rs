@@ -24,8 +24,7 @@ pub use credentials::Credentials;
 pub(crate) use http::causes;
 #[cfg(feature = "cli")]
 pub use http::http_client;
-pub use listing::{ListedSession, Listing};
-pub use pages::each_page;
+pub use listing::ListedSession;
 pub use session::{ListedTurn, Reading, until_settled};
 pub use setting::{Item, Setting};
 pub use survey::{AGENTS_A_PAGE, CATALOGS};

@@ -2,6 +2,7 @@
 
 mod browser;
 mod driver;
+mod large;
 mod lines;
 mod page;
 mod sessions;

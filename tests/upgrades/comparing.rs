@@ -254,3 +254,21 @@ fn a_live_match_vouches_for_a_recording_s_calls_and_not_for_its_tools() {
     user.run(&format!("record {SESSION} --server {} --key other -o work.jsonl --force", forge.url())).exits(0);
     assert_eq!(user.judge(&line, ""), "3 outcome-unobserved tools-not-comparable");
 }
+
+#[test]
+fn results_too_large_for_memory_are_compared_to_their_last_byte() {
+    let run = |last: &str| {
+        let mut session = begun();
+        for (sku, end) in [("bolt", "a"), ("nut", "b"), ("washer", last)] {
+            session.ungated(sku, "inventory/get_stock", json!({"sku": sku.repeat(50)}), &("0".repeat(2_200_000) + end));
+        }
+        session.done();
+        session
+    };
+    let user = User::with(&run("c"));
+    user.0.write("new.jsonl", run("d").bundle());
+    user.run("compare work.jsonl new.jsonl")
+        .exits(1)
+        .says("call 3, inventory/get_stock, got another result")
+        .says("Calls that agree: 2 of 3");
+}

@@ -24,4 +24,4 @@ pub use record::{
     Allow, CallResult, Ending, Logged, McpSession, Opening, Position, Record, Refusal, Run, Served, StateReading, Stop,
     ToolCall, ToolPage,
 };
-pub use segment::{Counts, Segment, SegmentReader};
+pub use segment::{Segment, SegmentReader};

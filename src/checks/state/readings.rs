@@ -12,8 +12,7 @@ use crate::trail::{Attempt, Fate, Span, Spans, Trail};
 #[derive(Debug, Clone)]
 pub struct StateReadings {
     pub name: String,
-    /// The recorder took the readings, not the agent.
-    pub independent: bool,
+
     /// In real time, across branches.
     pub readings: Vec<Reading>,
 }
@@ -52,7 +51,7 @@ pub fn states(trail: &Trail, policy: &Policy) -> Vec<StateReadings> {
     let case = Case::new(trail, policy);
     let read = |state: &State| StateReadings {
         name: state.name().to_owned(),
-        independent: is_independent(state),
+
         readings: readings(&case, state, &writes(&case, state)).items.into_iter().map(|(_, reading)| reading).collect(),
     };
     policy.state.iter().map(read).collect()

@@ -8,7 +8,7 @@ use super::remedy::remedy;
 use super::{Frame, Invocation, plain};
 use crate::bundle::MadeBy;
 use crate::checks::origin::Origin;
-use crate::compare::{Comparison, Divergence, LISTED, Row, Section};
+use crate::compare::{Comparison, DETAILED, Divergence, Row, Section};
 use crate::error::{Context, Result};
 use crate::finding::{Check, Finding, Verdict};
 use crate::show::words;

@@ -80,7 +80,7 @@ impl Member<'_> {
     }
 
     fn read(&self) -> Shown {
-        Shown::from_outcome(self.outcome.clone(), None).unwrap_or_else(|error| {
+        Shown::from_outcome(self.terms, self.outcome.clone(), None).unwrap_or_else(|error| {
             let mut outcome = self.outcome.clone();
             outcome.judgement.note(format_args!("Its timeline is left out: {error}."));
             Shown { outcome, content: None }
@@ -98,13 +98,14 @@ impl Member<'_> {
         for (change, number) in timeline.changes().iter().zip(1..) {
             change.findings.iter().for_each(|finding| cited[*finding].push(self.cited(change, number)));
         }
-        cited
+        // The file's own section reads it again, and tells of a failure.
+        if shown.check_store().is_ok() { cited } else { Vec::new() }
     }
 
     fn cited(&self, change: &Change<'_>, number: usize) -> CitedWrite {
         let arguments = match &change.call.text {
-            Content::Present(text) => match Arguments::of(text) {
-                named if named.shown.is_empty() => shortened(text, ARGUMENT_CHARS).into_owned(),
+            Content::Present(text) => match Arguments::of(&text.load()) {
+                named if named.shown.is_empty() => shortened(&text.load(), ARGUMENT_CHARS).into_owned(),
                 named => named.in_line(ARGUMENT_CHARS),
             },
             Content::Withheld => "(arguments withheld)".to_owned(),
@@ -133,6 +134,7 @@ impl fmt::Display for Member<'_> {
             section.changes.close();
             section.rows.close();
         }
-        Opened { member: self, section }.fmt(out)
+        Opened { member: self, section }.fmt(out)?;
+        shown.check_store().map_err(|_| fmt::Error)
     }
 }

@@ -54,7 +54,7 @@ fn names_no_key(terms: &Terms) -> bool {
 /// Writes the page about the one file or folder that `report` is on, as [`super::report_on`] gives it.
 pub fn write_report(terms: &Terms, report: &Report, command: impl Into<Invocation>, out: &mut dyn Write) -> Result<()> {
     match super::subject::only_file(&report.results) {
-        Some(only) => write_page(terms, &Shown::from_outcome(only.clone(), None)?, &command.into(), out),
+        Some(only) => write_page(terms, &Shown::from_outcome(terms, only.clone(), None)?, &command.into(), out),
         None => write_index(terms, report, &command.into(), out),
     }
 }
@@ -69,7 +69,8 @@ pub fn write_page(terms: &Terms, shown: &Shown, invocation: &Invocation, out: &m
         section: Section::new(terms, invocation, shown, timeline.as_ref(), String::new()),
         names_no_key: names_no_key(terms),
     };
-    page.write_into(out).context("cannot write the page")
+    page.write_into(out).context("cannot write the page")?;
+    shown.check_store()
 }
 
 /// Writes the page about a folder: its summary, and under each file's line what that file's own page would hold.

@@ -132,13 +132,13 @@ impl<'a> Section<'a> {
     /// The arguments of a call by name, where its text would be cut short.
     fn long_arguments(&self, row: &Row<'_>) -> Arguments {
         match &row.text {
-            Content::Present(text) if row.kind == Kind::Call && text.len() > EXCERPT => Arguments::of(text),
+            Content::Present(text) if row.kind == Kind::Call && text.len() > EXCERPT => Arguments::of(&text.load()),
             _ => Arguments::default(),
         }
     }
 
     fn arguments(&self, row: &Row<'_>) -> Arguments {
-        if let Content::Present(text) = &row.text { Arguments::of(text) } else { Arguments::default() }
+        if let Content::Present(text) = &row.text { Arguments::of(&text.load()) } else { Arguments::default() }
     }
 
     fn gravest_of(&self, change: &Change<'_>) -> Option<usize> {

@@ -62,7 +62,7 @@ impl<'t> Timeline<'t> {
     ) -> Self {
         let unkept = asides.unkept.iter().map(|(entry, kind)| Row::new(*entry, Kind::Routine, "Recorded").noting(kind));
         let mut others = turns::headings(trail, asides);
-        others.extend(unkept.chain(trail.records.iter().flat_map(|record| records::rows(record, asides))));
+        others.extend(unkept.chain(trail.records.iter().flat_map(|record| records::rows(trail, record, asides))));
         others.extend(asides.witnessed.rows());
         others.sort_by_key(|row| row.entry);
 

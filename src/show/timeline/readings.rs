@@ -55,7 +55,11 @@ pub(super) fn find(trail: &Trail, policy: &Policy, rows: &mut [Row<'_>]) -> Vec<
     let mut probed = BTreeMap::<&str, Vec<_>>::new();
     for row in rows.iter().filter(|row| row.text != Content::Absent) {
         if let Some(&span) = unnamed.get(&row.entry) {
-            let reading = Reading { entry: row.entry, value: row.text.clone().present().map(String::from), call: None };
+            let reading = Reading {
+                entry: row.entry,
+                value: row.text.clone().present().map(|text| text.load().into()),
+                call: None,
+            };
             probed.entry(row.note.as_deref().unwrap_or_default()).or_default().push((span, reading));
         }
     }

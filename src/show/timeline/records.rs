@@ -1,10 +1,10 @@
 //! Putting into words the entries that are not events.
 
 use super::asides::Asides;
-use super::row::{Kind, Row, WriteTag};
+use super::row::{Kind, Row, Text, WriteTag};
 use crate::bundle::{Content, EntryKind};
 use crate::json::{Doc, Json};
-use crate::trail::{Body, Record, Time, What};
+use crate::trail::{Body, Record, ReplayedCall, Time, Trail, What};
 
 /// The value at `pointer`: a string's text, or else its JSON.
 pub(super) fn field(record: &Record, root: Json<'_>, pointer: &str) -> Content<String> {
@@ -15,8 +15,11 @@ pub(super) fn field(record: &Record, root: Json<'_>, pointer: &str) -> Content<S
     }
 }
 
-pub(super) fn rows<'t>(record: &Record, asides: &'t Asides) -> Vec<Row<'t>> {
+pub(super) fn rows<'t>(trail: &Trail, record: &Record, asides: &'t Asides) -> Vec<Row<'t>> {
     let row = Row { time: record.seen.and_then(Time::of), ..Row::new(record.entry, Kind::Routine, "Recorded") };
+    if let Body::Call(call) = &record.body {
+        return replayed(trail, record, call, Row { tool: asides.replayed.get(&record.entry), ..row });
+    }
     let Ok(doc) = Doc::parse(&record.value.json) else { return vec![row.noting(record.kind.name())] };
     let field = |pointer| field(record, doc.root(), pointer);
     let text = |pointer| field(pointer).present().unwrap_or_default();
@@ -39,23 +42,32 @@ pub(super) fn rows<'t>(record: &Record, asides: &'t Asides) -> Vec<Row<'t>> {
                 _ => row.noting(text("/what")).saying(field("/detail")),
             }
         }
-        EntryKind::Call => {
-            let write = matches!(&record.body, Body::Call(call) if call.write).then_some(WriteTag::Declared);
-            let row = Row { tool: asides.replayed.get(&record.entry), write, ..row };
-            let (label, answer) = match (field("/result"), field("/error")) {
-                (Content::Absent, Content::Absent) => ("No answer", Content::Absent),
-                (Content::Absent, error) | (_, error @ Content::Present(_)) => ("Error", error),
-                (result, _) => ("Result", result),
-            };
-            let call = row.clone().called(Kind::Call, "Replayed call").saying(field("/arguments"));
-            return vec![call, row.called(Kind::Reply, label).saying(answer)];
-        }
         EntryKind::Tools => row.noting(format!("the tools of {}", text("/server"))),
         EntryKind::Source => row.noting("a file that this bundle was made from"),
         EntryKind::Session => row.noting("the session and its settings"),
         EntryKind::Agent => row.noting("the saved agent’s settings"),
-        EntryKind::Header | EntryKind::Turn | EntryKind::Event | EntryKind::Witness(_) => {
+        EntryKind::Call | EntryKind::Header | EntryKind::Turn | EntryKind::Event | EntryKind::Witness(_) => {
             row.noting(record.kind.name())
         }
     }]
+}
+
+/// The call, and then its answer.
+fn replayed<'t>(trail: &Trail, record: &Record, call: &ReplayedCall, row: Row<'t>) -> Vec<Row<'t>> {
+    let said = |json: &Text, pointer| match json.clone().present().filter(|json| *json != "null".into()) {
+        Some(json) => {
+            let text = Doc::parse(json.load()).ok().and_then(|doc| Some(trail.store(&doc.root().as_str()?)));
+            Content::Present(text.unwrap_or(json))
+        }
+        None if record.value.may_hide(pointer) => Content::Withheld,
+        None => Content::Absent,
+    };
+    let (label, answer) = match (said(&call.result, "/result"), said(&call.error, "/error")) {
+        (Content::Absent, Content::Absent) => ("No answer", Content::Absent),
+        (Content::Absent, error) | (_, error @ Content::Present(_)) => ("Error", error),
+        (result, _) => ("Result", result),
+    };
+    let row = Row { write: call.write.then_some(WriteTag::Declared), ..row };
+    let sent = row.clone().called(Kind::Call, "Replayed call").saying(said(&call.arguments, "/arguments"));
+    vec![sent, row.called(Kind::Reply, label).saying(answer)]
 }

@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 
 use crate::bundle::Content;
-use crate::trail::{HiddenCall, Time, ToolName, TurnId};
+use crate::trail::{HiddenCall, Stored, Time, ToolName, TurnId};
 
 /// Something that the evidence says, if it says it and it was not withheld.
-pub type Text<'t> = Content<Cow<'t, str>>;
+pub type Text = Content<Stored>;
 
 #[derive(Debug, Clone)]
 pub struct Row<'t> {
@@ -27,7 +27,7 @@ pub struct Row<'t> {
     pub write: Option<WriteTag>,
     /// What qualifies the label. It may quote the evidence.
     pub note: Option<Cow<'t, str>>,
-    pub text: Text<'t>,
+    pub text: Text,
     /// The gravest finding that rests on this row, by its place in [`crate::show::Shown::findings`].
     pub finding: Option<usize>,
 }
@@ -103,7 +103,7 @@ impl<'t> Row<'t> {
         Self { note: Some(note.into()), ..self }
     }
 
-    pub(super) fn saying(self, text: Content<impl Into<Cow<'t, str>>>) -> Self {
+    pub(super) fn saying(self, text: Content<impl Into<Stored>>) -> Self {
         Self { text: text.and_then(|text| Some(text.into()).filter(|text| !text.is_empty())), ..self }
     }
 

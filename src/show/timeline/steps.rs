@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use super::asides::Asides;
 use super::content;
-use super::row::{Kind, Row, WriteTag};
+use super::row::{Kind, Row, Text, WriteTag};
 use crate::bundle::{Content, Reply};
 use crate::phrases::{capitalized, duration};
 use crate::show::words;
@@ -49,7 +49,7 @@ impl<'t> Narrator<'t> {
             write: attempt.and_then(|attempt| self.writes[attempt.tool.index()]),
             ..Row::new(step.entry, Kind::Routine, "Event")
         };
-        let said = |content| trail.content(content).and_then(|text| Some(content::message(text)));
+        let said = |content| trail.stored(content).and_then(|text| Some(content::message(trail, &text)));
         let unpaired = |row: Row<'t>, call: Name| match attempt {
             Some(_) => row,
             None => row.noting(format!("for {}, which is not a call that was waiting for it", trail.name(call))),
@@ -81,7 +81,14 @@ impl<'t> Narrator<'t> {
             }
             StepKind::Response { call, reply, content } => {
                 let exit = attempt.filter(|_| row.is_sandbox()).and_then(|attempt| trail.exit(attempt).present());
-                unpaired(response(row, attempt, reply, exit, trail.content(content)), call)
+                let row = match exit {
+                    Some(Exit { code, output }) => row
+                        .called(Kind::Reply, "Sandbox result")
+                        .noting(format!("exit code {code}"))
+                        .saying(Content::Present(trail.store(output.trim_end()))),
+                    None => response(row, attempt, reply, trail.stored(content)),
+                };
+                unpaired(row, call)
             }
             StepKind::Grant(index) => self.grant(row, trail.grants[index as usize]),
             StepKind::Connected { server, .. } => row.called(Kind::Routine, "Connected").noting(trail.name(server)),
@@ -145,18 +152,8 @@ fn unanswered(attempt: &Attempt) -> Option<String> {
     }
 }
 
-fn response<'t>(
-    row: Row<'t>,
-    attempt: Option<&Attempt>,
-    reply: Reply,
-    exit: Option<Exit>,
-    content: Content<&'t str>,
-) -> Row<'t> {
+fn response<'t>(row: Row<'t>, attempt: Option<&Attempt>, reply: Reply, content: Text) -> Row<'t> {
     let row = row.called(Kind::Reply, "Result");
-    if let Some(exit) = exit {
-        let row = row.called(Kind::Reply, "Sandbox result").noting(format!("exit code {}", exit.code));
-        return row.saying(Content::Present(exit.output.trim_end().to_owned()));
-    }
     if let Some(attempt) = attempt {
         let told = |row: Row<'t>| row.called(Kind::Reply, capitalized(WriteFate::of(attempt).words()));
         let errored = "and returned an error, which is no proof that nothing changed";
@@ -174,7 +171,8 @@ fn response<'t>(
     let label = match reply {
         // A subagent's answer is in its own thread, and its call gets an empty reply.
         Reply::Result
-            if content == Content::Present("") && row.tool.is_some_and(|tool| tool.is_system("create_sub_agent")) =>
+            if content == Content::Present("".into())
+                && row.tool.is_some_and(|tool| tool.is_system("create_sub_agent")) =>
         {
             return row.called(Kind::Routine, "Result");
         }

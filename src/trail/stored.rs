@@ -1,0 +1,122 @@
+//! Content that no check reads, which a caller wants all the same and need not hold in memory.
+
+use std::borrow::Cow;
+use std::fmt::Debug;
+use std::panic::RefUnwindSafe;
+use std::sync::Arc;
+
+use super::{Kept, Trail};
+use crate::bundle::Content;
+use crate::error::Result;
+
+/// A text up to this long costs about as much as a handle on it.
+const SHORT: usize = 128;
+
+/// Somewhere for texts to wait. Once it has failed, what it gives back means nothing, so whoever
+/// loads a [`Stored`] asks [`Trail::check_store`] before relying on the result.
+pub trait Store: Debug + Send + Sync + RefUnwindSafe {
+    /// Gives where the text starts.
+    fn put(&self, text: &str) -> u64;
+
+    fn get(&self, start: u64, length: usize) -> String;
+
+    /// The first failure, if there was one.
+    fn check(&self) -> Result<()>;
+}
+
+/// A text, in memory or in a [`Store`]. Cloning it is cheap.
+#[derive(Debug, Clone)]
+pub enum Stored {
+    InMemory(Arc<str>),
+    InStore { store: Arc<dyn Store>, start: u64, length: usize },
+}
+
+impl Stored {
+    pub(super) fn put(text: &str, store: &Arc<dyn Store>) -> Self {
+        if text.len() <= SHORT {
+            return text.into();
+        }
+        Self::InStore { store: Arc::clone(store), start: store.put(text), length: text.len() }
+    }
+
+    pub fn load(&self) -> Cow<'_, str> {
+        match self {
+            Self::InMemory(text) => Cow::Borrowed(text),
+            Self::InStore { store, start, length } => store.get(*start, *length).into(),
+        }
+    }
+
+    /// In bytes.
+    pub fn len(&self) -> usize {
+        match self {
+            Self::InMemory(text) => text.len(),
+            Self::InStore { length, .. } => *length,
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+}
+
+impl PartialEq for Stored {
+    fn eq(&self, other: &Self) -> bool {
+        self.len() == other.len() && self.load() == other.load()
+    }
+}
+
+impl From<&str> for Stored {
+    fn from(text: &str) -> Self {
+        Self::InMemory(text.into())
+    }
+}
+
+impl From<String> for Stored {
+    fn from(text: String) -> Self {
+        Self::InMemory(text.into())
+    }
+}
+
+/// What a [`Kept`] leads to.
+#[derive(Debug)]
+pub(super) enum Held {
+    /// [`super::Keep`] asked for it by name.
+    Wanted(Arc<str>),
+    /// It is among the rest.
+    Rest(Stored),
+}
+
+impl Trail {
+    /// A string's text, or the JSON of any other value. What was not kept in memory counts as withheld.
+    pub fn content(&self, kept: Kept) -> Content<&str> {
+        match self.held(kept) {
+            Content::Present(Held::Wanted(text)) => Content::Present(text),
+            Content::Present(Held::Rest(_)) | Content::Withheld => Content::Withheld,
+            Content::Absent => Content::Absent,
+        }
+    }
+
+    /// As [`Trail::content`], and also what went to the store.
+    pub fn stored(&self, kept: Kept) -> Content<Stored> {
+        self.held(kept).and_then(|held| {
+            Some(match held {
+                Held::Wanted(text) => Stored::InMemory(Arc::clone(text)),
+                Held::Rest(stored) => stored.clone(),
+            })
+        })
+    }
+
+    fn held(&self, kept: Kept) -> Content<&Held> {
+        kept.index().and_then(|index| self.contents.get(index))
+    }
+
+    /// Keeps a text that was made from this trail's content as that content is kept.
+    pub fn store(&self, text: &str) -> Stored {
+        self.store.as_ref().map_or_else(|| text.into(), |store| Stored::put(text, store))
+    }
+
+    /// Whether everything that went to the store so far, or came from it, did so unharmed.
+    pub fn check_store(&self) -> Result<()> {
+        self.store.as_ref().map_or(Ok(()), |store| store.check())
+    }
+}
