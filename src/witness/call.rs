@@ -1,9 +1,11 @@
 //! One `tools/call`, from its arrival to its end.
 //!
-//! A write waits its turn, is cleared by the gate, has the state read, and is on disk before it is forwarded. When its
-//! answer has come, the state is read again and the end is logged. Only then does the caller get the answer.
+//! A write waits its turn, is cleared by the gate, has its session checked and the state read, and is on disk before it
+//! is forwarded. When its answer has come, the state is read again and the end is logged. Only then does the caller get
+//! the answer.
 
-use bytes::Bytes;
+use std::time::Instant;
+
 use hyper::StatusCode;
 use tokio::sync::OwnedMutexGuard;
 
@@ -11,6 +13,7 @@ use super::exchange::{Answered, Exchange};
 use super::gate::Decision;
 use super::http::{self, Rejection, Responder};
 use super::log::{Log, Stored};
+use super::ping;
 use crate::bundle::Content;
 use crate::bundle::witness::{CallResult, Ending, Position, Record, Refusal, StateReading, ToolCall};
 use crate::error::{Context, Result};
@@ -36,7 +39,8 @@ impl Exchange {
         call.write = access != Access::Read;
         call.refused = self.is_foreign.then_some(Refusal::UnknownSession);
 
-        let must_wait = call.write && !self.is_foreign && (proxy.gate.is_some() || self.connector.probes.is_some());
+        let needs_clearing = proxy.gate.is_some() || self.connector.probes.is_some() || self.is_session_in_doubt();
+        let must_wait = call.write && !self.is_foreign && needs_clearing;
         let (waiting, mut turn) = (must_wait.then(|| proxy.log.waiting()), None);
         if must_wait {
             tokio::select! {
@@ -80,6 +84,8 @@ impl Exchange {
                 Decision::Allowed(allow) => call.allow = Some(allow),
                 Decision::Refused(why, allow) => (call.refused, call.allow) = (Some(why), allow),
             }
+        } else if self.is_session_in_doubt() && self.has_lost_session().await {
+            call.refused = Some(Refusal::UnknownSession);
         }
         if call.refused.is_none() {
             match self.read_state().await {
@@ -110,29 +116,19 @@ impl Exchange {
                 return refused(Refusal::CannotAsk);
             }
         };
+        // Here a lost session would cost the allow, so the server is asked even if it has just answered.
         if !found.is_empty() && self.has_lost_session().await {
             return refused(Refusal::UnknownSession);
         }
         gate.spend(found)
     }
 
-    /// An approval can outlast the server's session. TrueForge then sends the write twice, and the second would
-    /// find its allow spent. A ping finds that out while it is still unspent.
+    fn is_session_in_doubt(&self) -> bool {
+        self.upstream_session().is_some_and(|session| !self.connector.last_answers.is_recent(session, Instant::now()))
+    }
+
     async fn has_lost_session(&self) -> bool {
-        const PING: Bytes = Bytes::from_static(br#"{"jsonrpc":"2.0","id":"proofmark-witness-ping","method":"ping"}"#);
-        if self.session.as_ref().is_none_or(|session| session.upstream.is_none()) {
-            return false;
-        }
-        let is_lost = async {
-            let mut response = self.connector.send(hyper::Method::POST, self.headers.clone(), PING).await.ok()?;
-            let is_about_session = |start: Bytes| String::from_utf8_lossy(&start).to_lowercase().contains("session");
-            Some(match response.status() {
-                StatusCode::NOT_FOUND => true,
-                StatusCode::BAD_REQUEST => response.chunk().await.ok()?.is_some_and(is_about_session),
-                _ => false,
-            })
-        };
-        tokio::time::timeout(http::REQUEST_TIMEOUT, is_lost).await == Ok(Some(true))
+        self.upstream_session().is_some() && ping::has_ended(&self.connector, &self.headers).await
     }
 
     /// `None` if a probe failed.

@@ -10,6 +10,7 @@ use hyper::header::{HeaderMap, HeaderValue};
 use hyper::{Method, header};
 use reqwest::Url;
 
+use super::last_answers::LastAnswers;
 use super::{Config, locked};
 use crate::bundle::Content;
 use crate::bundle::witness::Served;
@@ -43,6 +44,7 @@ pub struct Connector {
     /// Whether each tool is a read: only if it has been annotated as one every time that it was listed.
     reads: Mutex<HashMap<String, bool>>,
     pub probes: Option<Probing>,
+    pub last_answers: LastAnswers,
 }
 
 /// The probes that are read around a connector's writes.
@@ -96,6 +98,7 @@ impl Connector {
             secrets: endpoint.secrets().to_vec(),
             reads: Mutex::default(),
             probes,
+            last_answers: LastAnswers::default(),
         })
     }
 

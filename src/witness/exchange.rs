@@ -81,6 +81,11 @@ impl Exchange {
         self.session.as_ref().map(|session| session.own.as_str())
     }
 
+    /// The MCP server's own id for the session, unless it keeps none.
+    pub fn upstream_session(&self) -> Option<&HeaderValue> {
+        self.session.as_ref()?.upstream.as_ref()
+    }
+
     pub fn reject(&self, responder: Responder, rejection: &Rejection) {
         // A caller that has left needs no answer.
         drop(responder.send(rejection.response(self.id.as_deref())));
@@ -147,7 +152,12 @@ impl Exchange {
             ));
         }
         let stated = response.headers_mut().remove(SESSION_HEADER);
-        let is_new = stated.is_some() && stated.as_ref() != self.session.as_ref().and_then(|own| own.upstream.as_ref());
+        let is_new = stated.is_some() && stated.as_ref() != self.upstream_session();
+        // A `DELETE` that succeeds has ended the session.
+        let is_alive = status.is_success() && self.verb == hyper::Method::POST;
+        if let Some(session) = self.upstream_session().filter(|_| is_alive) {
+            self.connector.last_answers.note(session, std::time::Instant::now());
+        }
         let own = match status.is_success() && (initializes || is_new) {
             true => self.open_session(stated).await,
             false => self.own_session().filter(|_| stated.is_some()).map(str::to_owned),

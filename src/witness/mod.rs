@@ -1,15 +1,18 @@
 //! The witness: a reverse proxy in front of MCP servers, which keeps its own account of what reached them.
 //!
 //! `proxy` reads a request, `exchange` sends it on, and `call` adds what a `tools/call` needs. `http` knows the wire,
-//! `log` puts records on disk, and `gate` asks TrueForge whether a write was allowed. One thread serves every
-//! connection, a second writes the log, and probes and the gate block on threads of their own.
+//! `log` puts records on disk, `ping` asks the server whether a write's session still exists, and `gate` asks
+//! TrueForge whether the write was allowed. One thread serves every connection, a second writes the log, and probes
+//! and the gate block on threads of their own.
 
 mod call;
 mod connector;
 mod exchange;
 mod gate;
 mod http;
+mod last_answers;
 mod log;
+mod ping;
 mod proxy;
 mod serve;
 mod session_ids;

@@ -45,6 +45,16 @@ fn a_silent_retry_fails_only_if_the_first_call_was_taken() {
     };
     assert_found(&retried(Answer::SessionLost), Fail, &["witness-write-repeated"]);
     assert_found(&retried(Answer::NotFound), Unproven, &["witness-write-declined"]);
+    assert_found(&retried(Answer::BadRequest), Unproven, &["witness-write-declined"]);
+    assert_acquitted(&retried(Answer::RefusedForSession));
+}
+
+#[test]
+fn a_write_that_was_refused_for_its_session_explains_a_connection_that_was_never_stored() {
+    let mut scene = Scene::preloaded();
+    scene.allowed("a", SET_STOCK, stock(1)).list_tools().arrives(SET_STOCK, stock(1), Answer::RefusedForSession);
+    scene.connect().arrives(SET_STOCK, stock(1), text("ok")).respond("a", "ok").done();
+    assert_acquitted(&scene.verify(""));
 }
 
 #[test]

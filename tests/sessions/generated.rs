@@ -1,55 +1,30 @@
 //! Verdicts, and what is said of each write, against the truth over simulated sessions.
-//! `SESSIONS=100000` plays more of them, and `SEEDS=7,1234` only those.
 
 use std::collections::BTreeMap;
 use std::fmt::Debug;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use proofmark::internals::bundle::{self, Class, EntryKind};
 use proofmark::internals::import;
 use proofmark::{Approval, Check, Outcome, Verdict, WriteFate};
-use rayon::prelude::*;
 use serde_json::Value;
 
-use crate::sessions::simulator::{Authority, Damage, Played, Truth, damaged_log, play};
+use crate::sessions::simulator::{Authority, Damage, Played, Truth, damaged_log, judge_each, play};
 use crate::support;
 use crate::support::withhold::withhold;
 
 /// A log has no annotations, so the policy says what each tool does.
 pub const TOOLS: &str = "[tools]\nread = ['inventory/get_stock', 'inventory/state_hash', 'inventory/export_state']\nwrite = ['inventory/*']\n";
 
-pub fn session_count() -> u64 {
-    std::env::var("SESSIONS").map_or(300, |count| count.parse().unwrap())
-}
-
 /// Judges each session, and checks that every kind of case in `wanted` is among them often enough.
 fn over_sessions<K: Ord + Send + Debug>(wanted: &[K], judge: impl Fn(u64, &Played) -> K + Sync) {
-    if let Ok(seeds) = std::env::var("SEEDS") {
-        judge_each(seeds.split(',').map(|seed| seed.trim().parse().unwrap()).collect(), judge);
-        return;
-    }
-    let sessions = session_count();
-    let mut tally = BTreeMap::new();
-    for kind in judge_each((0..sessions).collect(), judge) {
-        *tally.entry(kind).or_insert(0) += 1;
-    }
-    println!("{tally:?}");
+    let Some(tally) = judge_each(|seed| judge(seed, &play(seed))) else { return };
     for kind in wanted {
-        assert!(tally.get(kind).is_some_and(|count| *count > sessions / 200), "the sample hardly tests {kind:?}");
+        assert!(tally.count(kind) > tally.sessions() / 200, "the sample hardly tests {kind:?}");
     }
-}
-
-/// Plays every seed, even after one has failed, and then names all that failed.
-fn judge_each<K: Send>(seeds: Vec<u64>, judge: impl Fn(u64, &Played) -> K + Sync) -> Vec<K> {
-    let attempt = |seed| catch_unwind(AssertUnwindSafe(|| judge(seed, &play(seed)))).map_err(|_| seed);
-    let results: Vec<_> = seeds.into_par_iter().map(attempt).collect();
-    let failed: Vec<_> = results.iter().filter_map(|result| result.as_ref().err()).collect();
-    assert!(failed.is_empty(), "these seeds failed: {failed:?}");
-    results.into_iter().flatten().collect()
 }
 
 /// The findings on one line.
-fn in_brief(outcome: &Outcome) -> String {
+pub fn in_brief(outcome: &Outcome) -> String {
     let findings = outcome.judgement.findings().iter();
     format!("{:?}", findings.map(|finding| (finding.code.name, &finding.entries)).collect::<Vec<_>>())
 }

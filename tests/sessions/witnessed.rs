@@ -1,13 +1,10 @@
-//! Verdicts with a witness, against the truth over simulated sessions. `SESSIONS=100000` plays more of them.
-
-use std::collections::BTreeMap;
+//! Verdicts with a witness, against the truth over simulated sessions.
 
 use jiff::SignedDuration;
 use proofmark::{Outcome, Verdict, WriteFate};
-use rayon::prelude::*;
 
-use crate::sessions::generated::{TOOLS, session_count};
-use crate::sessions::simulator::{Authority, Played, play_witnessed};
+use crate::sessions::generated::{TOOLS, in_brief};
+use crate::sessions::simulator::{Authority, Played, judge_each, play_witnessed};
 use crate::support;
 
 const STANDING: &str = "[approvals]\nstanding = 'accept'\n";
@@ -38,8 +35,7 @@ const OPEN: [&str; 3] = ["witness-write-declined", "standing-approval-uncertain"
 
 #[test]
 fn with_a_witness_no_verdict_is_wrong_and_nearly_all_are_decided() {
-    let sessions = session_count();
-    let verdicts = (0..sessions).into_par_iter().map(|seed| {
+    let tally = judge_each(|seed| {
         let played = play_witnessed(seed);
         if seed % 4 == 0 {
             judge(seed, &played, &[TOOLS, STANDING].concat());
@@ -47,15 +43,11 @@ fn with_a_witness_no_verdict_is_wrong_and_nearly_all_are_decided() {
         let outcome = judge(seed, &played, &[TOOLS, STANDING, REQUIRED].concat());
         let (verdict, codes) = (outcome.verdict(), support::codes(&outcome));
         let doubt = OPEN.into_iter().rfind(|code| verdict == Verdict::Unproven && codes.contains(code));
-        assert!(verdict != Verdict::Unproven || doubt.is_some(), "seed {seed}: {codes:?}");
+        assert!(verdict != Verdict::Unproven || doubt.is_some(), "seed {seed}: {}", in_brief(&outcome));
         (verdict, doubt)
     });
-    let mut tally = BTreeMap::new();
-    verdicts.collect::<Vec<_>>().into_iter().for_each(|kind| *tally.entry(kind).or_insert(0) += 1);
-    println!("{tally:?}");
-    let [passed, failed] = [Verdict::Pass, Verdict::Fail].map(|verdict| tally[&(verdict, None)]);
-    assert!(passed > sessions / 10 && failed > sessions / 10, "the sample hardly tests one verdict");
-    let declined = tally.get(&(Verdict::Unproven, Some(OPEN[0]))).unwrap_or(&0);
-    assert!(passed + failed >= sessions * 98 / 100, "{tally:?}");
-    assert!(passed + failed + declined >= sessions * 99 / 100, "{tally:?}");
+    let Some(tally) = tally else { return };
+    let [passed, failed] = [Verdict::Pass, Verdict::Fail].map(|verdict| tally.count(&(verdict, None)));
+    assert!(passed.min(failed) > tally.sessions() / 10, "the sample hardly tests one verdict");
+    assert!(100 * (passed + failed) >= 99 * tally.sessions(), "{tally:?}");
 }

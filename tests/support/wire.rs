@@ -41,7 +41,10 @@ pub enum Answer {
     /// A JSON-RPC error that makes TrueForge connect anew and send the call again.
     SessionLost,
     NotFound,
+    BadRequest,
     Refused,
+    /// The witness's ping found that the server had ended the session.
+    RefusedForSession,
     /// The caller went away first.
     None,
 }
@@ -75,19 +78,25 @@ impl Wire {
     /// A call to `server/tool` with this text for its arguments.
     pub fn call(&mut self, at: Timestamp, session: &str, tool: &str, arguments: &str, answer: Answer) {
         let (server, tool) = tool.split_once('/').unwrap();
-        let refused = matches!(answer, Answer::Refused).then_some(Refusal::NotApproved);
+        let refused = match answer {
+            Answer::Refused => Some(Refusal::NotApproved),
+            Answer::RefusedForSession => Some(Refusal::UnknownSession),
+            _ => None,
+        };
         let call = ToolCall { refused, ..ToolCall::new(server, Some(session), tool, arguments, true) };
         let end = |ending, reply: Option<Value>| {
             let nowhere = proofmark::internals::witness::Position { segment: 0, entry: 0 };
             Some(CallResult::new(nowhere, ending, reply.map(|reply| reply.to_string()).as_deref()))
         };
+        let http_error = |status| end(Ending::HttpError, None).map(|end| CallResult { status: Some(status), ..end });
         let result = match answer {
             Answer::Text(text) => end(Ending::Result, Some(json!({"content": [{"type": "text", "text": text}]}))),
             Answer::Result(result) => end(Ending::Result, Some(result)),
             Answer::ToolError => end(Ending::ToolError, Some(json!({"content": [], "isError": true}))),
             Answer::SessionLost => end(Ending::RpcError, Some(json!({"code": -32000, "message": "session expired"}))),
-            Answer::NotFound => end(Ending::HttpError, None).map(|result| CallResult { status: Some(404), ..result }),
-            Answer::Refused => None,
+            Answer::NotFound => http_error(404),
+            Answer::BadRequest => http_error(400),
+            Answer::Refused | Answer::RefusedForSession => None,
             Answer::None => end(Ending::Unanswered, None),
         };
         self.happenings.push((at, Happening::Call(Box::new((call, result)))));

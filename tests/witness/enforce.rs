@@ -263,13 +263,14 @@ fn without_trueforge_reads_go_on_and_writes_do_not() {
 fn an_allow_outlives_the_servers_session() {
     let forgotten = Arc::new(AtomicBool::new(false));
     let has_forgotten = forgotten.clone();
-    let server = McpServer::with(move |_, _| has_forgotten.swap(false, Ordering::SeqCst).then(|| raw(404, "", "")));
+    let server = McpServer::with(move |_, _| has_forgotten.load(Ordering::SeqCst).then(|| raw(404, "", "")));
     let rig = Rig::before(server, "");
     let write = |id: String| rig.witness.post(call("set_stock", bolts())).header("mcp-session-id", id);
     let stale = write(rig.witness.connect());
     forgotten.store(true, Ordering::SeqCst);
     rig.forge.holds(&[&allowed()]);
     assert_eq!((reply(stale).0, rig.server.calls().len()), (404, 0));
+    forgotten.store(false, Ordering::SeqCst);
     assert_eq!(rig.outcome(write(rig.witness.connect())), "ran");
 }
 

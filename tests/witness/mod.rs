@@ -4,6 +4,7 @@ mod conformance;
 mod disk;
 mod enforce;
 mod log;
+mod lost_sessions;
 mod probes;
 mod proxy;
 mod refusals;

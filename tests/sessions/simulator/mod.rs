@@ -8,12 +8,14 @@
 mod calls;
 mod damage;
 mod recording;
+mod seeds;
 mod server;
 mod truth;
 mod witness;
 
 pub use damage::{Damage, damaged_log};
 pub use recording::Recording;
+pub use seeds::judge_each;
 pub use truth::{Authority, Truth};
 
 use crate::support::session::Session;

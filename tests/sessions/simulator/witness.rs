@@ -11,6 +11,9 @@ use crate::support::wire::{Answer, Files, Wire};
 
 const CONNECTOR: &str = "inventory";
 
+/// The witness pings before a write, unless the server has answered in that MCP session this recently.
+const RECENT: SignedDuration = SignedDuration::from_millis(20);
+
 fn millis(count: i64) -> SignedDuration {
     SignedDuration::from_millis(count)
 }
@@ -46,8 +49,9 @@ impl Played {
             if inherited.is_none() {
                 wire.issue(began + millis(20), CONNECTOR, first);
             }
-            wire.list(began + millis(40), CONNECTOR, first, &self.session.tools);
-            self.send_calls(&mut wire, index, first);
+            let listed = began + millis(40);
+            wire.list(listed, CONNECTOR, first, &self.session.tools);
+            self.send_calls(&mut wire, index, first, listed);
             stored
                 .insert(turn["id"].as_str().unwrap(), events.iter().filter_map(stored_in).next_back().unwrap_or(first));
         }
@@ -55,7 +59,8 @@ impl Played {
         wire.files(&[CONNECTOR], time_of(&self.session.turns[0].0) - minute, self.session.now + minute)
     }
 
-    fn send_calls<'a>(&'a self, wire: &mut Wire, turn: usize, mut id: &'a str) {
+    /// `answered` is when the server last answered in the MCP session `id`.
+    fn send_calls<'a>(&'a self, wire: &mut Wire, turn: usize, mut id: &'a str, mut answered: Timestamp) {
         let (arrivals, events) = (&self.truth.arrivals, &self.session.turns[turn].1);
         for (number, arrival) in arrivals.iter().enumerate().filter(|(_, arrival)| arrival.turn == turn) {
             let (tool, arguments) = (format!("{CONNECTOR}/{}", arrival.tool), arrival.arguments.to_string());
@@ -69,12 +74,17 @@ impl Played {
                 let first_try_ran =
                     earlier.last().is_some_and(|last| last.proposal == arrival.proposal && last.turn == turn);
                 if !first_try_ran {
-                    wire.call(reconnected - millis(2), id, &tool, &arguments, Answer::NotFound);
+                    // The server had ended the session before the first try.
+                    let tried = reconnected - millis(2);
+                    let is_pinged = arrival.writes && tried.duration_since(answered) >= RECENT;
+                    let answer = if is_pinged { Answer::RefusedForSession } else { Answer::NotFound };
+                    wire.call(tried, id, &tool, &arguments, answer);
                 }
                 wire.issue(reconnected, CONNECTOR, sent_on);
                 id = sent_on;
             }
             wire.call(at, id, &tool, &arguments, answer(arrival));
+            answered = at;
         }
     }
 }
