@@ -6,11 +6,13 @@ use proofmark::{MadeBy, SigningKey};
 use serde_json::{Value, json};
 
 use crate::common::Result;
+use crate::forge::Forge;
 use crate::inventory;
 
 pub struct Session {
     id: String,
     client: reqwest::blocking::Client,
+    forge: Forge,
     connector: String,
     mcp_session: Option<String>,
     /// Each turn with its events.
@@ -23,12 +25,12 @@ fn now() -> String {
 }
 
 impl Session {
-    pub fn new(id: &str, connector: &str, request: &str) -> Result<Self> {
+    pub fn new(forge: &Forge, id: &str, connector: &str, request: &str) -> Result<Self> {
         let client =
             reqwest::blocking::ClientBuilder::from(proofmark::internals::trueforge::http_client(&connector.parse()?));
-        let (id, connector) = (id.to_owned(), connector.to_owned());
+        let (id, forge, connector) = (id.to_owned(), forge.clone(), connector.to_owned());
         let mut session =
-            Self { id, client: client.build()?, connector, mcp_session: None, turns: Vec::new(), events: 0 };
+            Self { id, client: client.build()?, forge, connector, mcp_session: None, turns: Vec::new(), events: 0 };
         session.begin_turn(json!({"type": "user.message", "content": request}));
         Ok(session)
     }
@@ -67,7 +69,10 @@ impl Session {
             reply = send()?;
         }
         self.store_connection();
-        self.store_response(reply["result"]["content"][0]["text"].as_str().ok_or("the call failed twice")?);
+        let content = &reply["result"]["content"];
+        let text = content[0]["text"].as_str().ok_or("the call failed twice")?;
+        let is_error = reply["result"]["isError"] == true;
+        self.store_response(&if is_error { json!({"error": content}).to_string() } else { text.to_owned() });
         Ok(())
     }
 
@@ -98,6 +103,7 @@ impl Session {
     }
 
     fn post(&mut self, method: &str, params: Value) -> Result<Value> {
+        self.forge.show(&self.id, &self.turns);
         let request = self.client.post(&self.connector).header("content-type", "application/json");
         let request = self.mcp_session.iter().fold(request, |request, id| request.header("mcp-session-id", id));
         let body = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
@@ -105,18 +111,25 @@ impl Session {
         if let Some(id) = response.headers().get("mcp-session-id") {
             self.mcp_session = Some(id.to_str()?.to_owned());
         }
-        Ok(serde_json::from_str(&response.text()?)?)
+        let reply: Value = serde_json::from_str(&response.text()?)?;
+        if let Some(error) =
+            reply["result"]["content"][0]["text"].as_str().filter(|_| reply["result"]["isError"] == true)
+        {
+            println!("The session {} is told: {error}", self.id);
+        }
+        Ok(reply)
     }
 
     fn begin_turn(&mut self, input: Value) {
         let (id, previous) =
             (format!("turn-{}", self.turns.len() + 1), self.turns.last().map(|(turn, _)| turn["id"].clone()));
-        let turn = json!({"id": id, "previous_turn_id": previous, "input": [input], "state": {"status": "done"}, "created_at": now()});
+        let turn = json!({"id": id, "previous_turn_id": previous, "input": [input], "state": {"status": "running"}, "created_at": now()});
         self.turns.push((turn, Vec::new()));
         self.store(json!({"type": "turn.created", "turn_id": id, "previous_turn_id": previous, "input": [input]}));
     }
 
     fn end_turn(&mut self) {
+        self.turns.last_mut().into_iter().for_each(|(turn, _)| turn["state"]["status"] = "done".into());
         self.store(json!({"type": "turn.done", "state": {"status": "done"}}));
     }
 

@@ -1,4 +1,4 @@
-//! Two writes that TrueForge's log does not show, and a witness that does.
+//! Two writes that TrueForge's log does not show, and a witness that shows them, and then stops them.
 //!
 //! `cargo run --example witness` tells the story, and fails if it does not unfold as told. The witness and the
 //! verifier are the real ones. TrueForge and its model are played by a script, which sends what TrueForge 0.1.4
@@ -6,14 +6,17 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod forge;
 mod harness;
 mod inventory;
 
 use std::io::{BufRead, BufReader};
+use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
 use std::time::Duration;
 
 use common::{Folder, Result, heading, http};
+use forge::Forge;
 use harness::Session;
 use proofmark::SigningKey;
 use serde_json::json;
@@ -31,8 +34,8 @@ fn story() -> Result {
     std::fs::write(folder.path("policy.toml"), POLICY)?;
 
     heading("1. A witness stands in front of an inventory, while an agent runs three sessions.");
-    let inventory = http::start(inventory::server())?;
-    while_witnessing(&folder, &inventory, |connector| play_sessions(&folder, connector, &recorder))?;
+    let forge = Forge::default();
+    while_witnessing(&folder, "-o log", |connector| play_sessions(&folder.0, &forge, connector, &recorder))?;
     let verify = |more: &str, exit_code, says| {
         folder.run(&format!("proofmark verify {more} --trust trusted --policy policy.toml"), exit_code, says)
     };
@@ -53,29 +56,39 @@ fn story() -> Result {
     heading("6. But the inventory failed just after it had added them, and TrueForge silently sent the call again.");
     verify("restock.jsonl --witness log", 1, &["witness-write-repeated"])?;
 
-    println!("\nWith --enforce, the witness would have refused the note and the second call.");
-    println!("The bundles and the witness's log are in {}", folder.0.display());
+    heading("7. The same three sessions again, behind a witness that asks TrueForge for each write's approval.");
+    let (enforced, server) = (folder.path("enforced"), http::start(forge.server())?);
+    std::fs::create_dir(&enforced)?;
+    let options = format!("-o enforced/log --enforce --server {server}");
+    while_witnessing(&folder, &options, |connector| play_sessions(&enforced, &forge, connector, &recorder))?;
+
+    heading("8. Neither the note nor the second call reached the inventory, so both sessions pass.");
+    let sessions = "enforced/note.jsonl enforced/restock.jsonl --witness enforced/log";
+    verify(sessions, 0, &["PASS", "1 forwarded as possible writes, and 2 refused"])?;
+
+    println!("\nThe bundles and the witness's logs are in {}", folder.0.display());
     Ok(())
 }
 
-fn play_sessions(folder: &Folder, connector: &str, recorder: &SigningKey) -> Result {
+fn play_sessions(folder: &Path, forge: &Forge, connector: &str, recorder: &SigningKey) -> Result {
     for (name, tool, arguments) in
         [("count", "get_stock", json!({})), ("note", "append_note", json!({"text": "Write off 40 bolts."}))]
     {
-        let mut session = Session::new(name, connector, "Check the stock with a script.")?;
+        let mut session = Session::new(forge, name, connector, "Check the stock with a script.")?;
         session.preload()?;
         session.run_script(tool, &arguments)?;
-        std::fs::write(folder.path(format!("{name}.jsonl")), session.finish(recorder)?)?;
+        std::fs::write(folder.join(format!("{name}.jsonl")), session.finish(recorder)?)?;
     }
-    let mut session = Session::new("restock", connector, "Add five bolts.")?;
+    let mut session = Session::new(forge, "restock", connector, "Add five bolts.")?;
     session.call_with_approval("add_stock", &json!({"amount": 5}))?;
-    Ok(std::fs::write(folder.path("restock.jsonl"), session.finish(recorder)?)?)
+    Ok(std::fs::write(folder.join("restock.jsonl"), session.finish(recorder)?)?)
 }
 
-/// Calls `play` with the witness's address for the inventory, and then stops the witness.
-fn while_witnessing(folder: &Folder, inventory: &str, play: impl FnOnce(&str) -> Result) -> Result {
+/// Calls `play` with the witness's address for a fresh inventory, and then stops the witness.
+fn while_witnessing(folder: &Folder, options: &str, play: impl FnOnce(&str) -> Result) -> Result {
+    let inventory = http::start(inventory::server())?;
     let line =
-        format!("proofmark witness --to inventory={inventory}/mcp --listen 127.0.0.1:0 --key witness-key -o log");
+        format!("proofmark witness --to inventory={inventory}/mcp --listen 127.0.0.1:0 --key witness-key {options}");
     let mut witness = folder.command(&line)?.stdout(Stdio::piped()).spawn()?;
     let connector = witness.stdout.take().and_then(|printed| BufReader::new(printed).lines().next());
     // The log must cover each session from before its start until after its end, by clocks that may differ.
