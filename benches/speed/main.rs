@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a benchmark stops at the first surprise")]
 
 mod measure;
+mod reconcile;
 mod sessions;
 #[path = "../../tests/support/mod.rs"]
 mod support;

@@ -66,6 +66,17 @@ pub fn chat(turns: usize) -> Session {
     author.session
 }
 
+/// A session of [`Shape::Typical`] episodes, which starts at this time and stores this MCP session id.
+pub fn connected(start: jiff::Timestamp, mcp_session: &str, episodes: usize) -> Session {
+    let mut author = Author::new(Shape::Typical);
+    (author.session.now, author.count) = (start, start.as_millisecond().unsigned_abs());
+    let connection =
+        json!({"type": "mcp.initialize", "mcp_servers": [{"name": "inventory", "session_id": mcp_session}]});
+    author.session.turn([message("Hello.")]).event(connection).say("Hello.").done();
+    (0..episodes).for_each(|_| author.episode(0));
+    author.session
+}
+
 struct Author {
     shape: Shape,
     session: Session,

@@ -21,7 +21,7 @@ pub struct Bench {
 
 type Table = fn(&Bench);
 
-pub const TABLES: [(&str, Table); 12] = [
+pub const TABLES: [(&str, Table); 13] = [
     ("verify", verify),
     ("import", import),
     ("cold", cold),
@@ -31,6 +31,7 @@ pub const TABLES: [(&str, Table); 12] = [
     ("commands", commands),
     ("upgrade", crate::upgrade::upgrade),
     ("witness", crate::witness::witness),
+    ("reconcile", crate::reconcile::reconcile),
     ("shapes", shapes),
     ("scale", scale),
     ("year", year),
@@ -73,12 +74,12 @@ fn hashing(file: &str) -> Row {
 }
 
 /// The made-up connector has a tool that nothing gates, which a policy must declare for `exec` to pass.
-fn trusting() -> &'static str {
+pub fn trusting() -> &'static str {
     std::fs::write("tools.toml", "[tools]\nread = [\"inventory/append_note\"]\n").unwrap();
     "--trust key.pub --policy tools.toml"
 }
 
-fn verifying(label: &str, path: &str) -> Row {
+pub fn verifying(label: &str, path: &str) -> Row {
     Row::new(label, PROOFMARK, &format!("verify {path} {}", trusting()))
 }
 
@@ -119,7 +120,7 @@ fn cold(bench: &Bench) {
     );
 }
 
-fn sealing(folder: &str) -> Row {
+pub fn sealing(folder: &str) -> Row {
     Row::new("`proofmark seal`", PROOFMARK, &format!("seal {folder} --key key --force"))
 }
 

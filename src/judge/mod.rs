@@ -17,7 +17,7 @@ pub use server_copy::ServerCopy;
 pub use session::{Conclusion, conclude};
 pub use writes::{Approval, Write, WriteFate};
 
-use crate::bundle::witness::{Segment, SegmentReader};
+use crate::bundle::witness::{Logged, Segment, SegmentReader};
 use crate::bundle::{self, Entry, Intact, ReadError};
 use crate::checks::origin::{Origin, Signer};
 use crate::checks::{Watch, witness_log};
@@ -28,7 +28,7 @@ use crate::trail::{Keep, Trail};
 
 /// Verifies one bundle. `Err` says that it was altered, or could not be read.
 pub fn verify_bundle(grounds: Grounds<'_>, bundle: impl Read + Send) -> Result<Verified, ReadError> {
-    let unjudged = Unjudged::read(&grounds.watch(), None, bundle, |_| (), |_, ()| Ok(()))?;
+    let unjudged = Unjudged::read(&grounds.watch(), None, bundle, |_| (), |_, (), _| Ok(()))?;
     Ok(unjudged.judge(grounds, None, None))
 }
 
@@ -42,6 +42,7 @@ pub struct Unjudged {
 
 impl Unjudged {
     /// Reads a bundle in one pass. Each entry is shown to `prepare` in parallel, and then to `observe` in order.
+    /// That also gets the entry's record, if the bundle is a segment of a witness's log.
     ///
     /// `keep` is the content to leave in the trail, where the caller wants other than what the policy needs.
     pub fn read<'w, T>(
@@ -49,22 +50,21 @@ impl Unjudged {
         keep: Option<Keep<'w>>,
         bundle: impl Read + Send,
         prepare: impl Fn(&Entry<'_>) -> T + Sync,
-        mut observe: impl FnMut(&Entry<'_>, T) -> Result<()> + Send,
+        mut observe: impl FnMut(&Entry<'_>, T, Option<Logged>) -> Result<()> + Send,
     ) -> Result<Self, ReadError> {
-        let (mut intake, mut segment) = (Intake::new(watch, keep), None);
+        let (mut intake, mut segment) = (Intake::new(watch, keep), None::<SegmentReader>);
         let intact = bundle::read_with(
             bundle,
             |entry| (watch.inspect(entry), prepare(entry)),
             |entry, (noticed, prepared)| {
-                match &mut segment {
-                    None if entry.seq == 0 => {
-                        segment = SegmentReader::after(entry);
-                        intake.push_inspected(entry, noticed)?;
-                    }
-                    None => intake.push_inspected(entry, noticed)?,
-                    Some(segment) => drop(segment.push(entry)),
+                if let Some(segment) = segment.as_mut() {
+                    return observe(entry, prepared, segment.push(entry));
                 }
-                observe(entry, prepared)
+                if entry.seq == 0 {
+                    segment = SegmentReader::after(entry);
+                }
+                intake.push_inspected(entry, noticed)?;
+                observe(entry, prepared, None)
             },
         )?;
         Ok(Self { intact, account: intake.finish(), segment })

@@ -18,16 +18,35 @@ pub struct Judged {
     pub altered: Option<Finding>,
 }
 
+/// Verifies a file that no list names.
+pub fn unlisted(terms: &Terms, source: Source<'_>, bytes: impl Read + Send) -> Result<Result<Outcome, Refusal>> {
+    if terms.digests {
+        return Ok(hashed(terms, source, bytes)?.0);
+    }
+    Ok(recalled(terms, source).map_or_else(|| kept(terms, source, evidence::verify(terms, source, bytes)), Ok))
+}
+
 /// Judges the bytes and hashes them in the same pass.
-pub fn hashed(
-    terms: &Terms,
-    source: Source<'_>,
-    bytes: impl Read + Send,
-) -> Result<(Result<Outcome, Refusal>, Digest)> {
+fn hashed(terms: &Terms, source: Source<'_>, bytes: impl Read + Send) -> Result<(Result<Outcome, Refusal>, Digest)> {
+    if let Some(outcome @ Outcome { sha256: Some(digest), .. }) = recalled(terms, source) {
+        return Ok((Ok(outcome), digest));
+    }
     let mut hashing = Hashing::new(bytes);
     let outcome = evidence::verify(terms, source, &mut hashing);
     let digest = hashing.finish().context(format_args!("cannot read {}", source.name))?;
-    Ok((outcome.map(|outcome| Outcome { sha256: Some(digest), ..outcome }), digest))
+    Ok((kept(terms, source, outcome.map(|outcome| Outcome { sha256: Some(digest), ..outcome })), digest))
+}
+
+/// In a second reading, the outcome of the first, unless the other sessions bear on it.
+fn recalled(terms: &Terms, source: Source<'_>) -> Option<Outcome> {
+    terms.first_reading.as_ref().filter(|_| terms.period.is_some())?.take(source.name, source.listed_by)
+}
+
+fn kept(terms: &Terms, source: Source<'_>, mut judged: Result<Outcome, Refusal>) -> Result<Outcome, Refusal> {
+    if let (Some(first_reading), None, Ok(outcome)) = (&terms.first_reading, &terms.period, &mut judged) {
+        first_reading.keep(source.listed_by, outcome);
+    }
+    judged
 }
 
 /// What a list says of a file.

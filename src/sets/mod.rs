@@ -157,7 +157,7 @@ fn verify_file(terms: &Terms, path: &Path, listing: &Listing) -> Result<Outcome>
 }
 
 fn unlisted(terms: &Terms, source: Source<'_>, bytes: impl Read + Send) -> Result<Outcome> {
-    Ok(if terms.digests { file::hashed(terms, source, bytes)?.0 } else { evidence::verify(terms, source, bytes) }?)
+    Ok(file::unlisted(terms, source, bytes)??)
 }
 
 /// Every code that a set can give.

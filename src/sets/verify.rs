@@ -15,7 +15,7 @@ use super::{scope, snapshot, stamps};
 use crate::bundle::{MadeBy, witness};
 use crate::checks::origin::{Origin, Signer};
 use crate::error::{Error, Result};
-use crate::evidence::{self, Refusal, Source};
+use crate::evidence::{Refusal, Source};
 use crate::finding::{Check, Finding};
 use crate::verify::scope::codes::HALF_CHANGED;
 use crate::verify::{EvidenceKind, Outcome, Terms};
@@ -118,10 +118,8 @@ fn settle_signature(terms: &Terms, signed: &Signed, set: &mut Outcome) {
 fn judge_file(terms: &Terms, member: &Member, listed: Option<Line<'_>>, signer: Option<&Signer>) -> Result<Judged> {
     let source = Source { name: &member.path.to_string_lossy(), path: Some(&member.path), listed_by: signer };
     let open = || folder::open(&member.path);
-    let outcome = match listed {
-        Some(listed) => return file::listed(terms, source, listed, open),
-        None if terms.digests => file::hashed(terms, source, open()?)?.0,
-        None => evidence::verify(terms, source, open()?),
-    };
-    Ok(Judged { outcome, altered: None })
+    match listed {
+        Some(listed) => file::listed(terms, source, listed, open),
+        None => Ok(Judged { outcome: file::unlisted(terms, source, open()?)?, altered: None }),
+    }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::outcome::{BundleFacts, Outcome};
 use super::recorded::RecordedSession;
 use super::{Activity, EvidenceKind, Terms, live};
+use crate::bundle::witness::Logged;
 use crate::bundle::{Entry, Intact, MadeBy, ReadError};
 use crate::checks::origin::Signer;
 use crate::error::Result;
@@ -29,9 +30,23 @@ pub fn examine(
     source: impl Read + Send,
     listed_by: Option<&Signer>,
     keep: Option<Keep<'_>>,
-    observe: impl FnMut(&Entry<'_>) -> Result<()> + Send,
+    mut observe: impl FnMut(&Entry<'_>) -> Result<()> + Send,
 ) -> Examined {
-    examine_on(terms, terms.grounds(), path, source, listed_by, keep, observe)
+    examine_on(terms, terms.grounds(), path, source, listed_by, keep, |entry, _| observe(entry))
+}
+
+/// Verifies a segment of a witness's log, and hands each of its records to `take` on the way.
+pub(super) fn examine_segment(
+    terms: &Terms,
+    path: &str,
+    source: impl Read + Send,
+    mut take: impl FnMut(Logged) + Send,
+) -> Outcome {
+    let observe = |_: &Entry<'_>, logged: Option<Logged>| {
+        logged.into_iter().for_each(&mut take);
+        Ok(())
+    };
+    examine_on(terms, terms.grounds(), path, source, None, None, observe).outcome
 }
 
 impl Examined {
@@ -44,7 +59,7 @@ impl Examined {
         listed_by: Option<&Signer>,
     ) -> Self {
         let grounds = Grounds { comparing, ..terms.grounds() };
-        examine_on(terms, grounds, path, source, listed_by, Some(Keep::everything()), |_| Ok(()))
+        examine_on(terms, grounds, path, source, listed_by, Some(Keep::everything()), |_, _| Ok(()))
     }
 }
 
@@ -55,7 +70,7 @@ fn examine_on(
     source: impl Read + Send,
     listed_by: Option<&Signer>,
     keep: Option<Keep<'_>>,
-    mut observe: impl FnMut(&Entry<'_>) -> Result<()> + Send,
+    mut observe: impl FnMut(&Entry<'_>, Option<Logged>) -> Result<()> + Send,
 ) -> Examined {
     let mut outcome = Outcome::of(path, EvidenceKind::Bundle);
     let watch = grounds.watch();
@@ -65,9 +80,9 @@ fn examine_on(
         keep,
         source,
         |entry| terms.live.is_some().then(|| entry.rebuild()),
-        |entry, rebuilt| {
+        |entry, rebuilt, logged| {
             rebuilt.into_iter().for_each(|value| recorded.add(entry, value));
-            observe(entry)
+            observe(entry, logged)
         },
     );
     let unjudged = match read {

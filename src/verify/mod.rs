@@ -2,6 +2,7 @@
 
 mod activity;
 mod bundle;
+mod first_reading;
 mod kind;
 pub mod live;
 mod outcome;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 
 pub use activity::{Activity, Agent};
 pub use bundle::{Examined, examine};
+pub(crate) use first_reading::FirstReading;
 use jiff::Timestamp;
 pub use kind::EvidenceKind;
 pub use outcome::{BundleFacts, Outcome};
@@ -57,6 +59,9 @@ pub struct Terms {
     /// The other sessions, where several are verified together.
     #[doc(hidden)]
     pub period: Option<Arc<Period>>,
+    /// Filled while they are judged alone, and drawn on once `period` is set.
+    #[doc(hidden)]
+    pub first_reading: Option<Arc<FirstReading>>,
     /// What [`Terms::with_witness`] read.
     #[doc(hidden)]
     pub witness: Option<Arc<WitnessLogs>>,
@@ -89,6 +94,7 @@ impl Terms {
             digests: false,
             receipts: ReceiptTerms::default(),
             period: None,
+            first_reading: None,
             witness: None,
         }
     }

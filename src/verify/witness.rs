@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-use super::{Outcome, Terms, examine};
-use crate::bundle::Entry;
-use crate::bundle::witness::{Logged, number_in};
+use super::bundle::examine_segment;
+use super::{Outcome, Terms};
+use crate::bundle::witness::number_in;
 use crate::checks::witness::{SegmentRecords, Witnessed};
 use crate::checks::witness_log;
 use crate::error::{Context, Error, Result};
@@ -62,11 +62,7 @@ impl WitnessLogs {
 
 fn segment(terms: &Terms, path: &Path, keeps_text: bool) -> Result<(Outcome, SegmentRecords)> {
     let (mut bytes, mut records) = (Hashing::new(files::open(path)?), SegmentRecords::new(keeps_text));
-    let collect = |entry: &Entry<'_>| {
-        Logged::read(entry).into_iter().for_each(|logged| records.push(logged));
-        Ok(())
-    };
-    let outcome = examine(terms, &path.to_string_lossy(), &mut bytes, None, None, collect).outcome;
+    let outcome = examine_segment(terms, &path.to_string_lossy(), &mut bytes, |logged| records.push(logged));
     let sha256 = bytes.finish().context("cannot read it")?;
     Ok((Outcome { sha256: Some(sha256), ..outcome }, records))
 }

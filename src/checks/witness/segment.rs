@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::arrival::{Arrival, Place, Reach};
 use super::content::{Answer, value_digest};
@@ -30,6 +30,8 @@ pub struct SegmentRecords {
     /// Many calls share each of these.
     tools: HashSet<Arc<ToolName>>,
     ids: HashSet<Arc<str>>,
+    /// Each connector's latest list of tools. Every turn lists them again, and the same list adds nothing.
+    last_listed: HashMap<String, String>,
     keeps_text: bool,
 }
 
@@ -75,11 +77,13 @@ impl SegmentRecords {
             let named = tools.root().items().filter_map(|tool| Some((tool.text("name")?, tool)));
             named.map(|(name, tool)| (name.into_owned(), Catalog::annotated(Hints::read(tool)))).collect()
         };
-        Item::Listed {
-            connector: page.server.into(),
-            id: page.session.map(|id| self.id(&id)),
-            tools: Doc::parse(page.tools).map(read).unwrap_or_default(),
+        let (connector, id) = (page.server.as_str().into(), page.session.map(|id| self.id(&id)));
+        if self.last_listed.get(&page.server) == Some(&page.tools) {
+            return Item::Listed { connector, id, tools: Box::default() };
         }
+        let tools = Doc::parse(&page.tools).map(read).unwrap_or_default();
+        self.last_listed.insert(page.server, page.tools);
+        Item::Listed { connector, id, tools }
     }
 
     fn call(&mut self, entry: u32, time: i64, call: ToolCall) -> Item {
