@@ -15,7 +15,6 @@ use crate::report::terminal::Escaped;
 use crate::review::{FindingChoice, statement_on};
 use crate::sets;
 
-/// Sign for one finding, as a reviewer whom the verifier's policy names
 #[derive(clap::Args)]
 pub struct AcceptArgs {
     /// The bundle with the finding, or the folder if it shows only when sessions are verified together

@@ -10,7 +10,6 @@ use crate::json::{Digest, Doc};
 use crate::policy::rfc8785;
 use crate::{files, limits};
 
-/// Print a JSON file's canonical form (RFC 8785), or the SHA-256 of that
 #[derive(clap::Args)]
 pub struct CanonArgs {
     /// The JSON file; - is standard input

@@ -13,7 +13,6 @@ use crate::finding::Verdict;
 use crate::report::Report;
 use crate::show::html::{ComparisonPage, Word};
 
-/// Verify two runs of the same work, and compare their tools, their calls and the state they left
 #[derive(clap::Args)]
 #[command(after_help = super::exit::CODES)]
 pub struct CompareArgs {

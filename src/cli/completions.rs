@@ -9,7 +9,6 @@ use super::console;
 use crate::error::Result;
 use crate::finding::Verdict;
 
-/// Print a shell's completion script
 #[derive(clap::Args)]
 #[command(
     after_help = "For example: proofmark completions bash > ~/.local/share/bash-completion/completions/proofmark"

@@ -11,7 +11,6 @@ use crate::policy::Policy;
 use crate::record::doctor::{self, Diagnosis};
 use crate::report::terminal::{Escaped, style_of};
 
-/// Check a TrueForge server, and list what its saved agents can write with nobody asked
 #[derive(clap::Args)]
 #[command(after_help = super::exit::CODES)]
 pub struct DoctorArgs {

@@ -11,7 +11,6 @@ use crate::finding::Verdict;
 use crate::trail::{Builder, Keep, Trail};
 use crate::{evidence, policy, sets};
 
-/// Draft a commented policy from a bundle or a folder, with its pins filled in
 #[derive(clap::Args)]
 pub struct DraftArgs {
     /// A bundle or a saved log of a session that went as it should, or a folder of such bundles

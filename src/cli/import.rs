@@ -12,10 +12,6 @@ use crate::finding::Verdict;
 use crate::import::{self, ImportError, Imported, Logs};
 use crate::phrases::counted;
 
-/// Turn saved logs of TrueForge events into signed bundles
-///
-/// Reads API pages, arrays, JSON Lines and SSE text, in snake_case or camelCase, newest or oldest
-/// first. The bundle says that it was imported, and names the log's SHA-256.
 #[derive(clap::Args)]
 pub struct ImportArgs {
     /// The log, in one file or several; - is standard input

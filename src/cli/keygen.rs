@@ -7,7 +7,6 @@ use crate::error::{Error, Result};
 use crate::files::Existing;
 use crate::finding::Verdict;
 
-/// Make a signing key, and print its public half
 #[derive(clap::Args)]
 pub struct KeygenArgs {
     /// Write the private key here, and the public key beside it as FILE.pub [default: this machine's key]

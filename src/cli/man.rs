@@ -11,7 +11,6 @@ use crate::error::{Context, Error, Result};
 use crate::files::{Existing, NewFile, Readers};
 use crate::finding::Verdict;
 
-/// Print a manual page, or write them all into a folder
 #[derive(clap::Args)]
 #[command(after_help = "For example: proofmark man verify | man -l -")]
 pub struct ManArgs {

@@ -6,7 +6,6 @@ use crate::error::Result;
 use crate::probe::Probes;
 
 #[derive(clap::Args)]
-#[command(about = None, long_about = None)]
 pub struct ProbeArgs {
     /// Read outside state from NAME=https://..., NAME=file:PATH or NAME=command:COMMAND; may be repeated
     ///

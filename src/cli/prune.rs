@@ -12,9 +12,6 @@ use crate::finding::Verdict;
 use crate::phrases::counted;
 use crate::record;
 
-/// Delete old sessions from a recorder's folder, and state where its record now starts
-///
-/// The recorder does not fetch them again, unless they are used again. It may be running meanwhile.
 #[derive(clap::Args)]
 pub struct PruneArgs {
     /// The folder that `record --all` wrote

@@ -9,7 +9,6 @@ use crate::files;
 use crate::finding::Verdict;
 use crate::report::attestation;
 
-/// Print a public key, for others to pass to --trust or to cosign
 #[derive(clap::Args)]
 pub struct PubkeyArgs {
     /// An OpenSSH key file, public or private [default: this machine's key]

@@ -14,9 +14,6 @@ use crate::policy::Policy;
 use crate::redact::{Kept, Plan, Redaction, meets_own_list};
 use crate::sets;
 
-/// Copy bundles with their content withheld; the seals stay valid
-///
-/// What remains is enough to check approvals: the types, ids and times of events, the tools called, and the decisions. No key is needed.
 #[derive(clap::Args)]
 pub struct RedactArgs {
     /// Bundles, or folders of them

@@ -20,7 +20,6 @@ use crate::report::terminal::Escaped;
 use crate::trust::Trust;
 use crate::verify::Terms;
 
-/// Send the approved calls in bundles to an MCP server again, and record what it does
 #[derive(clap::Args)]
 pub struct ReplayArgs {
     /// The bundles whose calls to send, in this order

@@ -10,9 +10,8 @@ use crate::finding::Verdict;
 use crate::report::{Format, Report, attestation};
 use crate::verify::Terms;
 
-/// How to give the verdict.
+// How to give the verdict.
 #[derive(clap::Args)]
-#[command(about = None, long_about = None)]
 pub struct ReportArgs {
     /// How to write the report
     #[arg(long, value_enum, default_value_t)]
@@ -24,9 +23,8 @@ pub struct ReportArgs {
     pub attest: AttestArgs,
 }
 
-/// Whether to sign the verdict.
+// Whether to sign the verdict.
 #[derive(clap::Args)]
-#[command(about = None, long_about = None)]
 pub struct AttestArgs {
     /// Also write the verdict to this file, as a signed in-toto Statement in a Sigstore bundle
     #[arg(long, value_name = "FILE")]

@@ -13,9 +13,6 @@ use crate::sets::{self, Audience, Leak, OldList, Remedy, Sealing};
 use crate::show::html::command_line;
 use crate::timestamp::Authority;
 
-/// List every file in a folder in a signed SHA256SUMS
-///
-/// Unless the set is private, it refuses if any file shows a credential or a home path.
 #[derive(clap::Args)]
 pub struct SealArgs {
     /// The folder, with its subfolders

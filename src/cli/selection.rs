@@ -5,7 +5,7 @@ use crate::policy::DayOrTime;
 use crate::report::Selection;
 
 #[derive(clap::Args)]
-#[command(about = None, long_about = None, next_help_heading = "Filters")]
+#[command(next_help_heading = "Filters")]
 pub struct SelectionArgs {
     /// Only the sessions of this saved agent; give it again for another
     #[arg(long, value_name = "NAME")]

@@ -13,7 +13,6 @@ use crate::record::decide::WaitingCall;
 use crate::record::lookup::{self, Listed};
 use crate::report::terminal::{BOLD, DIM, Escaped};
 
-/// List a server's sessions, or the calls that wait for a decision
 #[derive(clap::Args)]
 pub struct SessionsArgs {
     /// Only the sessions that wait for a decision, with their calls

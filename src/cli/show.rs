@@ -13,7 +13,6 @@ use crate::show::html::{self, Invocation, Word};
 use crate::show::{Filter, Lines, Shown, Subject, beyond_segments, segments_in, spare_evidence, terminal};
 use crate::verify::{Outcome, Terms};
 
-/// Verify a bundle and show what happened in it, in the terminal or as a page
 #[derive(clap::Args)]
 #[command(after_help = EXIT_CODES)]
 pub struct ShowArgs {

@@ -13,18 +13,16 @@ use crate::timestamp::Roots;
 use crate::trust::Trust;
 use crate::verify::{ReceiptTerms, Terms};
 
-/// Whose time stamps count.
+// Whose time stamps count.
 #[derive(clap::Args, Default)]
-#[command(about = None, long_about = None)]
 pub struct StampArgs {
     /// Require a time stamp by an authority whose certificate or root is in this file, and judge keys at that time
     #[arg(long, value_name = "FILE")]
     pub tsa: Option<PathBuf>,
 }
 
-/// On what terms to verify.
+// On what terms to verify.
 #[derive(clap::Args)]
-#[command(about = None, long_about = None)]
 pub struct TermsArgs {
     /// Trust the keys in this allowed_signers file or list of public keys [default: this machine's key]
     #[arg(long, value_name = "FILE")]
@@ -81,9 +79,9 @@ impl TermsArgs {
     }
 }
 
-/// The options for other projects' receipts.
+// The options for other projects' receipts.
 #[derive(clap::Args)]
-#[command(about = None, long_about = None, next_help_heading = "Other projects' receipts")]
+#[command(next_help_heading = "Other projects' receipts")]
 pub struct ReceiptArgs {
     /// Need-to-Know, live: the agent's model [default: $MODEL_PROVIDER_NAME/$ZAI_OPENAI_MODEL, which default to zai/glm-5.2]
     #[arg(long, value_name = "PROVIDER/MODEL")]

@@ -11,7 +11,6 @@ use crate::report::Report;
 use crate::sets;
 use crate::verify::Terms;
 
-/// Verify bundles, receipts and sealed folders
 #[derive(clap::Args)]
 #[command(after_help = super::exit::CODES)]
 pub struct VerifyArgs {

@@ -13,9 +13,6 @@ use crate::finding::Verdict;
 use crate::policy::Policy;
 use crate::witness::{Config, Witness};
 
-/// Stand in front of MCP servers, and keep a signed log of every call that reaches them
-///
-/// Point each TrueForge connector at http://ADDRESS/NAME. A call that may write is on disk before it is forwarded. `verify --witness DIR` then holds sessions against this log.
 #[derive(clap::Args)]
 pub struct WitnessArgs {
     /// Serve the Streamable HTTP MCP server at URL as /NAME; may be repeated

@@ -15,7 +15,6 @@ use crate::report::writes::{Sample, Writes, WritesFormat};
 use crate::sets;
 use crate::verify::Terms;
 
-/// Verify evidence and list every write in it, with its decision and its outcome
 #[derive(clap::Args)]
 #[command(after_help = super::exit::CODES)]
 pub struct WritesArgs {

@@ -9,9 +9,9 @@ use crate::report::Selection;
 use crate::trail::MAIN_THREAD;
 use crate::trail::{Time, ToolName};
 
-/// A row is shown if it meets one value of each option that is given.
+// A row is shown if it meets one value of each option that is given.
 #[derive(Debug, Default, clap::Args)]
-#[command(about = None, long_about = None, next_help_heading = "Filters")]
+#[command(next_help_heading = "Filters")]
 pub struct Filter {
     /// Show only these, separated by commas
     #[arg(long, value_enum, value_name = "WHAT", value_delimiter = ',', ignore_case = true)]

@@ -20,7 +20,6 @@ use crate::report::terminal::Escaped;
 use crate::trueforge::Response;
 use crate::trust::SigningKey;
 
-/// Allow or deny a session's waiting calls, and record the signed decisions with what followed
 #[derive(clap::Args)]
 pub struct DecideArgs {
     /// The session: its id, the start of it, or its address

@@ -21,7 +21,7 @@ use crate::record::follow::{Event, FolderTally, FollowConfig, Follower};
 use crate::verify::scope::SessionFilter;
 
 #[derive(clap::Args)]
-#[command(about = None, long_about = None, next_help_heading = "Every session")]
+#[command(next_help_heading = "Every session")]
 #[group(id = "every", multiple = true)]
 pub struct FolderArgs {
     /// Record every visible session into the folder -o, extend the bundles there, and seal it as a private set

@@ -18,7 +18,6 @@ use crate::finding::Verdict;
 use crate::probe::{ProbeReading, Probes};
 use crate::record::{self, IfExists, Recorder, RecorderContext, SessionState, Update};
 
-/// Record sessions from a TrueForge server into signed bundles
 #[derive(clap::Args)]
 pub struct RecordArgs {
     /// The sessions, each by its id, the start of it, or its address
@@ -100,9 +99,8 @@ impl RecordArgs {
     }
 }
 
-/// What it takes to write or extend a bundle.
+// What it takes to write or extend a bundle.
 #[derive(clap::Args)]
-#[command(about = None, long_about = None)]
 pub struct RecorderArgs {
     #[command(flatten)]
     pub key: KeyArgs,
