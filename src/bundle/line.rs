@@ -89,7 +89,7 @@ impl<'a> Entry<'a> {
 #[inline]
 fn exactly<'a, const N: usize>(object: Json<'a>, names: [&str; N]) -> Option<[Option<Json<'a>>; N]> {
     let mut pairs = object.pairs().peekable();
-    let found = names.map(|name| pairs.next_if(|(key, _)| key.spelling() == Some(name)).map(|(_, value)| value));
+    let found = names.map(|name| pairs.next_if(|(key, _)| key.is_spelt(name)).map(|(_, value)| value));
     pairs.next().is_none().then_some(found)
 }
 

@@ -170,7 +170,7 @@ impl<'a, P: Iterator<Item = (&'a str, Content<Part<'a>>)>, S: WalkSink<'a>> Skel
                 separate(out);
                 out.extend(["\"", name, "\":"]);
             };
-            if let Some((_, value)) = pairs.next_if(|(key, _)| key.spelling() == Some(name)) {
+            if let Some((_, value)) = pairs.next_if(|(key, _)| key.is_spelt(name)) {
                 self.sink.text(key);
                 if matches!(shape, Shape::Text) && shape.fits(value) {
                     // Most of any skeleton is text, which needs no pointer.

@@ -17,6 +17,7 @@ mod javascript;
 mod node;
 mod scalar;
 mod scan;
+mod string;
 mod view;
 
 #[cfg(feature = "evidence")]

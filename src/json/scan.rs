@@ -1,9 +1,8 @@
 //! One pass over JSON text that checks its grammar and indexes its values.
 
-use wide::u8x16;
-
 use super::node::{ESCAPED, HOLDS_REPEAT, LOSSY, Node, REPEATS_KEY, RESPELT, SPREADS};
-use super::scalar::{Escape, exact_spelling, key_order, unescape};
+use super::scalar::{exact_spelling, key_order, unescape};
+use super::string;
 use super::view::Json;
 use crate::limits;
 
@@ -101,6 +100,7 @@ impl<'a> Scanner<'a> {
     fn space(&mut self) -> u8 {
         let mut flags = 0;
         while matches!(self.peek(), Some(b' ' | b'\n' | b'\r' | b'\t')) {
+            std::hint::cold_path();
             self.at += 1;
             flags = RESPELT;
         }
@@ -121,7 +121,11 @@ impl<'a> Scanner<'a> {
         let start = self.at;
         let flags = match self.peek() {
             Some(b'"') => self.string()?,
-            Some(open @ (b'{' | b'[')) => return self.container(open, depth),
+            Some(b'{' | b'[') => {
+                let scanned;
+                (self.at, scanned) = Self::nested(self.text, start, self.nodes, self.most_nodes, depth);
+                return scanned;
+            }
             Some(b't') => self.word("true")?,
             Some(b'f') => self.word("false")?,
             Some(b'n') => self.word("null")?,
@@ -131,12 +135,21 @@ impl<'a> Scanner<'a> {
         Ok(flags & SPREADS)
     }
 
-    fn container(&mut self, open: u8, depth: usize) -> Scanned {
+    /// The one recursive call. It makes a scanner of its own, which can then live in registers.
+    fn nested(text: &str, at: usize, nodes: &mut Vec<Node>, most_nodes: usize, depth: usize) -> (usize, Scanned) {
+        let mut scanner = Scanner { text, at, nodes, most_nodes };
+        let scanned = scanner.container(depth);
+        (scanner.at, scanned)
+    }
+
+    #[inline(always)]
+    fn container(&mut self, depth: usize) -> Scanned {
+        let is_object = self.peek() == Some(b'{');
         let depth = depth.checked_sub(1).ok_or(Problem::TooDeep)?;
         let index = self.nodes.len();
         self.push(self.at, 0);
         self.at += 1;
-        let flags = if open == b'{' { self.members(index, depth)? } else { self.items(depth)? };
+        let flags = if is_object { self.members(index, depth)? } else { self.items(depth)? };
         let size = (self.nodes.len() - index) as u32;
         self.nodes[index] = Node { end: self.at as u32, size, flags, ..self.nodes[index] };
         Ok(flags & SPREADS)
@@ -188,7 +201,7 @@ impl<'a> Scanner<'a> {
         if !self.eat(b'}') {
             return Err(Problem::Grammar);
         }
-        Ok(if sorted { flags } else { flags | self.unsorted_flags(object) })
+        Ok(if sorted { flags } else { flags | unsorted_flags(self.text, &self.nodes[object + 1..]) })
     }
 
     #[inline(always)]
@@ -202,46 +215,14 @@ impl<'a> Scanner<'a> {
         Ok((&self.text[start + 1..self.at - 1], flags))
     }
 
-    fn unsorted_flags(&self, object: usize) -> u8 {
-        let keys = Json::all_of(self.text, &self.nodes[object + 1..]).step_by(2).filter_map(Json::as_str);
-        // Nearly every object is small, and two of its keys rarely share even this fingerprint.
-        let mut seen = [false; 256];
-        let fingerprint = |key: &str| key.bytes().fold(0u8, |sum, byte| sum.wrapping_mul(31).wrapping_add(byte));
-        let repeats = keys.clone().any(|key| std::mem::replace(&mut seen[usize::from(fingerprint(&key))], true)) && {
-            let mut keys: Vec<_> = keys.collect();
-            keys.sort_unstable();
-            keys.windows(2).any(|pair| pair[0] == pair[1])
-        };
-        if repeats { RESPELT | LOSSY | REPEATS_KEY | HOLDS_REPEAT } else { RESPELT }
+    #[inline(always)]
+    fn string(&mut self) -> Scanned {
+        let (end, flags) = string::scan(self.text.as_bytes(), self.at + 1);
+        self.at = end;
+        flags.ok_or(Problem::Grammar)
     }
 
     #[inline(always)]
-    fn string(&mut self) -> Scanned {
-        let bytes = self.text.as_bytes();
-        let mut flags = 0;
-        let mut at = self.at + 1;
-        loop {
-            at = next_special(bytes, at);
-            let escape = match bytes.get(at) {
-                Some(b'"') => break,
-                Some(b'\\') => Escape::read(&bytes[at..]),
-                _ => None,
-            };
-            let Some(escape) = escape else {
-                self.at = at;
-                return Err(Problem::Grammar);
-            };
-            flags |= match escape {
-                Escape { canonical: true, .. } => ESCAPED,
-                Escape { char: Some(_), .. } => ESCAPED | RESPELT,
-                Escape { char: None, .. } => ESCAPED | RESPELT | LOSSY,
-            };
-            at += escape.length;
-        }
-        self.at = at + 1;
-        Ok(flags)
-    }
-
     fn word(&mut self, word: &str) -> Scanned {
         if !self.text.as_bytes()[self.at..].starts_with(word.as_bytes()) {
             return Err(Problem::Grammar);
@@ -250,6 +231,7 @@ impl<'a> Scanner<'a> {
         Ok(0)
     }
 
+    #[inline(always)]
     fn number(&mut self) -> Scanned {
         let start = self.at;
         let negative = self.eat(b'-');
@@ -289,20 +271,16 @@ impl<'a> Scanner<'a> {
     }
 }
 
-/// The offset of the next quote, backslash or control character, or else the end.
-#[inline(always)]
-fn next_special(bytes: &[u8], mut at: usize) -> usize {
-    while let Some(block) = bytes.get(at..).and_then(<[u8]>::first_chunk::<16>) {
-        let block = u8x16::from_array(*block);
-        let control = block.min(u8x16::splat(0x1F)).simd_eq(block);
-        let found = (block.simd_eq(u8x16::splat(b'"')) | block.simd_eq(u8x16::splat(b'\\')) | control).to_bitmask();
-        if found != 0 {
-            return at + found.trailing_zeros() as usize;
-        }
-        at += 16;
-    }
-    while bytes.get(at).is_some_and(|&byte| byte >= 0x20 && byte != b'"' && byte != b'\\') {
-        at += 1;
-    }
-    at
+/// The flags of an object whose keys are not in RFC 8785 order.
+fn unsorted_flags(text: &str, members: &[Node]) -> u8 {
+    let keys = Json::all_of(text, members).step_by(2).filter_map(Json::as_str);
+    // Nearly every object is small, and two of its keys rarely share even this fingerprint.
+    let mut seen = [false; 256];
+    let fingerprint = |key: &str| key.bytes().fold(0u8, |sum, byte| sum.wrapping_mul(31).wrapping_add(byte));
+    let repeats = keys.clone().any(|key| std::mem::replace(&mut seen[usize::from(fingerprint(&key))], true)) && {
+        let mut keys: Vec<_> = keys.collect();
+        keys.sort_unstable();
+        keys.windows(2).any(|pair| pair[0] == pair[1])
+    };
+    if repeats { RESPELT | LOSSY | REPEATS_KEY | HOLDS_REPEAT } else { RESPELT }
 }

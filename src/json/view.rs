@@ -118,7 +118,13 @@ impl<'a> Json<'a> {
     /// Whether this is the string `text`.
     #[inline]
     pub fn is(self, text: &str) -> bool {
-        self.as_str().is_some_and(|own| own == text)
+        self.first_byte() == b'"' && self.nodes[0].is_string(self.text, text)
+    }
+
+    /// Whether this is a string with just this between its quotes.
+    #[inline]
+    pub fn is_spelt(self, spelling: &str) -> bool {
+        self.nodes[0].is_spelt(self.text, spelling) && self.first_byte() == b'"'
     }
 
     pub fn as_bool(self) -> Option<bool> {
@@ -155,10 +161,19 @@ impl<'a> Json<'a> {
         self.pairs().map(|(key, value)| (key.as_str().unwrap_or_default(), value))
     }
 
-    #[inline]
     pub fn get(self, key: &str) -> Option<Self> {
-        let mut found = self.pairs().filter(|(own, _)| own.is(key)).map(|(_, value)| value);
-        if self.repeats_key() { found.last() } else { found.next() }
+        let mut rest = if self.first_byte() == b'{' { &self.nodes[1..] } else { &[] };
+        let mut found = None;
+        while let [own, value, ..] = rest {
+            if own.is_string(self.text, key) {
+                found = Some(&rest[1..]);
+                if !self.repeats_key() {
+                    break;
+                }
+            }
+            rest = &rest[1 + value.size as usize..];
+        }
+        found.map(|nodes| Self::first_of(self.text, nodes))
     }
 
     /// The member `key`, if it is a string.
@@ -199,6 +214,25 @@ impl<'a> Json<'a> {
                 other => other.into(),
             },
         }
+    }
+}
+
+/// For the node of a string in `text`. Most comparisons end at the length, without a look at the text.
+impl Node {
+    #[inline(always)]
+    fn is_spelt(&self, text: &str, spelling: &str) -> bool {
+        let (start, end) = (self.start as usize, self.end as usize);
+        end - start == spelling.len() + 2 && text.as_bytes()[start + 1..end - 1] == *spelling.as_bytes()
+    }
+
+    #[inline(always)]
+    fn is_string(&self, text: &str, wanted: &str) -> bool {
+        if self.flags & ESCAPED == 0 { self.is_spelt(text, wanted) } else { self.unescapes_to(text, wanted) }
+    }
+
+    #[cold]
+    fn unescapes_to(&self, text: &str, wanted: &str) -> bool {
+        unescape(&text[self.start as usize + 1..self.end as usize - 1]) == wanted
     }
 }
 

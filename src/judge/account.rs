@@ -32,10 +32,15 @@ impl<'w> Intake<'w> {
     /// For a caller that has run [`Watch::inspect`] on other threads.
     pub(super) fn push_inspected(&mut self, entry: &Entry<'_>, noticed: Seen) -> Result<()> {
         self.seen.add(noticed);
-        let mut entry = *entry;
-        // A witness's entries mean nothing in a session.
-        entry.kind = entry.kind.filter(|kind| !matches!(kind, EntryKind::Witness(_)));
-        self.builder.push(&entry)
+        match entry.kind {
+            // A witness's entries mean nothing in a session.
+            Some(EntryKind::Witness(_)) => {
+                let mut unknown = *entry;
+                unknown.kind = None;
+                self.builder.push(&unknown)
+            }
+            _ => self.builder.push(entry),
+        }
     }
 
     pub fn finish(self) -> Account {
