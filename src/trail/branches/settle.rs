@@ -45,9 +45,12 @@ impl Walker<'_> {
         let attempt = Attempt { response: Some(id), doubt, standing, ..self.attempt(open, step.turn, fate) };
         self.holes.settled(&mut self.branch, &attempt);
         self.attempts.push(attempt);
-        let mut closed = self.as_closed(key, open, false);
-        closed.denial_may_be_lost |= own_may_be_lost && open.decision.is_none() && reply != Reply::Result;
-        self.branch.closed.insert(key, closed);
+        // Nearly every id serves one call, and then nothing will ask about it again.
+        if self.is_reused(key.1) {
+            let mut closed = self.as_closed(key, open, false);
+            closed.denial_may_be_lost |= own_may_be_lost && open.decision.is_none() && reply != Reply::Result;
+            self.branch.closed.insert(key, closed);
+        }
     }
 
     /// A further response to a call that was already settled: an execution with no decision of its own.

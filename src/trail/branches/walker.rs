@@ -1,6 +1,7 @@
 //! The walk itself: the turns depth first, and each step in them.
 
 use foldhash::{HashMap, HashSet};
+use string_interner::Symbol;
 
 use super::holes::Holes;
 use super::state::{Branch, BranchConnection, Mark, OpenCall, ThreadCall, Tick};
@@ -22,6 +23,8 @@ pub(super) struct Walker<'t> {
     pub requests: HashMap<StepId, StepId>,
     /// The calls that a finished turn left neither answered nor waiting.
     pub unexplained: HashSet<StepId>,
+    /// For each name, how many calls, responses and answers have it for their call's id.
+    mentions: Vec<u8>,
     pub attempts: Vec<Attempt>,
     pub gaps: Vec<Gap>,
 }
@@ -42,6 +45,7 @@ pub fn follow(trail: &Trail) -> (Vec<Attempt>, Vec<Gap>) {
         carried: 0,
         requests: HashMap::default(),
         unexplained: HashSet::default(),
+        mentions: mentions(trail),
         attempts: Vec::new(),
         gaps: Vec::new(),
     };
@@ -51,7 +55,24 @@ pub fn follow(trail: &Trail) -> (Vec<Attempt>, Vec<Gap>) {
     (walker.attempts, walker.gaps)
 }
 
+fn mentions(trail: &Trail) -> Vec<u8> {
+    let mut counts = vec![0u8; trail.names.len()];
+    for step in &trail.steps {
+        if let StepKind::Call(Call { id: call, .. }) | StepKind::Response { call, .. } | StepKind::Answer { call, .. } =
+            step.kind
+        {
+            counts[call.to_usize()] = counts[call.to_usize()].saturating_add(1);
+        }
+    }
+    counts
+}
+
 impl Walker<'_> {
+    /// Whether anything but one call and its response has this id.
+    pub fn is_reused(&self, call: Name) -> bool {
+        self.mentions[call.to_usize()] > 2
+    }
+
     fn forest(&mut self) {
         let (turns, tree) = (&self.trail.turns, &self.trail.tree);
         let mut reached = vec![false; turns.len()];
