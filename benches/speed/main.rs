@@ -3,6 +3,7 @@
 //! `--peers` builds and adds nono, Assay and treeship. `--keep` leaves the inputs in `target/tmp/speed`.
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a benchmark stops at the first surprise")]
 
+mod content;
 mod measure;
 mod reconcile;
 mod sessions;

@@ -21,7 +21,7 @@ pub struct Bench {
 
 type Table = fn(&Bench);
 
-pub const TABLES: [(&str, Table); 13] = [
+pub const TABLES: [(&str, Table); 14] = [
     ("verify", verify),
     ("import", import),
     ("cold", cold),
@@ -29,6 +29,7 @@ pub const TABLES: [(&str, Table); 13] = [
     ("seal", seal),
     ("record", record),
     ("commands", commands),
+    ("content", crate::content::content),
     ("upgrade", crate::upgrade::upgrade),
     ("witness", crate::witness::witness),
     ("reconcile", crate::reconcile::reconcile),

@@ -1,5 +1,6 @@
 //! `replay` and `compare`, against an MCP server that does next to nothing.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde_json::{Value, json};
@@ -44,24 +45,35 @@ fn work(calls: usize) -> Session {
 
 /// Its state is the last quantity set, and starts anew with each MCP session.
 fn stock_server() -> Stub {
-    let (tools, quantity) = (Session::new().tools, AtomicU64::new(0));
+    let quantity = Arc::new(AtomicU64::new(0));
+    let last = Arc::clone(&quantity);
+    let call = move |arguments: &Value| {
+        arguments["quantity"].as_u64().inspect(|new| quantity.store(*new, Ordering::SeqCst));
+        json!({"id": rand::random::<u32>(), "item": arguments, "warehouse": "north", "ok": true}).to_string()
+    };
+    let start = Arc::clone(&last);
+    mcp_server(move || start.store(0, Ordering::SeqCst), call, move || json!({"last": last.load(Ordering::SeqCst)}))
+}
+
+/// `start` runs for each MCP session, `call` gives the text for a tool's arguments, and `state` is at `/state`.
+pub fn mcp_server(
+    start: impl Fn() + Send + Sync + 'static,
+    call: impl Fn(&Value) -> String + Send + Sync + 'static,
+    state: impl Fn() -> Value + Send + Sync + 'static,
+) -> Stub {
+    let tools = Session::new().tools;
     Stub::start(move |request| {
         if request.target == "/state" {
-            return Response::Json(200, json!({"last": quantity.load(Ordering::SeqCst)}).to_string());
+            return Response::Json(200, state().to_string());
         }
         let request: Value = serde_json::from_slice(&request.body).unwrap_or_default();
-        let arguments = &request["params"]["arguments"];
         let result = match request["method"].as_str() {
             Some("initialize") => {
-                quantity.store(0, Ordering::SeqCst);
+                start();
                 json!({"protocolVersion": "2025-06-18", "capabilities": {}, "serverInfo": {"name": "stock", "version": "1"}})
             }
             Some("tools/list") => json!({"tools": tools}),
-            Some("tools/call") => {
-                arguments["quantity"].as_u64().inspect(|new| quantity.store(*new, Ordering::SeqCst));
-                let text = json!({"id": rand::random::<u32>(), "item": arguments, "warehouse": "north", "ok": true});
-                json!({"content": [{"type": "text", "text": text.to_string()}]})
-            }
+            Some("tools/call") => json!({"content": [{"type": "text", "text": call(&request["params"]["arguments"])}]}),
             _ => return Response::Json(202, String::new()),
         };
         Response::Json(200, json!({"jsonrpc": "2.0", "id": request["id"], "result": result}).to_string())

@@ -7,12 +7,13 @@ use crate::bundle::{self, Reply};
 use crate::checks::origin::Signer;
 use crate::error::{Context, Error};
 use crate::json::Hashing;
-use crate::trail::{Attempt, Span, StepKind, Timeline, Trail};
+use crate::trail::{Attempt, Keep, Span, StepKind, Timeline, Trail};
 use crate::verify::{Examined, Outcome, Terms};
 
-/// Verifies a bundle, keeping all content, and notes the digest of the very bytes that were judged.
+/// Verifies a bundle, keeping the content asked for, and notes the digest of the very bytes that were judged.
 pub fn examine(
     terms: &Terms,
+    keep: Keep<'_>,
     comparing: bool,
     name: &str,
     source: impl Read + Send,
@@ -29,7 +30,7 @@ pub fn examine(
         return Examined { outcome: Outcome::unjudged(name, error), intact: None };
     }
     let whole = start.as_slice().chain(&mut hashing);
-    let mut examined = Examined::whole(terms, comparing, name, whole, listed_by);
+    let mut examined = Examined::keeping(terms, keep, comparing, name, whole, listed_by);
     match hashing.finish().context("cannot read it") {
         Ok(digest) => examined.outcome.sha256 = Some(digest),
         Err(error) => examined.outcome.error = Some(error),

@@ -25,6 +25,7 @@ pub(crate) use self::reply::Reply;
 use self::run::Run;
 use crate::bundle::MadeBy;
 use crate::checks::origin::Signer;
+use crate::content_file::keep_all;
 use crate::error::Error;
 use crate::finding::{Check, Code, Finding, Judgement, Verdict};
 use crate::phrases::counted;
@@ -58,7 +59,7 @@ pub struct Side(Examined);
 impl Side {
     /// `listed_by` is the trusted signer of a `SHA256SUMS` that covers these very bytes.
     pub fn examine(terms: &Terms, name: &str, bundle: impl Read + Send, listed_by: Option<&Signer>) -> Self {
-        Self(dispatched::examine(terms, true, name, bundle, listed_by))
+        Self(dispatched::examine(terms, keep_all(&terms.grounds().watch()), true, name, bundle, listed_by))
     }
 
     pub fn outcome(&self) -> &Outcome {

@@ -36,7 +36,7 @@ use std::path::Path;
 pub use accept::Accept;
 pub use agent::{AgentKind, AgentRule, AllowedValues};
 pub use approvals::{Age, Approvals, Standing};
-pub use command::{Command, PinnedInvocation};
+pub use command::Command;
 pub use dates::DayOrTime;
 pub use detector::Detector;
 #[cfg(feature = "evidence")]

@@ -14,7 +14,7 @@ use crate::finding::{Check, Finding, Verdict};
 use crate::json::{Digest, Kind};
 use crate::policy::compare::Generated;
 use crate::policy::{Access, Policy, Standing};
-use crate::trail::{Attempt, Cover, Fate, SentCall, Timeline, Trail};
+use crate::trail::{Attempt, Cover, Fate, Keep, SentCall, Timeline, Trail};
 use crate::verify::{Examined, Outcome, Terms};
 
 /// The calls to send, in order. Only verified bundles can add to it.
@@ -71,7 +71,7 @@ impl Plan {
 
     /// Verifies a bundle and adds its calls, but for those to the connectors in `skip`.
     pub fn add(&mut self, terms: &Terms, name: &str, bundle: impl Read + Send, skip: &[String]) -> Result<()> {
-        let Examined { outcome, intact } = dispatched::examine(terms, false, name, bundle, None);
+        let Examined { outcome, intact } = dispatched::examine(terms, Keep::everything(), false, name, bundle, None);
         let (intact, trail) = match (&outcome.error, intact, &outcome.origin) {
             (Some(error), ..) => Err(error.clone()),
             (_, None, _) => Err(refusal(&outcome, Check::Integrity)),

@@ -50,16 +50,17 @@ pub(super) fn examine_segment(
 }
 
 impl Examined {
-    /// [`examine`], keeping all content. `comparing` says that the bundle is one side of a comparison.
-    pub(crate) fn whole(
+    /// [`examine`], for a caller that wants content. `comparing` says that the bundle is one side of a comparison.
+    pub(crate) fn keeping(
         terms: &Terms,
+        keep: Keep<'_>,
         comparing: bool,
         path: &str,
         source: impl Read + Send,
         listed_by: Option<&Signer>,
     ) -> Self {
         let grounds = Grounds { comparing, ..terms.grounds() };
-        examine_on(terms, grounds, path, source, listed_by, Some(Keep::everything()), |_, _| Ok(()))
+        examine_on(terms, grounds, path, source, listed_by, Some(keep), |_, _| Ok(()))
     }
 }
 

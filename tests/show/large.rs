@@ -38,7 +38,7 @@ fn each_text_comes_back_whole_from_a_file_and_from_a_stream() {
 
 #[test]
 #[cfg(unix)]
-fn with_nowhere_to_put_it_nothing_is_shown() {
+fn with_nowhere_to_put_it_nothing_is_shown_or_compared() {
     let home = home_with(&large());
     home.write("small.jsonl", Session::with_one_write(true).bundle());
     let run =
@@ -46,4 +46,6 @@ fn with_nowhere_to_put_it_nothing_is_shown() {
     run(&["show", "small.jsonl"]).exits(0);
     let refused = run(&["show", "a.jsonl"]).exits(2).says("cannot write a temporary file").says("TMPDIR");
     assert_eq!(refused.stdout, "");
+    let refused = run(&["compare", "small.jsonl", "a.jsonl"]).exits(2).says("cannot write a temporary file");
+    assert!(!refused.stdout.contains("protocol"), "{}", refused.stdout);
 }

@@ -16,7 +16,7 @@ use clock::Clock;
 pub use history::History;
 pub use observed::Observed;
 pub use outside::{Outside, OutsideWrite};
-pub use readings::{Reading, StateReadings, Unread, states};
+pub use readings::{Reading, Unread, states};
 pub use shared::{Contribution, SharedState};
 
 use super::case::Case;
