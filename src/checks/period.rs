@@ -2,6 +2,7 @@
 //!
 //! Sessions that are verified together are read twice, so that no trail need stay in memory. The first reading
 //! leaves a [`Summary`] of each. The [`Period`] made from those is at hand when each is judged in the second.
+//! A session on which the others have no bearing keeps its first outcome.
 
 use foldhash::HashMap;
 
@@ -73,6 +74,8 @@ pub struct Period {
     summaries: Vec<Summary>,
     /// Places in `summaries`, by session.
     places: HashMap<Option<String>, Vec<u32>>,
+    /// The place of each summary, in the order that they were given.
+    given: Vec<u32>,
     /// For each of the policy's states, unless it is not shared.
     states: Vec<Option<SharedState>>,
     /// For each summary that has claims, its part of the witness's log.
@@ -93,15 +96,26 @@ impl Period {
         let mut period = Self::default();
         for summary in summaries {
             // A second copy of a session adds nothing.
-            if period.place_of(&summary).is_none() {
-                let place = period.summaries.len().try_into().unwrap_or(u32::MAX);
-                period.places.entry(summary.session.clone()).or_default().push(place);
-                period.summaries.push(summary);
-            }
+            let place = period.place_of(&summary).unwrap_or_else(|| period.add(summary));
+            period.given.push(place);
         }
         let outside = witness.map(|log| period.share_log(policy, log, record));
         period.share_states(policy, &outside.unwrap_or_default());
         period
+    }
+
+    fn add(&mut self, summary: Summary) -> u32 {
+        let place = self.summaries.len().try_into().unwrap_or(u32::MAX);
+        self.places.entry(summary.session.clone()).or_default().push(place);
+        self.summaries.push(summary);
+        place
+    }
+
+    /// Whether the session of the summary with this index, as given, may be judged otherwise here than alone.
+    pub fn bears_on(&self, given: usize, policy: &Policy, log: &Witnessed) -> bool {
+        let Some(&place) = self.given.get(given) else { return true };
+        let alone = || Attribution::alone(log, self.summaries.get(place as usize)?.claims()?, policy);
+        self.states.iter().any(Option::is_some) || self.judgement.is_redacted() || self.share(place) != alone().as_ref()
     }
 
     /// Gives what the witness adds to the history of shared states.

@@ -55,6 +55,11 @@ impl TermsArgs {
     }
 
     pub fn load_dated(&self, stamps: &StampArgs) -> Result<Terms> {
+        self.load_for_report(stamps, false)
+    }
+
+    /// `digests` is [`Terms::digests`], which bears on how a witness's log is read.
+    pub fn load_for_report(&self, stamps: &StampArgs, digests: bool) -> Result<Terms> {
         if self.server.server.is_some() && !self.live {
             return Err(Error::new("--server is used only with --live").hint("add --live to compare with that server"));
         }
@@ -73,6 +78,7 @@ impl TermsArgs {
                 .with_decisions(&self.decisions)?,
             live: self.live.then(|| self.server.connect()).transpose()?,
             tsa: stamps.tsa.as_deref().map(Roots::load).transpose()?.map(Into::into),
+            digests,
             ..Terms::new(anchor)
         };
         self.accepted.iter().try_fold(terms.with_witness(&self.witness)?, |terms, path| terms.with_accepted(path))

@@ -37,9 +37,8 @@ impl VerifyArgs {
         self.report.attest.refuse_idle_key()?;
         let terms = Terms {
             previous: self.previous.clone(),
-            digests: self.report.needs_digests(),
             receipts: self.receipts.load(&self.paths),
-            ..self.terms.load_dated(&self.stamps)?
+            ..self.terms.load_for_report(&self.stamps, self.report.needs_digests())?
         };
         let selection = self.selection.load()?;
         let report = Report::new(&terms, sets::verify_paths(&terms, &self.paths));

@@ -50,7 +50,7 @@ impl WritesArgs {
         self.attest.refuse_idle_key()?;
         let (digests, receipts) = (self.attest.is_asked(), self.receipts.load(&self.paths));
         let (terms, selection) =
-            (Terms { digests, receipts, ..self.terms.load_dated(&self.stamps)? }, self.selection.load()?);
+            (Terms { receipts, ..self.terms.load_for_report(&self.stamps, digests)? }, self.selection.load()?);
         let report = Report::new(&terms, sets::verify_paths(&terms, &self.paths)).narrowed(&terms, selection);
         let mut writes = Writes::of(&report, &self.tool);
         if let Some(size) = self.sample {

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 use super::is_set;
 use super::witness::{self, is_believed};
 use crate::checks::{Period, witness_log};
@@ -36,7 +38,11 @@ fn judge_alone<'t>(
     verify: impl Fn(&Terms) -> Vec<Outcome>,
 ) -> (Cow<'t, Terms>, Vec<Outcome>) {
     let judge_with = |segments: &[PathBuf]| {
-        let terms = witness::with_segments(terms, segments);
+        let mut terms = witness::with_segments(terms, segments);
+        // A shared state bears on every session, and the server's copy of one has no summary here.
+        if terms.witness.is_some() && terms.live.is_none() && !shares_state(&terms) {
+            terms.to_mut().first_reading = Some(Arc::default());
+        }
         let outcomes = verify(&terms);
         (terms, outcomes)
     };
@@ -71,18 +77,26 @@ fn add_witness_logs(terms: &Terms, outcomes: &mut Vec<Outcome>) {
 fn judge_sessions(terms: &Terms, mut outcomes: Vec<Outcome>, verify: impl Fn(&Terms) -> Vec<Outcome>) -> Vec<Outcome> {
     let log = terms.grounds().witness;
     let record = log.and_then(|_| witness::server_record(&outcomes));
-    let believed = outcomes.iter_mut().filter(|outcome| is_believed(outcome));
-    let summaries: Vec<_> = believed
-        .filter_map(|outcome| Some(outcome.summary.take()?.redacted(outcome.judgement.is_redacted())))
-        .collect();
+    let believed = outcomes.iter_mut().enumerate().filter(|(_, outcome)| is_believed(outcome));
+    let (summarised, summaries): (Vec<_>, Vec<_>) = believed
+        .filter_map(|(index, outcome)| Some((index, outcome.summary.take()?.redacted(outcome.judgement.is_redacted()))))
+        .unzip();
     // A witness's probes bear on a shared state even where there is only one session.
-    let has_probes = log.is_some() && terms.policy.every_state().any(|state| state.shared);
+    let has_probes = log.is_some() && shares_state(terms);
     if summaries.len() < if has_probes { 1 } else { 2 } && record.is_none() {
         return outcomes;
     }
     let first_reading = identities(&outcomes);
+    // A session that nobody vouches for is in no summary of the period's, and may still be a copy of one that is.
+    let unbelieved = outcomes.iter().filter(|outcome| outcome.summary.is_some());
+    terms.first_reading.iter().for_each(|kept| unbelieved.clone().for_each(|outcome| kept.forget(&outcome.path)));
+    let paths: Vec<_> = summarised.into_iter().map(|index| std::mem::take(&mut outcomes[index].path)).collect();
     drop(outcomes);
     let period = Arc::new(Period::new(summaries, &terms.policy, log, record));
+    if let Some((kept, log)) = terms.first_reading.as_deref().zip(log) {
+        let affected = paths.par_iter().enumerate().filter(|(given, _)| period.bears_on(*given, &terms.policy, log));
+        affected.for_each(|(_, path)| kept.forget(path));
+    }
     let mut outcomes = verify(&Terms { period: Some(period.clone()), ..terms.clone() });
     // Else a pass could rest on a file that the report does not show.
     let has_changed = identities(&outcomes) != first_reading;
@@ -100,6 +114,10 @@ fn judge_sessions(terms: &Terms, mut outcomes: Vec<Outcome>, verify: impl Fn(&Te
         set.writes.extend(period.strays.iter().map(|call| Write::hidden(None, call)));
     }
     outcomes
+}
+
+fn shares_state(terms: &Terms) -> bool {
+    terms.policy.every_state().any(|state| state.shared)
 }
 
 /// The head or the digest of all that is believed, but for a witness's segments, which are read once and may grow.

@@ -71,7 +71,9 @@ pub(super) fn inside(terms: &Terms, outcomes: &[Outcome]) -> Vec<PathBuf> {
 
 /// The terms with these segments as well as their own.
 pub(super) fn with_segments<'t>(terms: &'t Terms, segments: &[PathBuf]) -> Cow<'t, Terms> {
-    if segments.is_empty() {
+    // The caller may have asked for digests only after its logs were read.
+    let lacks_digests = terms.digests && terms.witness.as_ref().is_some_and(|logs| !logs.has_digests);
+    if segments.is_empty() && !lacks_digests {
         return Cow::Borrowed(terms);
     }
     let paths: Vec<_> = named(terms).map(|outcome| PathBuf::from(&outcome.path)).chain(segments.to_vec()).collect();

@@ -1,5 +1,6 @@
 //! Reading the witness's logs that sessions are to be held against.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
@@ -22,6 +23,8 @@ pub struct WitnessLogs {
     pub(crate) witnessed: Witnessed,
     /// One for each segment.
     pub(crate) outcomes: Vec<Outcome>,
+    /// They were read under [`Terms::digests`].
+    pub(crate) has_digests: bool,
 }
 
 impl WitnessLogs {
@@ -56,15 +59,22 @@ impl WitnessLogs {
         let witnessed = Witnessed::new(
             unbroken.filter_map(|chain| Some((chain, logs.remove(chain.log.as_str())?.into_values().collect()))),
         );
-        Self { witnessed, outcomes }
+        Self { witnessed, outcomes, has_digests: terms.digests }
     }
 }
 
 fn segment(terms: &Terms, path: &Path, keeps_text: bool) -> Result<(Outcome, SegmentRecords)> {
-    let (mut bytes, mut records) = (Hashing::new(files::open(path)?), SegmentRecords::new(keeps_text));
-    let outcome = examine_segment(terms, &path.to_string_lossy(), &mut bytes, |logged| records.push(logged));
-    let sha256 = bytes.finish().context("cannot read it")?;
-    Ok((Outcome { sha256: Some(sha256), ..outcome }, records))
+    let (name, file, mut records) = (path.to_string_lossy(), files::open(path)?, SegmentRecords::new(keeps_text));
+    let mut examine =
+        |bytes: &mut (dyn Read + Send)| examine_segment(terms, &name, bytes, |logged| records.push(logged));
+    let outcome = if terms.digests {
+        let mut bytes = Hashing::new(file);
+        let outcome = examine(&mut bytes);
+        Outcome { sha256: Some(bytes.finish().context("cannot read it")?), ..outcome }
+    } else {
+        examine(&mut &file)
+    };
+    Ok((outcome, records))
 }
 
 fn segments_in(folder: &Path) -> Result<Vec<PathBuf>> {

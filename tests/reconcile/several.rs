@@ -92,6 +92,30 @@ fn the_same_allowed_write_from_a_session_that_is_not_here_is_no_repeat() {
     assert_acquitted(&own.verify(""));
 }
 
+#[test]
+fn a_session_is_judged_again_where_another_takes_a_connection_from_it() {
+    let mut cleared = Scene::deferred();
+    cleared.command(|scene| scene).done();
+    let mut owner = beside(&cleared);
+    owner.connect().store_id().command(Scene::hidden_write).done();
+    let (log, policy) = (owner.log(), format!("{REQUIRED}clock_difference = \"2s\""));
+    let alone = support::verify_witnessed(&cleared.session.bundle(), &log, &policy);
+    assert_found(&alone, Unproven, &["witness-write-unattributed"]);
+    assert_eq!(verdicts(&verify_together(&[&cleared, &owner], &log, &policy)), [Pass, Fail]);
+}
+
+#[test]
+fn digests_that_are_asked_for_after_the_log_was_read_cover_it_too() {
+    let (home, mut scene) = (Home::new(), Scene::preloaded());
+    let (name, segment) = &scene.write("a", 1).done().log()[0];
+    home.write(&format!("log/{name}"), segment);
+    home.write("session", scene.session.bundle());
+    let mut terms = support::terms("").with_witness(&[home.path("log")]).unwrap();
+    terms.digests = true;
+    let results = proofmark::verify_paths(&terms, &[home.path("session")]).results;
+    assert_eq!(results[0].sha256, Some(Digest::of(segment)));
+}
+
 /// The latest call took the state from one value to another.
 pub fn probed(scene: &mut Scene, before: &str, after: &str) {
     let at = scene.session.now + SignedDuration::from_millis(400) + scene.pause;

@@ -76,6 +76,11 @@ impl Attribution {
         let strays = record.map(|record| strays::judge(&sessions, &candidates, policy, record, &mut judgement));
         Self { shares: sessions.shares, strays: strays.unwrap_or_default(), judgement }
     }
+
+    /// The share of a session that is verified with no other.
+    pub fn alone(log: &Witnessed, claims: &Claims, policy: &Policy) -> Option<Share> {
+        Self::new(log, &[claims], policy, None).shares.pop()
+    }
 }
 
 impl<'a> Sessions<'a> {

@@ -14,7 +14,7 @@ use crate::json::Digest;
 /// Where nothing bounds the clocks, a call's content counts only if the clocks agree on its time this closely.
 const FACE_VALUE: Clock = Clock::Stated(1000);
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Share {
     pub(super) own: Vec<usize>,
     /// Each with the number of other sessions that could have made it too.
