@@ -51,7 +51,8 @@ impl Server {
         let message = self.session.turns.last().unwrap().1.last().unwrap()["id"].as_str().unwrap().to_owned();
         let made = self.session.now;
         for (tool, id) in tools.into_iter().zip(ids) {
-            let is_gated = self.gates(tool) && !is_granted(tip, tool, made);
+            let made_under_grant = is_granted(tip, tool, made);
+            let is_gated = self.gates(tool) && !made_under_grant;
             let waits = is_gated && !tip.decided.contains_key(&(thread.to_owned(), id.clone()));
             let counts_on_grant = self.gates(tool) && !is_gated;
             self.truth.gate_bypassed |= is_gated && !waits;
@@ -66,6 +67,7 @@ impl Server {
                 proposal,
                 waits,
                 counts_on_grant,
+                made_under_grant,
                 cleared: false,
                 own_decision: None,
                 interrupted: false,
@@ -119,7 +121,9 @@ impl Server {
         let authority = self.execute(call, tip, &reply);
         self.truth.murky |= has_sign;
         self.truth.repeat_shows |= has_sign && authority == Authority::UsedAllow;
-        self.truth.evident |= call.writes() && authority == Authority::None;
+        // A call can outlast its grant, and then pass on a reused id or an edited spec. Its events are those of a
+        // server that asks the gate only as the call is made.
+        self.truth.evident |= call.writes() && authority == Authority::None && !call.made_under_grant;
         self.session.respond(&call.id, &reply);
     }
 

@@ -47,6 +47,8 @@ pub(super) struct Call {
     pub waits: bool,
     /// A standing approval kept it from being asked about, and must still be in force when it is sent.
     pub counts_on_grant: bool,
+    /// A standing approval for its tool was in force when the model made it.
+    pub made_under_grant: bool,
     /// A standing approval found it waiting, and allowed it.
     pub cleared: bool,
     /// The number of its own decision.
