@@ -25,7 +25,12 @@ impl KeygenArgs {
         if self.name.contains(char::is_control) {
             return Err(Error::new("--name must be one line of plain text"));
         }
-        let path = self.output.map_or_else(keys::own_key_path, Ok)?;
+        let path = self.output.clone().map_or_else(keys::own_key_path, Ok)?;
+        if self.output.is_none() && !self.force && path.exists() {
+            return Err(Error::new(format_args!("this machine already has a key, in {}", path.display())).hint(
+                "`proofmark pubkey` prints its public half; pass -o FILE for a second key, or --force to replace it",
+            ));
+        }
         let key = keys::create(&path, &self.name, Existing::from_force(self.force))?;
         console::tell(format_args!(
             "Wrote the private key to {} and the public key to {}.",

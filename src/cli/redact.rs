@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::console;
 use crate::bundle::Class;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::files::{Existing, NewFile, Readers};
 use crate::finding::Verdict;
 use crate::phrases::counted;
@@ -60,16 +60,26 @@ impl RedactArgs {
             NewFile::save(to, bytes, redaction.existing, Readers::Anyone)?;
         }
         folders.iter().try_for_each(|folder| sets::stamps::copy_earlier(folder, &self.output))?;
-        let mut total = Kept::default();
+        let (mut total, mut in_the_way) = (Kept::default(), Vec::new());
         for (to, result) in copies.keys().zip(results) {
             match result {
                 Ok(kept) => {
                     total.add(kept);
                     console::print_line(to.display())?;
                 }
+                Err(_) if !self.force && to.is_file() => in_the_way.push(to.display()),
                 // One bundle that cannot be copied should not cost the others.
                 Err(error) => console::error(&error),
             }
+        }
+        if let [first, others @ ..] = in_the_way.as_slice() {
+            let more = if others.is_empty() {
+                String::new()
+            } else {
+                format!(", with {}", counted(others.len(), "other file"))
+            };
+            let error = Error::new(format_args!("{first} already exists{more}"));
+            console::error(&error.hint("choose another -o, or pass --force to replace what is there"));
         }
         if total.bundles() == 0 {
             return Ok(Verdict::Error);

@@ -19,6 +19,7 @@ fn the_first_use_makes_a_key_that_this_machine_trusts() {
     let home = Home::new();
     record(&home, &[]).exits(0).says("Made a signing key");
     assert!(!record(&home, &[]).exits(0).stderr.contains("Made"));
+    home.run(&["keygen"]).exits(2).says("already has a key").says("proofmark pubkey");
     home.run(&["verify", "bundle.jsonl"]).exits(0);
     home.write("other.pub", KEY.public_line().unwrap());
     home.run(&["verify", "bundle.jsonl", "--trust", "other.pub"]).exits(3).says("signer-untrusted");

@@ -150,7 +150,9 @@ fn a_folder_keeps_its_shape_and_only_its_bundles() {
         home.run(&[&["redact", "set", "-o", "set/out"], force].concat()).exits(0).says("Left out set/README.txt");
         assert_eq!(home.list("set/out"), ["a.jsonl", "week 2"]);
     }
-    home.run(&["redact", "set", "-o", "set/out"]).exits(2).says("already exists");
+    let again =
+        home.run(&["redact", "set", "-o", "set/out"]).exits(2).says("a.jsonl already exists, with 1 other file");
+    assert_eq!(again.stderr.matches("--force").count(), 1, "{}", again.stderr);
     home.run(&["redact", "set/a.jsonl", "set/out/a.jsonl", "-o", "both"]).exits(2).says("would both be written");
     home.run(&["redact", "set/README.txt", "-o", "readme"]).exits(2).says("not a bundle");
 }
