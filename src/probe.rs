@@ -32,11 +32,11 @@ const FORMS: &str = "write NAME=https://..., NAME=file:PATH or NAME=command:COMM
 #[derive(Clone)]
 pub struct Probe {
     name: String,
-    source: Source,
+    source: ProbeSource,
 }
 
 #[derive(Clone)]
-enum Source {
+enum ProbeSource {
     /// With a client of its own, which has none of TrueForge's credentials.
     Http(Url, Client),
     File(PathBuf),
@@ -80,12 +80,12 @@ impl FromStr for Probe {
         let (scheme, rest) = source.split_once(':').unwrap_or_default();
         let source = match scheme.to_ascii_lowercase().as_str() {
             _ if rest.trim().is_empty() => None,
-            "http" | "https" => Url::parse(source).ok().map(Source::http).transpose()?,
+            "http" | "https" => Url::parse(source).ok().map(ProbeSource::http).transpose()?,
             "file" if rest.starts_with("//") => {
-                Url::parse(source).ok().and_then(|url| url.to_file_path().ok()).map(Source::File)
+                Url::parse(source).ok().and_then(|url| url.to_file_path().ok()).map(ProbeSource::File)
             }
-            "file" => Some(Source::File(rest.into())),
-            "command" => Some(Source::Command(rest.to_owned())),
+            "file" => Some(ProbeSource::File(rest.into())),
+            "command" => Some(ProbeSource::Command(rest.to_owned())),
             _ => None,
         };
         let unusable = || Error::new(format_args!("the probe {name} is not a URL, a file or a command")).hint(FORMS);
@@ -138,7 +138,7 @@ fn now() -> Timestamp {
 
 type ProbedState = (Digest, Option<String>);
 
-impl Source {
+impl ProbeSource {
     fn http(url: Url) -> Result<Self> {
         let client = ClientBuilder::from(http_client(&url)).build().map_err(|error| causes(&error));
         Ok(Self::Http(url, client.context("cannot set up HTTP")?))

@@ -8,7 +8,7 @@ use super::derived;
 use super::entry::Entry;
 use super::line::WRAPPING;
 use super::openings::Openings;
-use super::shape::{REST, Shape, Slot, Token, descend};
+use super::shape::{PointerToken, REST, Shape, Slot, descend};
 use super::shapes::EntryKind;
 use crate::error::{Context, Error, Result};
 use crate::json::{self, Digest, Doc, Json, Tape};
@@ -95,7 +95,7 @@ struct Splitter<'e> {
 }
 
 impl Splitter<'_> {
-    fn inside(&mut self, token: Token, then: impl FnOnce(&mut Self)) {
+    fn inside(&mut self, token: PointerToken, then: impl FnOnce(&mut Self)) {
         descend(self, |splitter| &mut splitter.path, token, then);
     }
 
@@ -119,7 +119,7 @@ impl Splitter<'_> {
                     if index > 0 {
                         self.body.push(',');
                     }
-                    self.inside(Token::Index(index), |splitter| splitter.in_place(item_shape, item));
+                    self.inside(PointerToken::Index(index), |splitter| splitter.in_place(item_shape, item));
                 }
                 self.body.push(']');
             }
@@ -134,7 +134,7 @@ impl Splitter<'_> {
         for (name, shape) in slots {
             let Some(value) = object.get(name) else { continue };
             slotted += 1;
-            self.inside(Token::Key(name), |splitter| {
+            self.inside(PointerToken::Key(name), |splitter| {
                 if shape.fits(value) {
                     splitter.body.extend([std::mem::replace(&mut separator, ",\""), name, "\":"]);
                     splitter.fitting(shape, value);
@@ -147,7 +147,7 @@ impl Splitter<'_> {
         if object.pairs().count() > slotted {
             let rest = object.pairs().filter(|(key, _)| !slots.iter().any(|(name, _)| key.is(name)));
             let lossy = object.is_lossy() && rest.clone().any(|(key, value)| key.is_lossy() || value.is_lossy());
-            self.inside(Token::Key(REST), |splitter| splitter.part(lossy, |out| json::write_object(out, rest)));
+            self.inside(PointerToken::Key(REST), |splitter| splitter.part(lossy, |out| json::write_object(out, rest)));
         }
     }
 

@@ -120,13 +120,15 @@ pub fn read_with<T>(
             for (text, handle) in scanned {
                 let line = tape.view(text, handle);
                 if text.starts_with(Seal::LINE_START) {
-                    lines.push(Line::Seal(line));
+                    lines.push(CheckedLine::Seal(line));
                     continue;
                 }
                 match Entry::read(line) {
-                    Ok(entry) => {
-                        lines.push(Line::Entry { prepared: prepare(&entry), withheld: count_withheld(&entry), entry })
-                    }
+                    Ok(entry) => lines.push(CheckedLine::Entry {
+                        prepared: prepare(&entry),
+                        withheld: count_withheld(&entry),
+                        entry,
+                    }),
                     Err(fault) => {
                         stop = Some(LineError::Fault(fault, line.pointer("/entry/body/format").and_then(Json::as_u64)));
                         break;
@@ -136,8 +138,8 @@ pub fn read_with<T>(
             turnstile.pass(|(chain, take)| {
                 for line in lines {
                     match line {
-                        Line::Seal(line) => chain.close(line)?,
-                        Line::Entry { entry, prepared, withheld } => {
+                        CheckedLine::Seal(line) => chain.close(line)?,
+                        CheckedLine::Entry { entry, prepared, withheld } => {
                             chain.link(&entry, withheld)?;
                             take(&entry, prepared).map_err(ReadError::Unreadable)?;
                         }
@@ -155,7 +157,7 @@ fn count_withheld(entry: &Entry<'_>) -> usize {
 }
 
 #[expect(clippy::large_enum_variant, reason = "all lines but one are entries")]
-enum Line<'a, T> {
+enum CheckedLine<'a, T> {
     Entry { entry: Entry<'a>, prepared: T, withheld: usize },
     Seal(Json<'a>),
 }

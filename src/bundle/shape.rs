@@ -49,7 +49,7 @@ impl Shape {
 pub(super) fn descend<W, T>(
     walker: &mut W,
     path: fn(&mut W) -> &mut String,
-    token: Token,
+    token: PointerToken,
     inside: impl FnOnce(&mut W) -> T,
 ) -> T {
     use std::fmt::Write as _;
@@ -57,10 +57,10 @@ pub(super) fn descend<W, T>(
     let length = pointer.len();
     pointer.push('/');
     match token {
-        Token::Key(key) => pointer.push_str(key),
-        Token::Index(0) => pointer.push('0'),
+        PointerToken::Key(key) => pointer.push_str(key),
+        PointerToken::Index(0) => pointer.push('0'),
         // Writing to a string cannot fail.
-        Token::Index(index) => drop(write!(pointer, "{index}")),
+        PointerToken::Index(index) => drop(write!(pointer, "{index}")),
     }
     let result = inside(walker);
     path(walker).truncate(length);
@@ -69,7 +69,7 @@ pub(super) fn descend<W, T>(
 
 /// One step of a pointer. No slot's name needs escaping.
 #[derive(Clone, Copy)]
-pub(super) enum Token {
+pub(super) enum PointerToken {
     Key(&'static str),
     Index(usize),
 }

@@ -4,7 +4,7 @@
 use std::iter::Peekable;
 
 use super::entry::{Content, Entry, Part};
-use super::shape::{Class, REST, Shape, Slot, Token, descend};
+use super::shape::{Class, PointerToken, REST, Shape, Slot, descend};
 use super::shapes::EntryKind;
 use crate::json::{Json, Kind};
 
@@ -106,7 +106,7 @@ struct SkeletonWalker<'s, P: Iterator, S> {
 type Walked = Result<(), String>;
 
 impl<'a, P: Iterator<Item = (&'a str, Content<Part<'a>>)>, S: WalkSink<'a>> SkeletonWalker<'_, P, S> {
-    fn inside(&mut self, token: Token, then: impl FnOnce(&mut Self) -> Walked) -> Walked {
+    fn inside(&mut self, token: PointerToken, then: impl FnOnce(&mut Self) -> Walked) -> Walked {
         descend(self, |walker| &mut walker.path, token, then)
     }
 
@@ -153,7 +153,7 @@ impl<'a, P: Iterator<Item = (&'a str, Content<Part<'a>>)>, S: WalkSink<'a>> Skel
                 self.sink.text(|out| out.push('['));
                 for (index, item) in value.items().enumerate() {
                     self.sink.text(separate);
-                    self.inside(Token::Index(index), |walker| walker.in_place(item_shape, item))?;
+                    self.inside(PointerToken::Index(index), |walker| walker.in_place(item_shape, item))?;
                 }
                 self.sink.text(|out| out.push(']'));
             }
@@ -176,7 +176,7 @@ impl<'a, P: Iterator<Item = (&'a str, Content<Part<'a>>)>, S: WalkSink<'a>> Skel
                     // Most of any skeleton is text, which needs no pointer.
                     self.sink.text(|out| out.push_str(value.raw()));
                 } else {
-                    self.inside(Token::Key(name), |walker| walker.skeleton(shape, value))?;
+                    self.inside(PointerToken::Key(name), |walker| walker.skeleton(shape, value))?;
                 }
             } else if let Some(Content::Present(part)) = self.take_value(Some(name), shape) {
                 self.sink.text(key);

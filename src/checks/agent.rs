@@ -26,7 +26,7 @@ crate::finding::codes! {
 }
 
 /// What one recorded version says of one pin: nothing if it holds, else why not.
-type Answer = Content<Option<String>>;
+type PinResult = Content<Option<String>>;
 
 pub fn check(case: &Case<'_>, judgement: &mut Judgement) {
     let agent = &case.policy.agent;
@@ -46,7 +46,7 @@ pub fn check(case: &Case<'_>, judgement: &mut Judgement) {
 }
 
 /// A pin holds if every version meets it, and is broken if none does.
-fn settle(what: impl std::fmt::Display, answers: impl Iterator<Item = (u32, Answer)>) -> Option<Finding> {
+fn settle(what: impl std::fmt::Display, answers: impl Iterator<Item = (u32, PinResult)>) -> Option<Finding> {
     let (entries, answers): (Vec<_>, Vec<_>) = answers.unzip();
     let faults: Vec<_> = answers
         .iter()
@@ -65,7 +65,7 @@ fn settle(what: impl std::fmt::Display, answers: impl Iterator<Item = (u32, Answ
 }
 
 fn identity(agent: &AgentRule, sessions: &[(&Record, Doc<'_>)]) -> Vec<Finding> {
-    let each = |judge: &dyn Fn(bool, Json<'_>) -> Option<String>| -> Vec<(u32, Answer)> {
+    let each = |judge: &dyn Fn(bool, Json<'_>) -> Option<String>| -> Vec<(u32, PinResult)> {
         let answer = |session: Json<'_>| {
             let stated = session.get("agent")?;
             Some(judge(stated.get("type")?.is("inline"), stated))
@@ -110,7 +110,7 @@ fn spec(case: &Case<'_>) -> Vec<Finding> {
             holds(version.record, version.doc.root(), &format!("{place}{pointer}"), expected)
         }));
     }
-    let of_connectors = |version: &SpecVersion<'_>, judge: &dyn Fn(&[Connector]) -> Answer| {
+    let of_connectors = |version: &SpecVersion<'_>, judge: &dyn Fn(&[Connector]) -> PinResult| {
         if version.setup.legible { judge(&version.setup.connectors) } else { Content::Absent }
     };
     if let Some(pinned) = &agent.connectors {
@@ -186,7 +186,7 @@ fn unshown_turns(case: &Case<'_>) -> Option<Finding> {
 fn settle_pin(
     what: impl std::fmt::Display,
     versions: &[SpecVersion<'_>],
-    judge: impl Fn(&SpecVersion<'_>) -> Answer,
+    judge: impl Fn(&SpecVersion<'_>) -> PinResult,
 ) -> Option<Finding> {
     let found = versions.iter().filter_map(|version| {
         let finding = match judge(version) {
@@ -203,7 +203,7 @@ fn settle_pin(
     found.min_by_key(|finding| std::cmp::Reverse(finding.code.status))
 }
 
-fn holds(record: &Record, root: Json<'_>, pointer: &str, expected: &AllowedValues) -> Answer {
+fn holds(record: &Record, root: Json<'_>, pointer: &str, expected: &AllowedValues) -> PinResult {
     let inside = format!("{pointer}/");
     let value = match root.pointer(pointer) {
         _ if record.value.withheld.iter().any(|part| part.starts_with(&inside)) => return Content::Withheld,
@@ -233,7 +233,7 @@ fn holds(record: &Record, root: Json<'_>, pointer: &str, expected: &AllowedValue
     }
 }
 
-fn gate(case: &Case<'_>, pattern: &ToolPattern, connectors: &[Connector]) -> Answer {
+fn gate(case: &Case<'_>, pattern: &ToolPattern, connectors: &[Connector]) -> PinResult {
     let listed = case.trail.listed_servers();
     let (mut any_gated, mut any_unknown) = (false, false);
     for connector in connectors.iter().filter(|connector| pattern.matches_server(&connector.name)) {

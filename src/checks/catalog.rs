@@ -9,7 +9,7 @@ use crate::trail::{Attempt, Hints, Status, ToolName, Trail, TurnId};
 
 pub struct Catalog<'t> {
     policy: &'t Policy,
-    listed: HashMap<(&'t str, &'t str), Listed>,
+    listed: HashMap<(&'t str, &'t str), ListedTool>,
     /// For each tool that was called.
     called: Vec<AccessHistory>,
     disputed: Vec<bool>,
@@ -19,7 +19,7 @@ pub struct Catalog<'t> {
 
 /// One tool, over all recorded lists.
 #[derive(Default)]
-struct Listed {
+struct ListedTool {
     /// Every set of annotations that it was seen with.
     hints: Vec<Hints>,
     sightings: Vec<AccessSighting>,
@@ -40,7 +40,7 @@ enum AccessHistory {
 
 impl<'t> Catalog<'t> {
     pub fn new(trail: &'t Trail, policy: &'t Policy) -> Self {
-        let mut listed = HashMap::<_, Listed>::default();
+        let mut listed = HashMap::<_, ListedTool>::default();
         for list in trail.tool_lists.iter().chain(&trail.later_tool_lists) {
             for (name, hints) in list.tools.iter().flatten() {
                 listed.entry((list.server.as_str(), name.as_str())).or_default().add(list.entry, *hints);
@@ -113,13 +113,13 @@ impl<'t> Catalog<'t> {
         })
     }
 
-    fn listed<'a>(&'a self, tool: &'a ToolName) -> Option<&'a Listed> {
+    fn listed<'a>(&'a self, tool: &'a ToolName) -> Option<&'a ListedTool> {
         let listed: &HashMap<(&str, &str), _> = &self.listed;
         listed.get(&(tool.server.as_deref()?, &*tool.name))
     }
 
     fn history(&self, tool: &ToolName) -> AccessHistory {
-        let changed = |listed: &&Listed| listed.sightings.last().is_some_and(|last| last.changes > 0);
+        let changed = |listed: &&ListedTool| listed.sightings.last().is_some_and(|last| last.changes > 0);
         match self.listed(tool).filter(changed) {
             Some(listed) if self.policy.tools.access(tool).is_none() => {
                 AccessHistory::Changed(listed.sightings.clone())
@@ -129,7 +129,7 @@ impl<'t> Catalog<'t> {
     }
 }
 
-impl Listed {
+impl ListedTool {
     fn add(&mut self, entry: u32, hints: Hints) {
         if !self.hints.contains(&hints) {
             self.hints.push(hints);

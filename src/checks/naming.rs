@@ -85,7 +85,7 @@ fn probes(trail: &Trail, policy: &Policy, judgement: &mut Judgement) {
 }
 
 /// Patterns with one purpose. A list for both `stock-v1` and `stock-v2` names each, and neither is a slip for the other.
-struct List<'p> {
+struct PatternList<'p> {
     patterns: Vec<&'p ToolPattern>,
     /// Its rules have nothing to do without their tools, so they would lapse when a connector is renamed.
     would_lapse: bool,
@@ -93,7 +93,7 @@ struct List<'p> {
     globs: Vec<&'p ToolPattern>,
 }
 
-impl<'p> List<'p> {
+impl<'p> PatternList<'p> {
     fn of(patterns: impl Iterator<Item = &'p ToolPattern>, would_lapse: bool) -> Self {
         let patterns: Vec<_> = patterns.collect();
         let (exact, globs): (Vec<_>, Vec<_>) = patterns.iter().partition(|pattern| pattern.is_exact());
@@ -112,16 +112,16 @@ impl<'p> List<'p> {
 }
 
 /// First the lists that a near miss would switch off, each on its own, and then all that the policy names.
-fn lists(policy: &Policy) -> [List<'_>; 7] {
+fn lists(policy: &Policy) -> [PatternList<'_>; 7] {
     let declared = |wanted| policy.tools.patterns().filter(move |(_, access)| *access == wanted).map(|(own, _)| own);
     [
-        List::of(declared(Access::Forbidden), false),
-        List::of(policy.approvers.patterns(), false),
-        List::of(policy.recompute.iter().flat_map(|rule| &rule.after), true),
-        List::of(policy.state.iter().filter_map(|state| state.hash.tool()), true),
-        List::of(policy.state.iter().flat_map(|state| &state.changed_by), false),
-        List::of(policy.leaks.iter().flat_map(|rule| rule.tools.iter().flatten()), false),
-        List::of(policy.patterns(), false),
+        PatternList::of(declared(Access::Forbidden), false),
+        PatternList::of(policy.approvers.patterns(), false),
+        PatternList::of(policy.recompute.iter().flat_map(|rule| &rule.after), true),
+        PatternList::of(policy.state.iter().filter_map(|state| state.hash.tool()), true),
+        PatternList::of(policy.state.iter().flat_map(|state| &state.changed_by), false),
+        PatternList::of(policy.leaks.iter().flat_map(|rule| rule.tools.iter().flatten()), false),
+        PatternList::of(policy.patterns(), false),
     ]
 }
 
@@ -165,7 +165,7 @@ impl<'t> KnownTools<'t> {
     }
 
     /// A tool that `pattern` would name but for a slip in either half.
-    fn meant_by(&self, pattern: &ToolPattern, list: &List<'_>) -> Option<ToolName> {
+    fn meant_by(&self, pattern: &ToolPattern, list: &PatternList<'_>) -> Option<ToolName> {
         let (named_server, named_tool) = pattern.as_str().split_once('/')?;
         self.servers.iter().find_map(|(server, names)| {
             let is_near = pattern.matches_server(server)

@@ -11,7 +11,7 @@ use crate::files::{Existing, NewFile, Readers};
 use crate::finding::Verdict;
 use crate::phrases::counted;
 use crate::policy::Policy;
-use crate::redact::{Kept, Plan, Redaction, meets_own_list};
+use crate::redact::{KeptParts, RedactPlan, Redaction, meets_own_list};
 use crate::sets;
 
 #[derive(clap::Args)]
@@ -45,7 +45,8 @@ impl RedactArgs {
             allow_prose: self.allow_prose,
             existing: Existing::from_force(self.force),
         };
-        let Plan { copies, left_out, statements, folders, locks: _locks } = Plan::new(&self.paths, &self.output)?;
+        let RedactPlan { copies, left_out, statements, folders, locks: _locks } =
+            RedactPlan::new(&self.paths, &self.output)?;
         for path in left_out {
             console::tell(format_args!("Left out {}: it is not a bundle.", path.display()));
         }
@@ -60,7 +61,7 @@ impl RedactArgs {
             NewFile::save(to, bytes, redaction.existing, Readers::Anyone)?;
         }
         folders.iter().try_for_each(|folder| sets::stamps::copy_earlier(folder, &self.output))?;
-        let (mut total, mut in_the_way) = (Kept::default(), Vec::new());
+        let (mut total, mut in_the_way) = (KeptParts::default(), Vec::new());
         for (to, result) in copies.keys().zip(results) {
             match result {
                 Ok(kept) => {

@@ -15,7 +15,7 @@ use crate::files::{self, Existing};
 use crate::finding::Verdict;
 use crate::phrases::counted;
 use crate::policy::Policy;
-use crate::replay::{Endpoint, Journal, Plan, Planned, Replay, ReplayInputs, route};
+use crate::replay::{Endpoint, Plan, Planned, Replay, ReplayInputs, ReplayJournal, route};
 use crate::report::terminal::Escaped;
 use crate::trust::Trust;
 use crate::verify::Terms;
@@ -78,7 +78,7 @@ impl ReplayArgs {
             return console::print(|out| list(out, plan.calls().iter())).map(|()| Verdict::Pass);
         };
         files::refuse_overwriting(path, self.inputs().files())?;
-        let journal = Journal::create(path, Existing::from_force(self.force))?;
+        let journal = ReplayJournal::create(path, Existing::from_force(self.force))?;
         let key = self.key.load()?;
         if probes.is_empty() {
             console::tell("warning: without a --probe, the replay will not show what its calls changed");

@@ -9,7 +9,7 @@ use super::keys::KeyArgs;
 use crate::error::{Error, Result};
 use crate::finding::Verdict;
 use crate::phrases::counted;
-use crate::sets::{self, Audience, Leak, OldList, Remedy, Sealing};
+use crate::sets::{self, Audience, FileLeak, LeakRemedy, OldList, Sealing};
 use crate::show::html::command_line;
 use crate::timestamp::Authority;
 
@@ -78,20 +78,20 @@ pub fn stamp(folder: &Path, authority: &Authority) -> Result<()> {
 }
 
 /// Lists the leaks, and gives the error that says what to do about them.
-fn refusal(folder: &Path, leaks: &[Leak]) -> Error {
-    for Leak { path, line, kind, remedy } in leaks {
+fn refusal(folder: &Path, leaks: &[FileLeak]) -> Error {
+    for FileLeak { path, line, kind, remedy } in leaks {
         let beyond_redaction = match remedy {
-            Remedy::Redact => "",
-            Remedy::InSkeleton => " Redaction cannot remove all that this bundle shows: some is in its skeleton.",
-            Remedy::NotABundle => " It is not an intact bundle, so it cannot be redacted.",
+            LeakRemedy::Redact => "",
+            LeakRemedy::InSkeleton => " Redaction cannot remove all that this bundle shows: some is in its skeleton.",
+            LeakRemedy::NotABundle => " It is not an intact bundle, so it cannot be redacted.",
         };
         console::tell(format_args!("{} shows {kind} in line {line}.{beyond_redaction}", path.display()));
     }
     let mut steps = Vec::new();
-    if leaks.iter().any(|leak| leak.remedy != Remedy::Redact) {
+    if leaks.iter().any(|leak| leak.remedy != LeakRemedy::Redact) {
         steps.push("take out the files that cannot be redacted (a log can be, after `proofmark import`)".to_owned());
     }
-    if leaks.iter().any(|leak| leak.remedy == Remedy::Redact) {
+    if leaks.iter().any(|leak| leak.remedy == LeakRemedy::Redact) {
         let (from, to) = (quoted(folder), quoted(&public_twin(folder)));
         steps.push(format!("run `proofmark redact {from} -o {to}`, and seal that folder"));
     }

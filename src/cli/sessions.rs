@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::finding::Verdict;
 use crate::phrases::{counted, shortened};
 use crate::record::decide::WaitingCall;
-use crate::record::lookup::{self, Listed};
+use crate::record::lookup::{self, SessionOverview};
 use crate::report::terminal::{BOLD, DIM, Escaped};
 
 #[derive(clap::Args)]
@@ -78,10 +78,10 @@ impl SessionsArgs {
     }
 }
 
-type SessionRow<'r> = (&'r Listed, Option<Vec<WaitingCall>>);
+type SessionRow<'r> = (&'r SessionOverview, Option<Vec<WaitingCall>>);
 
 fn write_text(rows: &[SessionRow<'_>], out: &mut impl Write) -> io::Result<()> {
-    let agent = |listed: &Listed| Escaped(listed.session.agent.as_deref().unwrap_or("-")).to_string();
+    let agent = |listed: &SessionOverview| Escaped(listed.session.agent.as_deref().unwrap_or("-")).to_string();
     let width = rows.iter().map(|(listed, _)| agent(listed).chars().count()).max().unwrap_or_default();
     let mut out = io::BufWriter::new(out);
     for (listed, calls) in rows {
@@ -100,7 +100,7 @@ fn write_text(rows: &[SessionRow<'_>], out: &mut impl Write) -> io::Result<()> {
     out.flush()
 }
 
-fn to_json((Listed { id, session }, calls): &SessionRow<'_>) -> serde_json::Value {
+fn to_json((SessionOverview { id, session }, calls): &SessionRow<'_>) -> serde_json::Value {
     let mut row = json!({"id": id, "updated_at": session.updated_at, "agent": session.agent, "title": session.title});
     if let Some(calls) = calls {
         let call = |call: &WaitingCall| json!({"call": call.id, "thread": call.thread, "tool": call.tool, "arguments": call.arguments});

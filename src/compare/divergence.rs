@@ -23,7 +23,7 @@ pub struct Divergence {
     /// Whether that is a reading of the state, and not a call.
     pub is_in_state: bool,
     /// Empty if the state differs with no write to account for it.
-    pub calls: Vec<Suspect>,
+    pub calls: Vec<DivergentCall>,
     /// The writes with equal replies after which some difference arose, by their places among the calls' rows.
     pub silent_writes: BTreeSet<usize>,
     /// The reads that differ after the first difference, by the same places.
@@ -31,7 +31,7 @@ pub struct Divergence {
 }
 
 /// A call that the first difference points to.
-pub struct Suspect {
+pub struct DivergentCall {
     pub title: String,
     /// In full. `None` if they are withheld, and after the first [`DETAILED`] suspects.
     pub arguments: Option<String>,
@@ -69,7 +69,7 @@ impl Divergence {
             (None, None) => return None,
         };
         let suspect = |(number, place): (usize, &usize)| {
-            Some(Suspect {
+            Some(DivergentCall {
                 title: protocol.rows.get(*place)?.title.clone(),
                 arguments: call(*place)?
                     .arguments

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use super::generated::Counterparts;
 use crate::json::{self, Doc, Json, Kind};
 use crate::phrases::shortened;
-use crate::policy::compare::{Facet, Ignore, Subject};
+use crate::policy::compare::{ComparedValue, Facet, Ignore};
 
 /// The characters of a value that are shown.
 const SHOWN: usize = 160;
@@ -42,7 +42,7 @@ impl<'p> Differ<'p> {
         self.ignored.get()
     }
 
-    pub fn has_rules_for(&self, subject: Subject<'_>) -> bool {
+    pub fn has_rules_for(&self, subject: ComparedValue<'_>) -> bool {
         self.counterparts.is_some() || self.rules.iter().any(|rule| rule.applies_to(subject))
     }
 
@@ -51,8 +51,8 @@ impl<'p> Differ<'p> {
     }
 
     /// Compares two texts as JSON where both are, and else as they stand. `place` is where they lie in `subject`.
-    pub fn fields(&self, subject: Subject<'_>, place: &str, texts: [Option<&str>; 2]) -> Vec<Field> {
-        let counterparts = self.counterparts.filter(|_| !matches!(subject, Subject::Tool(Facet::Definition, _)));
+    pub fn fields(&self, subject: ComparedValue<'_>, place: &str, texts: [Option<&str>; 2]) -> Vec<Field> {
+        let counterparts = self.counterparts.filter(|_| !matches!(subject, ComparedValue::Tool(Facet::Definition, _)));
         let translated =
             counterparts.zip(texts[1]).map(|(counterparts, theirs)| counterparts.translate(theirs, texts[0]));
         let texts = [texts[0], translated.as_deref().or(texts[1])];

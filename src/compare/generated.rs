@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 use super::ids::{self, Renaming};
 use super::leaves;
 use super::pairing::{self, LOOKAHEAD};
-use super::run::{Call, Run};
+use super::run::{Run, RunCall};
 use crate::json::{self, Doc, Json};
 use crate::policy::compare::Generated;
 
@@ -25,7 +25,7 @@ pub(super) struct Counterparts {
 impl Counterparts {
     pub fn of(runs: [&Run; 2], rules: &[Generated]) -> Self {
         let mut found = Self { members: rules.iter().flat_map(Generated::members).collect(), ..Self::default() };
-        let generates = |call: &&Call| rules.iter().any(|rule| rule.tool.matches(&call.tool));
+        let generates = |call: &&RunCall| rules.iter().any(|rule| rule.tool.matches(&call.tool));
         let mut waiting = HashMap::<_, VecDeque<_>>::default();
         runs[1].calls.iter().filter(generates).for_each(|call| waiting.entry(&call.tool).or_default().push_back(call));
         let same_work = !pairing::may_lack(runs, 0) && !pairing::may_lack(runs, 1);
@@ -77,7 +77,7 @@ impl Counterparts {
         }
     }
 
-    fn ask_the_same(&self, ours: &Call, theirs: &Call) -> bool {
+    fn ask_the_same(&self, ours: &RunCall, theirs: &RunCall) -> bool {
         let (Some(ours), Some(theirs)) = (ours.load_arguments(), theirs.load_arguments()) else { return true };
         let [Ok(ours), Ok(theirs)] = [ours.to_string(), self.translate(&theirs, Some(&ours))].map(Doc::parse) else {
             return false;

@@ -7,11 +7,11 @@ use foldhash::HashSet;
 
 use super::fields::{Differ, Field, describe};
 use super::pairing::{self, Pair};
-use super::run::{Reading, Run, StateSource};
+use super::run::{Run, RunReading, StateSource};
 use super::{LISTED, Row, SIDES, Section};
 use crate::finding::{Check, Finding, Verdict};
 use crate::phrases::{counted, shortened};
-use crate::policy::compare::{Facet, Subject};
+use crate::policy::compare::{ComparedValue, Facet};
 
 crate::finding::codes! {
     STATE_DIFFERS = "state-differs", Outcome, Fail,
@@ -41,7 +41,7 @@ enum Point {
 }
 
 /// The writes of both runs, lined up.
-struct Course<'r> {
+struct AlignedWrites<'r> {
     runs: [&'r Run; 2],
     /// The places of each run's writes among its calls.
     writes: [Vec<usize>; 2],
@@ -49,7 +49,7 @@ struct Course<'r> {
     shared: usize,
 }
 
-impl<'r> Course<'r> {
+impl<'r> AlignedWrites<'r> {
     fn new(runs: [&'r Run; 2], pairs: &[Pair]) -> Self {
         let pairs: Vec<_> = pairs.iter().filter(|pair| pairing::is_write(runs, **pair)).collect();
         let mut writes = [0, 1].map(|side| pairs.iter().filter_map(|pair| pair[side]).collect::<Vec<_>>());
@@ -68,7 +68,7 @@ impl<'r> Course<'r> {
         if self.is_in_step() { Point::After(self.shared) } else { Point::End }
     }
 
-    fn points(&self, side: usize, reading: &Reading) -> impl Iterator<Item = Point> + use<> {
+    fn points(&self, side: usize, reading: &RunReading) -> impl Iterator<Item = Point> + use<> {
         let done = self.writes[side].partition_point(|&index| index < reading.after);
         // Runs that did not do the same work have no common end, and only a first write shows a common start.
         let same_work = (0..2).all(|side| !pairing::may_lack(self.runs, side));
@@ -78,9 +78,9 @@ impl<'r> Course<'r> {
     }
 
     /// The readings to compare: at each point that both runs have, the first of each, and the last.
-    fn meetings<'a>(&self, readings: [&'a [Reading]; 2]) -> Vec<(Point, [&'a Reading; 2])> {
+    fn meetings<'a>(&self, readings: [&'a [RunReading]; 2]) -> Vec<(Point, [&'a RunReading; 2])> {
         let [first, second] = [0, 1].map(|side| {
-            let mut ends = BTreeMap::<_, [&Reading; 2]>::new();
+            let mut ends = BTreeMap::<_, [&RunReading; 2]>::new();
             for reading in readings[side] {
                 self.points(side, reading).for_each(|point| ends.entry(point).or_insert([reading; 2])[1] = reading);
             }
@@ -94,7 +94,7 @@ impl<'r> Course<'r> {
     }
 
     /// When a reading was taken, in words.
-    fn moment(&self, reading: &Reading) -> String {
+    fn moment(&self, reading: &RunReading) -> String {
         match reading.after.checked_sub(1).and_then(|index| self.runs[1].calls.get(index)) {
             Some(call) => format!("after call {}, {}", reading.after, call.tool),
             None => "at the start".to_owned(),
@@ -107,7 +107,7 @@ impl<'r> Course<'r> {
 }
 
 pub(super) fn compare(runs: [&Run; 2], pairs: &[Pair], differ: &Differ<'_>) -> Section {
-    let (mut section, course) = (Section::new(Check::Outcome), Course::new(runs, pairs));
+    let (mut section, course) = (Section::new(Check::Outcome), AlignedWrites::new(runs, pairs));
     let (mut observed, mut moved) = (false, false);
     for source in runs.iter().flat_map(|run| run.states.keys()).collect::<BTreeSet<_>>() {
         let readings = runs.map(|run| run.states.get(source).map_or(&[][..], Vec::as_slice));
@@ -151,9 +151,9 @@ pub(super) fn compare(runs: [&Run; 2], pairs: &[Pair], differ: &Differ<'_>) -> S
 /// Goes through one state's readings. A difference stays until something undoes it, so each is told where it arose.
 fn follow(
     section: &mut Section,
-    course: &Course<'_>,
+    course: &AlignedWrites<'_>,
     source: &StateSource,
-    meetings: &[(Point, [&Reading; 2])],
+    meetings: &[(Point, [&RunReading; 2])],
     differ: &Differ<'_>,
 ) {
     let (mut standing, mut told_unknown) = (HashSet::default(), false);
@@ -182,21 +182,28 @@ fn follow(
             }
         };
         let since = meetings[..index].last().map_or(0, |(_, earlier)| earlier[1].after)..readings[1].after;
-        section.rows.push(Row { title, verdict, sides: readings.map(Reading::shown), fields, more_fields: 0, since });
+        section.rows.push(Row {
+            title,
+            verdict,
+            sides: readings.map(RunReading::shown),
+            fields,
+            more_fields: 0,
+            since,
+        });
     }
 }
 
 impl StateSource {
     /// Whose ignore rules apply, and where in that the state lies.
-    fn subject(&self) -> (Subject<'_>, &str) {
+    fn subject(&self) -> (ComparedValue<'_>, &str) {
         match self {
-            Self::Probe(name) => (Subject::Probe(name), ""),
-            Self::Tool { tool, at, .. } => (Subject::Tool(Facet::Result, tool), at),
+            Self::Probe(name) => (ComparedValue::Probe(name), ""),
+            Self::Tool { tool, at, .. } => (ComparedValue::Tool(Facet::Result, tool), at),
         }
     }
 
     /// Where two readings differ, or why that cannot be told.
-    fn fields(&self, readings: [&Reading; 2], differ: &Differ<'_>) -> Result<Vec<Field>, &'static str> {
+    fn fields(&self, readings: [&RunReading; 2], differ: &Differ<'_>) -> Result<Vec<Field>, &'static str> {
         let (subject, place) = self.subject();
         match (readings.map(|reading| reading.content.as_deref()), readings.map(|reading| reading.digest.as_ref())) {
             (contents @ [Some(_), Some(_)], _) => Ok(differ.fields(subject, place, contents)),
@@ -211,7 +218,7 @@ impl StateSource {
         }
     }
 
-    fn shows_change(&self, readings: [&Reading; 2], differ: &Differ<'_>) -> bool {
+    fn shows_change(&self, readings: [&RunReading; 2], differ: &Differ<'_>) -> bool {
         self.fields(readings, &differ.within_one_run()).is_ok_and(|fields| !fields.is_empty())
     }
 }
@@ -225,7 +232,7 @@ impl fmt::Display for StateSource {
     }
 }
 
-impl Reading {
+impl RunReading {
     fn shown(&self) -> Option<String> {
         let digest = self.digest.as_ref().map(|digest| format!("sha256 {digest}"));
         digest.or_else(|| Some(shortened(self.content.as_ref()?, 400).into_owned()))

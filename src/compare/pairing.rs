@@ -5,9 +5,9 @@ use std::collections::VecDeque;
 use foldhash::HashMap;
 
 use super::fields::Differ;
-use super::run::{Call, Run};
+use super::run::{Run, RunCall};
 use crate::json::Digest;
-use crate::policy::compare::{Facet, Subject};
+use crate::policy::compare::{ComparedValue, Facet};
 
 /// How far a call's counterpart is looked for, once ignored arguments keep the two from being equal.
 /// Only calls that ran at the same time change places.
@@ -73,7 +73,7 @@ pub(super) fn shared_writes(runs: [&Run; 2], pairs: &[Pair]) -> [Vec<usize>; 2] 
     })
 }
 
-pub(super) fn calls(runs: [&Run; 2], pair: Pair) -> [Option<&Call>; 2] {
+pub(super) fn calls(runs: [&Run; 2], pair: Pair) -> [Option<&RunCall>; 2] {
     [0, 1].map(|side| pair[side].map(|index| &runs[side].calls[index]))
 }
 
@@ -88,8 +88,8 @@ fn unpaired(partners: &[Option<usize>], count: usize) -> impl Iterator<Item = us
 }
 
 /// Withheld arguments may be the same as any.
-fn ask_the_same(first: &Call, second: &Call, differ: &Differ<'_>) -> bool {
-    let subject = Subject::Tool(Facet::Arguments, &first.tool);
+fn ask_the_same(first: &RunCall, second: &RunCall, differ: &Differ<'_>) -> bool {
+    let subject = ComparedValue::Tool(Facet::Arguments, &first.tool);
     match (&first.arguments, &second.arguments) {
         (Some(first), Some(second)) => {
             differ.has_rules_for(subject)

@@ -5,11 +5,11 @@ use std::borrow::Cow;
 use super::fields::{Differ, Field, describe};
 use super::pairing::{self, Pair};
 use super::reply::Reply;
-use super::run::{Call, Run};
+use super::run::{Run, RunCall};
 use super::{SIDES, Section, stale};
 use crate::finding::{Check, Code, Finding, Verdict};
 use crate::phrases::{counted, shortened};
-use crate::policy::compare::{Facet, Subject};
+use crate::policy::compare::{ComparedValue, Facet};
 
 crate::finding::codes! {
     CALL_UNMATCHED = "call-unmatched", Protocol, Fail,
@@ -43,7 +43,7 @@ pub(super) fn compare(runs: [&Run; 2], pairs: &[Pair], differ: &Differ<'_>) -> S
     let writes = pairing::shared_writes(runs, pairs);
     let diverged = pairing::divergence(runs, pairs);
     let (mut any_succeeded, mut any_moved) = (false, false);
-    let mut watch = stale::Watch::new(runs);
+    let mut watch = stale::StaleSearch::new(runs);
     for (index, &pair) in pairs.iter().enumerate() {
         let calls = pairing::calls(runs, pair);
         let loaded = calls.map(|call| call.map(Loaded::of));
@@ -73,7 +73,7 @@ pub(super) fn compare(runs: [&Run; 2], pairs: &[Pair], differ: &Differ<'_>) -> S
             faults.push((code, format!("is not in the {}; its arguments are {arguments}", SIDES[lacking])));
         }
         let title = format!("call {}, {}", index + 1, call.tool);
-        let finding = |(code, what): Fault| {
+        let finding = |(code, what): CallFault| {
             Finding::new(code, format_args!("{title}, {what}")).about(&call.tool).at(calls[1].map(|call| call.entry))
         };
         let stale = calls[0].zip(calls[1]).and_then(|calls| watch.inspect(calls.into()));
@@ -95,32 +95,32 @@ pub(super) fn compare(runs: [&Run; 2], pairs: &[Pair], differ: &Differ<'_>) -> S
 
 /// A call with its content in memory, for as long as it is compared.
 struct Loaded<'r> {
-    call: &'r Call,
+    call: &'r RunCall,
     arguments: Option<Cow<'r, str>>,
     reply: Result<Reply, &'static str>,
 }
 
 impl<'r> Loaded<'r> {
-    fn of(call: &'r Call) -> Self {
+    fn of(call: &'r RunCall) -> Self {
         Self { call, arguments: call.load_arguments(), reply: call.load_reply() }
     }
 }
 
-type Fault = (&'static Code, String);
+type CallFault = (&'static Code, String);
 
-fn arguments(calls: [&Loaded<'_>; 2], differ: &Differ<'_>, fields: &mut Vec<Field>) -> Option<Fault> {
+fn arguments(calls: [&Loaded<'_>; 2], differ: &Differ<'_>, fields: &mut Vec<Field>) -> Option<CallFault> {
     let texts = calls.map(|call| call.arguments.as_deref());
     if let Some(side) = texts.iter().position(Option::is_none) {
         return Some((&NOT_COMPARABLE, format!("has its arguments withheld in the {}", SIDES[side])));
     }
-    let found = differ.fields(Subject::Tool(Facet::Arguments, &calls[0].call.tool), "", texts);
+    let found = differ.fields(ComparedValue::Tool(Facet::Arguments, &calls[0].call.tool), "", texts);
     let fault = (!found.is_empty()).then(|| (&ARGUMENTS_DIFFER, format!("has other arguments: {}", describe(&found))));
     fields.extend(labelled("argument", found));
     fault
 }
 
 /// With `exact`, both are replays, and what TrueForge would drop or round counts too.
-fn results(calls: [&Loaded<'_>; 2], exact: bool, differ: &Differ<'_>, fields: &mut Vec<Field>) -> Option<Fault> {
+fn results(calls: [&Loaded<'_>; 2], exact: bool, differ: &Differ<'_>, fields: &mut Vec<Field>) -> Option<CallFault> {
     let replies = match calls.map(|call| call.reply.as_ref()) {
         [Ok(first), Ok(second)] => [first, second],
         [Err(why), _] => return Some((&NOT_COMPARABLE, format!("cannot be compared: in the baseline, {why}"))),
@@ -135,7 +135,7 @@ fn results(calls: [&Loaded<'_>; 2], exact: bool, differ: &Differ<'_>, fields: &m
             format!("failed only in the {}: {}", SIDES[side], shortened(&error.stored, SHOWN)),
         ));
     }
-    let subject = Subject::Tool(Facet::Result, &calls[0].call.tool);
+    let subject = ComparedValue::Tool(Facet::Result, &calls[0].call.tool);
     let compare = |part: fn(&Reply) -> Option<&String>| {
         differ.fields(subject, "", replies.map(|reply| part(reply).map(String::as_str)))
     };

@@ -40,11 +40,11 @@ pub struct Reply {
     /// The same with numbers as JavaScript reads them, where that changes it.
     pub rounded: Option<String>,
     /// What TrueForge drops, which only a replay has.
-    pub dropped: Dropped,
+    pub dropped: DroppedContent,
 }
 
 #[derive(Debug, Clone, Default)]
-pub struct Dropped {
+pub struct DroppedContent {
     /// The text that came beside structured content.
     pub text: Option<String>,
     /// As JSON: blocks that are not text, or whatever came beside an error.
@@ -79,14 +79,14 @@ impl Reply {
         let rounded = structured
             .filter(|value| !failed && value.is_lossy())
             .and_then(|value| json::canonical(&value.to_value()).ok());
-        Self { stored, failed, rounded, dropped: Dropped { text, extras } }
+        Self { stored, failed, rounded, dropped: DroppedContent { text, extras } }
     }
 
     /// From a JSON-RPC error.
     pub fn of_error(error: Json<'_>) -> Self {
         let stored =
             spell_error(error.get("code").map_or("null", Json::raw), &error.text("message").unwrap_or_default());
-        let dropped = Dropped { text: None, extras: error.get("data").map(|data| data.raw().to_owned()) };
+        let dropped = DroppedContent { text: None, extras: error.get("data").map(|data| data.raw().to_owned()) };
         Self { stored, failed: true, rounded: None, dropped }
     }
 }

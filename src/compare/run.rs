@@ -25,16 +25,16 @@ pub(super) struct Run {
     pub combined: bool,
     /// It is a replay that did not see all of its sources' results, and so may have left a stale value unmarked.
     pub untraced: bool,
-    pub calls: Vec<Call>,
+    pub calls: Vec<RunCall>,
     /// Each version of each connector's tools.
-    pub tools: BTreeMap<String, Vec<Listing>>,
+    pub tools: BTreeMap<String, Vec<RunToolList>>,
     /// The name and version that each server gave.
     pub servers: Vec<String>,
     /// The readings of each state, in order.
-    pub states: BTreeMap<StateSource, Vec<Reading>>,
+    pub states: BTreeMap<StateSource, Vec<RunReading>>,
 }
 
-pub(super) struct Call {
+pub(super) struct RunCall {
     pub entry: u32,
     pub tool: ToolName,
     /// In RFC 8785, as the tool got them.
@@ -51,7 +51,7 @@ pub(super) struct Call {
     pub stale: Content<Stale>,
 }
 
-pub(super) struct Listing {
+pub(super) struct RunToolList {
     pub entry: u32,
     /// The whole entry. `None` if the server would not list them, or if some of it is withheld.
     pub json: Option<String>,
@@ -69,7 +69,7 @@ pub(super) enum StateSource {
     },
 }
 
-pub(super) struct Reading {
+pub(super) struct RunReading {
     pub entry: u32,
     /// How many of the run's calls had ended.
     pub after: usize,
@@ -108,7 +108,7 @@ impl Run {
             Self { is_replay: true, partial: replayed::left_out(trail) > 0, combined, untraced, ..Self::default() };
         for record in &trail.records {
             match &record.body {
-                Body::Call(call) => run.calls.push(Call::replayed(trail, record.entry, call)),
+                Body::Call(call) => run.calls.push(RunCall::replayed(trail, record.entry, call)),
                 Body::Probe(probe) => run.add_probe(record.entry, probe, run.calls.len()),
                 _ => {}
             }
@@ -121,7 +121,7 @@ impl Run {
         let attempts = dispatched::attempts(trail, &timeline);
         let spans: Spans<()> = attempts.iter().map(|(_, span)| (*span, ())).collect();
         let call = |&(attempt, span)| {
-            Call::recorded(trail, attempt, catalog.access(attempt) != Access::Read, spans.around(span).len() > 1)
+            RunCall::recorded(trail, attempt, catalog.access(attempt) != Access::Read, spans.around(span).len() > 1)
         };
         let mut run = Self { calls: attempts.iter().map(call).collect(), ..Self::default() };
         // A reading taken while a call was under way belongs neither before it nor after it.
@@ -135,7 +135,7 @@ impl Run {
     fn add_probe(&mut self, entry: u32, probe: &ProbeRecord, after: usize) {
         let (digest, content) = (probe.sha256.clone().present(), probe.content.clone().present());
         let readings = self.states.entry(StateSource::Probe(probe.name.clone())).or_default();
-        readings.push(Reading { entry, after, digest, content });
+        readings.push(RunReading { entry, after, digest, content });
     }
 
     /// `rename` puts a call's arguments in the baseline's names.
@@ -154,7 +154,7 @@ impl Run {
                 };
                 let readings = self.states.entry(source).or_default();
                 if readings.last().is_none_or(|last| last.after <= index) {
-                    readings.push(Reading { entry: call.entry, after: index + 1, digest: None, content });
+                    readings.push(RunReading { entry: call.entry, after: index + 1, digest: None, content });
                 }
             }
         }
@@ -169,12 +169,12 @@ impl Run {
         self.servers.extend(server.filter(|server| !self.servers.contains(server)));
         let whole = !record.value.withheld.iter().any(|part| part.starts_with("/tools"));
         let listed = whole && value.root().get("tools").is_some_and(|tools| !tools.is_null());
-        let listing = Listing { entry: record.entry, json: listed.then(|| record.value.json.clone()) };
+        let listing = RunToolList { entry: record.entry, json: listed.then(|| record.value.json.clone()) };
         self.tools.entry(said("/server").unwrap_or_default().into_owned()).or_default().push(listing);
     }
 }
 
-impl Call {
+impl RunCall {
     fn replayed(trail: &Trail, entry: u32, call: &ReplayedCall) -> Self {
         let reply = match (&call.result, &call.error) {
             (Content::Present(result), _) => Ok(StoredReply::Result(result.clone())),
@@ -238,7 +238,7 @@ impl Call {
     }
 }
 
-impl Listing {
+impl RunToolList {
     pub fn parsed(&self) -> Option<Doc<'_>> {
         Doc::parse(self.json.as_deref()?).ok()
     }

@@ -7,7 +7,7 @@
 use foldhash::{HashMap, HashSet};
 
 use super::leaves;
-use super::run::{Call, Run};
+use super::run::{Run, RunCall};
 use crate::bundle::Content;
 use crate::json::Doc;
 use crate::phrases::shortened;
@@ -50,7 +50,7 @@ pub fn rule_for(stale: &Stale) -> String {
 }
 
 /// Goes through the pairs of calls in order.
-pub(super) struct Watch<'r> {
+pub(super) struct StaleSearch<'r> {
     /// Some replay could not tell for itself.
     suspects: bool,
     /// The shapes of the values that differed so far, each with the tool that gave it.
@@ -59,13 +59,13 @@ pub(super) struct Watch<'r> {
     given: HashSet<String>,
 }
 
-impl<'r> Watch<'r> {
+impl<'r> StaleSearch<'r> {
     pub fn new(runs: [&Run; 2]) -> Self {
         Self { suspects: runs.iter().any(|run| run.untraced), shapes: HashMap::default(), given: HashSet::default() }
     }
 
     /// What is wrong with this pair, and the advice for it if there is any.
-    pub fn inspect(&mut self, calls: [&'r Call; 2]) -> Option<(String, Option<String>)> {
+    pub fn inspect(&mut self, calls: [&'r RunCall; 2]) -> Option<(String, Option<String>)> {
         let marked = calls.iter().find_map(|call| match &call.stale {
             Content::Present(stale) => Some((
                 format!("was sent with a value at {} that {} gave in the source and not in the replay", shortened(&stale.arg, 80), stale.tool),
@@ -95,7 +95,7 @@ impl<'r> Watch<'r> {
         })
     }
 
-    fn learn(&mut self, calls: [&'r Call; 2]) {
+    fn learn(&mut self, calls: [&'r RunCall; 2]) {
         let [ours, theirs] = calls.map(|call| call.success().as_deref().map(shaped_words).unwrap_or_default());
         for word in ours.symmetric_difference(&theirs) {
             self.shapes.entry(shape_of(word)).or_insert(&calls[0].tool);

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::fields::{Differ, describe};
-use super::run::{Listing, Run};
+use super::run::{Run, RunToolList};
 use super::{SIDES, Section};
 use crate::finding::{Check, Finding};
 use crate::json::{self, Json, Kind};
 use crate::phrases::shortened;
-use crate::policy::compare::{Facet, Subject};
+use crate::policy::compare::{ComparedValue, Facet};
 use crate::trail::ToolName;
 
 crate::finding::codes! {
@@ -53,7 +53,7 @@ fn compare_listings(
     section: &mut Section,
     connector: &str,
     version: usize,
-    listings: [Option<&Listing>; 2],
+    listings: [Option<&RunToolList>; 2],
     is_mixed: bool,
     differ: &Differ<'_>,
 ) {
@@ -70,7 +70,7 @@ fn compare_listings(
         let (tool, sides) =
             (ToolName::on(connector, &key.0), lists.each_ref().map(|list| list.get(key).map(String::as_str)));
         let title = if version == 0 { tool.to_string() } else { format!("{tool}, as listed later,") };
-        let mut fields = differ.fields(Subject::Tool(Facet::Definition, &tool), "", sides);
+        let mut fields = differ.fields(ComparedValue::Tool(Facet::Definition, &tool), "", sides);
         let what = match sides {
             _ if fields.is_empty() => None,
             [None, _] => Some("is new".to_owned()),

@@ -5,7 +5,7 @@
 
 use std::cmp::Ordering;
 
-use super::event::{Event, EventRole, Stamp};
+use super::event::{Event, EventRole, EventStamp};
 use crate::limits;
 
 /// A lead that no run of parallel calls or subagents gives the wrong side.
@@ -17,7 +17,7 @@ const UNDECIDED_BYTES: usize = 4 * limits::MIB;
 /// The signs that a run of events gives of its direction.
 #[derive(Default)]
 pub(super) struct Direction {
-    last: Option<(EventRole, Stamp)>,
+    last: Option<(EventRole, EventStamp)>,
     /// Signs of oldest first, less signs of newest first.
     lead: i64,
 }
@@ -54,7 +54,7 @@ impl FirstEvents {
     }
 }
 
-fn signs(role: EventRole, stamp: &Stamp, next: &Event) -> i64 {
+fn signs(role: EventRole, stamp: &EventStamp, next: &Event) -> i64 {
     let one_turn = !stamp.turn().is_empty() && stamp.turn() == next.stamp.turn();
     let leads = |first: EventRole, second: EventRole| match (first, second) {
         (EventRole::TurnCreated, EventRole::TurnDone(_)) => one_turn,

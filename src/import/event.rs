@@ -99,7 +99,7 @@ impl<'a> Envelope<'a> {
 
 /// Where an event stands by its own account, as spelt in the log.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Stamp {
+pub(super) struct EventStamp {
     /// All four in one allocation.
     text: String,
     id: Range<usize>,
@@ -108,7 +108,7 @@ pub(super) struct Stamp {
     turn: Range<usize>,
 }
 
-impl Stamp {
+impl EventStamp {
     fn new(fields: [Option<&str>; 4]) -> Self {
         let mut text = String::with_capacity(fields.iter().flatten().map(|field| field.len()).sum());
         let [id, thread, time, turn] = fields.map(|field| {
@@ -149,7 +149,7 @@ impl Stamp {
 #[derive(Debug)]
 pub(super) struct Event {
     pub role: EventRole,
-    pub stamp: Stamp,
+    pub stamp: EventStamp,
     /// The line of the log on which its value begins.
     pub line: u64,
     /// Whether it came in a frame with a sequence number, so that anything lost around it is known.
@@ -182,7 +182,7 @@ impl Event {
             json.push_str(value.raw());
             prepare(value)
         };
-        let stamp = Stamp::new([envelope.id, envelope.thread, envelope.time, turn.or(envelope.turn)]);
+        let stamp = EventStamp::new([envelope.id, envelope.thread, envelope.time, turn.or(envelope.turn)]);
         Self { role, stamp, line: 0, numbered: false, session: None, json, fingerprint, folded: false, draft }
     }
 
@@ -203,7 +203,7 @@ impl Event {
         Doc::parse(&self.json).context(format_args!("line {}", self.line))
     }
 
-    pub fn into_draft(self) -> Result<(Draft, Stamp)> {
+    pub fn into_draft(self) -> Result<(Draft, EventStamp)> {
         let split_now = || draft_of(&self.json).map_err(|error| error.within(format_args!("line {}", self.line)));
         Ok((self.draft.map_or_else(split_now, Ok)?, self.stamp))
     }

@@ -17,7 +17,7 @@ pub(super) fn lines_of(mut rest: &[u8]) -> impl Iterator<Item = &[u8]> {
     })
 }
 
-pub(super) struct Line<'c> {
+pub(super) struct LogLine<'c> {
     pub text: Cow<'c, str>,
     /// False if bytes that are not UTF-8 were replaced, after which the text is no evidence.
     pub exact: bool,
@@ -27,7 +27,7 @@ pub(super) struct Line<'c> {
     pub found: Option<Range<usize>>,
 }
 
-impl<'c> Line<'c> {
+impl<'c> LogLine<'c> {
     pub fn read(bytes: &'c [u8], split: bool, tape: &mut Tape, found: &mut Vec<Found>) -> Self {
         // Files that were joined each bring their own byte-order mark.
         let bytes = bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(bytes).trim_ascii();

@@ -1,6 +1,6 @@
 //! From the lines of a log to its events, in the order of the file.
 //!
-//! A line that is one JSON value is parsed by [`Line::read`], on any core. Everything that depends
+//! A line that is one JSON value is parsed by [`LogLine::read`], on any core. Everything that depends
 //! on the lines before it is left to [`LineReader`].
 
 use std::hash::BuildHasher;
@@ -15,7 +15,7 @@ use super::documents::{Document, Documents, too_large};
 use super::event::Event;
 use super::find::{EVENTS_AT_ONCE, Found, find};
 use super::gaps::{File, LogGap};
-use super::line::{Line, json_in, lines_of, looks_like_an_event};
+use super::line::{LogLine, json_in, lines_of, looks_like_an_event};
 use super::pages::PageChain;
 use super::remarks::{LoggedTurn, Remarks};
 use super::sse::SseField;
@@ -36,7 +36,7 @@ pub(super) trait EventConsumer: Send {
 
 /// What stands between one `data:` and the next.
 #[derive(Default)]
-struct Frame {
+struct PendingFrame {
     found: Vec<Found>,
     line: u64,
     /// A hash of its text.
@@ -53,7 +53,7 @@ pub(super) struct LineReader {
     documents: Documents,
     pages: PageChain,
     /// TrueForge sends a frame's id after its data.
-    frame: Option<Frame>,
+    frame: Option<PendingFrame>,
     /// Other servers, and proxies, send it before.
     early_id: Option<Option<u64>>,
     sequence: u64,
@@ -73,7 +73,7 @@ impl LineReader {
         let state = (&mut *self, &mut *consumer);
         for_each_chunk(files::decoded(&mut file), state, |chunk, (tape, found): &mut (Tape, Vec<_>), turnstile| {
             let split = !spooling.load(Ordering::Relaxed);
-            let read = lines_of(chunk).map(|line| Line::read(line, split, tape, found)).collect::<Vec<_>>();
+            let read = lines_of(chunk).map(|line| LogLine::read(line, split, tape, found)).collect::<Vec<_>>();
             turnstile.pass(|(lines, consumer)| {
                 lines.push(read.into_iter(), found)?;
                 lines.hand_over(*consumer)?;
@@ -92,8 +92,8 @@ impl LineReader {
         self.events.drain(..).try_for_each(|event| consumer.take(event, &mut self.remarks))
     }
 
-    /// Takes the next lines, with all that [`Line::read`] found in them.
-    fn push<'c>(&mut self, lines: impl Iterator<Item = Line<'c>>, found: &mut Vec<Found>) -> Result<()> {
+    /// Takes the next lines, with all that [`LogLine::read`] found in them.
+    fn push<'c>(&mut self, lines: impl Iterator<Item = LogLine<'c>>, found: &mut Vec<Found>) -> Result<()> {
         let mut found = found.drain(..);
         for line in lines {
             self.number += 1;
@@ -109,7 +109,7 @@ impl LineReader {
         self.remarks
     }
 
-    fn line(&mut self, line: &Line<'_>, found: impl Iterator<Item = Found>) -> Result<()> {
+    fn line(&mut self, line: &LogLine<'_>, found: impl Iterator<Item = Found>) -> Result<()> {
         if line.overwritten {
             self.remarks.gaps.note(LogGap::Overwritten, self.number);
         }
@@ -130,7 +130,7 @@ impl LineReader {
         }
         if !self.documents.is_open() {
             self.end_frame(None);
-            self.frame = field.map(|_| Frame { line: self.number, ..Frame::default() });
+            self.frame = field.map(|_| PendingFrame { line: self.number, ..PendingFrame::default() });
         }
         if let Some(frame) = &mut self.frame {
             frame.print = self.frames_seen.hasher().hash_one((frame.print, text));

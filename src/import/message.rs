@@ -92,12 +92,12 @@ fn spelt(object: Json<'_>) -> impl Iterator<Item = (&str, Json<'_>)> {
 }
 
 #[derive(Debug, Default)]
-struct Call {
+struct StreamedCall {
     members: StreamedMembers,
     function: StreamedMembers,
 }
 
-impl Call {
+impl StreamedCall {
     fn id(&self) -> Option<&str> {
         self.members.values.get("id").map(String::as_str)
     }
@@ -121,7 +121,7 @@ impl Call {
 #[derive(Debug, Default)]
 pub struct Message {
     members: StreamedMembers,
-    calls: Vec<Call>,
+    calls: Vec<StreamedCall>,
 }
 
 impl Message {
@@ -132,7 +132,7 @@ impl Message {
             message.members.set(key, value);
         }
         for whole in stub.list("tool_calls") {
-            let mut call = Call::default();
+            let mut call = StreamedCall::default();
             call.merge(whole, false);
             message.calls.push(call);
         }
@@ -171,7 +171,7 @@ impl Message {
         }
         let starts = id.is_some() && next < MOST_CALLS;
         if starts {
-            let mut call = Call::default();
+            let mut call = StreamedCall::default();
             call.merge(piece, true);
             self.calls.push(call);
         }
@@ -180,7 +180,7 @@ impl Message {
 
     /// Whether some call's arguments are not JSON, as a lost or a repeated delta would leave them.
     pub(super) fn has_garbled_call(&self) -> bool {
-        let is_garbled = |Call { function, .. }: &Call| {
+        let is_garbled = |StreamedCall { function, .. }: &StreamedCall| {
             let Some(arguments) = function.texts.get("arguments").map(StreamedText::whole) else { return false };
             // Only the arguments say which tool a `call_tool` goes to.
             let may_be_empty = function.values.get("name").is_none_or(|name| name != r#""call_tool""#);
@@ -217,7 +217,7 @@ impl Message {
         if !self.calls.is_empty() {
             out.extend([",\"", key, "\":["]);
             // Of the calls that share an id, TrueForge keeps, gates and runs only the last.
-            let last: HashMap<_, _> = self.calls.iter().map(Call::id).zip(0..).collect();
+            let last: HashMap<_, _> = self.calls.iter().map(StreamedCall::id).zip(0..).collect();
             for (call, _) in self.calls.iter().zip(0..).filter(|(call, index)| last.get(&call.id()) == Some(index)) {
                 separate(&mut out);
                 call.members.open(&mut out);

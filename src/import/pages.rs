@@ -8,14 +8,14 @@ use super::spelling::member;
 use crate::json::{Doc, Json};
 
 /// A token, with the offset in it. Tokens are officially opaque, so there may be none.
-type Token = Option<u64>;
+type PageToken = Option<u64>;
 
 #[derive(Debug)]
 pub(super) struct SavedPage {
     items: u64,
     limit: Option<u64>,
-    previous: Option<Token>,
-    next: Option<Token>,
+    previous: Option<PageToken>,
+    next: Option<PageToken>,
 }
 
 impl SavedPage {
@@ -30,7 +30,7 @@ impl SavedPage {
     }
 }
 
-fn offset_in(token: &str) -> Token {
+fn offset_in(token: &str) -> PageToken {
     let text = String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(token.trim_end_matches('=')).ok()?).ok()?;
     Doc::parse(text).ok()?.root().get("offset")?.as_u64()
 }
@@ -38,7 +38,7 @@ fn offset_in(token: &str) -> Token {
 /// The page that should come next.
 #[derive(Debug, Clone, Copy)]
 struct AwaitedPage {
-    start: Token,
+    start: PageToken,
     /// Of the page that names it.
     line: u64,
 }

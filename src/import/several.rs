@@ -106,16 +106,16 @@ impl Logs {
     }
 
     /// Takes everything for one session.
-    pub fn join(self) -> Result<Sessions, ImportError> {
+    pub fn join(self) -> Result<MergedSessions, ImportError> {
         self.gather(false)
     }
 
     /// Gives each session that the logs name its own bundle. Of the other turns, each root gets one.
-    pub fn split(self) -> Result<Sessions, ImportError> {
+    pub fn split(self) -> Result<MergedSessions, ImportError> {
         self.gather(true)
     }
 
-    fn gather(self, split: bool) -> Result<Sessions, ImportError> {
+    fn gather(self, split: bool) -> Result<MergedSessions, ImportError> {
         let (remarks, Staged { spool, runs, .. }) = (self.lines.finish(), self.staged);
         if runs.is_empty() {
             return Err(remarks.no_events());
@@ -124,9 +124,9 @@ impl Logs {
         let turns = turns_of(runs);
         let sessions = match split {
             true => sessions_of(turns, &remarks, self.given.as_deref()),
-            false => vec![Session { name: String::new(), id: remarks.only_session(), turns }],
+            false => vec![MergedSession { name: String::new(), id: remarks.only_session(), turns }],
         };
-        let mut sessions = Sessions { remarks, spool, sessions, newest_first, listed: HashMap::default() };
+        let mut sessions = MergedSessions { remarks, spool, sessions, newest_first, listed: HashMap::default() };
         if split {
             sessions.share_listed_turns();
         }
@@ -181,14 +181,14 @@ fn turns_of(mut runs: Vec<FileEvents>) -> Vec<MergedTurn> {
     turns
 }
 
-struct Session {
+struct MergedSession {
     name: String,
     id: Option<String>,
     turns: Vec<MergedTurn>,
 }
 
 /// A turn belongs to the session that the log names for it or for any turn of its tree.
-fn sessions_of(turns: Vec<MergedTurn>, remarks: &Remarks, given: Option<&str>) -> Vec<Session> {
+fn sessions_of(turns: Vec<MergedTurn>, remarks: &Remarks, given: Option<&str>) -> Vec<MergedSession> {
     // A tree goes by its first turn, or by the missing parent of that.
     let mut tree_of = HashMap::<String, String>::default();
     let mut session_of = HashMap::<String, String>::default();
@@ -204,28 +204,28 @@ fn sessions_of(turns: Vec<MergedTurn>, remarks: &Remarks, given: Option<&str>) -
         }
         tree_of.insert(turn.id.to_string(), tree);
     }
-    let mut sessions = BTreeMap::<String, Session>::new();
+    let mut sessions = BTreeMap::<String, MergedSession>::new();
     for turn in turns {
         let tree = tree_of.get(&*turn.id).map_or("", String::as_str);
         let id = named(&turn).or_else(|| session_of.get(tree).cloned()).or_else(|| given.map(str::to_owned));
         let name =
             id.clone().unwrap_or_else(|| format!("turn-{}", if super::is_session_id(tree) { tree } else { "unknown" }));
-        sessions.entry(name.clone()).or_insert(Session { name, id, turns: Vec::new() }).turns.push(turn);
+        sessions.entry(name.clone()).or_insert(MergedSession { name, id, turns: Vec::new() }).turns.push(turn);
     }
     sessions.into_values().collect()
 }
 
 /// The sessions that were found, each ready to be written.
-pub struct Sessions {
+pub struct MergedSessions {
     remarks: Remarks,
     spool: Spool,
-    sessions: Vec<Session>,
+    sessions: Vec<MergedSession>,
     newest_first: bool,
     /// After a split, by session: the turns that the log lists for it, each with its line.
     listed: HashMap<String, Vec<(String, u64)>>,
 }
 
-impl Sessions {
+impl MergedSessions {
     /// For each session of a split log, a name that is fit for a file: its id, or that of its first turn.
     pub fn names(&self) -> Vec<String> {
         self.sessions.iter().map(|session| session.name.clone()).collect()
@@ -244,9 +244,9 @@ impl Sessions {
         }
     }
 
-    /// Writes the bundle of the session that has this place in [`Sessions::names`].
+    /// Writes the bundle of the session that has this place in [`MergedSessions::names`].
     pub fn write<W: Write + Send>(&mut self, index: usize, key: &SigningKey, out: W) -> Result<(W, Imported)> {
-        let Session { name, id, turns } = &self.sessions[index];
+        let MergedSession { name, id, turns } = &self.sessions[index];
         let share = match name.as_str() {
             "" => self.remarks.of_whole(),
             _ => BundleRemarks {

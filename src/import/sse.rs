@@ -22,7 +22,7 @@ impl<'a> SseField<'a> {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Frame {
+pub struct SseFrame {
     pub data: String,
     /// Before 0.185 a counter from 1 in each turn; after it, the event's id.
     pub id: Option<String>,
@@ -31,12 +31,12 @@ pub struct Frame {
 }
 
 /// The frames of a live stream, each as soon as it is whole. One that the stream cuts off is dropped.
-pub fn frames(mut stream: impl BufRead) -> impl Iterator<Item = io::Result<Frame>> {
+pub fn frames(mut stream: impl BufRead) -> impl Iterator<Item = io::Result<SseFrame>> {
     std::iter::from_fn(move || next_frame(&mut stream).transpose())
 }
 
-fn next_frame(stream: &mut impl BufRead) -> io::Result<Option<Frame>> {
-    let (mut frame, mut line) = (Frame::default(), String::new());
+fn next_frame(stream: &mut impl BufRead) -> io::Result<Option<SseFrame>> {
+    let (mut frame, mut line) = (SseFrame::default(), String::new());
     loop {
         line.clear();
         let room = limits::LINE_BYTES.saturating_sub(frame.data.len());

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::Imported;
 use super::deltas::Deltas;
-use super::event::{Event, EventRole, Stamp};
+use super::event::{Event, EventRole, EventStamp};
 use super::gaps::{Gaps, LogGap};
 use super::remarks::{BundleRemarks, Remarks};
 use super::repeats::Repeats;
@@ -38,7 +38,7 @@ pub(super) struct Turns<S> {
     current: Option<(Box<str>, TurnStage)>,
     early: Vec<Event>,
     /// The last message, request, decision or response of the current turn.
-    previous: Option<Stamp>,
+    previous: Option<EventStamp>,
 }
 
 impl<S: Sink> Turns<S> {

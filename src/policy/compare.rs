@@ -137,7 +137,7 @@ pub enum Facet {
 
 /// A value that two runs both have.
 #[derive(Debug, Clone, Copy)]
-pub enum Subject<'a> {
+pub enum ComparedValue<'a> {
     Tool(Facet, &'a ToolName),
     Probe(&'a str),
 }
@@ -168,10 +168,10 @@ impl TryFrom<IgnoreTable> for Ignore {
 }
 
 impl Ignore {
-    pub fn applies_to(&self, subject: Subject<'_>) -> bool {
+    pub fn applies_to(&self, subject: ComparedValue<'_>) -> bool {
         match (&self.owner, subject) {
-            (Owner::Tool(own, pattern), Subject::Tool(facet, tool)) => *own == facet && pattern.matches(tool),
-            (Owner::Probe(own), Subject::Probe(name)) => own == name,
+            (Owner::Tool(own, pattern), ComparedValue::Tool(facet, tool)) => *own == facet && pattern.matches(tool),
+            (Owner::Probe(own), ComparedValue::Probe(name)) => own == name,
             _ => false,
         }
     }

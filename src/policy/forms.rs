@@ -87,8 +87,8 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for Items<T> {
 /// Reads a list so that an item that is refused as a whole is blamed at its own place, not at the list's.
 pub fn each<'de, D: Deserializer<'de>, T: Deserialize<'de>>(list: D) -> Result<Vec<T>, D::Error> {
     #[derive(Deserialize)]
-    struct Item<T>(T);
-    Ok(Vec::deserialize(list)?.into_iter().map(|Item(item)| item).collect())
+    struct ListItem<T>(T);
+    Ok(Vec::deserialize(list)?.into_iter().map(|ListItem(item)| item).collect())
 }
 
 /// The same for a list that may be left out.

@@ -47,7 +47,7 @@ impl NameGlob {
 }
 
 #[derive(Clone, PartialEq, Eq)]
-enum Token {
+enum GlobToken {
     Literal(char),
     /// `?`.
     Any,
@@ -62,8 +62,8 @@ fn holds(outer: &str, inner: &str) -> bool {
 }
 
 /// A valid glob as one list of tokens for each way to choose from its `{a,b}` groups. `None` if they nest, or are many.
-fn alternatives(glob: &str) -> Option<Vec<Vec<Token>>> {
-    let (mut whole, mut group) = (vec![Vec::new()], None::<Vec<Vec<Token>>>);
+fn alternatives(glob: &str) -> Option<Vec<Vec<GlobToken>>> {
+    let (mut whole, mut group) = (vec![Vec::new()], None::<Vec<Vec<GlobToken>>>);
     let mut chars = glob.chars();
     while let Some(char) = chars.next() {
         let token = match char {
@@ -86,11 +86,11 @@ fn alternatives(glob: &str) -> Option<Vec<Vec<Token>>> {
                     whole.iter().flat_map(|start| choices.iter().map(move |end| [&start[..], end].concat())).collect();
                 continue;
             }
-            '*' => Token::Star,
-            '?' => Token::Any,
-            '\\' => Token::Literal(chars.next()?),
-            '[' => Token::Class(class(&mut chars)?),
-            _ => Token::Literal(char),
+            '*' => GlobToken::Star,
+            '?' => GlobToken::Any,
+            '\\' => GlobToken::Literal(chars.next()?),
+            '[' => GlobToken::Class(class(&mut chars)?),
+            _ => GlobToken::Literal(char),
         };
         match &mut group {
             Some(choices) => choices.last_mut()?.push(token),
@@ -111,12 +111,12 @@ fn class(chars: &mut std::str::Chars<'_>) -> Option<String> {
     }
 }
 
-fn tokens_hold(outer: &[Token], inner: &[Token]) -> bool {
+fn tokens_hold(outer: &[GlobToken], inner: &[GlobToken]) -> bool {
     // `held[n]`: the outer tokens so far hold the first `n` inner ones.
     let mut held = vec![false; inner.len() + 1];
     held[0] = true;
     for token in outer {
-        if *token == Token::Star {
+        if *token == GlobToken::Star {
             (1..held.len()).for_each(|end| held[end] |= held[end - 1]);
         } else {
             (1..held.len()).rev().for_each(|end| held[end] = held[end - 1] && token_holds(token, &inner[end - 1]));
@@ -126,11 +126,11 @@ fn tokens_hold(outer: &[Token], inner: &[Token]) -> bool {
     held[inner.len()]
 }
 
-fn token_holds(outer: &Token, inner: &Token) -> bool {
+fn token_holds(outer: &GlobToken, inner: &GlobToken) -> bool {
     match (outer, inner) {
-        (Token::Any, Token::Literal(char)) => char.is_ascii(),
-        (Token::Any, Token::Class(_)) => true,
-        (Token::Class(members), Token::Literal(char)) => {
+        (GlobToken::Any, GlobToken::Literal(char)) => char.is_ascii(),
+        (GlobToken::Any, GlobToken::Class(_)) => true,
+        (GlobToken::Class(members), GlobToken::Literal(char)) => {
             Glob::new(&format!("[{members}]")).is_ok_and(|class| class.compile_matcher().is_match(char.to_string()))
         }
         _ => outer == inner,

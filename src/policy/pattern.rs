@@ -14,17 +14,17 @@ use crate::trail::ToolName;
 #[schemars(with = "String")]
 pub struct ToolPattern {
     text: String,
-    server: Option<Half>,
-    tool: Half,
+    server: Option<NamePattern>,
+    tool: NamePattern,
 }
 
 #[derive(Debug, Clone)]
-enum Half {
+enum NamePattern {
     Exact(String),
     Glob(NameGlob),
 }
 
-impl Half {
+impl NamePattern {
     fn parse(text: &str) -> Result<Self, String> {
         if text.is_empty() || text.trim() != text {
             return Err(
@@ -63,8 +63,8 @@ impl TryFrom<String> for ToolPattern {
 
     fn try_from(text: String) -> Result<Self, String> {
         let (server, tool) = match text.split_once('/') {
-            Some((server, tool)) => (Some(Half::parse(server)?), Half::parse(tool)?),
-            None => (None, Half::parse(&text)?),
+            Some((server, tool)) => (Some(NamePattern::parse(server)?), NamePattern::parse(tool)?),
+            None => (None, NamePattern::parse(&text)?),
         };
         if server.is_none() && tool.exact().is_none() {
             return Err(format!("a glob needs a server\nwrite \"*/{text}\" for every connector"));

@@ -6,7 +6,7 @@
 use super::folder::{
     ExpectedBundle, FolderChange, LatestBundle, Memory, RecordFolder, Store, VerifiedBytes, WriterRole,
 };
-use super::held::{HeldBundle, Stamp};
+use super::held::{FileStamp, HeldBundle};
 use super::lazy_writer::Recorded;
 use super::recorder::{Extended, Extension, IfExists, OwnEntries, Recorder, Update};
 use super::sightings::AgentSightings;
@@ -30,7 +30,7 @@ pub struct SessionInFolder<'p> {
 #[derive(Debug, Clone)]
 pub struct Admitted {
     pub held: HeldBundle,
-    pub stamp: Stamp,
+    pub stamp: FileStamp,
     /// It was begun after an earlier bundle of the session was removed.
     pub is_anew: bool,
 }

@@ -64,13 +64,13 @@ fn id_in(address: &Url) -> Option<String> {
 }
 
 /// A session in a list for people.
-pub struct Listed {
+pub struct SessionOverview {
     pub id: String,
     pub session: ListedSession,
 }
 
 /// Every session that the caller may see, the most recently active first.
-pub fn list(server: &Server, agent: Option<&str>) -> Result<Vec<Listed>> {
+pub fn list(server: &Server, agent: Option<&str>) -> Result<Vec<SessionOverview>> {
     let all = server.sessions()?.sessions;
     let is_wanted = |session: &ListedSession| agent.is_none() || session.agent.as_deref() == agent;
     if let Some(agent) = agent.filter(|_| !all.is_empty() && !all.values().any(is_wanted)) {
@@ -83,17 +83,20 @@ pub fn list(server: &Server, agent: Option<&str>) -> Result<Vec<Listed>> {
         };
         return Err(Error::new(format_args!("no session is of the agent {agent}")).hint(hint));
     }
-    let mut listed: Vec<_> =
-        all.into_iter().filter(|(_, session)| is_wanted(session)).map(|(id, session)| Listed { id, session }).collect();
+    let mut listed: Vec<_> = all
+        .into_iter()
+        .filter(|(_, session)| is_wanted(session))
+        .map(|(id, session)| SessionOverview { id, session })
+        .collect();
     listed.sort_by(|one, other| (&other.session.updated_at, &other.id).cmp(&(&one.session.updated_at, &one.id)));
     Ok(listed)
 }
 
 /// For each session, what its newest turn waits for. Only those whose turn says that it waits are read in full.
-pub fn waiting(server: &Server, sessions: &[Listed]) -> Result<Vec<Result<Waiting>>> {
+pub fn waiting(server: &Server, sessions: &[SessionOverview]) -> Result<Vec<Result<Waiting>>> {
     /// Requests in flight at once.
     const CONNECTIONS: usize = 8;
-    let look = |listed: &Listed| match server.turns(&listed.id) {
+    let look = |listed: &SessionOverview| match server.turns(&listed.id) {
         Ok(turns) if turns.last().is_some_and(waits) => {
             Ok(Waiting::in_newest_turn(&decide::fetch(server, &listed.id)?))
         }

@@ -9,7 +9,7 @@ use crate::phrases::{counted, listed};
 
 /// What became of the parts of some bundles.
 #[derive(Debug, Default)]
-pub struct Kept {
+pub struct KeptParts {
     bundles: usize,
     withheld: usize,
     parts: BTreeMap<Class, usize>,
@@ -17,7 +17,7 @@ pub struct Kept {
     tools: BTreeMap<Class, BTreeSet<String>>,
 }
 
-impl Kept {
+impl KeptParts {
     pub(super) fn of(redacted: Redacted, needs: Option<Needs>, whole: &[Class]) -> Self {
         let tools = needs.map(|needs| [(Class::Arguments, needs.arguments_of), (Class::Results, needs.results_of)]);
         let tools = tools.into_iter().flatten().filter(|(class, tools)| !whole.contains(class) && !tools.is_empty());

@@ -9,8 +9,8 @@ use std::fs::File;
 use std::io::Seek;
 use std::path::Path;
 
-pub use kept::Kept;
-pub use plan::{Plan, meets_own_list};
+pub use kept::KeptParts;
+pub use plan::{RedactPlan, meets_own_list};
 use prose::ProseSearch;
 
 use crate::bundle::{self, Class, EntryKind};
@@ -32,7 +32,7 @@ pub struct Redaction<'a> {
 
 impl Redaction<'_> {
     /// Writes the copy of one bundle, whole or not at all.
-    pub fn copy(&self, from: &Path, to: &Path) -> Result<Kept> {
+    pub fn copy(&self, from: &Path, to: &Path) -> Result<KeptParts> {
         if !sets::is_bundle(from)? {
             let import = format!("proofmark import {} -o FILE", from.display());
             return Err(Error::new(format_args!("{} is not a bundle", from.display()))
@@ -46,7 +46,7 @@ impl Redaction<'_> {
     }
 
     /// All readings are of one open file, so a recorder that replaces the bundle cannot come between them.
-    fn write(&self, mut bundle: File, copy: &mut NewFile) -> Result<Kept> {
+    fn write(&self, mut bundle: File, copy: &mut NewFile) -> Result<KeptParts> {
         let needs = self.policy.map(|policy| Needs::of(policy, &bundle)).transpose()?;
         if needs.is_some() {
             bundle.rewind().context("cannot read it again")?;
@@ -65,6 +65,6 @@ impl Redaction<'_> {
             bundle.rewind().context("cannot read it again")?;
             signatures::refuse_hiding(&bundle, self.policy.unwrap_or(&Policy::default()), self.classes)?;
         }
-        Ok(Kept::of(redacted, needs, self.classes))
+        Ok(KeptParts::of(redacted, needs, self.classes))
     }
 }

@@ -15,7 +15,7 @@ use crate::trust::Trust;
 use crate::verify::{Outcome, Terms};
 
 #[derive(Default)]
-pub struct Plan {
+pub struct RedactPlan {
     /// Each file to write, with the bundle that it is a copy of.
     pub copies: BTreeMap<PathBuf, PathBuf>,
     /// Files in the folders that are no evidence.
@@ -28,7 +28,7 @@ pub struct Plan {
     pub locks: Vec<ReadLock>,
 }
 
-impl Plan {
+impl RedactPlan {
     /// Makes the folders that the copies go into, unless it refuses.
     pub fn new(paths: &[PathBuf], output: &Path) -> Result<Self> {
         let mut plan = Self { locks: ReadLock::on_all(paths), ..Self::default() };

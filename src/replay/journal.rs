@@ -8,7 +8,7 @@ use crate::error::{Context, Error, Result};
 use crate::files::{Existing, NewFile, Readers};
 
 /// A bundle that appears whole at `FILE`, and meanwhile grows line by line at `FILE.partial`.
-pub struct Journal {
+pub struct ReplayJournal {
     bundle: NewFile,
     partial: PathBuf,
     /// Made at the first write, so that a replay that never starts leaves nothing behind.
@@ -16,7 +16,7 @@ pub struct Journal {
     existing: Existing,
 }
 
-impl Journal {
+impl ReplayJournal {
     pub fn create(path: &Path, existing: Existing) -> Result<Self> {
         let partial = path.with_added_extension("partial");
         if existing == Existing::Refuse && partial.symlink_metadata().is_ok() {
@@ -44,7 +44,7 @@ impl Journal {
     }
 }
 
-impl Write for Journal {
+impl Write for ReplayJournal {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let lines = match self.lines.take() {
             Some(lines) => lines,

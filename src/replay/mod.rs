@@ -10,7 +10,7 @@ mod send;
 mod witnessed;
 
 pub use inputs::ReplayInputs;
-pub use journal::Journal;
+pub use journal::ReplayJournal;
 pub use mcp::Endpoint;
 pub use plan::{Plan, Planned};
 pub use routes::route;

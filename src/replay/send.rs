@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::carry::{Carried, GeneratedValues};
-use super::mcp::{Answer, Endpoint, McpConnection};
+use super::mcp::{Endpoint, McpAnswer, McpConnection};
 use super::plan::{Plan, Planned};
 use crate::bundle::{Draft, EntryKind, Header, MadeBy, Writer};
 use crate::compare::stale::{self, Stale};
@@ -24,18 +24,18 @@ use crate::trust::SigningKey;
 pub struct Replay<'a> {
     plan: &'a Plan,
     probes: &'a Probes,
-    servers: BTreeMap<&'a str, Listed>,
+    servers: BTreeMap<&'a str, ConnectedServer>,
     first_readings: Vec<ProbeReading>,
 }
 
-struct Listed {
+struct ConnectedServer {
     connection: McpConnection,
     tools: Doc<'static>,
 }
 
 /// What a replay came to. Its bundle is sealed either way.
 #[derive(Debug, Default)]
-pub struct Sent {
+pub struct ReplayResult {
     pub calls: usize,
     /// The calls that were answered with an error.
     pub errors: usize,
@@ -45,7 +45,7 @@ pub struct Sent {
     stale: BTreeMap<String, (usize, Stale)>,
 }
 
-impl Sent {
+impl ReplayResult {
     pub fn warnings(&self) -> impl Iterator<Item = String> {
         self.stale.iter().map(|(rule, (call, Stale { value, tool, .. }))| {
             format!(
@@ -66,7 +66,7 @@ impl<'a> Replay<'a> {
         let mut servers = BTreeMap::new();
         for (&name, endpoint) in endpoints {
             let listed = McpConnection::open(endpoint, timeout)
-                .and_then(|mut connection| Ok(Listed { tools: connection.tools()?, connection }))
+                .and_then(|mut connection| Ok(ConnectedServer { tools: connection.tools()?, connection }))
                 .map_err(|error| {
                     let hint = error.hint.clone().unwrap_or_else(|| endpoint.advice().to_owned());
                     error.within(format_args!("cannot talk MCP to {}", endpoint.address())).hint(hint)
@@ -78,9 +78,14 @@ impl<'a> Replay<'a> {
     }
 
     /// Sends the calls. `go_on` is told how many are done before each one, and can stop the replay.
-    pub fn run<W: Write>(mut self, out: W, key: &SigningKey, go_on: impl FnMut(usize) -> bool) -> Result<(W, Sent)> {
+    pub fn run<W: Write>(
+        mut self,
+        out: W,
+        key: &SigningKey,
+        go_on: impl FnMut(usize) -> bool,
+    ) -> Result<(W, ReplayResult)> {
         let mut writer = Writer::start(out, &Header::new(MadeBy::Replay, None, None))?;
-        let mut sent = Sent::default();
+        let mut sent = ReplayResult::default();
         sent.stopped = self.send(&mut writer, &mut sent, go_on).err();
         let end = match &sent.stopped {
             Some(error) => Notice { why: Some(error.message.clone()), ..Notice::of(What::ReplayStopped) },
@@ -93,7 +98,7 @@ impl<'a> Replay<'a> {
     fn send(
         &mut self,
         writer: &mut Writer<impl Write>,
-        sent: &mut Sent,
+        sent: &mut ReplayResult,
         mut go_on: impl FnMut(usize) -> bool,
     ) -> Result<()> {
         let sources = self.plan.sources.iter().map(|source| push(writer, EntryKind::Source, source));
@@ -151,7 +156,7 @@ impl<'a> Replay<'a> {
     }
 }
 
-impl Listed {
+impl ConnectedServer {
     fn record(&self, writer: &mut Writer<impl Write>, name: &str) -> Result<()> {
         let about = json!({"server": name, "implementation": self.connection.implementation});
         push_with(writer, EntryKind::Tools, &about, [("tools", self.tools.root().raw())]).map(drop)
@@ -177,7 +182,7 @@ fn record_call(
     call: &Planned,
     carried: &Carried,
     source: u32,
-    answer: Option<&Answer>,
+    answer: Option<&McpAnswer>,
 ) -> Result<u32> {
     let from = json!({"source": source, "entry": call.entry, "failed": call.failed});
     let mut about = json!({"server": call.connector(), "tool": call.sent.tool.name, "write": call.write, "from": from});
@@ -185,8 +190,8 @@ fn record_call(
         about["stale"] = json!(stale);
     }
     let answer = answer.map(|answer| match answer {
-        Answer::Result(result) => ("result", result.root().raw()),
-        Answer::Error(error) => ("error", error.root().raw()),
+        McpAnswer::Result(result) => ("result", result.root().raw()),
+        McpAnswer::Error(error) => ("error", error.root().raw()),
     });
     push_with(writer, EntryKind::Call, &about, [("arguments", &*carried.arguments)].into_iter().chain(answer))
 }

@@ -6,7 +6,7 @@ use std::io::{self, Write as _};
 use serde::Serialize;
 
 use super::terminal::is_deceptive;
-use super::writes::{Facts, Row};
+use super::writes::{Facts, WriteRow};
 use super::{Narrowed, Report, Tally, UnusedAcceptance};
 use crate::acceptance::{Acceptance, Status};
 use crate::checks::origin::Origin;
@@ -161,7 +161,10 @@ fn file_result(outcome: &Outcome) -> FileResult<'_> {
         origin: outcome.origin.as_ref().map(OriginBasis::of),
         checks: outcome.judgement.statuses(),
         findings: outcome.judgement.findings().iter().map(finding_item).collect(),
-        writes: Row::all_of(outcome).into_iter().map(|row| WriteItem { write: row.write, row: row.facts() }).collect(),
+        writes: WriteRow::all_of(outcome)
+            .into_iter()
+            .map(|row| WriteItem { write: row.write, row: row.facts() })
+            .collect(),
         notes: outcome.judgement.notes(),
     }
 }

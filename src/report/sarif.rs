@@ -26,12 +26,12 @@ const LEFT_OUT: (&str, &str) = ("results-left-out", "There are more results than
 
 /// What a result is made from.
 #[derive(Clone, Copy)]
-enum Item<'a> {
+enum ResultSource<'a> {
     Finding(&'a Finding),
     Error(&'a Error),
 }
 
-impl Item<'_> {
+impl ResultSource<'_> {
     /// Lower for what must not be left out.
     fn rank(self) -> u8 {
         match self {
@@ -52,8 +52,8 @@ pub(super) fn write(report: &Report, out: &mut impl io::Write) -> io::Result<()>
     }
     let (mut rules, mut results) = (BTreeMap::new(), Vec::new());
     let described = items.into_iter().map(|(outcome, item)| match item {
-        Item::Finding(finding) => (finding.code.name, rule(finding.code), result(outcome, finding)),
-        Item::Error(error) => other(NOT_JUDGED, error, outcome),
+        ResultSource::Finding(finding) => (finding.code.name, rule(finding.code), result(outcome, finding)),
+        ResultSource::Error(error) => other(NOT_JUDGED, error, outcome),
     });
     let count = left_out.len();
     let text =
@@ -84,9 +84,9 @@ pub(super) fn write(report: &Report, out: &mut impl io::Write) -> io::Result<()>
     super::json::pretty(&log, out)
 }
 
-fn items(outcome: &Outcome) -> impl Iterator<Item = (&Outcome, Item<'_>)> {
-    let findings = outcome.judgement.findings().iter().map(Item::Finding);
-    findings.chain(outcome.error.as_ref().map(Item::Error)).map(move |item| (outcome, item))
+fn items(outcome: &Outcome) -> impl Iterator<Item = (&Outcome, ResultSource<'_>)> {
+    let findings = outcome.judgement.findings().iter().map(ResultSource::Finding);
+    findings.chain(outcome.error.as_ref().map(ResultSource::Error)).map(move |item| (outcome, item))
 }
 
 fn result(outcome: &Outcome, finding: &Finding) -> Value {

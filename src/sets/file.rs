@@ -51,7 +51,7 @@ fn kept(terms: &Terms, source: Source<'_>, mut judged: Result<Outcome, Refusal>)
 
 /// What a list says of a file.
 #[derive(Clone, Copy)]
-pub struct Line<'a> {
+pub struct ListLine<'a> {
     /// The list's name.
     pub list: &'a str,
     pub digest: Digest,
@@ -61,7 +61,7 @@ pub struct Line<'a> {
 pub fn listed<R: Read + Send>(
     terms: &Terms,
     source: Source<'_>,
-    Line { list, digest: listed }: Line<'_>,
+    ListLine { list, digest: listed }: ListLine<'_>,
     open: impl Fn() -> Result<R>,
 ) -> Result<Judged> {
     let (mut outcome, digest) = hashed(terms, source, open()?)?;

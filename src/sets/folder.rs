@@ -15,11 +15,11 @@ pub struct Member {
     /// Its path inside the folder, with `/` between the steps.
     pub name: String,
     pub path: PathBuf,
-    pub kind: Kind,
+    pub kind: MemberKind,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum MemberKind {
     File,
     /// A file that a desktop or a tool drops into folders unasked. It counts only if it is listed.
     Litter,
@@ -51,13 +51,13 @@ pub fn members(folder: &Path) -> Result<Vec<Member>> {
         }
         let inside = entry.path().strip_prefix(folder).unwrap_or(entry.path());
         let kind = if inside.to_str().is_none() {
-            Kind::Unnamable
+            MemberKind::Unnamable
         } else if !entry.file_type().is_file() {
-            Kind::Special
+            MemberKind::Special
         } else if LITTER.iter().any(|litter| file_name == *litter) {
-            Kind::Litter
+            MemberKind::Litter
         } else {
-            Kind::File
+            MemberKind::File
         };
         members.push(Member { name: name_of(inside), kind, path: entry.into_path() });
     }
@@ -71,7 +71,7 @@ pub fn contents(folder: &Path) -> Result<Vec<(PathBuf, bool)>> {
         let is_bundle = member.path.symlink_metadata().is_ok_and(|found| found.is_file()) && is_bundle(&member.path)?;
         Ok((member.path.strip_prefix(folder).unwrap_or(&member.path).to_owned(), is_bundle))
     };
-    members(folder)?.into_iter().filter(|member| member.kind != Kind::Litter).map(describe).collect()
+    members(folder)?.into_iter().filter(|member| member.kind != MemberKind::Litter).map(describe).collect()
 }
 
 /// Whether a file is meant to be a native bundle.

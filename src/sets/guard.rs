@@ -22,17 +22,17 @@ use crate::policy::Detector;
 
 /// The first thing in a file that should not be published. It never holds the thing itself.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Leak {
+pub struct FileLeak {
     pub path: PathBuf,
     pub line: usize,
     /// Such as "a GitHub token".
     pub kind: &'static str,
-    pub remedy: Remedy,
+    pub remedy: LeakRemedy,
 }
 
 /// What can be done about a leak.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Remedy {
+pub enum LeakRemedy {
     /// Redaction was tried, and leaves nothing to find.
     Redact,
     /// It is in a bundle's skeleton, which the seal covers.
@@ -165,14 +165,14 @@ fn has_home_sandbox(bytes: &[u8]) -> bool {
 }
 
 /// Finds out whether redaction would help, by trying it.
-pub fn remedy(path: &Path) -> Result<Remedy> {
+pub fn remedy(path: &Path) -> Result<LeakRemedy> {
     let mut copy = io::BufWriter::new(tempfile::spooled_tempfile(16 << 20));
     if !folder::is_bundle(path)? || redact(folder::open(path)?, &mut copy, &[], |_| Vec::new()).is_err() {
-        return Ok(Remedy::NotABundle);
+        return Ok(LeakRemedy::NotABundle);
     }
     let searched = copy.rewind().and_then(|()| search(copy.get_mut(), &mut Vec::new()));
     Ok(match searched.context(format_args!("cannot search {}", path.display()))? {
-        Searched::Clean => Remedy::Redact,
-        Searched::NotText | Searched::Found { .. } => Remedy::InSkeleton,
+        Searched::Clean => LeakRemedy::Redact,
+        Searched::NotText | Searched::Found { .. } => LeakRemedy::InSkeleton,
     })
 }

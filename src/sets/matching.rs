@@ -11,8 +11,8 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::codes::{FILE_MISSING, FILE_NOT_REGULAR, FILE_UNLISTED, FILE_UNVOUCHED, UNREADABLE};
-use super::file::Line;
-use super::folder::{self, Kind, Member};
+use super::file::ListLine;
+use super::folder::{self, Member, MemberKind};
 use super::list::{List, likeness};
 use super::{list_name, scope};
 use crate::checks::origin::Anchor;
@@ -29,21 +29,24 @@ pub fn match_up<'a>(
     list: &'a str,
     List(mut lines): List,
     set: &mut Outcome,
-) -> Vec<(&'a Member, Option<Line<'a>>)> {
-    let exact: Vec<_> =
-        members.iter().map(|member| (member.kind != Kind::Unnamable).then(|| lines.remove(&member.name))?).collect();
+) -> Vec<(&'a Member, Option<ListLine<'a>>)> {
+    let exact: Vec<_> = members
+        .iter()
+        .map(|member| (member.kind != MemberKind::Unnamable).then(|| lines.remove(&member.name))?)
+        .collect();
     let respelt: HashMap<_, _> = lines.keys().map(|name| (likeness(name), name.clone())).collect();
     let (mut chosen, mut unlisted, mut litter) = (Vec::with_capacity(members.len()), Vec::new(), Vec::new());
     set.judgement.ran(Check::Integrity, []);
     for (member @ Member { name, kind, .. }, exact) in members.iter().zip(exact) {
-        let digest = exact.or_else(|| lines.remove(respelt.get(&likeness(name)).filter(|_| *kind != Kind::Unnamable)?));
+        let digest =
+            exact.or_else(|| lines.remove(respelt.get(&likeness(name)).filter(|_| *kind != MemberKind::Unnamable)?));
         match (digest, kind) {
-            (_, Kind::Special) => {
+            (_, MemberKind::Special) => {
                 set.judgement.add(Finding::new(&FILE_NOT_REGULAR, format_args!("{name} is not a regular file")));
             }
-            (Some(digest), _) => chosen.push((member, Some(Line { list, digest }))),
-            (None, Kind::Litter) if name == super::LOCK => {}
-            (None, Kind::Litter) => litter.push(name.as_str()),
+            (Some(digest), _) => chosen.push((member, Some(ListLine { list, digest }))),
+            (None, MemberKind::Litter) if name == super::LOCK => {}
+            (None, MemberKind::Litter) => litter.push(name.as_str()),
             (None, _) if name == list => {}
             (None, _) => unlisted.push(member),
         }

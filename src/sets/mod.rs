@@ -26,14 +26,14 @@ use std::sync::OnceLock;
 pub(crate) use codes::{NOTHING_SELECTED, UNREADABLE};
 pub use drop_in::DropIn;
 pub use folder::{contents, is_bundle};
-pub use guard::{Leak, Remedy};
+pub use guard::{FileLeak, LeakRemedy};
 pub use list::List;
 pub(crate) use list_name::is_inner_list;
-use nearby::{Listing, Nearby};
+use nearby::{Nearby, NearbyListing};
 pub use own_list::unseal;
 use rayon::prelude::*;
 pub use seal::{Audience, OldList, Sealing, seal};
-pub use signed::{NewList, Signed};
+pub use signed::{NewList, SignedList};
 pub use snapshot::{COMMIT, PRIVATE, READERS_LOCK, ReadLock};
 
 use crate::error::Result;
@@ -63,7 +63,7 @@ pub fn verify_paths(terms: &Terms, paths: &[PathBuf]) -> Vec<Outcome> {
     let dated = stamps::dated(terms, paths.iter().chain(&terms.previous));
     let terms = dated.as_ref().unwrap_or(terms);
     let mut nearby = Nearby::default();
-    let targets: Vec<_> = paths.iter().map(|path| Target::of(terms, path, &mut nearby)).collect();
+    let targets: Vec<_> = paths.iter().map(|path| VerifyTarget::of(terms, path, &mut nearby)).collect();
     let mut outcomes = period::together(terms, paths, |terms| match targets.as_slice() {
         // One file should not pay for a thread pool.
         [only] => only.verify(terms),
@@ -78,15 +78,15 @@ pub fn verify_paths(terms: &Terms, paths: &[PathBuf]) -> Vec<Outcome> {
     outcomes
 }
 
-enum Target<'a> {
+enum VerifyTarget<'a> {
     /// It can be read only once, so it is judged alone.
     Input(OnceLock<Box<Outcome>>),
     /// With the name of its list, if the caller named that.
     Folder(&'a Path, Option<&'a str>),
-    File(PathBuf, Listing),
+    File(PathBuf, NearbyListing),
 }
 
-impl<'a> Target<'a> {
+impl<'a> VerifyTarget<'a> {
     fn of(terms: &Terms, path: &'a Path, nearby: &mut Nearby) -> Self {
         let mut file = |path: PathBuf| {
             let listing = nearby.listing(terms, &path);
@@ -138,10 +138,10 @@ fn run_index(folder: &Path) -> Option<PathBuf> {
     (!is_sealed && contents(folder).ok()?.iter().all(|(_, is_bundle)| !is_bundle)).then_some(index)
 }
 
-fn verify_file(terms: &Terms, path: &Path, listing: &Listing) -> Result<Outcome> {
+fn verify_file(terms: &Terms, path: &Path, listing: &NearbyListing) -> Result<Outcome> {
     let source = Source { name: &path.to_string_lossy(), path: Some(path), listed_by: None };
-    if let Listing::Trusted(signer, list, digest) = listing {
-        let line = file::Line { list, digest: *digest };
+    if let NearbyListing::Trusted(signer, list, digest) = listing {
+        let line = file::ListLine { list, digest: *digest };
         let judged = file::listed(terms, Source { listed_by: Some(signer), ..source }, line, || files::open(path))?;
         return judged.outcome.or_else(|not_evidence| {
             let mut outcome = Outcome::unjudged(source.name, not_evidence.into());
@@ -150,7 +150,7 @@ fn verify_file(terms: &Terms, path: &Path, listing: &Listing) -> Result<Outcome>
         });
     }
     let mut outcome = unlisted(terms, source, files::open(path)?)?;
-    if let (Listing::Unusable(why), None) = (listing, &outcome.origin) {
+    if let (NearbyListing::Unusable(why), None) = (listing, &outcome.origin) {
         outcome.judgement.note(why);
     }
     Ok(outcome)

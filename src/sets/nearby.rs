@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use foldhash::HashMap;
 
 use super::list::List;
-use super::signed::Signed;
+use super::signed::SignedList;
 use super::{folder, list_name, snapshot};
 use crate::checks::origin::Signer;
 use crate::files;
@@ -13,7 +13,7 @@ use crate::json::Digest;
 use crate::verify::Terms;
 
 /// What the lists beside and above a file say of it.
-pub enum Listing {
+pub enum NearbyListing {
     /// The list's signer, its name, and the digest that it gives.
     Trusted(Signer, String, Digest),
     /// Why the nearest signed list does not count.
@@ -30,22 +30,22 @@ type FoundList = Result<(Signer, List), String>;
 
 impl Nearby {
     /// The nearest trusted list that names the file decides.
-    pub fn listing(&mut self, terms: &Terms, file: &Path) -> Listing {
+    pub fn listing(&mut self, terms: &Terms, file: &Path) -> NearbyListing {
         let (Ok(parent), Some(file_name)) = (files::folder_of(file).canonicalize(), file.file_name()) else {
-            return Listing::None;
+            return NearbyListing::None;
         };
         let file = parent.join(file_name);
-        let mut listing = Listing::None;
+        let mut listing = NearbyListing::None;
         for above in parent.ancestors() {
             match self.0.entry(above.to_owned()).or_insert_with(|| trusted_list(terms, above)) {
                 Some((name, Ok((signer, list)))) => {
                     let inside = file.strip_prefix(above).ok().filter(|inside| inside.to_str().is_some());
                     if let Some(digest) = inside.and_then(|inside| list.0.get(&folder::name_of(inside))) {
-                        return Listing::Trusted(signer.clone(), name.to_string(), *digest);
+                        return NearbyListing::Trusted(signer.clone(), name.to_string(), *digest);
                     }
                 }
-                Some((name, Err(why))) if matches!(listing, Listing::None) => {
-                    listing = Listing::Unusable(format!("{} was not used: {why}.", above.join(name).display()));
+                Some((name, Err(why))) if matches!(listing, NearbyListing::None) => {
+                    listing = NearbyListing::Unusable(format!("{} was not used: {why}.", above.join(name).display()));
                 }
                 _ => {}
             }
@@ -61,7 +61,7 @@ fn trusted_list(terms: &Terms, folder: &Path) -> Option<(&'static str, FoundList
     if snapshot::is_half_changed(folder) {
         return Some((name, Err("a recorder was stopped in the middle of changing it".to_owned())));
     }
-    let signed = Signed::read_named(folder, name).map_err(|error| error.message).transpose()?;
+    let signed = SignedList::read_named(folder, name).map_err(|error| error.message).transpose()?;
     let found = signed.and_then(|signed| {
         let signer = signed.signer(terms).map_err(|finding| finding.message)?;
         Ok((signer, signed.list().map_err(|error| error.message)?))

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 
 use super::codes::LIST_ALTERED;
 use super::list::{List, likeness};
-use super::signed::Signed;
+use super::signed::SignedList;
 use super::{LIST, SIGNATURE, list_name, stamps};
 use crate::error::{Context, Result};
 
@@ -39,7 +39,9 @@ pub fn breaches(folder: &Path, found: &List) -> Vec<String> {
 
 /// Empty if there is none.
 fn own_list(folder: &Path, name: Option<&str>) -> Result<List, String> {
-    let Some(signed) = Signed::find(folder, name).map_err(|error| error.message)? else { return Ok(List::default()) };
+    let Some(signed) = SignedList::find(folder, name).map_err(|error| error.message)? else {
+        return Ok(List::default());
+    };
     match &signed.key {
         Err(finding) if finding.code == &LIST_ALTERED => Err(finding.message.clone()),
         _ => signed.list().map_err(|error| error.message),

@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use rayon::prelude::*;
 
-use super::folder::{self, Kind, Member};
-use super::guard::{self, Leak, Searched};
+use super::folder::{self, Member, MemberKind};
+use super::guard::{self, FileLeak, Searched};
 use super::list::List;
 use super::signed::NewList;
 use super::{SIGNATURE, own_list, stamps};
@@ -49,7 +49,7 @@ pub enum Sealing {
         unsearched: Vec<PathBuf>,
     },
     /// Nothing was written.
-    Refused(Vec<Leak>),
+    Refused(Vec<FileLeak>),
 }
 
 /// Writes a folder's `SHA256SUMS` and signs it. `progress` hears the bytes read so far, and in all.
@@ -68,7 +68,7 @@ pub fn seal(
         return Err(Error::new(message).hint("seal a copy of its segments, such as `proofmark redact` makes"));
     }
     let mut members = folder::members(path)?;
-    members.retain(|member| member.kind != Kind::Litter);
+    members.retain(|member| member.kind != MemberKind::Litter);
     if members.is_empty() {
         return Err(Error::new(format_args!("{} holds no files", path.display())));
     }
@@ -114,7 +114,7 @@ pub fn seal(
     }
     if !found.is_empty() {
         let leak = |(path, line, kind): (&PathBuf, _, _)| {
-            Ok(Leak { path: path.clone(), line, kind, remedy: guard::remedy(path)? })
+            Ok(FileLeak { path: path.clone(), line, kind, remedy: guard::remedy(path)? })
         };
         return found.into_par_iter().map(leak).collect::<Result<_>>().map(Sealing::Refused);
     }
@@ -152,8 +152,10 @@ impl<R: Read, F: Fn(u64)> Read for CountingReader<R, F> {
 fn size(member: &Member) -> Result<u64> {
     let refuse = |why: &str, hint: &str| Err(Error::new(format_args!("{} {why}", member.path.display())).hint(hint));
     match member.kind {
-        Kind::Special => refuse("is not a regular file", "put a copy in place of a link, and take out anything else"),
-        Kind::Unnamable => refuse("has a name that is not UTF-8", "rename it"),
+        MemberKind::Special => {
+            refuse("is not a regular file", "put a copy in place of a link, and take out anything else")
+        }
+        MemberKind::Unnamable => refuse("has a name that is not UTF-8", "rename it"),
         _ if member.name.contains('\r') => refuse("has a carriage return in its name", "rename it"),
         _ => Ok(member.path.symlink_metadata().context(cannot_read(member))?.len()),
     }

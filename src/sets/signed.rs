@@ -16,7 +16,7 @@ use crate::verify::Terms;
 use crate::{files, limits};
 
 /// The bytes of a list, read once, and who stands behind them.
-pub struct Signed {
+pub struct SignedList {
     /// The list's name in its folder.
     pub(super) name: String,
     bytes: Vec<u8>,
@@ -28,7 +28,7 @@ pub struct Signed {
     pub key: Result<PublicKey, Box<Finding>>,
 }
 
-impl Signed {
+impl SignedList {
     /// `None` if the folder has no `SHA256SUMS`.
     pub fn read(folder: &Path) -> Result<Option<Self>> {
         Self::read_named(folder, LIST)

@@ -6,10 +6,10 @@ use std::path::Path;
 use rayon::prelude::*;
 
 use super::codes::{LIST_ALTERED, LIST_MISSING, NO_EVIDENCE};
-use super::file::{self, Judged, Line};
-use super::folder::{self, Kind, Member};
+use super::file::{self, Judged, ListLine};
+use super::folder::{self, Member, MemberKind};
 use super::matching::{match_up, note_files, unreadable};
-use super::signed::Signed;
+use super::signed::SignedList;
 use super::{LIST, LOCK};
 use super::{scope, snapshot, stamps};
 use crate::bundle::{MadeBy, witness};
@@ -50,7 +50,7 @@ fn is_witness_folder(path: &Path, outcomes: &[Outcome]) -> bool {
 }
 
 fn judge(terms: &Terms, path: &Path, list: Option<&str>, set: &mut Outcome) -> Result<Vec<Outcome>> {
-    let (members, signed) = rayon::join(|| folder::members(path), || Signed::find(path, list));
+    let (members, signed) = rayon::join(|| folder::members(path), || SignedList::find(path, list));
     let is_half_changed = snapshot::is_half_changed(path);
     let (members, signed) = (members?, if is_half_changed { None } else { signed? });
     let chosen = match &signed {
@@ -67,7 +67,7 @@ fn judge(terms: &Terms, path: &Path, list: Option<&str>, set: &mut Outcome) -> R
                 true => Finding::new(&HALF_CHANGED, "a recorder was stopped in the middle of changing the folder"),
                 false => Finding::new(&LIST_MISSING, format_args!("there is no {LIST}")),
             });
-            members.iter().filter(|member| member.kind == Kind::File).map(|member| (member, None)).collect()
+            members.iter().filter(|member| member.kind == MemberKind::File).map(|member| (member, None)).collect()
         }
     };
     stamps::judge_set(terms, path, signed.as_ref(), set);
@@ -105,7 +105,7 @@ fn judge(terms: &Terms, path: &Path, list: Option<&str>, set: &mut Outcome) -> R
     Ok(outcomes)
 }
 
-fn settle_signature(terms: &Terms, signed: &Signed, set: &mut Outcome) {
+fn settle_signature(terms: &Terms, signed: &SignedList, set: &mut Outcome) {
     set.sha256 = Some(signed.digest());
     set.list = Some(signed.name.clone());
     match signed.signer(terms) {
@@ -115,7 +115,7 @@ fn settle_signature(terms: &Terms, signed: &Signed, set: &mut Outcome) {
     }
 }
 
-fn judge_file(terms: &Terms, member: &Member, listed: Option<Line<'_>>, signer: Option<&Signer>) -> Result<Judged> {
+fn judge_file(terms: &Terms, member: &Member, listed: Option<ListLine<'_>>, signer: Option<&Signer>) -> Result<Judged> {
     let source = Source { name: &member.path.to_string_lossy(), path: Some(&member.path), listed_by: signer };
     let open = || folder::open(&member.path);
     match listed {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::timeline::{Kind, Row, Timeline, TurnView};
+use super::timeline::{Row, RowKind, Timeline, TurnView};
 use crate::error::{Error, Result};
 use crate::policy::ToolPattern;
 use crate::report::Selection;
@@ -52,11 +52,11 @@ enum Only {
 impl Only {
     fn admits(self, row: &Row<'_>) -> bool {
         match self {
-            Self::Messages => matches!(row.kind, Kind::User | Kind::Agent),
+            Self::Messages => matches!(row.kind, RowKind::User | RowKind::Agent),
             Self::Calls => row.tool.is_some(),
             Self::Writes => row.write.is_some(),
             Self::Decisions => row.is_decision(),
-            Self::Readings => row.kind == Kind::Reading,
+            Self::Readings => row.kind == RowKind::Reading,
             Self::Sandbox => row.is_sandbox(),
             Self::Findings => row.finding.is_some(),
         }
@@ -76,7 +76,7 @@ impl Filter {
     pub fn select<'a, 't>(&self, timeline: &'a Timeline<'t>, selection: &Selection) -> Result<Vec<&'a Row<'t>>> {
         let turns = self.turns(timeline)?;
         let is_on = |row: &Row<'_>, thread: &String| {
-            let of_main = thread == MAIN_THREAD && row.kind == Kind::User;
+            let of_main = thread == MAIN_THREAD && row.kind == RowKind::User;
             of_main || row.thread == thread || timeline.subagent(row) == Some(thread)
         };
         if let Some(absent) = self.thread.iter().find(|thread| !timeline.rows.iter().any(|row| is_on(row, thread))) {

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 
-use super::timeline::{Kind, Row, Timeline, TurnView, WriteTag};
+use super::timeline::{Row, RowKind, Timeline, TurnView, WriteTag};
 use super::{Shown, words};
 use crate::acceptance::Status;
 use crate::bundle::Content;
@@ -56,7 +56,7 @@ pub fn write(shown: &Shown, timeline: &Timeline<'_>, rows: &[&Row<'_>], all: boo
         }
         any = true;
         let finding = row.finding.map(|index| findings[index]);
-        if row.kind != Kind::Turn || finding.is_some() {
+        if row.kind != RowKind::Turn || finding.is_some() {
             write!(out, "{DIM}{:>width$}  {:8}{DIM:#}  ", row.entry, words::clock(row.time))?;
             write_row(row, timeline.subagent(row), finding, all, out)?;
         }
@@ -82,11 +82,11 @@ fn write_row(
     out: &mut impl Write,
 ) -> io::Result<()> {
     let style = match row.kind {
-        Kind::Allow => style_of(Verdict::Pass).bold(),
-        Kind::Deny | Kind::Request => style_of(Verdict::Unproven).bold(),
-        Kind::Reading => AnsiColor::Cyan.on_default(),
-        Kind::Routine => DIM,
-        Kind::User | Kind::Notice => BOLD,
+        RowKind::Allow => style_of(Verdict::Pass).bold(),
+        RowKind::Deny | RowKind::Request => style_of(Verdict::Unproven).bold(),
+        RowKind::Reading => AnsiColor::Cyan.on_default(),
+        RowKind::Routine => DIM,
+        RowKind::User | RowKind::Notice => BOLD,
         _ if row.write.is_some() => BOLD,
         _ => Style::new(),
     };
@@ -94,7 +94,7 @@ fn write_row(
     let is_bare = row.tool.is_none() && row.note.is_none() && finding.is_none() && row.text == Content::Absent;
     write!(out, "{style}{:width$}{style:#}", row.label, width = if is_bare { 0 } else { 15 })?;
     row.tool.iter().try_for_each(|tool| write!(out, " {style}{}{style:#}", Escaped(tool)))?;
-    match row.write.filter(|_| row.kind == Kind::Call) {
+    match row.write.filter(|_| row.kind == RowKind::Call) {
         Some(WriteTag::Declared) => write!(out, " [write]")?,
         Some(WriteTag::Undeclared) => write!(out, " [undeclared]")?,
         None => {}

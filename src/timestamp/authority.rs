@@ -9,7 +9,7 @@ use reqwest::blocking::{Client, ClientBuilder};
 use reqwest::header::CONTENT_TYPE;
 
 use super::asn1::{INTEGER, OCTETS, OID, SEQUENCE, short};
-use super::token::Token;
+use super::token::StampToken;
 use crate::error::{Context, Error, Result};
 use crate::json::Digest;
 use crate::trueforge::http_client;
@@ -54,7 +54,7 @@ impl Authority {
         }
         let reply = files::read_limited(response, limits::MIB).context("cannot read its reply")?;
         let checked =
-            Token::parse(&reply).and_then(|token| token.signer(data, std::iter::empty()).map(|_| token.claim));
+            StampToken::parse(&reply).and_then(|token| token.signer(data, std::iter::empty()).map(|_| token.claim));
         let claim = checked.map_err(|why| Error::new(format_args!("its reply {why}")))?;
         if claim.nonce != Some(&nonce) {
             return Err(Error::new("its reply answers another request"));

@@ -14,7 +14,7 @@ use x509_cert::Certificate;
 use x509_cert::ext::pkix::ExtendedKeyUsage;
 
 use super::algorithms::Algorithm;
-use super::token::{Signer, Token};
+use super::token::{StampSigner, StampToken};
 use super::{Stamp, StampError};
 use crate::error::{Error, Result};
 use crate::files;
@@ -47,7 +47,7 @@ impl Roots {
 
     /// When an authority that these certificates vouch for saw `data`, by the token in `reply`.
     pub fn check(&self, reply: &[u8], data: &[u8]) -> Result<Stamp, StampError> {
-        let token = Token::parse(reply)?;
+        let token = StampToken::parse(reply)?;
         let signer = token.signer(data, self.0.iter().map(AsRef::as_ref))?;
         let authority = signer.certificate.tbs_certificate().subject().to_string();
         match self.vouch(&signer, &token) {
@@ -57,7 +57,7 @@ impl Roots {
     }
 
     /// Certificates are judged at the token's time, so that a token outlives them.
-    fn vouch(&self, signer: &Signer<'_>, token: &Token<'_>) -> Result<(), String> {
+    fn vouch(&self, signer: &StampSigner<'_>, token: &StampToken<'_>) -> Result<(), String> {
         let own = signer.certificate.tbs_certificate();
         // RFC 3161, section 2.3. Without this, anyone with a web server's certificate could stamp.
         if !matches!(own.get_extension(), Ok(Some((true, ExtendedKeyUsage(uses)))) if uses == [TIME_STAMPING]) {

@@ -22,8 +22,8 @@ use super::asn1::{DerValue, FIRST_CHOICE, INTEGER, OCTETS, OID, SEQUENCE, SET, T
 
 const TST_INFO: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.2.840.113549.1.9.16.1.4");
 
-/// Nothing in it is to be believed until [`Token::signer`] has passed, and the signer is trusted.
-pub struct Token<'a> {
+/// Nothing in it is to be believed until [`StampToken::signer`] has passed, and the signer is trusted.
+pub struct StampToken<'a> {
     pub claim: TstInfo<'a>,
     /// The certificates that came with it, which may help to reach a root and are never one.
     pub certificates: Vec<&'a [u8]>,
@@ -48,12 +48,12 @@ struct SignerInfo<'a> {
 }
 
 /// The certificate whose key signed a token.
-pub struct Signer<'a> {
+pub struct StampSigner<'a> {
     pub bytes: &'a [u8],
     pub certificate: Certificate,
 }
 
-impl<'a> Token<'a> {
+impl<'a> StampToken<'a> {
     /// Reads an authority's whole reply, or the bare token in one.
     pub fn parse(bytes: &'a [u8]) -> Result<Self, StampError> {
         let outer = DerValue::parse(bytes).ok_or(StampError::Malformed)?;
@@ -87,9 +87,9 @@ impl<'a> Token<'a> {
     }
 
     /// Checks that the token is unaltered and is for `data`. `known` are certificates that it may lack.
-    pub fn signer(&self, data: &[u8], known: impl Iterator<Item = &'a [u8]>) -> Result<Signer<'a>, StampError> {
+    pub fn signer(&self, data: &[u8], known: impl Iterator<Item = &'a [u8]>) -> Result<StampSigner<'a>, StampError> {
         let info = &self.signer;
-        let parsed = |bytes| Some(Signer { bytes, certificate: Certificate::from_der(bytes).ok()? });
+        let parsed = |bytes| Some(StampSigner { bytes, certificate: Certificate::from_der(bytes).ok()? });
         let mut signers = self.certificates.iter().copied().chain(known).filter_map(parsed);
         let signer = signers.find(|signer| info.names(&signer.certificate)).ok_or(StampError::NoCertificate)?;
 

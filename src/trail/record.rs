@@ -95,7 +95,7 @@ impl Record {
 
 impl Body {
     fn read(kind: EntryKind, value: &Rebuilt, keep: &Keep<'_>) -> Self {
-        let read: &dyn Fn(Members<'_>) -> Self = match kind {
+        let read: &dyn Fn(RecordMembers<'_>) -> Self = match kind {
             EntryKind::Notice => return Self::Notice(serde_json::from_str(&value.json).ok()),
             EntryKind::Approval => &Self::decision,
             EntryKind::Probe => &Self::probe,
@@ -105,24 +105,25 @@ impl Body {
         };
         // A part's exact text can be too deep to read as a whole. That hides it as withholding would.
         match Doc::parse(&value.json) {
-            Ok(doc) => read(Members { root: doc.root(), withheld: &value.withheld }),
-            Err(_) => Doc::parse("{}")
-                .map_or(Self::Other, |nothing| read(Members { root: nothing.root(), withheld: &[String::new()] })),
+            Ok(doc) => read(RecordMembers { root: doc.root(), withheld: &value.withheld }),
+            Err(_) => Doc::parse("{}").map_or(Self::Other, |nothing| {
+                read(RecordMembers { root: nothing.root(), withheld: &[String::new()] })
+            }),
         }
     }
 
-    fn decision(members: Members<'_>) -> Self {
+    fn decision(members: RecordMembers<'_>) -> Self {
         Self::Decision(members.withheld.is_empty().then(|| SignedDecision::in_entry(members.root)))
     }
 
-    fn probe(members: Members<'_>) -> Self {
+    fn probe(members: RecordMembers<'_>) -> Self {
         let text = |key| members.get(key).and_then(|value| value.as_str().map(String::from));
         let name = text("name").present().unwrap_or_default();
         let started = text("started").present().and_then(|time| time.parse().ok());
         Self::Probe(ProbeRecord { name, started, sha256: text("sha256"), content: text("content") })
     }
 
-    fn call(members: Members<'_>, keep: &Keep<'_>) -> Self {
+    fn call(members: RecordMembers<'_>, keep: &Keep<'_>) -> Self {
         let tool = ReplayedCall::tool_in(members.root);
         let wanted = keep.of(&tool);
         let own = |key, is_wanted| match (members.get(key), &keep.rest) {
@@ -148,7 +149,7 @@ impl Body {
         }))
     }
 
-    fn source(Members { root, .. }: Members<'_>) -> Self {
+    fn source(RecordMembers { root, .. }: RecordMembers<'_>) -> Self {
         let skipped = root.get("skipped").and_then(Json::as_u64).unwrap_or_default();
         let traced = root.get("traced").and_then(Json::as_bool) == Some(true);
         Self::Source(SourceRecord { sha256: root.text("sha256").map(String::from), skipped, traced })
@@ -157,12 +158,12 @@ impl Body {
 
 /// An entry's value, whose members may be withheld.
 #[derive(Clone, Copy)]
-struct Members<'a> {
+struct RecordMembers<'a> {
     root: Json<'a>,
     withheld: &'a [String],
 }
 
-impl<'a> Members<'a> {
+impl<'a> RecordMembers<'a> {
     /// A member that the skeleton's table names, so that it is never among the rest.
     fn get(self, key: &str) -> Content<Json<'a>> {
         let hides = |part: &String| part.is_empty() || part.strip_prefix('/') == Some(key);

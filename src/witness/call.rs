@@ -9,10 +9,10 @@ use std::time::Instant;
 use hyper::StatusCode;
 use tokio::sync::OwnedMutexGuard;
 
-use super::exchange::{Answered, Exchange};
-use super::gate::Decision;
+use super::exchange::{AnsweredRequest, Exchange};
+use super::gate::GateDecision;
 use super::http::{self, Rejection, Responder};
-use super::log::{Log, Stored};
+use super::log::{Durability, Log};
 use super::ping;
 use crate::bundle::Content;
 use crate::bundle::witness::{CallResult, Ending, Position, Record, Refusal, StateReading, ToolCall};
@@ -50,7 +50,7 @@ impl Exchange {
         }
         let (refused, write) = (call.refused, call.write);
         let reserved = call.allow.clone().filter(|_| refused != Some(Refusal::AlreadyRan));
-        let stored = if write && refused.is_none() { Stored::Synced } else { Stored::Written };
+        let stored = if write && refused.is_none() { Durability::Synced } else { Durability::Written };
         let logged = proxy.log.put(&Record::Call(call), stored).await;
         drop(waiting);
         let give_back = || proxy.gate.iter().zip(&reserved).for_each(|(gate, allow)| gate.give_back(allow));
@@ -60,7 +60,7 @@ impl Exchange {
         };
 
         let mut forwarded = Forwarded(proxy.log.clone(), Some(position));
-        let Answered { answer, status, release } = self.ask(responder).await;
+        let AnsweredRequest { answer, status, release } = self.ask(responder).await;
         if answer.ending == Ending::Unsent {
             give_back();
         }
@@ -81,8 +81,8 @@ impl Exchange {
         };
         if self.proxy.gate.is_some() {
             match self.decide(call, access).await {
-                Decision::Allowed(allow) => call.allow = Some(allow),
-                Decision::Refused(why, allow) => (call.refused, call.allow) = (Some(why), allow),
+                GateDecision::Allowed(allow) => call.allow = Some(allow),
+                GateDecision::Refused(why, allow) => (call.refused, call.allow) = (Some(why), allow),
             }
         } else if self.is_session_in_doubt() && self.has_lost_session().await {
             call.refused = Some(Refusal::UnknownSession);
@@ -99,8 +99,8 @@ impl Exchange {
         turn
     }
 
-    async fn decide(&self, call: &ToolCall, access: Access) -> Decision {
-        let refused = |why| Decision::Refused(why, None);
+    async fn decide(&self, call: &ToolCall, access: Access) -> GateDecision {
+        let refused = |why| GateDecision::Refused(why, None);
         let (tool, arguments) = (ToolName::on(&call.server, &call.tool), call.arguments.clone().present());
         let sent = arguments.and_then(|arguments| SentCall::on_the_wire(tool, arguments));
         let Some((gate, sent)) = self.proxy.gate.as_ref().zip(sent) else { return refused(Refusal::NotApproved) };

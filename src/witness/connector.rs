@@ -33,7 +33,7 @@ const IDLE_CONNECTION: Duration = Duration::from_millis(1500);
 /// The most tools whose annotations are kept. Any other counts as a write.
 const TOOLS: usize = 20_000;
 
-pub struct Connector {
+pub struct Upstream {
     pub name: String,
     url: Url,
     client: reqwest::Client,
@@ -54,7 +54,7 @@ pub struct Probing {
     pub one_at_a_time: Arc<tokio::sync::Mutex<()>>,
 }
 
-impl Connector {
+impl Upstream {
     pub fn all(config: &Config) -> Result<Vec<Self>> {
         let names = config.targets.iter().map(|target| name_in(target)).collect::<Result<BTreeSet<_>>>()?;
         if names.len() < config.targets.len() {
@@ -151,7 +151,7 @@ impl Connector {
         }
     }
 
-    /// As [`Connector::learn`], for a list from an earlier run. The latest counts, so that a restart
+    /// As [`Upstream::learn`], for a list from an earlier run. The latest counts, so that a restart
     /// takes up annotations that were put right.
     pub fn recall(&self, tools: &str) {
         for (name, _) in reads_in(tools) {

@@ -7,9 +7,9 @@ use hyper::StatusCode;
 use hyper::header::{HeaderMap, HeaderValue, LOCATION, WWW_AUTHENTICATE};
 use tokio::time::{Instant, timeout_at};
 
-use super::connector::Connector;
-use super::http::{self, Answer, Method, Rejection, Relay, Responder, SESSION_HEADER};
-use super::log::Stored;
+use super::connector::Upstream;
+use super::http::{self, ConnectorAnswer, Method, Rejection, Relay, Responder, SESSION_HEADER};
+use super::log::Durability;
 use super::proxy::Proxy;
 use super::session_ids::SessionId;
 use crate::bundle::Content;
@@ -19,7 +19,7 @@ use crate::trueforge::causes;
 
 pub struct Exchange {
     pub proxy: Arc<Proxy>,
-    pub connector: Arc<Connector>,
+    pub connector: Arc<Upstream>,
     pub verb: hyper::Method,
     /// As the MCP server is to get them.
     pub headers: HeaderMap,
@@ -32,14 +32,14 @@ pub struct Exchange {
 }
 
 /// A request that has been sent and waited for. The caller does not have the answer yet.
-pub struct Answered {
-    pub answer: Answer,
+pub struct AnsweredRequest {
+    pub answer: ConnectorAnswer,
     pub status: Option<StatusCode>,
-    pub release: Release,
+    pub release: PendingReply,
 }
 
 /// What the caller is still to get.
-pub enum Release {
+pub enum PendingReply {
     Rest(Relay),
     /// The response broke off, or came too slowly.
     Broken(Relay, Rejection),
@@ -47,7 +47,7 @@ pub enum Release {
 }
 
 /// Why there is no response to relay.
-struct Failure {
+struct RelayFailure {
     ending: Ending,
     status: Option<StatusCode>,
     rejection: Rejection,
@@ -63,7 +63,7 @@ impl Exchange {
             }
             _ if self.is_foreign => self.reject(responder, &Rejection::unknown_session()),
             Method::ListTools { later_page } if self.id.is_some() => {
-                let Answered { answer, release, .. } = self.ask(responder).await;
+                let AnsweredRequest { answer, release, .. } = self.ask(responder).await;
                 if let (Ending::Result, Some(result)) = (answer.ending, answer.reply) {
                     self.log_tools(&result, later_page).await;
                 }
@@ -92,20 +92,24 @@ impl Exchange {
     }
 
     /// Sends the request, and waits for its answer.
-    pub async fn ask(&mut self, responder: Responder) -> Answered {
+    pub async fn ask(&mut self, responder: Responder) -> AnsweredRequest {
         let (deadline, credentials) = (Instant::now() + self.proxy.timeout, http::credentials_in(&self.headers));
         let mut relay = match self.send(false, deadline).await {
             Ok(response) => Relay::new(response, responder),
-            Err(Failure { ending, status, rejection }) => {
-                return Answered { answer: ending.into(), status, release: Release::Nothing(responder, rejection) };
+            Err(RelayFailure { ending, status, rejection }) => {
+                return AnsweredRequest {
+                    answer: ending.into(),
+                    status,
+                    release: PendingReply::Nothing(responder, rejection),
+                };
             }
         };
         let status = Some(relay.status());
         let (answer, release) =
             match timeout_at(deadline, relay.until_answer(self.id.as_deref().unwrap_or_default())).await {
-                Ok(Some(answer)) => (answer, Release::Rest(relay)),
-                Ok(None) => (Ending::Unanswered.into(), Release::Broken(relay, broke_off())),
-                Err(_) => (Ending::Unanswered.into(), Release::Broken(relay, too_slow())),
+                Ok(Some(answer)) => (answer, PendingReply::Rest(relay)),
+                Ok(None) => (Ending::Unanswered.into(), PendingReply::Broken(relay, broke_off())),
+                Err(_) => (Ending::Unanswered.into(), PendingReply::Broken(relay, too_slow())),
             };
         // A server may echo a credential, which no log may hold.
         let mut secrets =
@@ -113,14 +117,14 @@ impl Exchange {
         let has_secret =
             |reply: &String| secrets.any(|secret| memchr::memmem::find(reply.as_bytes(), secret).is_some());
         let answer = if answer.reply.as_ref().is_some_and(has_secret) { Ending::Unreadable.into() } else { answer };
-        Answered { answer, status, release }
+        AnsweredRequest { answer, status, release }
     }
 
-    pub async fn release(&self, release: Release) {
+    pub async fn release(&self, release: PendingReply) {
         match release {
-            Release::Rest(relay) => relay.finish().await,
-            Release::Broken(relay, rejection) => relay.fail(&rejection, self.id.as_deref()),
-            Release::Nothing(responder, rejection) => self.reject(responder, &rejection),
+            PendingReply::Rest(relay) => relay.finish().await,
+            PendingReply::Broken(relay, rejection) => relay.fail(&rejection, self.id.as_deref()),
+            PendingReply::Nothing(responder, rejection) => self.reject(responder, &rejection),
         }
     }
 
@@ -134,15 +138,15 @@ impl Exchange {
     }
 
     /// The response, with the witness's own session id in place of the server's.
-    async fn send(&mut self, initializes: bool, deadline: Instant) -> Result<reqwest::Response, Failure> {
+    async fn send(&mut self, initializes: bool, deadline: Instant) -> Result<reqwest::Response, RelayFailure> {
         let (headers, body) = (std::mem::take(&mut self.headers), std::mem::take(&mut self.body));
         let mut response = match timeout_at(deadline, self.connector.send(self.verb.clone(), headers, body)).await {
             Ok(Ok(response)) => response,
             Ok(Err(error)) => return Err(self.unreachable(error)),
-            Err(_) => return Err(Failure { ending: Ending::Unanswered, status: None, rejection: too_slow() }),
+            Err(_) => return Err(RelayFailure { ending: Ending::Unanswered, status: None, rejection: too_slow() }),
         };
         let status = response.status();
-        let failure = |ending, rejection| Failure { ending, status: Some(status), rejection };
+        let failure = |ending, rejection| RelayFailure { ending, status: Some(status), rejection };
         self.explain(&response, initializes);
         // The caller would follow it, round the witness.
         if status.is_redirection() {
@@ -176,7 +180,7 @@ impl Exchange {
     async fn open_session(&self, upstream: Option<HeaderValue>) -> Option<String> {
         let session = self.proxy.ids.issue(&self.connector.name, upstream).ok()?.own;
         let record = Record::Session(McpSession { server: self.connector.name.clone(), session: session.clone() });
-        self.proxy.log.put(&record, Stored::Synced).await.map(|_| session)
+        self.proxy.log.put(&record, Durability::Synced).await.map(|_| session)
     }
 
     async fn log_tools(&self, result: &str, later_page: bool) {
@@ -190,11 +194,11 @@ impl Exchange {
             tools: tools.raw().to_owned(),
         };
         // A list that could not be logged is passed on all the same: it changes nothing, and its absence acquits nobody.
-        self.proxy.log.put(&Record::Tools(page), Stored::Written).await;
+        self.proxy.log.put(&Record::Tools(page), Durability::Written).await;
     }
 
     /// The cause goes to the operator alone: it may name the server, or have a word that makes TrueForge try again.
-    fn unreachable(&self, error: reqwest::Error) -> Failure {
+    fn unreachable(&self, error: reqwest::Error) -> RelayFailure {
         let (ending, rejection) = match error.is_connect() {
             true => (
                 Ending::Unsent,
@@ -204,7 +208,7 @@ impl Exchange {
         };
         let (name, cause) = (&self.connector.name, causes(&error.without_url()));
         self.proxy.operator.warn("upstream", format_args!("no answer from {name}: {cause}"));
-        Failure { ending, status: None, rejection }
+        RelayFailure { ending, status: None, rejection }
     }
 
     /// Tells the operator the likely cause of a response that shows a mistake in the setup.

@@ -24,10 +24,10 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use self::connector::Connector;
+use self::connector::Upstream;
 use self::gate::{Gate, Spent};
 use self::http::Callers;
-use self::log::{Folder, LogThread};
+use self::log::{LogFolder, LogThread};
 use self::proxy::Proxy;
 use self::session_ids::SessionIds;
 use crate::bundle::witness::Record;
@@ -68,11 +68,11 @@ pub struct Witness {
 impl Witness {
     /// Whatever can be wrong with the options is found before the log is touched.
     pub fn start(config: Config) -> Result<Self> {
-        let connectors = Connector::all(&config)?;
+        let connectors = Upstream::all(&config)?;
         let callers = Callers::new(&config, &connectors)?;
         let listener = serve::bind(&config.listen)?;
         let (key, operator) = (Arc::new(config.key), Arc::new(Operator::new(config.tell)));
-        let folder = Folder::open(&config.folder)?;
+        let folder = LogFolder::open(&config.folder)?;
         let last = folder.seal_what_was_left(&key, &operator)?;
         let gate = match config.enforce {
             Some(server) => {
@@ -87,7 +87,7 @@ impl Witness {
             }
             None => None,
         };
-        let served = connectors.iter().map(Connector::served).collect();
+        let served = connectors.iter().map(Upstream::served).collect();
         let (log, log_thread) = log::start(folder, last, key.clone(), served, gate.is_some(), operator.clone())?;
         let ids = SessionIds::new(&key, log.id())?;
         let (connectors, policy, timeout) =

@@ -9,7 +9,7 @@ use hyper::header::{HeaderMap, HeaderName};
 use hyper::{Method, StatusCode};
 use tokio::time::timeout;
 
-use super::connector::Connector;
+use super::connector::Upstream;
 
 /// The longest wait for the rest of a ping's answer, once its status is known.
 const BODY_TIMEOUT: Duration = Duration::from_millis(20);
@@ -21,7 +21,7 @@ const PING_TIMEOUT: Duration = Duration::from_secs(5);
 const CALL_HEADERS: [&str; 4] = ["mcp-method", "mcp-name", "mcp-param-", "idempotency-key"];
 
 /// Whether the server says that the session in a call's `headers` has ended.
-pub async fn has_ended(connector: &Connector, headers: &HeaderMap) -> bool {
+pub async fn has_ended(connector: &Upstream, headers: &HeaderMap) -> bool {
     let is_about_call = |name: &HeaderName| CALL_HEADERS.iter().any(|start| name.as_str().starts_with(start));
     let kept = headers.iter().filter(|(name, _)| !is_about_call(name));
     let headers: HeaderMap = kept.map(|(name, value)| (name.clone(), value.clone())).collect();
@@ -32,7 +32,7 @@ pub async fn has_ended(connector: &Connector, headers: &HeaderMap) -> bool {
     timeout(PING_TIMEOUT, asked).await == Ok(true)
 }
 
-async fn is_turned_away(connector: &Connector, headers: &HeaderMap, method: &str) -> bool {
+async fn is_turned_away(connector: &Upstream, headers: &HeaderMap, method: &str) -> bool {
     // Servers tell the requests of a session apart by their ids, and calls may come side by side.
     let id = rand::random::<u64>();
     let body = format!(r#"{{"jsonrpc":"2.0","id":"proofmark-witness-{id:x}","method":"{method}"}}"#);

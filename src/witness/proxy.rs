@@ -9,10 +9,10 @@ use hyper::{Request, StatusCode};
 use tokio::sync::{oneshot, watch};
 
 use super::Operator;
-use super::connector::{Connector, HEALTH};
+use super::connector::{HEALTH, Upstream};
 use super::exchange::Exchange;
 use super::gate::Gate;
-use super::http::{self, Callers, Message, Method, Rejection, Response, SESSION_HEADER};
+use super::http::{self, Callers, HttpResponse, Method, Rejection, RpcMessage, SESSION_HEADER};
 use super::log::Log;
 use super::session_ids::SessionIds;
 use crate::policy::Policy;
@@ -25,7 +25,7 @@ const LEGACY_SSE: &str = "a stream was asked for before any initialize had succe
 
 /// All that requests share.
 pub struct Proxy {
-    pub connectors: Vec<Arc<Connector>>,
+    pub connectors: Vec<Arc<Upstream>>,
     pub callers: Callers,
     pub ids: SessionIds,
     pub log: Arc<Log>,
@@ -41,7 +41,7 @@ pub struct Proxy {
 type Rejected = (Option<String>, Rejection);
 
 impl Proxy {
-    pub async fn handle(self: Arc<Self>, request: Request<Incoming>) -> Result<Response, Infallible> {
+    pub async fn handle(self: Arc<Self>, request: Request<Incoming>) -> Result<HttpResponse, Infallible> {
         if request.uri().path().trim_matches('/') == HEALTH {
             return Ok(http::health(self.log.is_sound()));
         }
@@ -64,13 +64,13 @@ impl Proxy {
         let nameless = |rejection| (None, rejection);
         let connector = self.route(&head.uri, &mut head.headers).map_err(nameless)?;
         let body = http::read_body(body).await.map_err(nameless)?;
-        let Message { id, method } = match head.method {
-            hyper::Method::POST => Message::read(&head.headers, &body)?,
+        let RpcMessage { id, method } = match head.method {
+            hyper::Method::POST => RpcMessage::read(&head.headers, &body)?,
             hyper::Method::GET if !head.headers.contains_key(SESSION_HEADER) => {
                 return Err(nameless(Rejection::new(StatusCode::METHOD_NOT_ALLOWED, LEGACY_SSE)));
             }
-            hyper::Method::GET if body.is_empty() => Message { id: None, method: Method::Listen },
-            hyper::Method::DELETE if body.is_empty() => Message { id: None, method: Method::Harmless },
+            hyper::Method::GET if body.is_empty() => RpcMessage { id: None, method: Method::Listen },
+            hyper::Method::DELETE if body.is_empty() => RpcMessage { id: None, method: Method::Harmless },
             _ => {
                 return Err(nameless(Rejection::new(
                     StatusCode::METHOD_NOT_ALLOWED,
@@ -95,7 +95,7 @@ impl Proxy {
         Ok((Exchange { proxy: self, connector, verb: head.method, headers, body, id, session, is_foreign }, method))
     }
 
-    fn route(&self, uri: &hyper::Uri, headers: &mut HeaderMap) -> Result<Arc<Connector>, Rejection> {
+    fn route(&self, uri: &hyper::Uri, headers: &mut HeaderMap) -> Result<Arc<Upstream>, Rejection> {
         if uri.path().contains("/.well-known/") {
             return Err(Rejection::new(StatusCode::NOT_FOUND, OAUTH));
         }

@@ -18,7 +18,7 @@ use crate::trail::{Attempt, Body, Record, SignedDecision, StepId, Trail};
 use crate::trust::{self, PublicKey, Purpose, SignatureError};
 
 /// A sound signature that agrees with the evidence as far as that can be seen.
-pub struct Signature {
+pub struct SoundSignature {
     /// `None` for one that the verifier was given.
     pub entry: Option<u32>,
     pub key: PublicKey,
@@ -34,16 +34,16 @@ pub struct Signature {
 
 /// The signatures of one session.
 #[derive(Default)]
-pub struct Served {
+pub struct SessionSignatures {
     /// By decision, oldest first.
-    by_decision: HashMap<StepId, Vec<Signature>>,
+    by_decision: HashMap<StepId, Vec<SoundSignature>>,
     /// By call, those that came before none of its decisions.
-    unserving: HashMap<StepId, Vec<Signature>>,
+    unserving: HashMap<StepId, Vec<SoundSignature>>,
     /// Some are withheld.
     pub withheld: bool,
 }
 
-impl Served {
+impl SessionSignatures {
     /// Reports the signatures that are unsound, or say something else than the evidence.
     pub fn of(trail: &Trail, policy: &Policy, now: Timestamp, judgement: &mut Judgement) -> Self {
         let (approvers, given) = (&policy.approvers, policy.approvers.delivered.of(trail.session.as_deref()));
@@ -68,12 +68,12 @@ impl Served {
     }
 
     /// Those that serve this attempt's decision.
-    pub fn serving(&self, attempt: &Attempt) -> &[Signature] {
+    pub fn serving(&self, attempt: &Attempt) -> &[SoundSignature] {
         attempt.decision.and_then(|decision| self.by_decision.get(&decision)).map_or(&[], Vec::as_slice)
     }
 
     /// Those on this attempt's call that serve no decision: they came too late, or it still waits.
-    pub fn unserving(&self, attempt: &Attempt) -> &[Signature] {
+    pub fn unserving(&self, attempt: &Attempt) -> &[SoundSignature] {
         self.unserving.get(&attempt.call).map_or(&[], Vec::as_slice)
     }
 
@@ -104,7 +104,7 @@ impl UnreadSignatures {
     }
 
     /// `called` and `decided` are the entries of the call and of the decision.
-    fn may_overrule(&self, signature: &Signature, called: u32, decided: u32) -> bool {
+    fn may_overrule(&self, signature: &SoundSignature, called: u32, decided: u32) -> bool {
         let last_before = self.entries[..self.entries.partition_point(|entry| *entry < decided)].last().copied();
         // A file's place in the bundle says nothing of when it was signed.
         let signed_after = signature.entry.filter(|_| !signature.delivered).unwrap_or(called);
@@ -122,7 +122,7 @@ struct Reader<'r> {
     state: HashMap<&'r str, Option<String>>,
     used: HashSet<(PublicKey, Digest)>,
     /// By call, in entry order.
-    sound: HashMap<StepId, Vec<Signature>>,
+    sound: HashMap<StepId, Vec<SoundSignature>>,
     unread: UnreadSignatures,
 }
 
@@ -170,7 +170,7 @@ impl Reader<'_> {
             // A copy of a signature is the same signature.
             Ok(_) if !self.used.insert((key, Digest::of(&signed.statement))) => {}
             Ok((call, confirmed)) => {
-                let signature = Signature {
+                let signature = SoundSignature {
                     entry,
                     key,
                     judged_at,
@@ -216,7 +216,7 @@ impl Reader<'_> {
         })
     }
 
-    fn serve(self) -> Served {
+    fn serve(self) -> SessionSignatures {
         let Self { trail, approvers, sound: mut unserving, unread, .. } = self;
         let mut decisions: Vec<_> =
             trail.attempts.iter().filter_map(|attempt| Some((attempt.decision?, attempt.call))).collect();
@@ -226,8 +226,8 @@ impl Reader<'_> {
         for (decision, call) in decisions {
             let Some(waiting) = unserving.get_mut(&call) else { continue };
             let (decided, time) = (trail[decision].entry, trail[decision].time);
-            let is_recorded_first = |signature: &Signature| signature.entry.is_some_and(|entry| entry < decided);
-            let says_so = |signature: &Signature| {
+            let is_recorded_first = |signature: &SoundSignature| signature.entry.is_some_and(|entry| entry < decided);
+            let says_so = |signature: &SoundSignature| {
                 let is_believed = approvers.order() == Order::Stated || signature.statement.decision == Decision::Deny;
                 signature.delivered
                     && is_believed
@@ -244,17 +244,17 @@ impl Reader<'_> {
             }
         }
         let unserving = unserving.into_iter().map(|(call, signatures)| (call, in_signing_order(signatures))).collect();
-        Served { by_decision, unserving, withheld: false }
+        SessionSignatures { by_decision, unserving, withheld: false }
     }
 }
 
 /// Files arrive in any order, and state whole seconds. Of two opposite words within one, neither is known to be the last.
-fn in_signing_order(mut signatures: Vec<Signature>) -> Vec<Signature> {
+fn in_signing_order(mut signatures: Vec<SoundSignature>) -> Vec<SoundSignature> {
     if signatures.iter().all(|signature| !signature.delivered) {
         return signatures;
     }
     signatures.sort_by_key(|signature| signature.statement.time);
-    let word = |signature: &Signature| (signature.key, signature.statement.time.as_second());
+    let word = |signature: &SoundSignature| (signature.key, signature.statement.time.as_second());
     let mut decisions = HashMap::<_, HashSet<bool>>::default();
     for signature in &signatures {
         decisions.entry(word(signature)).or_default().insert(signature.statement.decision == Decision::Allow);

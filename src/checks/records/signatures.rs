@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 
-use super::served::{Served, Signature};
+use super::served::{SessionSignatures, SoundSignature};
 use super::statement::Decision;
 use super::{DENIAL_OVERRIDDEN, SIGNATURE_MISSING};
 use crate::checks::Catalog;
@@ -15,7 +15,7 @@ use crate::trail::{Attempt, Trail};
 use crate::trust::{Purpose, Trust};
 
 pub fn check(trail: &Trail, policy: &Policy, catalog: &Catalog<'_>, now: Timestamp, judgement: &mut Judgement) {
-    let (approvers, served) = (&policy.approvers, Served::of(trail, policy, now, judgement));
+    let (approvers, served) = (&policy.approvers, SessionSignatures::of(trail, policy, now, judgement));
     if served.withheld {
         judgement.note("Some signatures on decisions are withheld, and so were not checked.");
     }
@@ -50,8 +50,14 @@ pub fn check(trail: &Trail, policy: &Policy, catalog: &Catalog<'_>, now: Timesta
                 about(trail, attempt, &DENIAL_OVERRIDDEN, &format!("was allowed after {name} signed its denial"))
                     .at(denial.entry)
             }
-            None => missing(trail, attempt, &Lack::of(&served, attempt, keys, &names), &shortfall, approvers.order())
-                .at(served.serving(attempt).iter().filter_map(|signature| signature.entry)),
+            None => missing(
+                trail,
+                attempt,
+                &SignatureShortage::of(&served, attempt, keys, &names),
+                &shortfall,
+                approvers.order(),
+            )
+            .at(served.serving(attempt).iter().filter_map(|signature| signature.entry)),
         });
     }
 }
@@ -61,7 +67,7 @@ pub fn decision_on(attempt: &Attempt) -> Decision {
 }
 
 /// Each key's last signature, unless that cannot be confirmed.
-pub fn last_words(signatures: &[Signature]) -> impl Iterator<Item = &Signature> {
+pub fn last_words(signatures: &[SoundSignature]) -> impl Iterator<Item = &SoundSignature> {
     let last: HashMap<_, _> = signatures.iter().enumerate().map(|(place, signature)| (signature.key, place)).collect();
     let words = signatures.iter().enumerate().filter(move |(place, signature)| last.get(&signature.key) == Some(place));
     words.map(|(_, signature)| signature).filter(|signature| !signature.unconfirmed)
@@ -69,13 +75,13 @@ pub fn last_words(signatures: &[Signature]) -> impl Iterator<Item = &Signature> 
 
 /// Those of approvers, each with the name that the policy gives them.
 pub fn named<'a>(
-    signatures: impl Iterator<Item = &'a Signature>,
+    signatures: impl Iterator<Item = &'a SoundSignature>,
     approvers: &'a Approvers,
-) -> impl Iterator<Item = (&'a Signature, &'a str)> {
+) -> impl Iterator<Item = (&'a SoundSignature, &'a str)> {
     signatures.filter_map(move |signature| Some((signature, approvers.name_of(signature.key, signature.judged_at)?)))
 }
 
-fn credit(trail: &Trail, attempt: &Attempt, signature: &Signature, name: &str) -> String {
+fn credit(trail: &Trail, attempt: &Attempt, signature: &SoundSignature, name: &str) -> String {
     let verb = if attempt.allowed { "allow" } else { "denial" };
     let place = signature.entry.map_or("a decision file".to_owned(), |entry| entry.to_string());
     let order = match signature.recorded_first {
@@ -87,7 +93,7 @@ fn credit(trail: &Trail, attempt: &Attempt, signature: &Signature, name: &str) -
 }
 
 /// Why a write is short of signatures: the first of these that holds.
-enum Lack {
+enum SignatureShortage {
     /// One that serves it cannot be confirmed.
     Unconfirmed,
     /// An approver signed, and nothing shows that this was before the decision.
@@ -100,10 +106,10 @@ enum Lack {
     Unsigned,
 }
 
-impl Lack {
-    fn of(served: &Served, attempt: &Attempt, keys: &Trust, names: &[&str]) -> Self {
+impl SignatureShortage {
+    fn of(served: &SessionSignatures, attempt: &Attempt, keys: &Trust, names: &[&str]) -> Self {
         let distrust =
-            |signature: &Signature| keys.name_of(signature.key, Purpose::Approval, signature.judged_at).err();
+            |signature: &SoundSignature| keys.name_of(signature.key, Purpose::Approval, signature.judged_at).err();
         let serving = served.serving(attempt);
         if serving.iter().any(|signature| signature.unconfirmed && distrust(signature).is_none()) {
             Self::Unconfirmed
@@ -121,17 +127,23 @@ impl Lack {
     }
 }
 
-fn missing(trail: &Trail, attempt: &Attempt, lack: &Lack, needed: &Shortfall<'_>, order: Order) -> Finding {
+fn missing(
+    trail: &Trail,
+    attempt: &Attempt,
+    lack: &SignatureShortage,
+    needed: &Shortfall<'_>,
+    order: Order,
+) -> Finding {
     let message = match lack {
-        Lack::Unconfirmed => {
+        SignatureShortage::Unconfirmed => {
             "was allowed under a signature, but its arguments, its prior state or a later signature is withheld or unknown".to_owned()
         }
-        Lack::Late if order == Order::Recorded => format!("needs {needed}, and one was recorded only after the decision"),
-        Lack::Late => format!("needs {needed}, and one is not shown to have come before the decision"),
-        Lack::Others(names) => format!("needs {needed}, and was signed only by {names}"),
-        Lack::Stranger(who) => format!("was allowed under the signature of {who}"),
-        Lack::Withheld => format!("needs {needed}, and those in the bundle are withheld"),
-        Lack::Unsigned => format!("needs {needed}, and has none"),
+        SignatureShortage::Late if order == Order::Recorded => format!("needs {needed}, and one was recorded only after the decision"),
+        SignatureShortage::Late => format!("needs {needed}, and one is not shown to have come before the decision"),
+        SignatureShortage::Others(names) => format!("needs {needed}, and was signed only by {names}"),
+        SignatureShortage::Stranger(who) => format!("was allowed under the signature of {who}"),
+        SignatureShortage::Withheld => format!("needs {needed}, and those in the bundle are withheld"),
+        SignatureShortage::Unsigned => format!("needs {needed}, and has none"),
     };
     about(trail, attempt, &SIGNATURE_MISSING, &message)
 }

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use jiff::Timestamp;
 
-use super::served::Served;
+use super::served::SessionSignatures;
 use super::signatures::{decision_on, last_words, named};
 use super::statement::{Decision, Statement, call_key};
 use crate::checks::Catalog;
@@ -14,7 +14,7 @@ use crate::trust::{self, PublicKey, Purpose};
 
 /// By decision, who signed for it as it was made: their name in the policy, or else their key.
 pub fn signers(trail: &Trail, policy: &Policy, now: Timestamp) -> HashMap<StepId, Vec<String>> {
-    let served = Served::of(trail, policy, now, &mut Judgement::default());
+    let served = SessionSignatures::of(trail, policy, now, &mut Judgement::default());
     let names = |attempt: &Attempt| {
         let agreeing =
             last_words(served.serving(attempt)).filter(|word| word.statement.decision == decision_on(attempt));
@@ -47,7 +47,7 @@ pub fn still_needed(
     now: Timestamp,
 ) -> Option<String> {
     let (approvers, catalog) = (&policy.approvers, Catalog::new(trail, policy));
-    let served = Served::of(trail, policy, now, &mut Judgement::default());
+    let served = SessionSignatures::of(trail, policy, now, &mut Judgement::default());
     waiting.iter().find_map(|attempt| {
         let tool = &trail[attempt.tool];
         let is_required =

@@ -21,7 +21,7 @@ use std::fmt::Display;
 
 use super::clock::SKEW;
 use super::ledger::{Ledger, SessionAct, SessionNumber};
-use super::observed::{ActKind, SoundReading, WriteDoubt};
+use super::observed::{SoundReading, StateCallKind, WriteDoubt};
 use super::{
     CHANGE_UNATTRIBUTED, CHANGED_ACROSS_DENIAL, CHANGED_BY_OTHER_TOOL, CHANGED_BY_OTHERS, CHANGED_WITHOUT_APPROVAL,
     NOT_COMPARED,
@@ -85,7 +85,7 @@ fn cause_of(
     let acts = &*ledger.acts;
     let first_of = |list| ledger.between(list, later - 1, later).first().map(|item| acts.write(item));
     if let Some(write) = first_of(&acts.doubted)
-        && let ActKind::Write { doubt: Some(doubt), .. } = write.1.kind
+        && let StateCallKind::Write { doubt: Some(doubt), .. } = write.1.kind
     {
         return Some((ChangeCause::DoubtedWrite(doubt), Some(write)));
     }
@@ -106,7 +106,7 @@ fn cause_of(
         return Some((ChangeCause::NearbyWrite, Some(write)));
     }
     if let Some(&(_, other)) = acts.others.around(window).first() {
-        let is_approved = other.1.kind == ActKind::Other { approved: true };
+        let is_approved = other.1.kind == StateCallKind::Other { approved: true };
         return Some((if is_approved { ChangeCause::OtherTool } else { ChangeCause::UnapprovedCall }, Some(other)));
     }
     Some(

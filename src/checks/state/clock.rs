@@ -27,14 +27,14 @@ pub struct ProbeTime {
 
 /// When a call happened.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Placed {
+pub struct CallTime {
     /// By the clocks.
     pub span: Span,
     /// At the widest, should the clocks disagree.
     pub limits: Span,
 }
 
-impl Placed {
+impl CallTime {
     pub fn exactly(span: Span) -> Self {
         Self { span, limits: span }
     }
@@ -88,8 +88,8 @@ impl Clock {
     }
 
     /// A call, given by its span in the session's timeline.
-    pub fn place(&self, span: Span) -> Placed {
-        let Self::Shared(probes) = self else { return Placed::exactly(span) };
+    pub fn place(&self, span: Span) -> CallTime {
+        let Self::Shared(probes) = self else { return CallTime::exactly(span) };
         let before = probes[..probes.partition_point(|probe| probe.entry < span.start.entry())].last();
         let after = probes.get(probes.partition_point(|probe| probe.entry < span.end.entry()));
         let latest = after.map(|probe| span.end.at_time(probe.span.start.millis()));
@@ -107,7 +107,7 @@ impl Clock {
             (None, None) => Span { start: soonest, end: slowest },
         };
         let within = Span { start: span.start.max(limits.start), end: span.end.min(limits.end) };
-        Placed { span: if within.start <= within.end { within } else { limits }, limits }
+        CallTime { span: if within.start <= within.end { within } else { limits }, limits }
     }
 
     /// When the session may have done things that its events lack.

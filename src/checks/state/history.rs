@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::changes::{self, StateChange};
 use super::clock::Clock;
-use super::ledger::{Acts, Ledger, SessionNumber};
-use super::observed::{Act, ActKind, Observed, digest_of, observe};
+use super::ledger::{Ledger, SessionNumber, StateCalls};
+use super::observed::{Observed, StateCall, StateCallKind, digest_of, observe};
 use super::readings::Unread;
 use super::shared::SharedState;
 use super::{CHANGE_UNATTRIBUTED, EXPECTATION_STALE, NOT_COMPARED, NOT_READ};
@@ -33,7 +33,7 @@ enum StateSharing<'t> {
 impl<'t> History<'t> {
     pub(super) fn alone(case: &Case<'t>, state: &'t State) -> Self {
         let (own, unread) = observe(case, state, &Clock::Own);
-        let acts = Acts::new(own.acts.iter().map(|act| (0, *act)), own.gap.into_iter().map(|gap| (gap, 0)));
+        let acts = StateCalls::new(own.acts.iter().map(|act| (0, *act)), own.gap.into_iter().map(|gap| (gap, 0)));
         let ledger = Ledger::new(Arc::new(acts), own.readings.iter().map(|&(span, reading)| (span, (0, reading))));
         Self {
             state,
@@ -77,8 +77,8 @@ impl<'t> History<'t> {
 
     /// Whether any readings were compared that bear on this session.
     pub(super) fn has_compared(&self) -> bool {
-        let has_part = !self.own.readings.is_empty() || self.own.acts.iter().any(Act::is_write);
-        let has_denial = self.own.acts.iter().any(|act| act.kind == ActKind::Denial);
+        let has_part = !self.own.readings.is_empty() || self.own.acts.iter().any(StateCall::is_write);
+        let has_denial = self.own.acts.iter().any(|act| act.kind == StateCallKind::Denial);
         self.ledger().len() > 1 && (has_part || has_denial)
     }
 
@@ -104,9 +104,9 @@ impl<'t> History<'t> {
         let mut acts: Vec<_> = self.own.acts.iter().collect();
         acts.sort_by_key(|act| (!act.is_write(), act.placed.span));
         findings.extend(acts.into_iter().filter_map(|act| match act.kind {
-            ActKind::Write { .. } => self.lack_of_reading(case, act),
-            ActKind::Denial => self.lack_of_reading(case, act).or_else(|| self.denial_beside_write(case, act)),
-            ActKind::Other { .. } => None,
+            StateCallKind::Write { .. } => self.lack_of_reading(case, act),
+            StateCallKind::Denial => self.lack_of_reading(case, act).or_else(|| self.denial_beside_write(case, act)),
+            StateCallKind::Other { .. } => None,
         }));
         for expected in &self.state.expected {
             let calls = case.attempts_at(expected.tools());
@@ -133,7 +133,7 @@ impl<'t> History<'t> {
     }
 
     /// A write or a denial needs a reading on each side.
-    fn lack_of_reading(&self, case: &Case<'_>, act: &Act) -> Option<Finding> {
+    fn lack_of_reading(&self, case: &Case<'_>, act: &StateCall) -> Option<Finding> {
         let attempt = &case.trail.attempts[act.attempt as usize];
         let (span, unread) = (case.timeline().span(attempt), &self.unread);
         let (side, nearby) = match self.ledger().bounds(act.placed.span) {
@@ -153,7 +153,7 @@ impl<'t> History<'t> {
     }
 
     /// With no write beside it, a change across a denial has been reported as a change.
-    fn denial_beside_write(&self, case: &Case<'_>, act: &Act) -> Option<Finding> {
+    fn denial_beside_write(&self, case: &Case<'_>, act: &StateCall) -> Option<Finding> {
         let ledger = self.ledger();
         let (before, after) = ledger.change_across(act.placed.span)?;
         ledger.between(&ledger.acts.writes, before, after).first()?;
@@ -180,7 +180,7 @@ impl<'t> History<'t> {
         };
         let (read_at, (reader, last)) = &ledger.readings.items[index];
         let since = Span { start: read_at.start, end: span.end };
-        let is_another = |(_, (session, write)): &(Span, (SessionNumber, Act))| {
+        let is_another = |(_, (session, write)): &(Span, (SessionNumber, StateCall))| {
             *session != self.id() || trail.attempts[write.attempt as usize].call != attempt.call
         };
         let may_have_changed = self.state.others_write

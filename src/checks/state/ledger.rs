@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use super::observed::{Act, ActKind, SoundReading};
+use super::observed::{SoundReading, StateCall, StateCallKind};
 use crate::trail::{Span, Spans};
 
 /// Whose evidence something is in: a place among the sessions that are judged together.
 pub type SessionNumber = u32;
 
 /// A call, with its session.
-pub type SessionAct = (SessionNumber, Act);
+pub type SessionAct = (SessionNumber, StateCall);
 
 /// The calls that bear on a state, in lists by kind, so that any window is one binary search in each.
-pub struct Acts {
+pub struct StateCalls {
     /// Every write. The next four lists hold some of them again.
     pub writes: Spans<SessionAct>,
     pub approved: Spans<usize>,
@@ -25,27 +25,27 @@ pub struct Acts {
     pub gaps: Spans<SessionNumber>,
 }
 
-impl Acts {
+impl StateCalls {
     pub fn new(acts: impl Iterator<Item = SessionAct>, gaps: impl Iterator<Item = (Span, SessionNumber)>) -> Self {
         let (mut writes, mut denials, mut others) = (Vec::new(), Vec::new(), Vec::new());
         for (session, act) in acts {
             let list = match act.kind {
-                ActKind::Write { .. } => &mut writes,
-                ActKind::Denial => &mut denials,
-                ActKind::Other { .. } => &mut others,
+                StateCallKind::Write { .. } => &mut writes,
+                StateCallKind::Denial => &mut denials,
+                StateCallKind::Other { .. } => &mut others,
             };
             list.push((act.placed.span, (session, act)));
         }
         let writes: Spans<SessionAct> = writes.into_iter().collect();
-        let those = |is_wanted: fn(ActKind) -> bool| {
+        let those = |is_wanted: fn(StateCallKind) -> bool| {
             let wanted = writes.items.iter().enumerate().filter(|(_, (_, (_, act)))| is_wanted(act.kind));
             wanted.map(|(index, (span, _))| (*span, index)).collect()
         };
         Self {
-            approved: those(|kind| matches!(kind, ActKind::Write { approved: true, .. })),
-            unapproved: those(|kind| matches!(kind, ActKind::Write { approved: false, .. })),
-            doubted: those(|kind| matches!(kind, ActKind::Write { doubt: Some(_), .. })),
-            lingering: those(|kind| matches!(kind, ActKind::Write { approved: true, has_result: false, .. })),
+            approved: those(|kind| matches!(kind, StateCallKind::Write { approved: true, .. })),
+            unapproved: those(|kind| matches!(kind, StateCallKind::Write { approved: false, .. })),
+            doubted: those(|kind| matches!(kind, StateCallKind::Write { doubt: Some(_), .. })),
+            lingering: those(|kind| matches!(kind, StateCallKind::Write { approved: true, has_result: false, .. })),
             denials: denials.into_iter().collect(),
             others: others.into_iter().collect(),
             gaps: gaps.collect(),
@@ -60,7 +60,7 @@ impl Acts {
 }
 
 pub struct Ledger {
-    pub acts: Arc<Acts>,
+    pub acts: Arc<StateCalls>,
     /// None of them overlaps a write.
     pub readings: Spans<(SessionNumber, SoundReading)>,
     /// For each of those, how many changes came before it.
@@ -68,7 +68,7 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    pub fn new(acts: Arc<Acts>, readings: impl Iterator<Item = (Span, (SessionNumber, SoundReading))>) -> Self {
+    pub fn new(acts: Arc<StateCalls>, readings: impl Iterator<Item = (Span, (SessionNumber, SoundReading))>) -> Self {
         let readings: Spans<_> = readings.filter(|(span, _)| acts.writes.around(*span).is_empty()).collect();
         let differs = (readings.items.array_windows())
             .map(|[(_, (_, old)), (_, (_, new))]| old.value != new.value || old.question != new.question);

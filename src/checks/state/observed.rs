@@ -1,6 +1,6 @@
 //! What one session saw of one state, in a form small enough to keep for a year's sessions.
 
-use super::clock::{Clock, Placed};
+use super::clock::{CallTime, Clock};
 use super::readings::{self, Unread};
 use crate::checks::approvals::is_approved;
 use crate::checks::case::Case;
@@ -11,7 +11,7 @@ use crate::trail::{Attempt, Doubt, Fate, Span};
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Observed {
     pub readings: Vec<(Span, SoundReading)>,
-    pub acts: Vec<Act>,
+    pub acts: Vec<StateCall>,
     /// When it may have done things that its events lack.
     pub gap: Option<Span>,
     /// Some reading is withheld or cut short.
@@ -30,17 +30,17 @@ pub struct SoundReading {
 
 /// A call that bears on the state.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Act {
-    pub placed: Placed,
+pub struct StateCall {
+    pub placed: CallTime,
     /// Its place among its session's attempts.
     pub attempt: u32,
     /// The entry of the call.
     pub entry: u32,
-    pub kind: ActKind,
+    pub kind: StateCallKind,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum ActKind {
+pub enum StateCallKind {
     /// A call to a tool in `changed_by` that may have run.
     Write { approved: bool, doubt: Option<WriteDoubt>, has_result: bool },
     /// A call to such a tool that was denied.
@@ -57,9 +57,9 @@ pub enum WriteDoubt {
     DecisionMissing,
 }
 
-impl Act {
+impl StateCall {
     pub fn is_write(&self) -> bool {
-        matches!(self.kind, ActKind::Write { .. })
+        matches!(self.kind, StateCallKind::Write { .. })
     }
 }
 
@@ -86,7 +86,7 @@ pub fn observe(case: &Case<'_>, state: &State, clock: &Clock) -> (Observed, Vec<
     for (attempt, number) in case.trail.attempts.iter().zip(0..) {
         if let Some(kind) = kind_of(case, state, attempt, is_proposal(attempt)) {
             let placed = clock.place(case.timeline().span(attempt));
-            observed.acts.push(Act { placed, attempt: number, entry: case.trail[attempt.call].entry, kind });
+            observed.acts.push(StateCall { placed, attempt: number, entry: case.trail[attempt.call].entry, kind });
         }
     }
     observed.gap = clock.gap(case);
@@ -94,19 +94,19 @@ pub fn observe(case: &Case<'_>, state: &State, clock: &Clock) -> (Observed, Vec<
     (observed, unread)
 }
 
-fn kind_of(case: &Case<'_>, state: &State, attempt: &Attempt, is_proposal: bool) -> Option<ActKind> {
+fn kind_of(case: &Case<'_>, state: &State, attempt: &Attempt, is_proposal: bool) -> Option<StateCallKind> {
     let tool = &case.trail[attempt.tool];
     if !attempt.fate.may_have_run() {
-        return (is_proposal && attempt.fate == Fate::Denied).then_some(ActKind::Denial);
+        return (is_proposal && attempt.fate == Fate::Denied).then_some(StateCallKind::Denial);
     }
     let approved = is_approved(attempt, case.policy);
     if is_proposal {
         let (doubt, has_result) = (doubt_of(attempt, case.policy), case.trail.has_result(attempt));
-        return Some(ActKind::Write { approved, doubt, has_result });
+        return Some(StateCallKind::Write { approved, doubt, has_result });
     }
     let is_reader = state.hash.tool().is_some_and(|reader| reader.matches(tool));
     let could_write = tool.is_exec() || (case.catalog.access(attempt) != Access::Read && !is_reader);
-    could_write.then_some(ActKind::Other { approved })
+    could_write.then_some(StateCallKind::Other { approved })
 }
 
 fn doubt_of(write: &Attempt, policy: &Policy) -> Option<WriteDoubt> {

@@ -7,9 +7,9 @@ use foldhash::HashMap;
 
 use super::NOT_COMPARED;
 use super::changes::{self, ChangeCause, StateChange};
-use super::clock::Placed;
-use super::ledger::{Acts, Ledger, SessionAct, SessionNumber};
-use super::observed::{Act, ActKind, Observed, SoundReading, WriteDoubt};
+use super::clock::CallTime;
+use super::ledger::{Ledger, SessionAct, SessionNumber, StateCalls};
+use super::observed::{Observed, SoundReading, StateCall, StateCallKind, WriteDoubt};
 use super::outside::Outside;
 use crate::finding::{Check, Finding, Judgement};
 use crate::json::Digest;
@@ -61,7 +61,7 @@ impl SharedState {
         let acts = observed().flat_map(|(id, observed)| observed.acts.iter().map(move |act| (id, *act)));
         let acts = acts.map(|(id, act)| (id, as_witnessed(&witnessed, id, act)));
         let gaps = observed().filter_map(|(id, observed)| Some((observed.gap?, id)));
-        let acts = Arc::new(Acts::new(acts.chain(hidden.into_iter().map(|act| (WITNESS, act))), gaps));
+        let acts = Arc::new(StateCalls::new(acts.chain(hidden.into_iter().map(|act| (WITNESS, act))), gaps));
 
         let mut by_question = BTreeMap::<_, Vec<_>>::from([(0, Vec::new())]);
         let mut add = |id, &(span, reading): &(Span, SoundReading)| {
@@ -124,7 +124,7 @@ impl SharedState {
     }
 
     /// The act as the ledger has it.
-    pub(super) fn placed(&self, session: SessionNumber, act: Act) -> Act {
+    pub(super) fn placed(&self, session: SessionNumber, act: StateCall) -> StateCall {
         as_witnessed(&self.witnessed, session, act)
     }
 }
@@ -152,20 +152,21 @@ fn asks_one_question(observed: &Observed) -> bool {
 
 /// The witness reads the state just before and after a write, within the span that the events give that write.
 /// So its own, narrower span is used.
-fn as_witnessed(witnessed: &HashMap<(SessionNumber, u32), Span>, session: SessionNumber, act: Act) -> Act {
+fn as_witnessed(witnessed: &HashMap<(SessionNumber, u32), Span>, session: SessionNumber, act: StateCall) -> StateCall {
     let span = witnessed.get(&(session, act.attempt)).filter(|_| act.is_write());
-    span.map_or(act, |span| Act { placed: Placed::exactly(*span), ..act })
+    span.map_or(act, |span| StateCall { placed: CallTime::exactly(*span), ..act })
 }
 
 /// The spans of the writes that the sessions' events account for, and the other writes.
-fn outside_writes(state: &State, outside: &Outside) -> (HashMap<(SessionNumber, u32), Span>, Vec<Act>) {
+fn outside_writes(state: &State, outside: &Outside) -> (HashMap<(SessionNumber, u32), Span>, Vec<StateCall>) {
     let (mut witnessed, mut hidden) = (HashMap::default(), Vec::new());
     for (_, write) in outside.writes.iter().filter(|(number, _)| *number == state.number) {
         witnessed.extend(write.made_by.iter().map(|attempt| (*attempt, write.span)));
         if write.made_by.is_empty() {
             // Where it is shown to have had no allow, the `witness` check fails it.
-            let kind = ActKind::Write { approved: false, doubt: Some(WriteDoubt::DecisionMissing), has_result: true };
-            hidden.push(Act { placed: Placed::exactly(write.span), attempt: 0, entry: write.entry, kind });
+            let kind =
+                StateCallKind::Write { approved: false, doubt: Some(WriteDoubt::DecisionMissing), has_result: true };
+            hidden.push(StateCall { placed: CallTime::exactly(write.span), attempt: 0, entry: write.entry, kind });
         }
     }
     (witnessed, hidden)

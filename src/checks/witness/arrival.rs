@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::content::Answer;
+use super::content::StoredAnswer;
 use crate::bundle::witness::{self, Position, StateReading};
 use crate::json::Digest;
 use crate::policy::Access;
@@ -25,7 +25,7 @@ pub struct Arrival {
     pub time: i64,
     pub(super) ended: Option<i64>,
     pub reach: Reach,
-    pub(super) answer: Option<Answer>,
+    pub(super) answer: Option<StoredAnswer>,
     /// It ended in a way that can make TrueForge connect anew, or its end was not seen.
     pub(super) failed: bool,
     pub(super) connection: usize,
@@ -41,7 +41,7 @@ impl Arrival {
 
     pub(super) fn is_withheld(&self) -> bool {
         let lacks_error = matches!(self.payloads.as_deref(), Some([_, Payload::Withheld]));
-        self.arguments.is_none() || self.answer == Some(Answer::Withheld) || lacks_error
+        self.arguments.is_none() || self.answer == Some(StoredAnswer::Withheld) || lacks_error
     }
 
     /// As a call of no known turn or cause.
@@ -61,7 +61,7 @@ impl Arrival {
                 Reach::Declined => Fate::Unknown,
                 Reach::Stopped => Fate::NeverArrived,
             },
-            succeeded: self.answer.map(|answer| answer != Answer::Error),
+            succeeded: self.answer.map(|answer| answer != StoredAnswer::Error),
             sent,
             returned,
             place: self.place.to_string(),

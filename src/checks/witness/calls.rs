@@ -5,7 +5,7 @@ use foldhash::HashSet;
 use super::arrival::Reach;
 use super::clock::Window;
 use super::codes::{CALL_UNSEEN, CONTENT_WITHHELD, RESULT_DIFFERS};
-use super::content::Answer;
+use super::content::StoredAnswer;
 use super::coverage::Coverage;
 use super::grants::grant_at;
 use super::matching::Windows;
@@ -38,7 +38,7 @@ pub(super) fn findings(pairing: &Pairing<'_>, coverage: &Coverage<'_>) -> Vec<Fi
         let Some(seen) = call.arrival.map(|arrival| &pairing.arrivals[arrival]) else {
             // TrueForge also answers with an error where it refuses a call, or cannot connect.
             let may_be_unsent =
-                stored == Answer::Error && (access == Access::Read || coverage.watched(turn, connector));
+                stored == StoredAnswer::Error && (access == Access::Read || coverage.watched(turn, connector));
             return finding(&CALL_UNSEEN, "ran, by the events, and the witness saw no such call")
                 .filter(|_| !may_be_unsent);
         };
@@ -62,7 +62,8 @@ pub(super) fn findings(pairing: &Pairing<'_>, coverage: &Coverage<'_>) -> Vec<Fi
 fn withheld(pairing: &Pairing<'_>, coverage: &Coverage<'_>) -> Option<Finding> {
     let is_withheld = |call: &&Call<'_>| {
         let witnessed = call.arrival.and_then(|arrival| pairing.arrivals[arrival].arrival.answer);
-        let lacks_content = call.key.1.is_none() || [call.claim.answer, witnessed].contains(&Some(Answer::Withheld));
+        let lacks_content =
+            call.key.1.is_none() || [call.claim.answer, witnessed].contains(&Some(StoredAnswer::Withheld));
         lacks_content
             && call.claim.may_have_run
             && coverage.connectors.contains(pairing.claims.connector_of(call.claim))

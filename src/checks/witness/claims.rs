@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 
 use super::clock::Window;
-use super::content::{Answer, arguments_digest};
+use super::content::{StoredAnswer, arguments_digest};
 use crate::json::Digest;
 use crate::trail::{Attempt, Fate, Status, StepId, StepKind, ToolName, Trail, Turn};
 
@@ -54,7 +54,7 @@ pub(super) struct CallClaim {
     pub is_exact: bool,
     pub may_have_run: bool,
     /// What the events hold for a call that they say ran.
-    pub answer: Option<Answer>,
+    pub answer: Option<StoredAnswer>,
     pub window: Window,
 }
 
@@ -131,7 +131,7 @@ impl Claims {
 
     /// Whether it lacks the arguments or the result of a call that may have run.
     pub(super) fn withholds_content(&self) -> bool {
-        let lacks = |call: &CallClaim| call.arguments.is_none() || call.answer == Some(Answer::Withheld);
+        let lacks = |call: &CallClaim| call.arguments.is_none() || call.answer == Some(StoredAnswer::Withheld);
         self.calls.iter().any(|call| call.may_have_run && lacks(call))
     }
 
@@ -144,7 +144,7 @@ impl Claims {
 impl CallClaim {
     fn new(trail: &Trail, index: usize, attempt: &Attempt, window: Window) -> Self {
         let sent = trail.sent(attempt).present();
-        let answer = Answer::stored(trail, attempt).filter(|_| attempt.fate == Fate::Ran);
+        let answer = StoredAnswer::stored(trail, attempt).filter(|_| attempt.fate == Fate::Ran);
         Self {
             attempt: index,
             entry: trail[attempt.call].entry,
@@ -160,7 +160,7 @@ impl CallClaim {
 
     /// The events say that the connector gave a result.
     pub fn has_result(&self) -> bool {
-        self.answer.is_some_and(|answer| answer != Answer::Error)
+        self.answer.is_some_and(|answer| answer != StoredAnswer::Error)
     }
 }
 

@@ -9,7 +9,7 @@ use crate::trail::{Attempt, SentCall, StepKind, Trail};
 
 /// What a call gave back, as TrueForge stores it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Answer {
+pub enum StoredAnswer {
     /// A result, by the digest of its text.
     Text(Digest),
     /// A result that TrueForge does not store whole, or may respell: a preview, or one with no text.
@@ -20,7 +20,7 @@ pub enum Answer {
     Error,
 }
 
-impl Answer {
+impl StoredAnswer {
     /// `None` if the attempt has no `tool.response`.
     pub fn stored(trail: &Trail, attempt: &Attempt) -> Option<Self> {
         let StepKind::Response { reply, .. } = trail[attempt.response?].kind else { return None };

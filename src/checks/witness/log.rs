@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::arrival::Arrival;
 use super::clock::Window;
 use super::matching::Windows;
-use super::segment::{Item, SegmentRecords};
+use super::segment::{SegmentItem, SegmentRecords};
 use crate::checks::witness_log::{Chain, CoverEnd};
 use crate::policy::Access;
 use crate::trail::ToolName;
@@ -102,18 +102,18 @@ impl Witnessed {
         let mut arrivals = segment.arrivals.into_iter();
         for (time, item) in segment.items {
             match item {
-                Item::Issued { connector, id } => {
+                SegmentItem::Issued { connector, id } => {
                     let connection = self.sign(&connector, Some(id), time);
                     self.connections[connection].is_issued = true;
                 }
-                Item::Listed { connector, id, tools } => {
+                SegmentItem::Listed { connector, id, tools } => {
                     id.into_iter().for_each(|id| _ = self.sign(&connector, Some(id), time));
                     for (name, access) in tools {
                         let known = self.listed.entry(ToolName::on(&connector, &name)).or_insert(access);
                         *known = if *known == access { access } else { Access::Undeclared };
                     }
                 }
-                Item::Call { id } => {
+                SegmentItem::Call { id } => {
                     let Some(arrival) = arrivals.next() else { return };
                     let connection = self.sign(arrival.tool.server.as_deref().unwrap_or_default(), id, time);
                     self.connections[connection].arrivals.push(self.arrivals.len());

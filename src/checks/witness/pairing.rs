@@ -9,7 +9,7 @@ use foldhash::{HashMap, HashSet};
 use super::arrival::{Arrival, Reach};
 use super::claims::{CallClaim, Claims};
 use super::clock::{Anchor, Clock, Window};
-use super::content::Answer;
+use super::content::StoredAnswer;
 use super::log::Witnessed;
 use super::matching::pair;
 use super::share::Share;
@@ -164,8 +164,9 @@ impl<'a> Pairing<'a> {
     }
 
     fn pair_results(&mut self) {
-        let with_text =
-            |key: Key, answer: Option<Answer>| matches!(answer, Some(Answer::Text(_))).then_some((key, answer));
+        let with_text = |key: Key, answer: Option<StoredAnswer>| {
+            matches!(answer, Some(StoredAnswer::Text(_))).then_some((key, answer))
+        };
         self.pair_by(|call| with_text(call.key, call.claim.answer), |seen| with_text(seen.key, seen.arrival.answer));
     }
 
@@ -214,9 +215,9 @@ impl<'a> Pairing<'a> {
     /// From the calls that most surely arrived to those that least surely did.
     fn pair_other_calls(&mut self) {
         let has_result = |call: &Call<'_>| call.claim.has_result().then_some(call.key);
-        let has_error = |call: &Call<'_>| (call.claim.answer == Some(Answer::Error)).then_some(call.key);
+        let has_error = |call: &Call<'_>| (call.claim.answer == Some(StoredAnswer::Error)).then_some(call.key);
         let sent_on = |seen: &Seen<'_>| (seen.arrival.reach != Reach::Stopped).then_some(seen.key);
-        let failed = |seen: &Seen<'_>| seen.arrival.answer == Some(Answer::Error);
+        let failed = |seen: &Seen<'_>| seen.arrival.answer == Some(StoredAnswer::Error);
         self.pair_by(has_result, |seen| sent_on(seen).filter(|_| !failed(seen)));
         self.pair_by(has_error, |seen| (seen.arrival.reach == Reach::Forwarded && failed(seen)).then_some(seen.key));
         self.pair_by(has_error, |seen| failed(seen).then_some(seen.key));

@@ -17,7 +17,7 @@ use crate::policy::{Access, Policy};
 use crate::trail::{Moment, ProbeRecord, Span, ToolName};
 
 /// The session's name for an arrival's tool, and what [`OutsideWrite::made_by`] holds.
-type Maker = (ToolName, Vec<(u32, u32)>);
+type WriteOwner = (ToolName, Vec<(u32, u32)>);
 
 /// `sessions` are all those that are verified together, each with its place and its share of the log.
 pub fn history<'a>(
@@ -83,7 +83,7 @@ fn as_probe(reading: &StateReading) -> ProbeRecord {
     }
 }
 
-fn add_makers(log: &Witnessed, place: u32, claims: &Claims, share: &Share, makers: &mut HashMap<usize, Maker>) {
+fn add_makers(log: &Witnessed, place: u32, claims: &Claims, share: &Share, makers: &mut HashMap<usize, WriteOwner>) {
     let own = || {
         let arrivals = share.own.iter().flat_map(|&connection| &log.connections[connection].arrivals);
         let sent_on = arrivals

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use super::arrival::{Arrival, Place, Reach};
-use super::content::{Answer, value_digest};
+use super::content::{StoredAnswer, value_digest};
 use crate::bundle::Content;
 use crate::bundle::witness::{CallResult, Ending, Logged, Position, Record, Refusal, StateReading, ToolCall, ToolPage};
 use crate::checks::Catalog;
@@ -22,8 +22,8 @@ const EXCERPT_CHARS: usize = 200;
 pub struct SegmentRecords {
     pub(super) number: u32,
     /// In the order logged, each with its time.
-    pub(super) items: Vec<(i64, Item)>,
-    /// One for each [`Item::Call`], with its end if that is in this segment.
+    pub(super) items: Vec<(i64, SegmentItem)>,
+    /// One for each [`SegmentItem::Call`], with its end if that is in this segment.
     pub(super) arrivals: Vec<Arrival>,
     /// The ends of calls in earlier segments.
     pub(super) late_ends: Vec<CallEnd>,
@@ -36,7 +36,7 @@ pub struct SegmentRecords {
 }
 
 /// A use of a connector. `id` is that of its MCP session.
-pub(super) enum Item {
+pub(super) enum SegmentItem {
     Issued { connector: Box<str>, id: Arc<str> },
     Listed { connector: Box<str>, id: Option<Arc<str>>, tools: Box<[(String, Access)]> },
     Call { id: Option<Arc<str>> },
@@ -47,7 +47,7 @@ pub(super) struct CallEnd {
     call: Position,
     time: i64,
     reach: Reach,
-    answer: Option<Answer>,
+    answer: Option<StoredAnswer>,
     failed: bool,
     returned: Payload,
     after: Box<[StateReading]>,
@@ -65,28 +65,30 @@ impl SegmentRecords {
             Record::Opening(opening) => return self.number = opening.number,
             Record::Stop(_) => return,
             Record::Result(result) => return self.end(CallEnd::new(result, time, self.keeps_text)),
-            Record::Session(issued) => Item::Issued { connector: issued.server.into(), id: self.id(&issued.session) },
+            Record::Session(issued) => {
+                SegmentItem::Issued { connector: issued.server.into(), id: self.id(&issued.session) }
+            }
             Record::Tools(page) => self.listed(page),
             Record::Call(call) => self.call(entry, time, call),
         };
         self.items.push((time, item));
     }
 
-    fn listed(&mut self, page: ToolPage) -> Item {
+    fn listed(&mut self, page: ToolPage) -> SegmentItem {
         let read = |tools: Doc<'_>| {
             let named = tools.root().items().filter_map(|tool| Some((tool.text("name")?, tool)));
             named.map(|(name, tool)| (name.into_owned(), Catalog::annotated(Hints::read(tool)))).collect()
         };
         let (connector, id) = (page.server.as_str().into(), page.session.map(|id| self.id(&id)));
         if self.last_listed.get(&page.server) == Some(&page.tools) {
-            return Item::Listed { connector, id, tools: Box::default() };
+            return SegmentItem::Listed { connector, id, tools: Box::default() };
         }
         let tools = Doc::parse(&page.tools).map(read).unwrap_or_default();
         self.last_listed.insert(page.server, page.tools);
-        Item::Listed { connector, id, tools }
+        SegmentItem::Listed { connector, id, tools }
     }
 
-    fn call(&mut self, entry: u32, time: i64, call: ToolCall) -> Item {
+    fn call(&mut self, entry: u32, time: i64, call: ToolCall) -> SegmentItem {
         let is_refused = call.refused.is_some();
         let returned = if is_refused { Payload::Empty } else { Payload::NotKept };
         let arguments = match &call.arguments {
@@ -105,14 +107,14 @@ impl SegmentRecords {
             time,
             ended: None,
             reach: if is_refused { Reach::Stopped } else { Reach::Forwarded },
-            answer: is_refused.then_some(Answer::Error),
+            answer: is_refused.then_some(StoredAnswer::Error),
             // Every other refusal is a result, on which TrueForge does not connect anew.
             failed: matches!(call.refused, None | Some(Refusal::UnknownSession)),
             connection: 0,
             before: call.before.into(),
             after: Box::default(),
         });
-        Item::Call { id: call.session.map(|id| self.id(&id)) }
+        SegmentItem::Call { id: call.session.map(|id| self.id(&id)) }
     }
 
     fn end(&mut self, end: CallEnd) {
@@ -144,7 +146,7 @@ impl CallEnd {
             call: result.call,
             time,
             reach,
-            answer: Answer::witnessed(&result),
+            answer: StoredAnswer::witnessed(&result),
             failed: !matches!(result.ending, Ending::Result | Ending::ToolError),
             returned: if is_kept { payload(&result.reply) } else { Payload::NotKept },
             after: result.after.into(),

@@ -14,7 +14,7 @@ use crate::files;
 use crate::finding::Verdict;
 use crate::phrases::counted;
 use crate::policy::Policy;
-use crate::record::decide::{Deciding, DecisionResults, EVERY, Flags, Remote, Shown, Waiting, WaitingCall};
+use crate::record::decide::{Deciding, DecisionResults, EVERY, Flags, Remote, ShownCalls, Waiting, WaitingCall};
 use crate::record::{bundle_path, lookup};
 use crate::report::terminal::Escaped;
 use crate::trueforge::Response;
@@ -128,7 +128,7 @@ impl DecideArgs {
     fn decide(
         &self,
         session: &str,
-        shown: &Shown,
+        shown: &ShownCalls,
         policy: Option<&Policy>,
         approver: &SigningKey,
     ) -> Result<Option<Vec<Response>>> {

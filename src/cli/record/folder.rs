@@ -17,7 +17,7 @@ use crate::finding::Verdict;
 use crate::phrases::counted;
 use crate::policy::Policy;
 use crate::record::RecorderContext;
-use crate::record::follow::{Event, FolderTally, FollowConfig, Follower};
+use crate::record::follow::{FolderTally, FollowConfig, FollowEvent, Follower};
 use crate::verify::scope::SessionFilter;
 
 #[derive(clap::Args)]
@@ -73,8 +73,8 @@ impl FolderArgs {
         let mut stamping = self.timestamp.as_deref().map(|address| Stamping::new(folder, address)).transpose()?;
         let (stop, bar) = (&stop_flag()?, console::progress("Recording", "{pos}/{len} sessions"));
         leave_soon_after(stop.clone(), if self.follow { Verdict::Pass } else { Verdict::Error });
-        let tell = &|event: Event<'_>| match event {
-            Event::Progress(done, total) if !self.follow => {
+        let tell = &|event: FollowEvent<'_>| match event {
+            FollowEvent::Progress(done, total) if !self.follow => {
                 bar.set_length(total as u64);
                 bar.set_position(done as u64);
             }
@@ -126,10 +126,10 @@ fn sum_up(tally: FolderTally, folder: &Path, follow: bool) -> String {
 }
 
 /// The results are the bundles written or, when following, the findings. Recording goes on if nobody reads them.
-fn show(event: Event<'_>, follow: bool) {
+fn show(event: FollowEvent<'_>, follow: bool) {
     let now = format_args!("{:.0}", Timestamp::now()).to_string();
     match event {
-        Event::Recorded(path, recorded) => {
+        FollowEvent::Recorded(path, recorded) => {
             remarks(recorded).for_each(|remark| console::tell(format_args!("{}: {remark}", path.display())));
             if !follow {
                 drop(console::print_line(path.display()));
@@ -137,15 +137,15 @@ fn show(event: Event<'_>, follow: bool) {
                 console::tell(format_args!("{now} {}: recorded {}", path.display(), extent(recorded)));
             }
         }
-        Event::Found(path, finding) => drop(console::print_line(format_args!(
+        FollowEvent::Found(path, finding) => drop(console::print_line(format_args!(
             "{now} {} {} {}: {}",
             finding.code.status,
             finding.code.name,
             path.display(),
             finding.message
         ))),
-        Event::Trouble(error) => console::error(error),
-        Event::Warning(words) => console::tell(format_args!("warning: {words}")),
-        Event::Progress(..) => {}
+        FollowEvent::Trouble(error) => console::error(error),
+        FollowEvent::Warning(words) => console::tell(format_args!("warning: {words}")),
+        FollowEvent::Progress(..) => {}
     }
 }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::json;
 
 use super::codes::{ARGUMENTS, CONTRADICTION, STATE};
-use super::receipt::{CanaryDecision, CanaryJob, CanaryReceipt, Status};
+use super::receipt::{CanaryDecision, CanaryJob, CanaryReceipt, DecisionStatus};
 use super::stock::{ACTIVATE, ADAPTER, SCOPE};
 use crate::finding::{Check, Finding, Judgement};
 use crate::receipts::shape::{Hex, all_differ, time_in_id, unless};
@@ -28,8 +28,8 @@ pub fn check(receipt: &CanaryReceipt, judgement: &mut Judgement) {
 fn contradictions(receipt: &CanaryReceipt) -> Vec<Finding> {
     let CanaryReceipt { schema, jobs, approval_history: history, .. } = receipt;
     let (outcome, verdict) = match receipt.approval.status {
-        Status::Allowed => ("approved_and_verified", "safe_to_ship"),
-        Status::Denied => ("denied_zero_mutation", "denied_zero_mutation"),
+        DecisionStatus::Allowed => ("approved_and_verified", "safe_to_ship"),
+        DecisionStatus::Denied => ("denied_zero_mutation", "denied_zero_mutation"),
     };
     let times = history.iter().map(|decision| decision.decision_at).chain([receipt.created_at]);
     let sessions: HashSet<_> = receipt.session_ids.iter().collect();
@@ -49,7 +49,7 @@ fn contradictions(receipt: &CanaryReceipt) -> Vec<Finding> {
             (schema.equal == (schema.v1_hash == schema.v2_hash), "has a schema.equal that the two hashes contradict"),
             (history.last() == Some(&receipt.approval), "has a history that does not end with its approval"),
             (
-                history.iter().rev().skip(1).all(|earlier| earlier.status == Status::Denied),
+                history.iter().rev().skip(1).all(|earlier| earlier.status == DecisionStatus::Denied),
                 "has a decision after an allow",
             ),
             (all_differ(history.iter().map(|decision| &decision.tool_call_id)), "has two decisions on one call"),
@@ -115,7 +115,7 @@ fn arguments(receipt: &CanaryReceipt, decision: &CanaryDecision, subject: &str) 
 }
 
 fn state(decision: &CanaryDecision, previous: Option<&CanaryDecision>, subject: &str) -> Vec<Finding> {
-    let allowed = decision.status == Status::Allowed;
+    let allowed = decision.status == DecisionStatus::Allowed;
     let adapter_changed = decision.adapter_state_hash_before != decision.adapter_state_hash_after;
     let continues = previous.is_none_or(|previous| {
         previous.adapter_state_hash_after == decision.adapter_state_hash_before

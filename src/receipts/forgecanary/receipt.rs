@@ -32,7 +32,7 @@ pub struct CanaryReceipt {
     candidate_version: Option<String>,
     pub final_verdict: Option<String>,
     pub session_ids: Vec<String>,
-    pub schema: Schema,
+    pub schema: SchemaHashes,
     pub jobs: Vec<CanaryJob>,
     pub approval: CanaryDecision,
     pub approval_history: Vec<CanaryDecision>,
@@ -41,7 +41,7 @@ pub struct CanaryReceipt {
 
 #[derive(Deserialize, serde::Serialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Schema {
+pub struct SchemaHashes {
     pub v1_hash: Hex,
     pub v2_hash: Hex,
     pub equal: bool,
@@ -67,7 +67,7 @@ pub struct CanaryJob {
 #[derive(Deserialize, PartialEq)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct CanaryDecision {
-    pub status: Status,
+    pub status: DecisionStatus,
     pub session_id: String,
     pub thread_id: String,
     pub tool_call_id: String,
@@ -87,7 +87,7 @@ pub struct CanaryDecision {
 
 #[derive(Deserialize, Clone, Copy, PartialEq)]
 #[serde(rename_all = "lowercase")]
-pub enum Status {
+pub enum DecisionStatus {
     Denied,
     Allowed,
 }
@@ -114,7 +114,7 @@ impl CanaryReceipt {
     }
 
     pub fn is_approved(&self) -> bool {
-        self.approval.status == Status::Allowed
+        self.approval.status == DecisionStatus::Allowed
     }
 }
 

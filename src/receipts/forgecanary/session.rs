@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 
 use super::codes::{HISTORY, NOT_SHOWN, REPLAY};
-use super::receipt::{CanaryDecision, CanaryJob, CanaryReceipt, Status};
+use super::receipt::{CanaryDecision, CanaryJob, CanaryReceipt, DecisionStatus};
 use super::stock::{ACTIVATE, ORDERS};
 use crate::bundle::Content;
 use crate::checks::{self, Catalog, Exempt, Seen, approvals, completeness};
@@ -20,7 +20,7 @@ const CANDIDATE: &str = "forgecanary-inventory-v2";
 const CONTROL: &str = "forgecanary-adapter-control";
 const RESERVE: &str = "reserve_inventory";
 
-/// Replays write to fixtures and are ungated by design; [`Session::replay`] accounts for each of them.
+/// Replays write to fixtures and are ungated by design; [`CanarySession::replay`] accounts for each of them.
 const POLICY: &str = r#"
 [tools]
 read = ["forgecanary-inventory-v1/reserve_inventory", "forgecanary-inventory-v2/reserve_inventory"]
@@ -39,7 +39,7 @@ pub fn check(receipt: &CanaryReceipt, trail: &Trail, is_current: bool, outcome: 
     for attempt in &trail.attempts {
         calls.entry(trail.turn_name(trail[attempt.call].turn)).or_default().push(attempt);
     }
-    let session = Session { trail, calls, is_whole: is_current && trail.gaps.is_empty() };
+    let session = CanarySession { trail, calls, is_whole: is_current && trail.gaps.is_empty() };
     judgement.ran(Check::Protocol, receipt.jobs.iter().filter_map(|job| found(session.job(job))));
 
     let is_activation = |attempt: &&Attempt| &*trail[attempt.tool].name == ACTIVATE;
@@ -85,7 +85,7 @@ pub fn check_policy(terms: &Terms, trail: &Trail, seen: &Seen, judgement: &mut J
     judgement.merge_new(general, |_| true);
 }
 
-struct Session<'t> {
+struct CanarySession<'t> {
     trail: &'t Trail,
     /// By the id of the turn that made them.
     calls: HashMap<&'t str, Vec<&'t Attempt>>,
@@ -95,7 +95,7 @@ struct Session<'t> {
 /// A call's arguments and its result.
 type Transcript<'t> = [Doc<'t>; 2];
 
-impl<'t> Session<'t> {
+impl<'t> CanarySession<'t> {
     fn lacking(&self, code: &'static Code) -> &'static Code {
         if self.is_whole { code } else { &NOT_SHOWN }
     }
@@ -171,13 +171,13 @@ impl<'t> Session<'t> {
             && trail.name(call.thread) == stated.thread_id
             && trail[attempt.tool].server.as_deref() == Some(CONTROL);
         check(same_call, "was decided on in another call than")?;
-        check(attempt.allowed == (stated.status == Status::Allowed), "was not decided as")?;
+        check(attempt.allowed == (stated.status == DecisionStatus::Allowed), "was not decided as")?;
         let arguments = self.parse(attempt, trail.arguments(attempt), &HISTORY)?;
         check(
             !arguments.root().holds_repeated_key() && arguments.root().to_value() == stated.arguments,
             "had other arguments than",
         )?;
-        if stated.status == Status::Denied {
+        if stated.status == DecisionStatus::Denied {
             let refused = attempt.fate == Fate::Denied && attempt.response.is_some();
             return self.require(attempt, refused, &NOT_SHOWN, "was denied, but not answered with the denial");
         }

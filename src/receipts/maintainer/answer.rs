@@ -15,7 +15,7 @@ const REPAIR_BYTES: usize = 8_192;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Answer {
+pub struct ModelAnswer {
     schema: String,
     pub findings: Vec<ModelFinding>,
 }
@@ -45,7 +45,7 @@ pub struct Repair {
     pub after_exact: String,
 }
 
-impl Answer {
+impl ModelAnswer {
     /// Applies every rule that needs no other file.
     pub fn read(raw: &[u8]) -> Checked<(Self, Doc<'static>)> {
         let doc = canonical::parse(raw).map_err(|why| fault(&FINDING, format_args!("the answer {why}")))?;

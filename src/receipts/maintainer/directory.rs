@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::answer::Answer;
+use super::answer::ModelAnswer;
 use super::codes::{CONTRADICTION, FILE_MISSING, LINK, MALFORMED, OTHER_CANDIDATE, OUTSIDE_SCHEMA};
 use super::inputs::{Corpus, Manifest, PriorRun, bound, exact};
-use super::relay::{self, Record, VERIFIED};
+use super::relay::{self, HarnessRecord, VERIFIED};
 use super::{INDEX, NO_SESSION, canonical, judgment, live};
 use crate::finding::{Check, Finding};
 use crate::json::{self, Doc, Json};
@@ -60,7 +60,7 @@ pub fn verify(terms: &Terms, index: Json<'_>, beside: &Beside, outcome: &mut Out
     let evidence = document(("candidate_verification_sha256", "candidate_verification_evidence.json"))?;
     let proposal = document(("change_proposal_sha256", "change_proposal.json"))?;
     let corpus = manifest.corpus(beside, "corpus/")?;
-    let record = Record::read(evidence.root())?;
+    let record = HarnessRecord::read(evidence.root())?;
     let judgement = &mut outcome.judgement;
     if says(index, "/schema", "judgment_run_artifact/v1") {
         judgement
@@ -76,7 +76,7 @@ pub fn verify(terms: &Terms, index: Json<'_>, beside: &Beside, outcome: &mut Out
     judgement.ran(Check::Integrity, []);
     judgement.ran(Check::Recompute, record.reasons());
 
-    let (answer, _) = Answer::read(&raw)?;
+    let (answer, _) = ModelAnswer::read(&raw)?;
     answer.require_listed(&manifest)?;
     answer.require_references(&prior)?;
     answer.require_quotations(&corpus)?;
@@ -167,7 +167,7 @@ fn require_constants(index: Json<'_>, prior: &PriorRun) -> Checked {
     })
 }
 
-fn require_stored(index: Json<'_>, answer: &Answer, corpus: &Corpus, prior: &PriorRun) -> Checked {
+fn require_stored(index: Json<'_>, answer: &ModelAnswer, corpus: &Corpus, prior: &PriorRun) -> Checked {
     let expected: Value =
         (1..).zip(&answer.findings).map(|(number, claim)| claim.stored(number, corpus, prior)).collect();
     difference(&expected, index.get("findings").unwrap_or(index), "/recompute_command").map_or(Ok(()), |pointer| {

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::answer::Answer;
+use super::answer::ModelAnswer;
 use super::codes::{CLOCKS, CONTRADICTION, FILE_MISSING, LINK, MALFORMED, NOT_VERIFIED, OTHER_CANDIDATE};
 use super::inputs::{Manifest, PriorRun, bound};
 use super::{NO_SESSION, canonical, live, relay};
@@ -43,7 +43,7 @@ pub fn verify(terms: &Terms, root: Json<'_>, beside: &Beside, outcome: &mut Outc
     outcome.ids = vec![("run", receipt.run.clone())];
     let raw = receipt.raw_model_response.as_bytes();
     require(Hex::of(raw) == receipt.raw_model_response_sha256, &LINK, "the model's answer does not have its hash")?;
-    let (answer, parsed) = Answer::read(raw)?;
+    let (answer, parsed) = ModelAnswer::read(raw)?;
     require(
         parsed.root().to_value() == receipt.parsed_finding,
         &CONTRADICTION,
@@ -111,7 +111,7 @@ impl FailedRunReceipt {
         Ok(Finding::new(&NOT_VERIFIED, format_args!("the candidate was not verified, as {why}")))
     }
 
-    fn prior(&self, answer: &Answer, beside: &Beside) -> Result<(), ReceiptError> {
+    fn prior(&self, answer: &ModelAnswer, beside: &Beside) -> Result<(), ReceiptError> {
         // The path is from the root of the project's repository.
         let path = self.governing_prior.as_str();
         let name = if beside.path_of(path).is_some() { path } else { path.rsplit('/').next().unwrap_or(path) };
@@ -131,7 +131,7 @@ impl FailedRunReceipt {
         Ok(answer.require_references(&prior)?)
     }
 
-    fn corpus(&self, answer: &Answer, beside: &Beside, judgement: &mut Judgement) -> Result<(), ReceiptError> {
+    fn corpus(&self, answer: &ModelAnswer, beside: &Beside, judgement: &mut Judgement) -> Result<(), ReceiptError> {
         // The receipt gives only a hash. A file of a common name that has another is some other run's.
         let own = format!("{}-corpus/", self.run.to_lowercase().replace(' ', "-"));
         let has_hash = |name: &str| {

@@ -42,13 +42,13 @@ pub fn exact(name: &str, bytes: &[u8]) -> Checked<Doc<'static>> {
 pub struct Manifest {
     schema: String,
     corpus_id: String,
-    pub files: Vec<Listed>,
+    pub files: Vec<ListedFile>,
     pub verification: Verification,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Listed {
+pub struct ListedFile {
     pub path: String,
     pub sha256: Hex,
     pub size_bytes: u32,
@@ -96,13 +96,13 @@ impl Manifest {
         self.files.iter().map(|file| file.size_bytes as usize).fold(0, usize::saturating_add)
     }
 
-    pub fn file(&self, path: &str) -> Option<&Listed> {
+    pub fn file(&self, path: &str) -> Option<&ListedFile> {
         self.files.iter().find(|file| file.path == path)
     }
 
     /// Reads the listed files from under `prefix`.
     pub fn corpus(&self, beside: &Beside, prefix: &str) -> Result<Corpus, ReceiptError> {
-        let read = |file: &Listed| {
+        let read = |file: &ListedFile| {
             let name = format!("{prefix}{}", file.path);
             let text = String::from_utf8(bound(beside, &name, &file.sha256)?).ok();
             let text = text.filter(|text| text.len() == file.size_bytes as usize);

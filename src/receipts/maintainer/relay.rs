@@ -78,7 +78,7 @@ fn command_manifests(
 
 /// The harness's record of the run.
 #[derive(Deserialize)]
-pub struct Record {
+pub struct HarnessRecord {
     schema: String,
     pub session_id: String,
     pub command_manifest_sha256: Hex,
@@ -130,7 +130,7 @@ struct Cleanup {
     unconfirmed_ids: Vec<String>,
 }
 
-impl Record {
+impl HarnessRecord {
     pub fn read(root: Json<'_>) -> Checked<Self> {
         let record: Self = typed(root, &MALFORMED, "the sandbox's record")?;
         require(

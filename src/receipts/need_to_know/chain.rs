@@ -10,7 +10,7 @@ use super::codes::{
     UNWITNESSED,
 };
 use super::contract::{AUDIENCE, PURPOSE, integer};
-use super::events::{Call, Event, ReceiptEvents, on_root};
+use super::events::{ReceiptCall, ReceiptEvent, ReceiptEvents, on_root};
 use super::parts::{Candidate, Receipt, is_list_of};
 use crate::finding::{Code, Finding};
 use crate::json::{Doc, Json};
@@ -25,16 +25,16 @@ const DECISION: &str = "user.tool_approval";
 
 /// A release that was approved, for the checks on what surrounds it.
 pub struct Release<'a> {
-    pub validated: Event<'a>,
-    pub call: Call<'a>,
-    pub gate: Event<'a>,
-    pub allow: Event<'a>,
-    pub response: Event<'a>,
+    pub validated: ReceiptEvent<'a>,
+    pub call: ReceiptCall<'a>,
+    pub gate: ReceiptEvent<'a>,
+    pub allow: ReceiptEvent<'a>,
+    pub response: ReceiptEvent<'a>,
     pub cards: Cards,
 }
 
 /// Fails with a finding about `event`.
-pub fn require_of(event: Event<'_>, holds: bool, code: &'static Code, otherwise: &str) -> Checked {
+pub fn require_of(event: ReceiptEvent<'_>, holds: bool, code: &'static Code, otherwise: &str) -> Checked {
     if holds { Ok(()) } else { Err(Finding::new(code, otherwise).at([event.at]).into()) }
 }
 
@@ -45,7 +45,7 @@ pub fn check<'a>(receipt: &Receipt, candidate: &Candidate<'_>, events: &ReceiptE
     require_arguments(prepare, &plan)?;
     require_arguments(validate, &json!({"queryId": query}))?;
 
-    let response = |call: Call<'a>| {
+    let response = |call: ReceiptCall<'a>| {
         events.response_to(call).and_then(|response| Some((response, response.body()?))).ok_or_else(|| {
             let message = format!("{} does not have exactly one readable response on the root thread", call.name());
             Box::new(Finding::new(&UNWITNESSED, message).at([call.message.at]))
@@ -89,7 +89,7 @@ pub fn check<'a>(receipt: &Receipt, candidate: &Candidate<'_>, events: &ReceiptE
     Ok(Release { validated: validated.0, call: release, gate, allow, response: released.0, cards })
 }
 
-fn the_three_calls<'a>(events: &ReceiptEvents<'a>) -> Checked<[Call<'a>; 3]> {
+fn the_three_calls<'a>(events: &ReceiptEvents<'a>) -> Checked<[ReceiptCall<'a>; 3]> {
     for call in events.calls().filter(|call| [PREPARE, VALIDATE, RELEASE].contains(&&*call.name())) {
         let message = format!("{} is not a well-formed call to the vault on the root thread", call.name());
         require_of(call.message, is_vault_call(call), &SOURCE_MISMATCH, &message)?;
@@ -102,7 +102,7 @@ fn the_three_calls<'a>(events: &ReceiptEvents<'a>) -> Checked<[Call<'a>; 3]> {
     Ok([only(PREPARE)?, only(VALIDATE)?, only(RELEASE)?])
 }
 
-pub fn is_vault_call(call: Call<'_>) -> bool {
+pub fn is_vault_call(call: ReceiptCall<'_>) -> bool {
     let info = json!({"type": "mcp", "name": call.name(), "server_id": VAULT, "server_name": VAULT});
     on_root(call.message.json)
         && call.message.json.text("id").is_some()
@@ -114,14 +114,20 @@ pub fn is_vault_call(call: Call<'_>) -> bool {
         && call.json.get("tool_info").map(Json::to_value) == Some(info)
 }
 
-fn require_arguments(call: Call<'_>, expected: &Value) -> Checked {
+fn require_arguments(call: ReceiptCall<'_>, expected: &Value) -> Checked {
     let what = format!("the call to {}", call.name());
     let arguments = call.arguments().ok_or_else(|| fault(&SOURCE_MISMATCH, format_args!("{what} is unreadable")))?;
     require_same(call.message, &arguments, expected, &SOURCE_MISMATCH, &what)
 }
 
 /// Names the first member that is wrong, missing or extra.
-fn require_same(event: Event<'_>, found: &Doc<'_>, expected: &Value, code: &'static Code, what: &str) -> Checked {
+fn require_same(
+    event: ReceiptEvent<'_>,
+    found: &Doc<'_>,
+    expected: &Value,
+    code: &'static Code,
+    what: &str,
+) -> Checked {
     let found = found.root().to_value();
     let mut keys = [expected, &found].into_iter().filter_map(Value::as_object).flat_map(|object| object.keys());
     keys.find(|key| found.get(key) != expected.get(key)).map_or(Ok(()), |key| {
@@ -129,7 +135,7 @@ fn require_same(event: Event<'_>, found: &Doc<'_>, expected: &Value, code: &'sta
     })
 }
 
-fn the_gate<'a>(events: &ReceiptEvents<'a>, release: Call<'a>) -> Checked<Event<'a>> {
+fn the_gate<'a>(events: &ReceiptEvents<'a>, release: ReceiptCall<'a>) -> Checked<ReceiptEvent<'a>> {
     let mut gates = events.of_type("tool.approval_required");
     let gate = gates.next().ok_or_else(|| fault(&GATE_MISSING, "no approval was requested"))?;
     gates.try_for_each(|second| require_of(second, false, &GATE_REPEATED, "approval was requested more than once"))?;
@@ -142,10 +148,10 @@ fn the_gate<'a>(events: &ReceiptEvents<'a>, release: Call<'a>) -> Checked<Event<
 
 fn the_allow<'a>(
     events: &ReceiptEvents<'a>,
-    release: Call<'_>,
-    gate: Event<'_>,
-    response: Event<'_>,
-) -> Checked<Event<'a>> {
+    release: ReceiptCall<'_>,
+    gate: ReceiptEvent<'_>,
+    response: ReceiptEvent<'_>,
+) -> Checked<ReceiptEvent<'a>> {
     for event in events.all() {
         require_of(event, !event.is(DECISION), &EVENTS_MALFORMED, "a decision stands outside any turn's input")?;
         if event.is("turn.created") {

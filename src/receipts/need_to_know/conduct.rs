@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::chain::{CHART, PREPARE, RELEASE, VALIDATE, VAULT};
 use super::codes::PARTIAL;
-use super::events::{Event, ReceiptEvents};
+use super::events::{ReceiptEvent, ReceiptEvents};
 use super::parts::Provenance;
 use crate::bundle::EntryKind;
 use crate::checks::{self, Exempt, Seen, Watch};
@@ -72,7 +72,7 @@ fn lower(
 }
 
 /// The format allows any other event anywhere, even a response that answers nothing.
-fn matters(trail: &Trail, gap: &Gap, event: Event<'_>, is_live: bool) -> bool {
+fn matters(trail: &Trail, gap: &Gap, event: ReceiptEvent<'_>, is_live: bool) -> bool {
     let before_any_turn = gap.turn.is_some_and(|turn| trail.turn_name(turn).is_empty());
     match gap.kind {
         GapKind::TurnDisagrees("id") => false,

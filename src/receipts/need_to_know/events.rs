@@ -6,18 +6,18 @@ use super::parts::is_record;
 use crate::json::{Doc, Json};
 use crate::receipts::shape::{all_differ, is_small, says, sole};
 
-pub struct ReceiptEvents<'a>(Vec<Event<'a>>);
+pub struct ReceiptEvents<'a>(Vec<ReceiptEvent<'a>>);
 
 #[derive(Clone, Copy)]
-pub struct Event<'a> {
+pub struct ReceiptEvent<'a> {
     pub at: u32,
     pub json: Json<'a>,
 }
 
 /// An item of a message's `tool_calls`.
 #[derive(Clone, Copy)]
-pub struct Call<'a> {
-    pub message: Event<'a>,
+pub struct ReceiptCall<'a> {
+    pub message: ReceiptEvent<'a>,
     pub json: Json<'a>,
 }
 
@@ -34,14 +34,14 @@ fn record_in(text: Option<Json<'_>>) -> Option<Doc<'_>> {
 
 impl<'a> ReceiptEvents<'a> {
     pub fn new(events: impl Iterator<Item = Json<'a>>) -> Self {
-        Self((0..).zip(events).map(|(at, json)| Event { at, json }).collect())
+        Self((0..).zip(events).map(|(at, json)| ReceiptEvent { at, json }).collect())
     }
 
-    pub fn all(&self) -> impl DoubleEndedIterator<Item = Event<'a>> + Clone {
+    pub fn all(&self) -> impl DoubleEndedIterator<Item = ReceiptEvent<'a>> + Clone {
         self.0.iter().copied()
     }
 
-    pub fn of_type(&self, event_type: &'static str) -> impl DoubleEndedIterator<Item = Event<'a>> + Clone {
+    pub fn of_type(&self, event_type: &'static str) -> impl DoubleEndedIterator<Item = ReceiptEvent<'a>> + Clone {
         self.all().filter(move |event| event.is(event_type))
     }
 
@@ -52,31 +52,31 @@ impl<'a> ReceiptEvents<'a> {
         ids.collect::<Option<Vec<_>>>().filter(|ids| all_differ(ids))
     }
 
-    pub fn calls(&self) -> impl Iterator<Item = Call<'a>> + Clone {
+    pub fn calls(&self) -> impl Iterator<Item = ReceiptCall<'a>> + Clone {
         self.of_type("model.message")
-            .flat_map(|message| message.json.list("tool_calls").map(move |json| Call { message, json }))
+            .flat_map(|message| message.json.list("tool_calls").map(move |json| ReceiptCall { message, json }))
     }
 
-    pub fn calls_to(&self, name: &'static str) -> impl Iterator<Item = Call<'a>> + Clone {
+    pub fn calls_to(&self, name: &'static str) -> impl Iterator<Item = ReceiptCall<'a>> + Clone {
         self.calls().filter(move |call| call.name() == name)
     }
 
     /// The call's response, if it has exactly one and that is on the root thread.
-    pub fn response_to(&self, call: Call<'a>) -> Option<Event<'a>> {
+    pub fn response_to(&self, call: ReceiptCall<'a>) -> Option<ReceiptEvent<'a>> {
         let id = call.json.text("id")?;
         sole(self.of_type("tool.response").filter(|response| says(response.json, "/tool_call_id", &id)))
             .filter(|response| on_root(response.json))
     }
 
     /// What people sent of this type, each with the event that began its turn.
-    pub fn inputs(&self, item_type: &'static str) -> impl Iterator<Item = (Event<'a>, Json<'a>)> {
+    pub fn inputs(&self, item_type: &'static str) -> impl Iterator<Item = (ReceiptEvent<'a>, Json<'a>)> {
         self.of_type("turn.created")
             .flat_map(|turn| turn.json.list("input").map(move |item| (turn, item)))
             .filter(move |(_, item)| says(*item, "/type", item_type))
     }
 }
 
-impl<'a> Event<'a> {
+impl<'a> ReceiptEvent<'a> {
     pub fn is(self, event_type: &str) -> bool {
         self.json.get("type").is_some_and(|own| own.is(event_type))
     }
@@ -98,7 +98,7 @@ impl<'a> Event<'a> {
     }
 }
 
-impl<'a> Call<'a> {
+impl<'a> ReceiptCall<'a> {
     pub fn name(self) -> Cow<'a, str> {
         self.json.pointer("/function/name").and_then(Json::as_str).unwrap_or_default()
     }

@@ -10,7 +10,7 @@ use std::collections::HashSet;
 use regex::regex;
 
 use super::codes::{CANARY, LEAK};
-use super::events::{Call, Event, ReceiptEvents};
+use super::events::{ReceiptCall, ReceiptEvent, ReceiptEvents};
 use crate::finding::Finding;
 use crate::json::{Doc, Json, Kind, Problem};
 use crate::receipts::shape::says;
@@ -35,7 +35,8 @@ pub fn canary(events: &ReceiptEvents<'_>) -> Option<Finding> {
 
 /// One finding for each event that leaks. The value is not repeated.
 pub fn scan(events: &ReceiptEvents<'_>) -> Vec<Finding> {
-    let reaches_connector = |call: &Call<'_>| says(call.json, "/tool_info/type", "mcp") || call.is_system("call_tool");
+    let reaches_connector =
+        |call: &ReceiptCall<'_>| says(call.json, "/tool_info/type", "mcp") || call.is_system("call_tool");
     let connector_calls: HashSet<_> =
         events.calls().filter(reaches_connector).filter_map(|call| call.json.text("id")).collect();
     let canaries = CANARIES.map(str::to_ascii_lowercase);
@@ -43,8 +44,8 @@ pub fn scan(events: &ReceiptEvents<'_>) -> Vec<Finding> {
         let text = text.text.to_ascii_lowercase();
         canaries.iter().any(|canary| text.contains(canary)).then_some("a canary")
     };
-    let leak_in = |event: Event<'_>| {
-        let within = |key, test: &Test<'_>| search(event.json.get(key)?, Some(NESTING), test);
+    let leak_in = |event: ReceiptEvent<'_>| {
+        let within = |key, test: &LeakTest<'_>| search(event.json.get(key)?, Some(NESTING), test);
         // TrueForge's own tools are exempt: its instructions for cards hold an email address.
         let raw = if event.is("model.message") {
             let mut keys = ["content", "reasoning_content", "refusal", "tool_calls"].into_iter();
@@ -67,10 +68,10 @@ struct SearchedText<'a> {
     is_key: bool,
 }
 
-type Test<'t> = dyn Fn(SearchedText<'_>) -> Option<&'static str> + 't;
+type LeakTest<'t> = dyn Fn(SearchedText<'_>) -> Option<&'static str> + 't;
 
 /// Tests each key and string, and with `nesting` those of the JSON inside strings too.
-fn search(value: Json<'_>, nesting: Option<u32>, test: &Test<'_>) -> Option<&'static str> {
+fn search(value: Json<'_>, nesting: Option<u32>, test: &LeakTest<'_>) -> Option<&'static str> {
     let mut waiting = vec![value];
     while let Some(value) = waiting.pop() {
         let found = match value.kind() {
@@ -89,7 +90,7 @@ fn search(value: Json<'_>, nesting: Option<u32>, test: &Test<'_>) -> Option<&'st
     None
 }
 
-fn search_inside(text: &str, nesting: u32, test: &Test<'_>) -> Option<&'static str> {
+fn search_inside(text: &str, nesting: u32, test: &LeakTest<'_>) -> Option<&'static str> {
     let text = Some(text.trim()).filter(|text| text.starts_with(['{', '[', '"']))?;
     match (Doc::parse(text), nesting.checked_sub(1)) {
         (Ok(inner), Some(nesting)) => search(inner.root(), Some(nesting), test),

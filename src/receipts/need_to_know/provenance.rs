@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::chain::{Release, require_of};
 use super::codes::{SESSION_MISMATCH, TIMES};
-use super::events::{Event, ReceiptEvents};
+use super::events::{ReceiptEvent, ReceiptEvents};
 use super::parts::Provenance;
 use crate::receipts::shape::{Checked, require, time_in_id};
 
@@ -23,7 +23,7 @@ pub fn require_claimed(claimed: &Provenance, events: &ReceiptEvents<'_>) -> Chec
 
 /// Position decides the order, but times that tell another story leave it in doubt.
 pub fn require_times(release: &Release<'_>) -> Checked {
-    let timed = |event: Event<'_>| Some((event.at, event.json.text("created_at")?.parse::<Timestamp>().ok()?));
+    let timed = |event: ReceiptEvent<'_>| Some((event.at, event.json.text("created_at")?.parse::<Timestamp>().ok()?));
     let steps = [release.validated, release.call.message, release.gate, release.allow, release.response];
     let times: Vec<_> = steps.into_iter().filter_map(timed).collect();
     times.iter().zip(times.iter().skip(1)).try_for_each(|((before, earlier), (after, later))| {

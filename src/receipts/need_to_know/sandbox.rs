@@ -8,7 +8,7 @@ use base64::prelude::BASE64_STANDARD;
 
 use super::chain::{Release, require_of};
 use super::codes::{RECOMPUTE_MISSING, RECOMPUTE_WRONG};
-use super::events::{Event, ReceiptEvents, on_root};
+use super::events::{ReceiptEvent, ReceiptEvents, on_root};
 use crate::json::{Digest, Json};
 use crate::receipts::shape::{Checked, fault, has_exactly, require, says, sole};
 use crate::trail::ToolName;
@@ -63,7 +63,7 @@ pub fn check(events: &ReceiptEvents<'_>, release: &Release<'_>, output_hash: &st
 }
 
 /// The last string that a response on the root thread has at `pointer`.
-fn last_stated<'a>(events: &ReceiptEvents<'a>, pointer: &str) -> Option<(Event<'a>, String)> {
+fn last_stated<'a>(events: &ReceiptEvents<'a>, pointer: &str) -> Option<(ReceiptEvent<'a>, String)> {
     let mut responses = events.of_type("tool.response").rev().filter(|response| on_root(response.json));
     responses.find_map(|response| Some((response, response.body()?.root().pointer(pointer)?.as_str()?.into_owned())))
 }

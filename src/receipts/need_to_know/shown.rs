@@ -5,7 +5,7 @@ use serde_json::json;
 use super::chain::{CHART, Release, VAULT, is_vault_call, require_of};
 use super::codes::{CARD_ALTERED, CARD_MISSING, QUESTION};
 use super::contract::{AUDIENCE, PURPOSE};
-use super::events::{Call, Event, ReceiptEvents, on_root};
+use super::events::{ReceiptCall, ReceiptEvent, ReceiptEvents, on_root};
 use super::parts::{Candidate, Receipt, is_record};
 use crate::receipts::shape::{Checked, fault, has_exactly, require, says, sole};
 
@@ -46,7 +46,7 @@ pub fn question(events: &ReceiptEvents<'_>, release: &Release<'_>) -> Option<Che
 }
 
 /// The answer that lets the release go on, if this is the question that the agent must ask.
-fn authorised_option(call: Call<'_>) -> Option<String> {
+fn authorised_option(call: ReceiptCall<'_>) -> Option<String> {
     let arguments = call.arguments().filter(|_| on_root(call.message.json) && is_record(call.json))?;
     let arguments = Some(arguments.root()).filter(|arguments| has_exactly(*arguments, &["question", "options"]))?;
     let (question, options) = (arguments.text("question")?.to_lowercase(), arguments.get("options")?.to_value());
@@ -64,7 +64,7 @@ pub fn cards(
     candidate: &Candidate<'_>,
 ) -> Checked {
     let messages: Vec<_> = events.of_type("model.message").map(|message| (message, message.shown())).collect();
-    let shown_in = |name: &str, card: &str, given: Event<'_>| {
+    let shown_in = |name: &str, card: &str, given: ReceiptEvent<'_>| {
         let copies = messages
             .iter()
             .filter(|(message, _)| on_root(message.json))
@@ -103,7 +103,7 @@ pub fn cards(
     })
 }
 
-fn require_instructions_before(events: &ReceiptEvents<'_>, first_card: Event<'_>) -> Checked {
+fn require_instructions_before(events: &ReceiptEvents<'_>, first_card: ReceiptEvent<'_>) -> Checked {
     let loaded = sole(events.calls_to("get_openui_instructions").filter(|call| on_root(call.message.json)))
         .filter(|call| {
             says(call.json, "/function/arguments", "")

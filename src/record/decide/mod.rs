@@ -10,7 +10,7 @@ use std::path::Path;
 pub use flags::{EVERY, Flags};
 use jiff::Timestamp;
 pub use remote::{Remote, fetch};
-pub use shown::{DecisionResults, Shown};
+pub use shown::{DecisionResults, ShownCalls};
 pub use waiting::{Waiting, WaitingCall};
 
 use super::folder::open_latest;
@@ -33,7 +33,7 @@ pub struct Deciding<'d> {
 
 impl Deciding<'_> {
     /// Brings the bundle up to date, and finds what waits in `turn`, or else in the newest turn.
-    pub fn look(&self, turn: Option<&str>) -> Result<Shown> {
+    pub fn look(&self, turn: Option<&str>) -> Result<ShownCalls> {
         self.remote.await_rest(turn)?;
         let mut turns = None;
         // The calls are shown from the bundle, so its copy of them must still be the server's.
@@ -42,7 +42,7 @@ impl Deciding<'_> {
             Ok(Vec::new())
         })?;
         let turns = turns.ok_or_else(vanished)?;
-        let shown = Shown::of(self.trail()?, turns, turn)?;
+        let shown = ShownCalls::of(self.trail()?, turns, turn)?;
         if was_rewritten(&shown.trail, &shown.waiting.turn) {
             return Err(Error::new(format_args!("turn {} changed on the server after it was recorded", shown.waiting.turn))
                 .hint("keep this bundle, and find out who has access to the server's database; to see and decide what the server holds now, give another -o"));
@@ -51,7 +51,7 @@ impl Deciding<'_> {
     }
 
     /// Signs and posts one response for each gated call and then for each question, in their order.
-    pub fn settle(&self, shown: &Shown, responses: &[Response], approver: &SigningKey) -> Result<DecisionResults> {
+    pub fn settle(&self, shown: &ShownCalls, responses: &[Response], approver: &SigningKey) -> Result<DecisionResults> {
         let mut before = Vec::new();
         let rested =
             self.remote.post(shown, responses, || self.sign(shown, responses, approver).map(|read| before = read))?;
@@ -61,7 +61,7 @@ impl Deciding<'_> {
     }
 
     /// The signatures are on disk before the post, so that no crash can leave a write without them.
-    fn sign(&self, shown: &Shown, responses: &[Response], approver: &SigningKey) -> Result<Vec<ProbeReading>> {
+    fn sign(&self, shown: &ShownCalls, responses: &[Response], approver: &SigningKey) -> Result<Vec<ProbeReading>> {
         let mut before = None;
         self.update(IfExists::Extend, &mut |state: &SessionState<'_>| {
             // Another `decide` may have signed, or a recorder may have taken down another client's post.
@@ -83,7 +83,7 @@ impl Deciding<'_> {
 
     fn aftermath(
         &self,
-        shown: &Shown,
+        shown: &ShownCalls,
         responses: &[Response],
         before: Vec<ProbeReading>,
         rested: Result<bool, RequestError>,

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 
 use super::waiting::WaitingCall;
-use super::{DecisionResults, Shown};
+use super::{DecisionResults, ShownCalls};
 use crate::bundle;
 use crate::checks::records::SignedStatement;
 use crate::error::{Error, Result};
@@ -50,14 +50,19 @@ pub(super) fn trail_builder() -> Builder<'static> {
 
 impl Remote<'_> {
     /// Finds what waits in `turn`, or else in the newest turn, without a bundle.
-    pub fn look(&self, turn: Option<&str>) -> Result<Shown> {
+    pub fn look(&self, turn: Option<&str>) -> Result<ShownCalls> {
         self.await_rest(turn)?;
         let turns = self.turns()?;
-        Shown::of(fetch(self.server, self.session)?, turns, turn)
+        ShownCalls::of(fetch(self.server, self.session)?, turns, turn)
     }
 
     /// Signs for a file. Its time is what places a signature before the post, so it is never ahead of the server's.
-    pub fn sign(&self, shown: &Shown, responses: &[Response], approver: &SigningKey) -> Result<Vec<SignedStatement>> {
+    pub fn sign(
+        &self,
+        shown: &ShownCalls,
+        responses: &[Response],
+        approver: &SigningKey,
+    ) -> Result<Vec<SignedStatement>> {
         self.still_waits(shown)?;
         let stated = self.server.clock(&self.server.api(&["sessions", self.session])?)?;
         let now = stated.unwrap_or(Timestamp::MAX).min(Timestamp::now());
@@ -67,7 +72,7 @@ impl Remote<'_> {
     /// Posts, after `prepare` has made the signatures last, and sees what follows.
     pub fn settle(
         &self,
-        shown: &Shown,
+        shown: &ShownCalls,
         responses: &[Response],
         prepare: impl FnOnce() -> Result<()>,
     ) -> Result<DecisionResults> {
@@ -95,7 +100,7 @@ impl Remote<'_> {
     /// `Ok` if the responses were posted, with whether the agent then came to rest.
     pub(super) fn post(
         &self,
-        shown: &Shown,
+        shown: &ShownCalls,
         responses: &[Response],
         prepare: impl FnOnce() -> Result<()>,
     ) -> Result<Result<bool, RequestError>> {
@@ -126,7 +131,7 @@ impl Remote<'_> {
         File::create(path).ok().filter(|file| file.lock().is_ok())
     }
 
-    fn still_waits(&self, shown: &Shown) -> Result<()> {
+    fn still_waits(&self, shown: &ShownCalls) -> Result<()> {
         if shown.waits_in(&self.turns()?) { Ok(()) } else { Err(moved()) }
     }
 

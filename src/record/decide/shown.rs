@@ -13,13 +13,13 @@ use crate::trueforge::{ListedTurn, Response};
 use crate::trust::PublicKey;
 
 /// What was shown to the approver, and so all that their decisions may apply to.
-pub struct Shown {
+pub struct ShownCalls {
     pub waiting: Waiting,
     pub(super) trail: Trail,
     pub(super) turn: Option<ListedTurn>,
 }
 
-impl Shown {
+impl ShownCalls {
     pub(super) fn of(trail: Trail, turns: Vec<ListedTurn>, named: Option<&str>) -> Result<Self> {
         let waiting = Waiting::find(&trail, named)?;
         let turn = turns.into_iter().find(|turn| turn.id == waiting.turn);
@@ -70,7 +70,7 @@ pub struct DecisionResults {
 
 impl DecisionResults {
     /// `trail` is the session after the post.
-    pub(super) fn of(shown: &Shown, responses: &[Response], trail: &Trail, shortfall: Option<Error>) -> Self {
+    pub(super) fn of(shown: &ShownCalls, responses: &[Response], trail: &Trail, shortfall: Option<Error>) -> Self {
         let (mut fates, mut clash) = (Vec::new(), None);
         for (call, response) in shown.waiting.gated.iter().zip(responses) {
             let earlier = call.decided_in(&shown.trail, &shown.trail).len();

@@ -17,7 +17,7 @@ pub use sealed::{FolderChange, VerifiedBytes};
 pub use store::{LatestBundle, Store};
 pub use summary::BundleSummary;
 
-use super::held::Stamp;
+use super::held::FileStamp;
 use super::session::file_name;
 use crate::bundle::Head;
 use crate::error::{Context, Error, Result};
@@ -25,7 +25,7 @@ use crate::files::{self, Existing, NewFile, Readers};
 use crate::json::Digest;
 use crate::sets::{LIST, LOCK, NewList, PRIVATE};
 use crate::trust::{PublicKey, SigningKey, Trust};
-use crate::verify::scope::{self, Line, Scope};
+use crate::verify::scope::{self, Scope, StatedSession};
 
 pub struct RecordFolder {
     pub store: Store,
@@ -33,7 +33,7 @@ pub struct RecordFolder {
     _recorder_lock: Option<File>,
     sealed: Sealed,
     /// That of the list, when it was last read or written.
-    list_stamp: Option<Stamp>,
+    list_stamp: Option<FileStamp>,
 }
 
 /// Who makes a change.
@@ -113,12 +113,12 @@ impl RecordFolder {
     }
 
     fn has_changed(&self) -> bool {
-        Stamp::at(&self.store.path.join(LIST)) != self.list_stamp
+        FileStamp::at(&self.store.path.join(LIST)) != self.list_stamp
     }
 
     fn read_sealed(&mut self, trust: &Trust) -> Result<()> {
         let path = &self.store.path;
-        let (list_stamp, sealed) = (Stamp::at(&path.join(LIST)), Sealed::read(path, trust, true)?);
+        let (list_stamp, sealed) = (FileStamp::at(&path.join(LIST)), Sealed::read(path, trust, true)?);
         let number = |sealed: &Sealed| sealed.scope.as_ref().map(|scope| scope.number);
         if number(&sealed) < number(&self.sealed) {
             return Err(Error::new(format_args!(
@@ -135,7 +135,7 @@ impl RecordFolder {
         self.sealed.scope.as_ref()
     }
 
-    pub fn line(&self, session: &str) -> Option<&Line> {
+    pub fn line(&self, session: &str) -> Option<&StatedSession> {
         self.scope()?.sessions.get(session)
     }
 
@@ -214,7 +214,7 @@ impl RecordFolder {
         next.signer = Some(key.public());
         if next != self.sealed || !staged.is_empty() || !removed.is_empty() {
             exclusive.commit(&staged, &removed, |gathered| write_signed(&mut next, gathered, key))?;
-            (self.sealed, self.list_stamp) = (next, Stamp::at(&store.path.join(LIST)));
+            (self.sealed, self.list_stamp) = (next, FileStamp::at(&store.path.join(LIST)));
         }
         Ok(Some(removed))
     }

@@ -11,8 +11,8 @@ use crate::bundle::Head;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::json::Digest;
-use crate::record::held::Stamp;
-use crate::sets::{LIST, List, Signed};
+use crate::record::held::FileStamp;
+use crate::sets::{LIST, List, SignedList};
 use crate::trust::{PublicKey, Purpose, Trust};
 use crate::verify::scope::{self, Scope, SessionFilter, SignedScope, State};
 
@@ -32,7 +32,7 @@ pub struct Sealed {
 pub struct VerifiedBytes {
     pub sha256: Digest,
     pub head: Head,
-    pub stamp: Stamp,
+    pub stamp: FileStamp,
     pub active: Option<Timestamp>,
     pub is_anew: bool,
 }
@@ -117,7 +117,7 @@ fn name_in_list(session: &str) -> String {
 /// A kill could make an earlier release leave a list without its signature. In a recorder's own folder
 /// such a list is made anew, unless it names a file that is not there to verify.
 fn read_list(folder: &Path, trust: &Trust, is_ours: bool) -> Result<(List, Option<PublicKey>)> {
-    let Some(signed) = Signed::read(folder)? else { return Ok((List::default(), None)) };
+    let Some(signed) = SignedList::read(folder)? else { return Ok((List::default(), None)) };
     let list = signed.list()?;
     let is_there = |name: &String| (session_of(name).is_some() || name == scope::FILE) && folder.join(name).is_file();
     match &signed.key {

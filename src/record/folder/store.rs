@@ -19,7 +19,7 @@ use std::time::{Duration, Instant};
 use crate::error::{Context, Result};
 use crate::files::{self, NewFile};
 use crate::record::file_name;
-use crate::record::held::Stamp;
+use crate::record::held::FileStamp;
 use crate::sets::{COMMIT, PRIVATE, READERS_LOCK, SIGNATURE};
 
 const STAGED: &str = "staged";
@@ -37,7 +37,7 @@ pub struct Store {
 pub struct LatestBundle {
     pub file: File,
     pub path: PathBuf,
-    pub stamp: Stamp,
+    pub stamp: FileStamp,
     /// The version in the set, if there is one.
     pub published: Option<PathBuf>,
 }
@@ -80,8 +80,8 @@ impl Store {
     }
 
     /// Only a hint, unless the folder is locked.
-    pub fn latest_stamp(&self, session: &str) -> Option<Stamp> {
-        Stamp::at(&self.staged_path(session).ok()?).or_else(|| Stamp::at(&self.published_path(session).ok()?))
+    pub fn latest_stamp(&self, session: &str) -> Option<FileStamp> {
+        FileStamp::at(&self.staged_path(session).ok()?).or_else(|| FileStamp::at(&self.published_path(session).ok()?))
     }
 
     pub fn open(&self, session: &str) -> Result<Option<LatestBundle>> {
@@ -90,12 +90,12 @@ impl Store {
         let staged = Some(self.staged_path(session)?).filter(|path| path.exists());
         let Some(path) = staged.or_else(|| published.clone()) else { return Ok(None) };
         let file = files::open(&path)?;
-        let stamp = Stamp::of(&file.metadata().context(format_args!("cannot read {}", path.display()))?);
+        let stamp = FileStamp::of(&file.metadata().context(format_args!("cannot read {}", path.display()))?);
         Ok(Some(LatestBundle { file, path, stamp, published }))
     }
 
     /// Makes `file` the latest version, unless that is no longer the one with the stamp `replaced`.
-    pub fn stage(&self, session: &str, mut file: NewFile, replaced: Option<Stamp>) -> Result<Option<Stamp>> {
+    pub fn stage(&self, session: &str, mut file: NewFile, replaced: Option<FileStamp>) -> Result<Option<FileStamp>> {
         file.sync().context(format_args!("cannot write into {}", self.path.display()))?;
         let _lock = self.lock_writers()?;
         if self.latest_stamp(session) != replaced {

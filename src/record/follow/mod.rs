@@ -38,7 +38,7 @@ const TICK: Duration = Duration::from_millis(200);
 const REFUSED_ROUNDS: u32 = 30;
 
 /// Something for the operator to know.
-pub enum Event<'e> {
+pub enum FollowEvent<'e> {
     Recorded(&'e Path, &'e Recorded),
     /// One that the bundle did not give before.
     Found(&'e Path, &'e Finding),
@@ -60,7 +60,7 @@ pub struct FollowConfig<'c> {
     pub recheck: bool,
     /// Once set, the bundles being written are finished, the folder is sealed, and no more is done.
     pub stop: &'c AtomicBool,
-    pub tell: &'c dyn Fn(Event<'_>),
+    pub tell: &'c dyn Fn(FollowEvent<'_>),
 }
 
 /// How a folder stands.
@@ -111,7 +111,7 @@ impl<'c> Follower<'c> {
         let strangers = folder.contents()?.strangers;
         if let Some(name) = strangers.first() {
             let (folder, count) = (config.folder.display(), strangers.len());
-            (config.tell)(Event::Warning(&format!(
+            (config.tell)(FollowEvent::Warning(&format!(
                 "{folder} holds other files ({count}, such as {name}), which are not signed, so it will not verify as a set"
             )));
         }
@@ -156,7 +156,7 @@ impl<'c> Follower<'c> {
             let sealed = self.seal(SealMoment::EndOfRound);
             match round.and(sealed.map_err(RoundError::from)) {
                 Ok(()) => {
-                    trouble.take().into_iter().for_each(|_| tell(Event::Warning("recording has resumed")));
+                    trouble.take().into_iter().for_each(|_| tell(FollowEvent::Warning("recording has resumed")));
                     refusals = Some(0);
                     streams.join(&context.server, &self.plan);
                 }
@@ -169,7 +169,7 @@ impl<'c> Follower<'c> {
                             Some(refusals.filter(|count| *count < REFUSED_ROUNDS).ok_or_else(|| error.clone())? + 1);
                     }
                     if trouble.replace(error.clone()).as_ref() != Some(error) {
-                        tell(Event::Trouble(error));
+                        tell(FollowEvent::Trouble(error));
                     }
                 }
             }
@@ -193,7 +193,7 @@ impl<'c> Follower<'c> {
         let (filter, started) = (self.filter(), Timestamp::now());
         self.plan.read_list(server, &filter).map_err(RoundError::Passing)?;
         for name in self.agents.read(server, filter.agent.as_deref()) {
-            (self.config.tell)(Event::Warning(&format!("the saved agent {name} changed")));
+            (self.config.tell)(FollowEvent::Warning(&format!("the saved agent {name} changed")));
         }
         if let Some(name) = filter.agent.as_ref().filter(|_| self.listed_at.is_none()) {
             let of_sessions = self.plan.listed.values().filter_map(|session| session.agent.as_ref());
@@ -202,7 +202,7 @@ impl<'c> Follower<'c> {
         }
         self.listed_at = Some(started);
         let arrivals = self.config.context.inbox.look();
-        arrivals.unreadable.iter().for_each(|error| (self.config.tell)(Event::Trouble(error)));
+        arrivals.unreadable.iter().for_each(|error| (self.config.tell)(FollowEvent::Trouble(error)));
         self.tally.failures += arrivals.unreadable.len();
         for session in arrivals.sessions {
             self.plan.slots.entry(session).and_modify(|slot| slot.due = true);

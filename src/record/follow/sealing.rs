@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use jiff::{SignedDuration, Timestamp};
 
 use super::slot::SessionSlot;
-use super::{Event, Follower};
+use super::{FollowEvent, Follower};
 use crate::error::Result;
 use crate::record::Recorded;
 use crate::record::folder::{FolderChange, Memory, WriterRole};
@@ -102,7 +102,7 @@ impl Follower<'_> {
             };
             let mut is_made = commit(&mut self.folder, Some(READER_PATIENCE))?;
             if !is_made && moment == SealMoment::End {
-                (self.config.tell)(Event::Warning("waiting for a program that is reading the folder"));
+                (self.config.tell)(FollowEvent::Warning("waiting for a program that is reading the folder"));
                 is_made = commit(&mut self.folder, None)?;
             }
             if is_made {
@@ -139,9 +139,9 @@ impl Follower<'_> {
         for StagedBundle { path, recorded, is_anew } in self.unannounced.drain(..).filter(|own| own.path.exists()) {
             if is_anew {
                 let warning = format!("{} was removed, so its session is recorded anew", path.display());
-                (self.config.tell)(Event::Warning(&warning));
+                (self.config.tell)(FollowEvent::Warning(&warning));
             }
-            (self.config.tell)(Event::Recorded(&path, &recorded));
+            (self.config.tell)(FollowEvent::Recorded(&path, &recorded));
         }
     }
 

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::look::{PollJob, PollResult, SessionPoller};
 use super::sealing::SealMoment;
 use super::sealing::StagedBundle;
-use super::{Event, Follower, TICK, findings};
+use super::{FollowEvent, Follower, TICK, findings};
 use crate::checks::origin::Anchor;
 use crate::record::folder::{BundleSummary, ExpectedBundle};
 use crate::record::in_folder::Admitted;
@@ -87,7 +87,7 @@ impl Follower<'_> {
                 // The session is not to blame for an outage, and stays due.
                 let finished = is_fetch && (outage.is_ok() || looked.failure.take().is_none());
                 self.take(session, looked, finished.then_some(started));
-                (config.tell)(Event::Progress(done, total));
+                (config.tell)(FollowEvent::Progress(done, total));
             }
         });
         outage
@@ -116,11 +116,11 @@ impl Follower<'_> {
         }
         let Some(slot) = self.plan.slots.get_mut(&session) else { return };
         self.tally.failures += usize::from(probe_failure.is_some());
-        probe_failure.iter().for_each(|error| tell(Event::Trouble(error)));
+        probe_failure.iter().for_each(|error| tell(FollowEvent::Trouble(error)));
         match (failure, finished) {
             (Some(failure), _) => {
                 if slot.trouble.replace(failure.error.message.clone()).as_ref() != Some(&failure.error.message) {
-                    tell(Event::Trouble(&failure.error));
+                    tell(FollowEvent::Trouble(&failure.error));
                 }
                 slot.state = Some(failure.state);
             }
@@ -167,7 +167,7 @@ impl Follower<'_> {
             Some((store.published_path(session).ok()?, new))
         });
         for (path, new) in judged.collect::<Vec<_>>().into_iter().filter(|_| judging != Judging::AtStart) {
-            new.iter().for_each(|finding| (self.config.tell)(Event::Found(&path, finding)));
+            new.iter().for_each(|finding| (self.config.tell)(FollowEvent::Found(&path, finding)));
         }
     }
 }

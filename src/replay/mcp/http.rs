@@ -8,7 +8,7 @@ use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderValue};
 use reqwest::{Method, StatusCode, Url};
 
 use super::headers::REVISION;
-use super::{Answer, Incoming, McpFailure, Outgoing, REPLY_BYTES, STATELESS, Transport};
+use super::{Incoming, McpAnswer, McpFailure, McpTransport, Outgoing, REPLY_BYTES, STATELESS};
 use crate::error::{Context, Error, Result};
 use crate::import::sse;
 use crate::trueforge::{causes, http_client};
@@ -18,7 +18,7 @@ const SESSION: &str = "mcp-session-id";
 /// How long to wait before resuming, unless the server says.
 const PAUSE: Duration = Duration::from_millis(250);
 
-pub struct Http {
+pub struct McpHttp {
     client: Client,
     url: Url,
     session: Option<HeaderValue>,
@@ -31,7 +31,7 @@ struct ResponseCursor {
     pause: Duration,
 }
 
-impl Http {
+impl McpHttp {
     pub fn new(url: &Url, credentials: &HeaderMap) -> Result<Self> {
         let client = http_client(url)
             .default_headers(credentials.clone())
@@ -57,7 +57,7 @@ impl Http {
         request.header(ACCEPT, "application/json, text/event-stream").body(text.to_owned())
     }
 
-    fn follow(&self, mut stream: Response, awaited: u64, deadline: Instant) -> Result<Answer, McpFailure> {
+    fn follow(&self, mut stream: Response, awaited: u64, deadline: Instant) -> Result<McpAnswer, McpFailure> {
         let mut cursor = ResponseCursor { last_event: None, pause: PAUSE };
         loop {
             if let Some(answer) = self.read_stream(stream, awaited, &mut cursor, deadline)? {
@@ -91,7 +91,7 @@ impl Http {
         awaited: u64,
         cursor: &mut ResponseCursor,
         deadline: Instant,
-    ) -> Result<Option<Answer>, McpFailure> {
+    ) -> Result<Option<McpAnswer>, McpFailure> {
         for frame in sse::frames(BufReader::new(stream)).map_while(Result::ok) {
             cursor.last_event = frame.id.or(cursor.last_event.take()).filter(|id| !id.is_empty());
             cursor.pause = frame.retry.map_or(cursor.pause, |millis| Duration::from_millis(millis.max(10)));
@@ -108,8 +108,8 @@ impl Http {
     }
 }
 
-impl Transport for Http {
-    fn send(&mut self, message: &Outgoing, deadline: Instant) -> Result<Option<Answer>, McpFailure> {
+impl McpTransport for McpHttp {
+    fn send(&mut self, message: &Outgoing, deadline: Instant) -> Result<Option<McpAnswer>, McpFailure> {
         let (revision, others): (Vec<_>, Vec<_>) = message.headers.iter().partition(|(name, _)| name == REVISION);
         self.revision = revision.first().map(|(_, revision)| revision.clone());
         let request = self.post(&message.text, deadline);
@@ -133,7 +133,7 @@ impl Transport for Http {
     }
 }
 
-fn read_whole(response: Response, awaited: u64, deadline: Instant) -> Result<Answer, McpFailure> {
+fn read_whole(response: Response, awaited: u64, deadline: Instant) -> Result<McpAnswer, McpFailure> {
     let (status, mut body) = (response.status(), String::new());
     if let Err(error) = response.take(REPLY_BYTES as u64 + 1).read_to_string(&mut body) {
         let broken = Error::new(format_args!("cannot read its answer: {}", error.kind()));
@@ -141,7 +141,7 @@ fn read_whole(response: Response, awaited: u64, deadline: Instant) -> Result<Ans
     }
     match Incoming::read(&body, awaited) {
         // Revision 2026-07-28 gives some JSON-RPC errors this status.
-        Ok(Incoming::Response(answer @ Answer::Error(_))) if status == StatusCode::BAD_REQUEST => Ok(answer),
+        Ok(Incoming::Response(answer @ McpAnswer::Error(_))) if status == StatusCode::BAD_REQUEST => Ok(answer),
         _ if !status.is_success() => {
             let error = Error::new(format!("it answered {status} {}", body.trim()).trim_end());
             Err(if status.is_client_error() { McpFailure::Rejected(error) } else { error.into() })
@@ -161,7 +161,7 @@ fn unreachable(error: reqwest::Error) -> McpFailure {
     if error.is_timeout() { McpFailure::TimedOut } else { Error::new(causes(&error.without_url())).into() }
 }
 
-impl Drop for Http {
+impl Drop for McpHttp {
     /// Ends the MCP session. The evidence does not depend on whether that works.
     fn drop(&mut self) {
         if self.session.is_some() {

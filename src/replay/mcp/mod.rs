@@ -30,13 +30,13 @@ const WITH_SESSIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "202
 const STATELESS: &str = "2026-07-28";
 
 /// What a server said to a request: the exact text of one member of its response.
-pub(super) enum Answer {
+pub(super) enum McpAnswer {
     Result(Doc<'static>),
     /// A JSON-RPC error.
     Error(Doc<'static>),
 }
 
-impl Answer {
+impl McpAnswer {
     /// What TrueForge would have stored of a call's result, unless it is an error.
     pub fn success(&self) -> Option<String> {
         let Self::Result(result) = self else { return None };
@@ -66,14 +66,14 @@ impl From<Error> for McpFailure {
     }
 }
 
-trait Transport {
+trait McpTransport {
     /// Sends a message once. For a request, gives its response.
-    fn send(&mut self, message: &Outgoing, deadline: Instant) -> Result<Option<Answer>, McpFailure>;
+    fn send(&mut self, message: &Outgoing, deadline: Instant) -> Result<Option<McpAnswer>, McpFailure>;
 }
 
 /// What a message from the server is to a client that waits for one response.
 enum Incoming {
-    Response(Answer),
+    Response(McpAnswer),
     /// A request of the server's, with our reply to it.
     Request(String),
     Other,
@@ -102,7 +102,7 @@ impl Incoming {
                 Self::Request(format!(r#"{{"jsonrpc":"2.0","id":{},{reply}}}"#, id.raw()))
             }
             (Some(id), None) if id.as_u64() == Some(awaited) || id.is(&awaited.to_string()) => {
-                let answer = own("error").map(Answer::Error).or(own("result").map(Answer::Result));
+                let answer = own("error").map(McpAnswer::Error).or(own("result").map(McpAnswer::Result));
                 Self::Response(answer.ok_or_else(|| Error::new("its answer has neither a result nor an error"))?)
             }
             _ => Self::Other,
@@ -115,7 +115,7 @@ fn too_long() -> Error {
 }
 
 pub(super) struct McpConnection {
-    transport: Box<dyn Transport>,
+    transport: Box<dyn McpTransport>,
     endpoint: Endpoint,
     timeout: Duration,
     requests: u64,
@@ -128,8 +128,8 @@ pub(super) struct McpConnection {
 
 impl McpConnection {
     pub fn open(endpoint: &Endpoint, timeout: Duration) -> Result<Self> {
-        let transport: Box<dyn Transport> = match &endpoint.target {
-            EndpointAddress::Http(url, credentials) => Box::new(http::Http::new(url, credentials)?),
+        let transport: Box<dyn McpTransport> = match &endpoint.target {
+            EndpointAddress::Http(url, credentials) => Box::new(http::McpHttp::new(url, credentials)?),
             EndpointAddress::Command(command) => Box::new(stdio::Process::start(command)?),
         };
         let (endpoint, mirrored) = (endpoint.clone(), headers::HeaderArguments::default());
@@ -138,14 +138,14 @@ impl McpConnection {
         let greeting =
             format!(r#""protocolVersion":"{}","capabilities":{{}},"clientInfo":{}"#, WITH_SESSIONS[0], client());
         let refusal = match connection.request("initialize", &greeting, Vec::new()) {
-            Ok(Answer::Result(result)) => return connection.initialized(result.root()).map(|()| connection),
-            Ok(Answer::Error(error)) => refusal(error.root()),
+            Ok(McpAnswer::Result(result)) => return connection.initialized(result.root()).map(|()| connection),
+            Ok(McpAnswer::Error(error)) => refusal(error.root()),
             Err(McpFailure::Rejected(error)) => connection.explain(error.into()),
             Err(failure) => return Err(connection.explain(failure)),
         };
         connection.revision = Some(STATELESS);
         match connection.request("server/discover", "", Vec::new()) {
-            Ok(Answer::Result(result)) if result.root().list("supportedVersions").any(|own| own.is(STATELESS)) => {
+            Ok(McpAnswer::Result(result)) if result.root().list("supportedVersions").any(|own| own.is(STATELESS)) => {
                 connection.introduce(result.root().pointer("/_meta/io.modelcontextprotocol~1serverInfo"));
                 Ok(connection)
             }
@@ -172,8 +172,8 @@ impl McpConnection {
         let (mut tools, mut cursor, mut bytes) = (Vec::new(), String::new(), 0);
         for _ in 0..TOOL_PAGES {
             let page = match self.request("tools/list", &cursor, Vec::new()).map_err(|failure| self.explain(failure))? {
-                Answer::Result(page) => page,
-                Answer::Error(error) => return Err(refusal(error.root())),
+                McpAnswer::Result(page) => page,
+                McpAnswer::Error(error) => return Err(refusal(error.root())),
             };
             let listed = page.root().get("tools").filter(|tools| tools.kind() == Kind::Array);
             let listed = listed.ok_or_else(|| Error::new("its answer to tools/list holds no list of tools"))?;
@@ -195,12 +195,12 @@ impl McpConnection {
     }
 
     /// `Err` if no answer came, in which case the call may or may not have run.
-    pub fn call(&mut self, tool: &str, arguments: &str) -> Result<Answer> {
+    pub fn call(&mut self, tool: &str, arguments: &str) -> Result<McpAnswer> {
         let headers =
             if self.revision == Some(STATELESS) { self.mirrored.for_call(tool, arguments) } else { Vec::new() };
         let params = format!(r#""name":{},"arguments":{arguments}"#, json!(tool));
         let answer = self.request("tools/call", &params, headers).map_err(|failure| self.explain(failure))?;
-        let Answer::Result(result) = &answer else { return Ok(answer) };
+        let McpAnswer::Result(result) = &answer else { return Ok(answer) };
         let result = result.root();
         let is_task = result.get("task").is_some() && result.get("content").is_none();
         if result.kind() != Kind::Object {
@@ -218,7 +218,7 @@ impl McpConnection {
         method: &str,
         members: &str,
         mut headers: Vec<(String, String)>,
-    ) -> Result<Answer, McpFailure> {
+    ) -> Result<McpAnswer, McpFailure> {
         let meta = (self.revision == Some(STATELESS)).then(|| {
             headers.push(("mcp-method".to_owned(), method.to_owned()));
             let meta = json!({
@@ -238,8 +238,8 @@ impl McpConnection {
                 .send(text, Some(id), headers)?
                 .ok_or_else(|| Error::new("it took the request, and gave no answer"))?
             {
-                Answer::Result(result) => Answer::Result(self.endpoint.scrub_json(result)?),
-                Answer::Error(error) => Answer::Error(self.endpoint.scrub_json(error)?),
+                McpAnswer::Result(result) => McpAnswer::Result(self.endpoint.scrub_json(result)?),
+                McpAnswer::Error(error) => McpAnswer::Error(self.endpoint.scrub_json(error)?),
             },
         )
     }
@@ -249,7 +249,7 @@ impl McpConnection {
         text: String,
         id: Option<u64>,
         mut headers: Vec<(String, String)>,
-    ) -> Result<Option<Answer>, McpFailure> {
+    ) -> Result<Option<McpAnswer>, McpFailure> {
         headers.extend(self.revision.map(|revision| (headers::REVISION.to_owned(), revision.to_owned())));
         self.transport.send(&Outgoing { text, id, headers }, Instant::now() + self.timeout)
     }

@@ -5,7 +5,7 @@ use std::process::{Child, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
-use super::{Answer, Incoming, McpFailure, Outgoing, REPLY_BYTES, Transport, too_long};
+use super::{Incoming, McpAnswer, McpFailure, McpTransport, Outgoing, REPLY_BYTES, too_long};
 use crate::error::{Context, Error, Result};
 use crate::probe::shell;
 
@@ -59,8 +59,8 @@ impl Process {
     }
 }
 
-impl Transport for Process {
-    fn send(&mut self, message: &Outgoing, deadline: Instant) -> Result<Option<Answer>, McpFailure> {
+impl McpTransport for Process {
+    fn send(&mut self, message: &Outgoing, deadline: Instant) -> Result<Option<McpAnswer>, McpFailure> {
         self.write(message.text.clone());
         let Some(awaited) = message.id else { return Ok(None) };
         while let Some(left) = deadline.checked_duration_since(Instant::now()) {

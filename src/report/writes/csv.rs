@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::{Row, Writes};
+use super::{WriteRow, Writes};
 use crate::report::terminal::Escaped;
 
 const COLUMNS: [&str; 17] = [
@@ -34,7 +34,7 @@ pub(super) fn write(writes: &Writes<'_>, out: &mut impl Write) -> io::Result<()>
     writes.listed().try_for_each(|(number, row)| write!(out, "{}\r\n", cells(number, row).join(",")))
 }
 
-fn cells(number: usize, row: &Row<'_>) -> [String; COLUMNS.len()] {
+fn cells(number: usize, row: &WriteRow<'_>) -> [String; COLUMNS.len()] {
     fn plain(value: Option<impl ToString>) -> String {
         value.map(|value| value.to_string()).unwrap_or_default()
     }

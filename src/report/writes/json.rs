@@ -30,7 +30,7 @@ struct JsonWrites<'w, 'r> {
 }
 
 #[derive(Serialize)]
-struct Item<'r> {
+struct JsonWrite<'r> {
     number: usize,
     #[serde(flatten)]
     write: &'r Write,
@@ -67,7 +67,7 @@ pub(super) fn write(writes: &Writes<'_>, out: &mut impl io::Write) -> io::Result
 }
 
 fn each_write<S: Serializer>(writes: &Writes<'_>, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_seq(writes.listed().map(|(number, row)| Item {
+    serializer.collect_seq(writes.listed().map(|(number, row)| JsonWrite {
         number,
         write: row.write,
         facts: row.facts(),

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use foldhash::HashMap;
-pub(crate) use row::{Facts, Row, meant_by};
+pub(crate) use row::{Facts, WriteRow, meant_by};
 use serde::Serialize;
 
 use super::Report;
@@ -42,7 +42,7 @@ pub struct Writes<'r> {
     report: &'r Report,
     tools: &'r [ToolPattern],
     /// The population, by time.
-    rows: Vec<Row<'r>>,
+    rows: Vec<WriteRow<'r>>,
     /// With the places in `rows` that it drew, in order.
     sample: Option<(Sample, Vec<usize>)>,
 }
@@ -62,8 +62,9 @@ impl<'r> Writes<'r> {
             })
         };
         let in_time =
-            |row: &Row<'_>| report.filter.as_ref().is_none_or(|filter| filter.selection.may_cover(row.write.time));
-        let rows = report.results.iter().flat_map(Row::all_of).filter(|row| in_time(row) && is_chosen(&row.write.tool));
+            |row: &WriteRow<'_>| report.filter.as_ref().is_none_or(|filter| filter.selection.may_cover(row.write.time));
+        let rows =
+            report.results.iter().flat_map(WriteRow::all_of).filter(|row| in_time(row) && is_chosen(&row.write.tool));
         let mut rows: Vec<_> = rows.collect();
         rows.sort_by_key(|row| (row.write.time, row.evidence.session.as_deref()));
         Self { report, tools, rows, sample: None }
@@ -73,7 +74,7 @@ impl<'r> Writes<'r> {
     /// that entry. No name of a file goes into it, so a moved or redacted copy gives the same sample.
     pub fn sampled(self, sample: Sample) -> Self {
         let mut earlier = HashMap::<_, usize>::default();
-        let rank = |(place, row): (usize, &Row<'r>)| {
+        let rank = |(place, row): (usize, &WriteRow<'r>)| {
             let (session, entry) = (row.evidence.session.as_deref().unwrap_or_default(), row.write.entry);
             let count = earlier.entry((session, entry)).or_default();
             *count += 1;
@@ -87,12 +88,12 @@ impl<'r> Writes<'r> {
     }
 
     /// The population, by time.
-    pub(crate) fn rows(&self) -> &[Row<'r>] {
+    pub(crate) fn rows(&self) -> &[WriteRow<'r>] {
         &self.rows
     }
 
     /// The rows to list, each with its number in the population, from 1.
-    fn listed(&self) -> impl Iterator<Item = (usize, &Row<'r>)> + Clone {
+    fn listed(&self) -> impl Iterator<Item = (usize, &WriteRow<'r>)> + Clone {
         let is_drawn = |place: &usize| self.sample.as_ref().is_none_or(|(_, drawn)| drawn.binary_search(place).is_ok());
         (0..self.rows.len()).filter(is_drawn).map(|place| (place + 1, &self.rows[place]))
     }
@@ -156,7 +157,7 @@ pub(crate) struct Total {
 }
 
 impl Total {
-    fn add(&mut self, Row { write, status, .. }: &Row<'_>) {
+    fn add(&mut self, WriteRow { write, status, .. }: &WriteRow<'_>) {
         self.writes += 1;
         self.allowed += usize::from(write.approval == Approval::Approved);
         self.denied += usize::from(write.approval == Approval::Denied);

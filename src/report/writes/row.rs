@@ -8,7 +8,7 @@ use crate::finding::{Check, Finding, Verdict};
 use crate::verify::{Approval, Outcome, Write, WriteFate};
 
 #[derive(Clone)]
-pub struct Row<'r> {
+pub struct WriteRow<'r> {
     pub evidence: &'r Outcome,
     pub write: &'r Write,
     /// The worst of the findings that name it, and of those that name no tool.
@@ -29,7 +29,7 @@ pub struct Facts<'r> {
     pub findings: Vec<&'static str>,
 }
 
-impl<'r> Row<'r> {
+impl<'r> WriteRow<'r> {
     /// In the order of the evidence.
     pub fn all_of(evidence: &'r Outcome) -> Vec<Self> {
         let findings = evidence.judgement.findings();
@@ -97,7 +97,7 @@ impl<'r> Row<'r> {
 /// | Another call, which led to hidden writes to the tool | Those hidden writes |
 /// | Neither, and it comes from the witness | The tool's hidden writes, if it has any |
 /// | Neither | Every write to the tool |
-fn add_findings(rows: &mut [Row<'_>], findings: &[Finding]) {
+fn add_findings(rows: &mut [WriteRow<'_>], findings: &[Finding]) {
     let writes: Vec<_> = rows.iter().map(|row| row.write).collect();
     let (mut recorded, mut hidden) = (HashMap::<_, Vec<usize>>::default(), HashSet::default());
     for (index, write) in writes.iter().enumerate() {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use super::{Row, Total, Writes};
+use super::{Total, WriteRow, Writes};
 use crate::checks::origin::Origin;
 use crate::phrases::{counted, duration, listed};
 use crate::report::terminal::{BOLD, DIM, Escaped};
@@ -22,7 +22,7 @@ pub(super) fn write_rows(writes: &Writes<'_>, out: &mut impl Write) -> io::Resul
     writeln!(out)
 }
 
-fn cells(row: &Row<'_>) -> [String; 8] {
+fn cells(row: &WriteRow<'_>) -> [String; 8] {
     let (facts, write) = (row.facts(), row.write);
     let delay = write.delay_ms.map(|delay| format!(" after {}", duration(delay))).unwrap_or_default();
     let hidden = write.witnessed.as_ref().map(|place| format!("; no event, witnessed in {place}")).unwrap_or_default();

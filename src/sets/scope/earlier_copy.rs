@@ -12,7 +12,7 @@ use crate::files;
 use crate::finding::{Check, Finding, Judgement};
 use crate::policy::Policy;
 use crate::verify::scope::codes::PREVIOUS_UNUSABLE;
-use crate::verify::scope::previous::{self, Earlier, Later};
+use crate::verify::scope::previous::{self, EarlierSession, LaterBundle};
 use crate::verify::scope::{Scope, State};
 use crate::verify::{EvidenceKind, Outcome, Terms};
 
@@ -45,7 +45,7 @@ fn compare(old: &[Outcome], new: &[Outcome]) -> Result<Judgement> {
     let later = new.par_iter().filter_map(|outcome| {
         let (session, head) = outcome.session.clone().zip(head_of(outcome))?;
         let wanted = heads.get(&*session).map_or(&[][..], Vec::as_slice);
-        Some(passes_through(outcome, head, wanted).map(|passes_through| Later { session, head, passes_through }))
+        Some(passes_through(outcome, head, wanted).map(|passes_through| LaterBundle { session, head, passes_through }))
     });
     let (later, others) = (later.collect::<Result<Vec<_>>>()?, other_files(old, new)?);
     if earlier.is_empty() && others.is_empty() {
@@ -66,7 +66,7 @@ fn head_of(outcome: &Outcome) -> Option<Head> {
 }
 
 /// The bundles with turns, and the sessions that the statements account for besides.
-fn earlier_sessions(old: &[Outcome], new: &[Outcome], needs_times: bool) -> Result<Vec<Earlier>> {
+fn earlier_sessions(old: &[Outcome], new: &[Outcome], needs_times: bool) -> Result<Vec<EarlierSession>> {
     let lines: HashMap<_, _> =
         old.iter().flat_map(|outcome| &outcome.scopes).flat_map(|scope| &scope.sessions).collect();
     let mut earlier = Vec::new();
@@ -74,14 +74,14 @@ fn earlier_sessions(old: &[Outcome], new: &[Outcome], needs_times: bool) -> Resu
         let Some(session) = outcome.session.clone() else { continue };
         let stated = lines.get(&session).and_then(|line| line.active);
         let active = if stated.is_none() && needs_times { last_active(outcome)? } else { stated };
-        earlier.push(Earlier { session, head: head_of(outcome), active });
+        earlier.push(EarlierSession { session, head: head_of(outcome), active });
     }
     let with_bundle: HashSet<_> = earlier.iter().map(|own| own.session.clone()).collect();
     let rest =
         lines.into_iter().filter(|(session, line)| line.state != State::Empty && !with_bundle.contains(*session));
     // A bundle that the earlier copy left out still had its head stated, and one that comes later is held to that.
     let delivered: HashSet<_> = new.iter().filter_map(|outcome| outcome.session.as_ref()).collect();
-    earlier.extend(rest.map(|(session, line)| Earlier {
+    earlier.extend(rest.map(|(session, line)| EarlierSession {
         session: session.clone(),
         head: line.bundle.filter(|_| delivered.contains(session)),
         active: line.active,

@@ -15,7 +15,7 @@ use crate::checks::completeness::NO_TURNS;
 use crate::error::{Context, Result};
 use crate::finding::{Check, Finding, Verdict};
 use crate::json::Digest;
-use crate::verify::scope::check::{self, Present, ScopeTerms};
+use crate::verify::scope::check::{self, PresentBundle, ScopeTerms};
 use crate::verify::scope::{FILE, SignedScope, State};
 use crate::verify::{Outcome, Terms};
 use crate::{files, limits};
@@ -73,9 +73,9 @@ pub(super) fn require_folder(terms: &Terms, outcome: &mut Outcome) {
     }
 }
 
-fn present(outcome: &Outcome) -> Option<Present<'_>> {
+fn present(outcome: &Outcome) -> Option<PresentBundle<'_>> {
     let (session, facts) = outcome.session.as_deref().zip(outcome.bundle.as_ref())?;
-    Some(Present { session, head: Head { hash: facts.head, entries: facts.entries }, sealed_by: facts.sealed_by })
+    Some(PresentBundle { session, head: Head { hash: facts.head, entries: facts.entries }, sealed_by: facts.sealed_by })
 }
 
 /// It has no turns, and there is nothing else to say of it.

@@ -12,8 +12,8 @@ use crate::error::{Context, Error, Result};
 use crate::files::{Existing, NewFile, Readers};
 use crate::json::Digest;
 use crate::sets::ReadLock;
-use crate::sets::folder::{self, Kind, Member};
-use crate::sets::signed::{Signed, read_regular};
+use crate::sets::folder::{self, Member, MemberKind};
+use crate::sets::signed::{SignedList, read_regular};
 
 /// Gives the time on the list's new token. `ask` gives an authority's token for some bytes, and its time.
 ///
@@ -44,20 +44,20 @@ pub fn add(folder: &Path, ask: impl Fn(&[u8]) -> Result<(Vec<u8>, Timestamp)>) -
 }
 
 /// The list and the signature of one moment.
-fn current(folder: &Path) -> Result<Option<Signed>> {
+fn current(folder: &Path) -> Result<Option<SignedList>> {
     let _locks = ReadLock::on_all(&[folder.to_owned()]);
-    Signed::read(folder)
+    SignedList::read(folder)
 }
 
 /// The digests of the list's signature, the listed files and the signatures in them, less those stamped before.
-fn unstamped(folder: &Path, signed: &Signed) -> Result<BTreeSet<Digest>> {
+fn unstamped(folder: &Path, signed: &SignedList) -> Result<BTreeSet<Digest>> {
     let mut stamped = HashSet::default();
     for index in indexes(folder).iter().filter(|index| token_of(index).exists()) {
         stamped.extend(digests_in(&read_regular(index)?.unwrap_or_default()));
     }
     let (list, members) = (signed.list()?, folder::members(folder)?);
     let is_new = |member: &&Member| {
-        member.kind == Kind::File && list.0.get(&member.name).is_some_and(|digest| !stamped.contains(digest))
+        member.kind == MemberKind::File && list.0.get(&member.name).is_some_and(|digest| !stamped.contains(digest))
     };
     let scanned = members.par_iter().filter(is_new).map(|member| scan::digests(&member.path));
     let found = scanned.collect::<Result<Vec<_>>>()?.into_iter();

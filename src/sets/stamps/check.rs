@@ -14,9 +14,9 @@ use crate::finding::Finding;
 use crate::json::Digest;
 use crate::phrases::counted;
 use crate::sets::codes::{STAMP_ALTERED, STAMP_MISSING, STAMP_UNTRUSTED};
-use crate::sets::folder::{self, Kind, Member};
+use crate::sets::folder::{self, Member, MemberKind};
 use crate::sets::list_name;
-use crate::sets::signed::{Signed, read_regular};
+use crate::sets::signed::{SignedList, read_regular};
 use crate::timestamp::{Roots, Stamp, StampError};
 use crate::trust::Dates;
 use crate::verify::{Outcome, Terms};
@@ -60,12 +60,12 @@ fn stamped_by_index(roots: &Roots, index: &Path) -> Result<Stamped, Box<Finding>
 
 /// The list's signature, its files, and the signatures in those that are `wanted` or in a wanted folder.
 fn stamped_by_list(roots: &Roots, folder: &Path, list: &str, wanted: &HashSet<PathBuf>) -> Option<Stamped> {
-    let signed = Signed::read_named(folder, list).ok()??;
+    let signed = SignedList::read_named(folder, list).ok()??;
     let (time, list) = (of_list(roots, folder, &signed).ok()?.time, signed.list().ok()?);
     let listed: HashSet<_> = list.0.into_values().collect();
     let members = folder::members(folder).ok()?;
     let is_wanted =
-        |member: &&Member| member.kind == Kind::File && member.path.ancestors().any(|own| wanted.contains(own));
+        |member: &&Member| member.kind == MemberKind::File && member.path.ancestors().any(|own| wanted.contains(own));
     let scanned = members.par_iter().filter(is_wanted).filter_map(|member| scan::digests(&member.path).ok());
     let mut digests: Vec<_> =
         scanned.filter(|(file, _)| listed.contains(file)).flat_map_iter(|(_, found)| found).collect();
@@ -74,7 +74,7 @@ fn stamped_by_list(roots: &Roots, folder: &Path, list: &str, wanted: &HashSet<Pa
 }
 
 /// A token over a signature dates the list only if that signature is the list's.
-fn of_list(roots: &Roots, folder: &Path, signed: &Signed) -> Result<Stamp, Box<Finding>> {
+fn of_list(roots: &Roots, folder: &Path, signed: &SignedList) -> Result<Stamp, Box<Finding>> {
     match signed.signature.as_ref().filter(|_| signed.key.is_ok()) {
         Some(signature) => check(roots, &folder.join(list_name::signature_of(&signed.name)), signature),
         None => Err(Finding::new(&STAMP_MISSING, "no time stamp covers a list that is not soundly signed").into()),
@@ -99,7 +99,7 @@ fn check(roots: &Roots, data: &Path, bytes: &[u8]) -> Result<Stamp, Box<Finding>
 }
 
 /// With roots, a set must be stamped. Without, its stamp is only mentioned.
-pub fn judge_set(terms: &Terms, folder: &Path, signed: Option<&Signed>, set: &mut Outcome) {
+pub fn judge_set(terms: &Terms, folder: &Path, signed: Option<&SignedList>, set: &mut Outcome) {
     let Some(roots) = terms.tsa.as_deref() else {
         if signed.is_some_and(|signed| token_of(&folder.join(list_name::signature_of(&signed.name))).exists()) {
             set.judgement.note("Its time stamp was not checked. To check it, give the authority's root with --tsa.");

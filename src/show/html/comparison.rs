@@ -21,7 +21,7 @@ const OPEN_ROWS: usize = 20;
 const SIDES: [&str; 2] = ["old", "new"];
 
 /// The tone and the words of a row's badge.
-type Standing = (&'static str, &'static str);
+type RowBadge = (&'static str, &'static str);
 
 #[derive(Template)]
 #[template(path = "show/templates/compare.html", config = "src/show/askama.toml")]
@@ -46,7 +46,7 @@ impl<'c> ComparisonPage<'c> {
     }
 
     /// A section's rows, under the headings that they are folded under. Those with none are shown at once.
-    fn groups(&self, section: &'c Section) -> Vec<(&'static str, Vec<(&'c Row, Standing)>)> {
+    fn groups(&self, section: &'c Section) -> Vec<(&'static str, Vec<(&'c Row, RowBadge)>)> {
         let divergence = self.comparison.divergence.as_ref().filter(|_| section.check == Check::Protocol);
         let [mut open, mut others, mut echoes, mut agreeing] = [const { Vec::new() }; 4];
         for (place, row) in section.rows.iter().enumerate() {

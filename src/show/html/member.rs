@@ -12,7 +12,7 @@ use super::{Invocation, plain};
 use crate::bundle::Content;
 use crate::phrases::shortened;
 use crate::report::text::summary;
-use crate::show::timeline::Change;
+use crate::show::timeline::WriteView;
 use crate::show::{Shown, words};
 use crate::verify::{Agent, Outcome, Terms};
 
@@ -20,7 +20,7 @@ use crate::verify::{Agent, Outcome, Terms};
 const ARGUMENT_CHARS: usize = 120;
 
 /// It is read only as it is written out, so that one at a time is in memory.
-pub struct Member<'a> {
+pub struct MemberCard<'a> {
     pub terms: &'a Terms,
     pub invocation: &'a Invocation,
     pub outcome: &'a Outcome,
@@ -31,8 +31,8 @@ pub struct Member<'a> {
 
 #[derive(Template)]
 #[template(path = "show/templates/member.html", config = "src/show/askama.toml")]
-struct Opened<'a> {
-    member: &'a Member<'a>,
+struct OpenedCard<'a> {
+    member: &'a MemberCard<'a>,
     section: Section<'a>,
 }
 
@@ -45,7 +45,7 @@ pub struct CitedWrite {
     pub history: String,
 }
 
-impl Member<'_> {
+impl MemberCard<'_> {
     /// When its session began, as far as the evidence says.
     pub fn began(&self) -> Option<Timestamp> {
         let first = self.outcome.activity.as_ref()?.first;
@@ -102,7 +102,7 @@ impl Member<'_> {
         if shown.check_store().is_ok() { cited } else { Vec::new() }
     }
 
-    fn cited(&self, change: &Change<'_>, number: usize) -> CitedWrite {
+    fn cited(&self, change: &WriteView<'_>, number: usize) -> CitedWrite {
         let arguments = match &change.call.text {
             Content::Present(text) => match Arguments::of(&text.load()) {
                 named if named.shown.is_empty() => shortened(&text.load(), ARGUMENT_CHARS).into_owned(),
@@ -123,7 +123,7 @@ impl Member<'_> {
     }
 }
 
-impl fmt::Display for Member<'_> {
+impl fmt::Display for MemberCard<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let shown = self.read();
         let timeline = shown.timeline(&self.terms.policy);
@@ -134,7 +134,7 @@ impl fmt::Display for Member<'_> {
             section.changes.close();
             section.rows.close();
         }
-        Opened { member: self, section }.fmt(out)?;
+        OpenedCard { member: self, section }.fmt(out)?;
         shown.check_store().map_err(|_| fmt::Error)
     }
 }

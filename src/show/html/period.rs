@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::banner::{self, Banner};
 use super::chart::Chart;
-use super::member::{CitedWrite, Member};
+use super::member::{CitedWrite, MemberCard};
 use super::remedy::remedy;
 use super::section::Section;
 use super::{Frame, Invocation, plain};
@@ -29,7 +29,7 @@ pub struct PeriodPage<'a> {
     banner: Banner,
     /// The result for the folder as a whole, if the files are in one.
     folder: Option<Section<'a>>,
-    members: Vec<Member<'a>>,
+    members: Vec<MemberCard<'a>>,
     writes: Writes<'a>,
     names_no_key: bool,
 }
@@ -39,12 +39,12 @@ struct GroupCard<'a> {
     status: Status,
     about: Option<String>,
     first: &'a Finding,
-    lines: Vec<Line<'a>>,
+    lines: Vec<GroupLine<'a>>,
     /// For each different piece of advice, its first finding.
     advised: Vec<&'a Finding>,
 }
 
-struct Line<'a> {
+struct GroupLine<'a> {
     finding: &'a Finding,
     file: String,
     /// The id of its card, if the page has one.
@@ -72,7 +72,7 @@ impl<'a> PeriodPage<'a> {
             let inside = set.and_then(|set| std::path::Path::new(&outcome.path).strip_prefix(&set.outcome.path).ok());
             let inside = inside.map(|name| name.display().to_string()).filter(|name| !name.is_empty());
             let name = inside.unwrap_or_else(|| invocation.public(&outcome.path));
-            Member { terms, invocation, outcome, number, name }
+            MemberCard { terms, invocation, outcome, number, name }
         });
         Self {
             frame: super::frame(terms, invocation),
@@ -98,7 +98,7 @@ impl<'a> PeriodPage<'a> {
         self.sets().all(|set| set.verdict() == Verdict::Pass)
     }
 
-    fn sessions(&self) -> impl Iterator<Item = &Member<'a>> {
+    fn sessions(&self) -> impl Iterator<Item = &MemberCard<'a>> {
         self.members.iter().filter(|member| member.outcome.activity.is_some())
     }
 
@@ -175,19 +175,21 @@ impl<'a> PeriodPage<'a> {
     }
 
     /// Each finding's line, by the finding's address.
-    fn lines(&self) -> HashMap<*const Finding, Line<'a>> {
+    fn lines(&self) -> HashMap<*const Finding, GroupLine<'a>> {
         let mut lines = HashMap::default();
         for member in &self.members {
             let mut writes = member.cited_writes().into_iter();
             for (finding, number) in worst_first(member.outcome).into_iter().zip(1..) {
                 let card = Some(format!("f{}-n{number}", member.number));
-                let line = Line { finding, file: member.name.clone(), card, writes: writes.next().unwrap_or_default() };
+                let line =
+                    GroupLine { finding, file: member.name.clone(), card, writes: writes.next().unwrap_or_default() };
                 lines.insert(std::ptr::from_ref(finding), line);
             }
         }
         for set in self.sets() {
             for finding in set.judgement.findings() {
-                let line = Line { finding, file: self.invocation.public(&set.path), card: None, writes: Vec::new() };
+                let line =
+                    GroupLine { finding, file: self.invocation.public(&set.path), card: None, writes: Vec::new() };
                 lines.insert(std::ptr::from_ref(finding), line);
             }
         }

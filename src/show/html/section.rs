@@ -13,7 +13,7 @@ use crate::finding::{Check, Finding, Verdict};
 use crate::report::text::summary;
 use crate::report::writes;
 use crate::sets;
-use crate::show::timeline::{Change, Kind, Row, Timeline, WriteTag};
+use crate::show::timeline::{Row, RowKind, Timeline, WriteTag, WriteView};
 use crate::show::{Shown, words};
 use crate::verify::{Outcome, Terms};
 
@@ -36,9 +36,9 @@ pub struct Section<'a> {
     pub findings: Vec<&'a Finding>,
     /// For each finding, the numbers and the tools of its writes.
     cards: Vec<Vec<(usize, String)>>,
-    pub changes: Folded<Change<'a>>,
+    pub changes: Folded<WriteView<'a>>,
     /// The writes of evidence that has no timeline.
-    listed_writes: Folded<writes::Row<'a>>,
+    listed_writes: Folded<writes::WriteRow<'a>>,
     /// By entry.
     pub rows: Folded<&'a Row<'a>>,
     pub invocation: &'a Invocation,
@@ -66,7 +66,8 @@ impl<'a> Section<'a> {
         let (outcome, findings) = (&shown.outcome, shown.findings());
         let rows = timeline.iter().flat_map(|timeline| &timeline.rows).filter(|row| row.is_notable());
         let is_unaltered = outcome.judgement.checks().get(&Check::Integrity) != Some(&Verdict::Fail);
-        let listed_writes = if timeline.is_none() && is_unaltered { writes::Row::all_of(outcome) } else { Vec::new() };
+        let listed_writes =
+            if timeline.is_none() && is_unaltered { writes::WriteRow::all_of(outcome) } else { Vec::new() };
         let changes = timeline.filter(|_| judges_approvals(outcome)).map(Timeline::changes).unwrap_or_default();
         let mut cards = vec![Vec::new(); findings.len()];
         for (change, number) in changes.iter().zip(1..) {
@@ -132,7 +133,7 @@ impl<'a> Section<'a> {
     /// The arguments of a call by name, where its text would be cut short.
     fn long_arguments(&self, row: &Row<'_>) -> Arguments {
         match &row.text {
-            Content::Present(text) if row.kind == Kind::Call && text.len() > EXCERPT => Arguments::of(&text.load()),
+            Content::Present(text) if row.kind == RowKind::Call && text.len() > EXCERPT => Arguments::of(&text.load()),
             _ => Arguments::default(),
         }
     }
@@ -141,7 +142,7 @@ impl<'a> Section<'a> {
         if let Content::Present(text) = &row.text { Arguments::of(&text.load()) } else { Arguments::default() }
     }
 
-    fn gravest_of(&self, change: &Change<'_>) -> Option<usize> {
+    fn gravest_of(&self, change: &WriteView<'_>) -> Option<usize> {
         change.findings.first().copied()
     }
 
@@ -150,7 +151,7 @@ impl<'a> Section<'a> {
         Some((index? + 1, *self.findings.get(index?)?))
     }
 
-    fn faults_approval(&self, change: &Change<'_>) -> bool {
+    fn faults_approval(&self, change: &WriteView<'_>) -> bool {
         self.finding(self.gravest_of(change)).is_some_and(|(_, finding)| finding.code.check == Check::Approvals)
     }
 
@@ -159,11 +160,11 @@ impl<'a> Section<'a> {
     }
 
     fn classes(&self, row: &Row<'_>) -> String {
-        let is_key = row.write.is_some() || row.is_decision() || row.finding.is_some() || row.kind == Kind::Reading;
+        let is_key = row.write.is_some() || row.is_decision() || row.finding.is_some() || row.kind == RowKind::Reading;
         let classes = [
             Some(row.kind.name()),
             row.write.map(|_| "write"),
-            (is_key || row.is_sandbox() || row.kind == Kind::Turn).then_some("key"),
+            (is_key || row.is_sandbox() || row.kind == RowKind::Turn).then_some("key"),
             self.timeline.and_then(|timeline| timeline.subagent(row)).map(|_| "sub"),
             self.finding(row.finding).map(|(_, finding)| finding.status().name()),
         ];

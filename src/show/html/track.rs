@@ -1,7 +1,7 @@
 //! The drawing of one write: the stops from proposal to outcome, and the readings beside it.
 
 use crate::phrases::{capitalized, duration};
-use crate::show::timeline::{Change, Row, Trend};
+use crate::show::timeline::{Row, Trend, WriteView};
 use crate::show::words;
 use crate::verify::{Approval, WriteFate};
 
@@ -14,7 +14,7 @@ pub struct TrackPoint<'a> {
 }
 
 /// Proposed, asked, decided, ran.
-pub fn stops<'a>(change: &Change<'a>) -> [TrackPoint<'a>; 4] {
+pub fn stops<'a>(change: &WriteView<'a>) -> [TrackPoint<'a>; 4] {
     let day = |row: &Row<'_>| row.time.map(|time| words::date(time.timestamp()));
     let stop = |row: Option<&'a Row<'a>>, label: &str, look| {
         // The card gives the day of the call.

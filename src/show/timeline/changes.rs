@@ -3,14 +3,14 @@
 use foldhash::HashMap;
 
 use super::Timeline;
-use super::readings::{Reading, State};
+use super::readings::{ReadingView, StateView};
 use super::row::{Row, WriteTag};
 use crate::policy::Access;
 use crate::trail::{self, Attempt, Spans, StepId};
 use crate::verify::Write;
 
 /// One call to a tool that is not known to be read-only, on one branch.
-pub struct Change<'a> {
+pub struct WriteView<'a> {
     pub write: Write,
     pub turn: usize,
     pub call: &'a Row<'a>,
@@ -28,8 +28,8 @@ pub struct Change<'a> {
 /// The nearest readings of one state on either side of a write.
 pub struct StateAround<'a> {
     pub name: &'a str,
-    pub before: Option<&'a Reading>,
-    pub after: Option<&'a Reading>,
+    pub before: Option<&'a ReadingView>,
+    pub after: Option<&'a ReadingView>,
     pub trend: Option<Trend>,
 }
 
@@ -46,7 +46,7 @@ const STATES_BESIDE: usize = 4;
 
 impl Timeline<'_> {
     /// The outside world is not rewound by a branch, so a write's neighbours are those in real time.
-    pub fn changes(&self) -> Vec<Change<'_>> {
+    pub fn changes(&self) -> Vec<WriteView<'_>> {
         let (trail, clock) = (self.trail, trail::Timeline::new(self.trail));
         let attempts = trail.attempts.iter().enumerate();
         let writes = attempts.filter_map(|(index, attempt)| Some((index, attempt, self.row_of(attempt.call).write?)));
@@ -64,7 +64,7 @@ impl Timeline<'_> {
         let change = |(index, attempt, tag): (usize, &Attempt, WriteTag)| {
             let (span, may_have_run) = (clock.span(attempt), attempt.fate.may_have_run());
             let row = |step: Option<StepId>| step.map(|step| self.row_of(step));
-            let states = self.states.iter().take(STATES_BESIDE).filter_map(|State { name, readings }| {
+            let states = self.states.iter().take(STATES_BESIDE).filter_map(|StateView { name, readings }| {
                 let before = readings.items[..readings.ended_before(span.start)].last();
                 let after = readings.items.get(readings.started_after(span.end));
                 let trend = before.zip(after).and_then(|((earlier, before), (later, after))| {
@@ -79,7 +79,7 @@ impl Timeline<'_> {
                 next_result.filter(|(command, _)| may_have_run && ran_between(span.end, command.start) == 0);
             let access = if tag == WriteTag::Declared { Access::Write } else { Access::Undeclared };
             let approvers = attempt.decision.and_then(|decision| self.approvers.get(&decision)).cloned();
-            Change {
+            WriteView {
                 write: Write { approvers: approvers.unwrap_or_default(), ..Write::of(trail, attempt, access) },
                 findings: of_attempt.remove(&index).unwrap_or_default(),
                 turn: self.turns[attempt.turn.index()].number,
@@ -92,7 +92,7 @@ impl Timeline<'_> {
             }
         };
         let hidden = self.hidden_rows.iter().filter(|(row, _)| self.rows[*row].write.is_some());
-        let hidden = hidden.map(|(row, call)| Change {
+        let hidden = hidden.map(|(row, call)| WriteView {
             write: Write::hidden(Some(trail), call),
             turn: self.rows[*row].turn.map_or(0, |turn| self.turns[turn.index()].number),
             call: &self.rows[*row],
@@ -109,8 +109,9 @@ impl Timeline<'_> {
     }
 
     /// `None` if either is withheld, or they were asked for in different ways and so may be of different things.
-    fn agree(&self, one: &Reading, other: &Reading) -> Option<bool> {
-        let question = |reading: &Reading| reading.call.map(|call| self.row_of(call)).map(|row| (row.tool, &row.text));
+    fn agree(&self, one: &ReadingView, other: &ReadingView) -> Option<bool> {
+        let question =
+            |reading: &ReadingView| reading.call.map(|call| self.row_of(call)).map(|row| (row.tool, &row.text));
         (question(one) == question(other)).then_some(one.value.as_ref()? == other.value.as_ref()?)
     }
 }

@@ -1,6 +1,6 @@
 //! The readable part of what was sent: messages without their uploads, and calls without their wrappers.
 
-use super::row::Text;
+use super::row::RowText;
 use crate::bundle::Content;
 use crate::json::{Doc, Json};
 use crate::trail::{Attempt, Stored, Trail};
@@ -19,7 +19,7 @@ pub(super) fn message(trail: &Trail, stored: &Stored) -> Stored {
 }
 
 /// The arguments as the tool got them, or as the model wrote them if they could not be sent.
-pub(super) fn arguments(trail: &Trail, attempt: &Attempt, malformed: bool) -> Text {
+pub(super) fn arguments(trail: &Trail, attempt: &Attempt, malformed: bool) -> RowText {
     let exec = trail[attempt.tool].is_exec().then(|| trail.exec(attempt).present()).flatten();
     if let Some(exec) = exec.filter(|exec| !exec.sets_environment && !exec.sets_folder) {
         return Content::Present(trail.store(&exec.command));

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::row::{Kind, Row, WriteTag};
+use super::row::{Row, RowKind, WriteTag};
 use crate::bundle::Content;
 use crate::trail::{Cause, HiddenCall, StepId, Time, Trail};
 
@@ -31,7 +31,7 @@ fn row<'t>(trail: &'t Trail, under: StepId, call: &'t HiddenCall) -> Row<'t> {
         tool: Some(&call.tool),
         hidden: Some(call),
         write: call.writes.map_or(Some(WriteTag::Undeclared), |writes| writes.then_some(WriteTag::Declared)),
-        ..Row::new(step.entry, Kind::Call, label)
+        ..Row::new(step.entry, RowKind::Call, label)
     };
     row.noting(format!("{seen}: {}", call.place))
         .saying(call.arguments.as_deref().map_or(Content::Withheld, Content::Present))

@@ -17,10 +17,10 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 pub use asides::Asides;
-pub use changes::{Change, Trend};
+pub use changes::{Trend, WriteView};
 use citations::Citation;
 use foldhash::{HashMap, HashSet};
-pub use row::{Kind, Row, WriteTag};
+pub use row::{Row, RowKind, WriteTag};
 pub use turns::{Descent, TurnView};
 pub use usage::Usage;
 
@@ -38,7 +38,7 @@ pub struct Timeline<'t> {
     pub rows: Vec<Row<'t>>,
     /// One for each of the trail's turns.
     pub turns: Vec<TurnView<'t>>,
-    states: Vec<readings::State>,
+    states: Vec<readings::StateView>,
     /// What each subagent is called, by its thread.
     subagents: HashMap<&'t str, String>,
     /// The place in `rows` of each of the trail's steps.
@@ -60,13 +60,14 @@ impl<'t> Timeline<'t> {
         writes: &[Write],
         findings: &[&Finding],
     ) -> Self {
-        let unkept = asides.unkept.iter().map(|(entry, kind)| Row::new(*entry, Kind::Routine, "Recorded").noting(kind));
+        let unkept =
+            asides.unkept.iter().map(|(entry, kind)| Row::new(*entry, RowKind::Routine, "Recorded").noting(kind));
         let mut others = turns::headings(trail, asides);
         others.extend(unkept.chain(trail.records.iter().flat_map(|record| records::rows(trail, record, asides))));
         others.extend(asides.witnessed.rows());
         others.sort_by_key(|row| row.entry);
 
-        let narrator = steps::Narrator::new(trail, asides, writes);
+        let narrator = steps::StepRows::new(trail, asides, writes);
         let mut rows = Vec::with_capacity(others.len() + trail.steps.len());
         let mut step_rows = Vec::with_capacity(trail.steps.len());
         let (mut others, mut hidden) = (others.into_iter().peekable(), hidden::rows(trail));
@@ -127,7 +128,7 @@ impl<'t> Timeline<'t> {
 
     /// The turn that this row is the heading of.
     pub fn headed(&self, row: &Row<'_>) -> Option<&TurnView<'t>> {
-        row.turn.filter(|_| row.kind == Kind::Turn).map(|turn| &self.turns[turn.index()])
+        row.turn.filter(|_| row.kind == RowKind::Turn).map(|turn| &self.turns[turn.index()])
     }
 
     /// Over every turn of every branch.

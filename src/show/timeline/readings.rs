@@ -4,18 +4,18 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
-use super::row::{Kind, Row};
+use super::row::{Row, RowKind};
 use crate::bundle::Content;
 use crate::checks::{self, Unread};
 use crate::policy::Policy;
 use crate::trail::{self, Span, Spans, StepId, Trail};
 
-pub struct State {
+pub struct StateView {
     pub name: String,
-    pub readings: Spans<Reading>,
+    pub readings: Spans<ReadingView>,
 }
 
-pub struct Reading {
+pub struct ReadingView {
     pub entry: u32,
     /// `None` if it was withheld.
     pub value: Option<String>,
@@ -24,9 +24,9 @@ pub struct Reading {
 }
 
 /// Finds each state's readings, and marks their rows.
-pub(super) fn find(trail: &Trail, policy: &Policy, rows: &mut [Row<'_>]) -> Vec<State> {
+pub(super) fn find(trail: &Trail, policy: &Policy, rows: &mut [Row<'_>]) -> Vec<StateView> {
     let named = checks::states(trail, policy);
-    if named.is_empty() && !rows.iter().any(|row| row.kind == Kind::Reading) {
+    if named.is_empty() && !rows.iter().any(|row| row.kind == RowKind::Reading) {
         return Vec::new();
     }
     let clock = trail::Timeline::new(trail);
@@ -43,19 +43,20 @@ pub(super) fn find(trail: &Trail, policy: &Policy, rows: &mut [Row<'_>]) -> Vec<
         let readings = state.readings.into_iter().filter_map(|checks::Reading { entry, value, .. }| {
             unnamed.remove(&entry);
             let place = rows.partition_point(|row| row.entry < entry);
-            if let Some(row) = rows.get_mut(place).filter(|row| row.kind == Kind::Reply && row.write.is_none()) {
+            if let Some(row) = rows.get_mut(place).filter(|row| row.kind == RowKind::Reply && row.write.is_none()) {
                 mark(row, &state.name, &value);
             }
             let (span, call) = *taken.get(&entry)?;
-            matches!(value, Ok(_) | Err(Unread::Withheld)).then(|| (span, Reading { entry, value: value.ok(), call }))
+            matches!(value, Ok(_) | Err(Unread::Withheld))
+                .then(|| (span, ReadingView { entry, value: value.ok(), call }))
         });
-        states.push(State { readings: readings.collect(), name: state.name });
+        states.push(StateView { readings: readings.collect(), name: state.name });
     }
 
     let mut probed = BTreeMap::<&str, Vec<_>>::new();
     for row in rows.iter().filter(|row| row.text != Content::Absent) {
         if let Some(&span) = unnamed.get(&row.entry) {
-            let reading = Reading {
+            let reading = ReadingView {
                 entry: row.entry,
                 value: row.text.clone().present().map(|text| text.load().into()),
                 call: None,
@@ -66,13 +67,13 @@ pub(super) fn find(trail: &Trail, policy: &Policy, rows: &mut [Row<'_>]) -> Vec<
     states.extend(
         probed
             .into_iter()
-            .map(|(name, readings)| State { name: name.to_owned(), readings: Spans::from_iter(readings) }),
+            .map(|(name, readings)| StateView { name: name.to_owned(), readings: Spans::from_iter(readings) }),
     );
     states
 }
 
 fn mark(row: &mut Row<'_>, state: &str, value: &Result<String, Unread>) {
-    (row.kind, row.label) = (Kind::Reading, "State reading".into());
+    (row.kind, row.label) = (RowKind::Reading, "State reading".into());
     row.note = match value {
         Err(Unread::Raced | Unread::Supplied | Unread::Missing) => {
             value.as_ref().err().map(|why| format!("does not count: it {why}").into())

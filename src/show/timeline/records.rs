@@ -1,7 +1,7 @@
 //! Putting into words the entries that are not events.
 
 use super::asides::Asides;
-use super::row::{Kind, Row, Text, WriteTag};
+use super::row::{Row, RowKind, RowText, WriteTag};
 use crate::bundle::{Content, EntryKind};
 use crate::json::{Doc, Json};
 use crate::trail::{Body, Record, ReplayedCall, Time, Trail, What};
@@ -16,7 +16,7 @@ pub(super) fn field(record: &Record, root: Json<'_>, pointer: &str) -> Content<S
 }
 
 pub(super) fn rows<'t>(trail: &Trail, record: &Record, asides: &'t Asides) -> Vec<Row<'t>> {
-    let row = Row { time: record.seen.and_then(Time::of), ..Row::new(record.entry, Kind::Routine, "Recorded") };
+    let row = Row { time: record.seen.and_then(Time::of), ..Row::new(record.entry, RowKind::Routine, "Recorded") };
     if let Body::Call(call) = &record.body {
         return replayed(trail, record, call, Row { tool: asides.replayed.get(&record.entry), ..row });
     }
@@ -24,15 +24,17 @@ pub(super) fn rows<'t>(trail: &Trail, record: &Record, asides: &'t Asides) -> Ve
     let field = |pointer| field(record, doc.root(), pointer);
     let text = |pointer| field(pointer).present().unwrap_or_default();
     vec![match record.kind {
-        EntryKind::Probe => row.called(Kind::Reading, "Probe reading").noting(text("/name")).saying(field("/sha256")),
+        EntryKind::Probe => {
+            row.called(RowKind::Reading, "Probe reading").noting(text("/name")).saying(field("/sha256"))
+        }
         // Whose signature it is, and whether it is sound, is for the checks to say.
         EntryKind::Approval => {
             let claim = field("/statement/decision")
                 .and_then(|decision| Some(format!("{decision} {}", text("/statement/call"))));
-            row.called(Kind::Request, "Signed decision").noting("the checks say whether it counts").saying(claim)
+            row.called(RowKind::Request, "Signed decision").noting("the checks say whether it counts").saying(claim)
         }
         EntryKind::Notice => {
-            let row = row.called(Kind::Notice, "Notice");
+            let row = row.called(RowKind::Notice, "Notice");
             match &record.body {
                 Body::Notice(Some(notice)) if notice.what == What::ReplayStopped => {
                     row.noting(notice.describe()).saying(field("/why"))
@@ -54,7 +56,7 @@ pub(super) fn rows<'t>(trail: &Trail, record: &Record, asides: &'t Asides) -> Ve
 
 /// The call, and then its answer.
 fn replayed<'t>(trail: &Trail, record: &Record, call: &ReplayedCall, row: Row<'t>) -> Vec<Row<'t>> {
-    let said = |json: &Text, pointer| match json.clone().present().filter(|json| *json != "null".into()) {
+    let said = |json: &RowText, pointer| match json.clone().present().filter(|json| *json != "null".into()) {
         Some(json) => {
             let text = Doc::parse(json.load()).ok().and_then(|doc| Some(trail.store(&doc.root().as_str()?)));
             Content::Present(text.unwrap_or(json))
@@ -68,6 +70,6 @@ fn replayed<'t>(trail: &Trail, record: &Record, call: &ReplayedCall, row: Row<'t
         (result, _) => ("Result", result),
     };
     let row = Row { write: call.write.then_some(WriteTag::Declared), ..row };
-    let sent = row.clone().called(Kind::Call, "Replayed call").saying(said(&call.arguments, "/arguments"));
-    vec![sent, row.called(Kind::Reply, label).saying(answer)]
+    let sent = row.clone().called(RowKind::Call, "Replayed call").saying(said(&call.arguments, "/arguments"));
+    vec![sent, row.called(RowKind::Reply, label).saying(answer)]
 }

@@ -6,14 +6,14 @@ use crate::bundle::Content;
 use crate::trail::{HiddenCall, Stored, Time, ToolName, TurnId};
 
 /// Something that the evidence says, if it says it and it was not withheld.
-pub type Text = Content<Stored>;
+pub type RowText = Content<Stored>;
 
 #[derive(Debug, Clone)]
 pub struct Row<'t> {
     pub entry: u32,
     /// How many notable rows of its entry come before it.
     pub nth: usize,
-    pub kind: Kind,
+    pub kind: RowKind,
     /// What happened, in our words.
     pub label: Cow<'static, str>,
     pub turn: Option<TurnId>,
@@ -27,13 +27,13 @@ pub struct Row<'t> {
     pub write: Option<WriteTag>,
     /// What qualifies the label. It may quote the evidence.
     pub note: Option<Cow<'t, str>>,
-    pub text: Text,
+    pub text: RowText,
     /// The gravest finding that rests on this row, by its place in [`crate::show::Shown::findings`].
     pub finding: Option<usize>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum RowKind {
     /// The heading of a turn.
     Turn,
     User,
@@ -50,7 +50,7 @@ pub enum Kind {
     Routine,
 }
 
-impl Kind {
+impl RowKind {
     /// The row's class in a page.
     pub fn name(self) -> &'static str {
         match self {
@@ -76,7 +76,7 @@ pub enum WriteTag {
 }
 
 impl<'t> Row<'t> {
-    pub(super) fn new(entry: u32, kind: Kind, label: &'static str) -> Self {
+    pub(super) fn new(entry: u32, kind: RowKind, label: &'static str) -> Self {
         let text = Content::Absent;
         Self {
             entry,
@@ -95,7 +95,7 @@ impl<'t> Row<'t> {
         }
     }
 
-    pub(super) fn called(self, kind: Kind, label: impl Into<Cow<'static, str>>) -> Self {
+    pub(super) fn called(self, kind: RowKind, label: impl Into<Cow<'static, str>>) -> Self {
         Self { kind, label: label.into(), ..self }
     }
 
@@ -119,15 +119,15 @@ impl<'t> Row<'t> {
 
     /// Whether its text was written for people.
     pub fn is_prose(&self) -> bool {
-        matches!(self.kind, Kind::User | Kind::Agent | Kind::Allow | Kind::Deny)
+        matches!(self.kind, RowKind::User | RowKind::Agent | RowKind::Allow | RowKind::Deny)
     }
 
     pub fn is_decision(&self) -> bool {
-        matches!(self.kind, Kind::Request | Kind::Allow | Kind::Deny)
+        matches!(self.kind, RowKind::Request | RowKind::Allow | RowKind::Deny)
     }
 
     /// Whether it is shown unless everything is asked for.
     pub fn is_notable(&self) -> bool {
-        self.kind != Kind::Routine || self.finding.is_some()
+        self.kind != RowKind::Routine || self.finding.is_some()
     }
 }

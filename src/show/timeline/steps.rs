@@ -4,14 +4,14 @@ use foldhash::HashMap;
 
 use super::asides::Asides;
 use super::content;
-use super::row::{Kind, Row, Text, WriteTag};
+use super::row::{Row, RowKind, RowText, WriteTag};
 use crate::bundle::{Content, Reply};
 use crate::phrases::{capitalized, duration};
 use crate::show::words;
 use crate::trail::{Attempt, Exit, Expiry, Fate, Grant, Name, Step, StepId, StepKind, Trail};
 use crate::verify::{Approval, Write, WriteFate};
 
-pub(super) struct Narrator<'t> {
+pub(super) struct StepRows<'t> {
     trail: &'t Trail,
     asides: &'t Asides,
     /// For each tool that was called.
@@ -20,7 +20,7 @@ pub(super) struct Narrator<'t> {
     attempts: Vec<Option<&'t Attempt>>,
 }
 
-impl<'t> Narrator<'t> {
+impl<'t> StepRows<'t> {
     /// `writes` says which tools write: the verdict may rest on the server's word for that, not on the bundle's.
     pub fn new(trail: &'t Trail, asides: &'t Asides, writes: &[Write]) -> Self {
         let tag = |write: &Write| if write.declared { WriteTag::Declared } else { WriteTag::Undeclared };
@@ -47,7 +47,7 @@ impl<'t> Narrator<'t> {
             thread: trail.name(step.thread),
             tool: attempt.map(|attempt| &trail[attempt.tool]),
             write: attempt.and_then(|attempt| self.writes[attempt.tool.index()]),
-            ..Row::new(step.entry, Kind::Routine, "Event")
+            ..Row::new(step.entry, RowKind::Routine, "Event")
         };
         let said = |content| trail.stored(content).and_then(|text| Some(content::message(trail, &text)));
         let unpaired = |row: Row<'t>, call: Name| match attempt {
@@ -55,24 +55,25 @@ impl<'t> Narrator<'t> {
             None => row.noting(format!("for {}, which is not a call that was waiting for it", trail.name(call))),
         };
         match step.kind {
-            StepKind::UserMessage { content } => row.called(Kind::User, "User").saying(said(content)),
+            StepKind::UserMessage { content } => row.called(RowKind::User, "User").saying(said(content)),
             StepKind::Message { content } => {
                 let row = row.saying(said(content));
-                let kind = if row.text == Content::Absent { Kind::Routine } else { Kind::Agent };
+                let kind = if row.text == Content::Absent { RowKind::Routine } else { RowKind::Agent };
                 row.called(kind, "Agent")
             }
             StepKind::Call(call) => {
                 let label = if row.is_sandbox() { "Sandbox command" } else { "Call" };
-                let row = Row { note: attempt.and_then(unanswered).map(Into::into), ..row.called(Kind::Call, label) };
+                let row =
+                    Row { note: attempt.and_then(unanswered).map(Into::into), ..row.called(RowKind::Call, label) };
                 row.saying(
                     attempt.map_or(Content::Absent, |attempt| content::arguments(trail, attempt, call.malformed)),
                 )
             }
-            StepKind::Request { call, .. } => unpaired(row.called(Kind::Request, "Approval asked"), call),
-            StepKind::Question { .. } => row.called(Kind::Notice, "Waiting").noting("for an answer from the user"),
+            StepKind::Request { call, .. } => unpaired(row.called(RowKind::Request, "Approval asked"), call),
+            StepKind::Question { .. } => row.called(RowKind::Notice, "Waiting").noting("for an answer from the user"),
             StepKind::Decision { call, allow } => unpaired(self.decision(row, step, attempt, call, allow), call),
             StepKind::Answer { call, content } => {
-                let row = row.called(Kind::Reply, "User’s answer").saying(said(content));
+                let row = row.called(RowKind::Reply, "User’s answer").saying(said(content));
                 let replaces_tool = row.tool.is_some_and(|tool| tool.server.is_some());
                 unpaired(
                     if replaces_tool { row.noting("given in place of the tool, which was not called") } else { row },
@@ -83,7 +84,7 @@ impl<'t> Narrator<'t> {
                 let exit = attempt.filter(|_| row.is_sandbox()).and_then(|attempt| trail.exit(attempt).present());
                 let row = match exit {
                     Some(Exit { code, output }) => row
-                        .called(Kind::Reply, "Sandbox result")
+                        .called(RowKind::Reply, "Sandbox result")
                         .noting(format!("exit code {code}"))
                         .saying(Content::Present(trail.store(output.trim_end()))),
                     None => response(row, attempt, reply, trail.stored(content)),
@@ -91,7 +92,7 @@ impl<'t> Narrator<'t> {
                 unpaired(row, call)
             }
             StepKind::Grant(index) => self.grant(row, trail.grants[index as usize]),
-            StepKind::Connected { server, .. } => row.called(Kind::Routine, "Connected").noting(trail.name(server)),
+            StepKind::Connected { server, .. } => row.called(RowKind::Routine, "Connected").noting(trail.name(server)),
             StepKind::Other { event_type } => self.other(row, trail.name(event_type)),
         }
     }
@@ -101,7 +102,8 @@ impl<'t> Narrator<'t> {
         let reason = self.asides.reasons.get(&key).cloned().unwrap_or(Content::Absent);
         let asked = attempt.and_then(|attempt| self.trail[attempt.request?].time);
         let delay = step.time.zip(asked).map(|(decided, asked)| duration(decided.millis() - asked.millis()));
-        let (kind, approval) = if allow { (Kind::Allow, Approval::Approved) } else { (Kind::Deny, Approval::Denied) };
+        let (kind, approval) =
+            if allow { (RowKind::Allow, Approval::Approved) } else { (RowKind::Deny, Approval::Denied) };
         let row = row.called(kind, capitalized(approval.words()));
         Row { note: delay.map(|delay| format!("after {delay}").into()), ..row.saying(reason) }
     }
@@ -115,7 +117,7 @@ impl<'t> Narrator<'t> {
         };
         let how = if grant.listed_only { "listed as in force" } else { "granted" };
         let note = format!("{how} for {}/{tool}, {until}", self.trail.name(grant.server));
-        row.called(Kind::Allow, "Standing approval").noting(note)
+        row.called(RowKind::Allow, "Standing approval").noting(note)
     }
 
     fn other(&self, row: Row<'t>, event_type: &'t str) -> Row<'t> {
@@ -124,17 +126,17 @@ impl<'t> Narrator<'t> {
             None => ("", Content::Absent),
         };
         let (kind, label) = match (event_type, status) {
-            ("turn.created", _) => (Kind::Routine, "Turn began"),
-            ("turn.done", "done") => (Kind::Routine, "Turn ended"),
-            ("turn.done", "cancelled") => (Kind::Notice, "Turn cancelled"),
-            ("turn.done", "error") => (Kind::Notice, "Turn failed"),
-            ("turn.update", "paused") => (Kind::Routine, "Turn paused"),
-            ("turn.update", "running") => (Kind::Routine, "Turn resumed"),
-            ("thread.created", _) => (Kind::Notice, "Subagent started"),
-            ("thread.done", "error") => (Kind::Notice, "Subagent failed"),
-            ("thread.done", _) => (Kind::Notice, "Subagent ended"),
-            ("sandbox.created", _) => (Kind::Routine, "Sandbox created"),
-            _ => return row.called(Kind::Notice, "Other event").noting(event_type),
+            ("turn.created", _) => (RowKind::Routine, "Turn began"),
+            ("turn.done", "done") => (RowKind::Routine, "Turn ended"),
+            ("turn.done", "cancelled") => (RowKind::Notice, "Turn cancelled"),
+            ("turn.done", "error") => (RowKind::Notice, "Turn failed"),
+            ("turn.update", "paused") => (RowKind::Routine, "Turn paused"),
+            ("turn.update", "running") => (RowKind::Routine, "Turn resumed"),
+            ("thread.created", _) => (RowKind::Notice, "Subagent started"),
+            ("thread.done", "error") => (RowKind::Notice, "Subagent failed"),
+            ("thread.done", _) => (RowKind::Notice, "Subagent ended"),
+            ("sandbox.created", _) => (RowKind::Routine, "Sandbox created"),
+            _ => return row.called(RowKind::Notice, "Other event").noting(event_type),
         };
         row.called(kind, label).saying(why)
     }
@@ -152,10 +154,10 @@ fn unanswered(attempt: &Attempt) -> Option<String> {
     }
 }
 
-fn response<'t>(row: Row<'t>, attempt: Option<&Attempt>, reply: Reply, content: Text) -> Row<'t> {
-    let row = row.called(Kind::Reply, "Result");
+fn response<'t>(row: Row<'t>, attempt: Option<&Attempt>, reply: Reply, content: RowText) -> Row<'t> {
+    let row = row.called(RowKind::Reply, "Result");
     if let Some(attempt) = attempt {
-        let told = |row: Row<'t>| row.called(Kind::Reply, capitalized(WriteFate::of(attempt).words()));
+        let told = |row: Row<'t>| row.called(RowKind::Reply, capitalized(WriteFate::of(attempt).words()));
         let errored = "and returned an error, which is no proof that nothing changed";
         match attempt.fate {
             // The reply is TrueForge's own wording of the decision, which has its row.
@@ -174,12 +176,12 @@ fn response<'t>(row: Row<'t>, attempt: Option<&Attempt>, reply: Reply, content: 
             if content == Content::Present("".into())
                 && row.tool.is_some_and(|tool| tool.is_system("create_sub_agent")) =>
         {
-            return row.called(Kind::Routine, "Result");
+            return row.called(RowKind::Routine, "Result");
         }
         Reply::Result if row.is_sandbox() => "Sandbox result",
         Reply::Result => "Result",
         Reply::Error | Reply::Denial if row.is_sandbox() => "Sandbox error",
         Reply::Error | Reply::Denial => "Error",
     };
-    row.called(Kind::Reply, label).saying(content)
+    row.called(RowKind::Reply, label).saying(content)
 }

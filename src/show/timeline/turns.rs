@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::asides::Asides;
-use super::row::{Kind, Row};
+use super::row::{Row, RowKind};
 use super::usage::Usage;
 use crate::show::words;
 use crate::trail::{Status, Time, Trail, Turn, TurnId};
@@ -79,7 +79,7 @@ pub(super) fn headings<'t>(trail: &'t Trail, asides: &Asides) -> Vec<Row<'t>> {
             turn: Some(TurnId::at(index)),
             time: turn.created,
             note: (nth > 0).then(|| "continued".into()),
-            ..Row::new(entry, Kind::Turn, "Turn")
+            ..Row::new(entry, RowKind::Turn, "Turn")
         })
     };
     trail.turns.iter().enumerate().flat_map(of_turn).collect()

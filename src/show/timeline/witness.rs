@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::row::{Kind, Row, WriteTag};
+use super::row::{Row, RowKind, WriteTag};
 use crate::bundle::witness::{CallResult, Ending, Logged, Record, StateReading, ToolCall};
 use crate::bundle::{Content, Entry};
 use crate::trail::{Time, ToolName};
@@ -37,7 +37,7 @@ impl SegmentRows {
 
     pub(super) fn rows(&self) -> impl Iterator<Item = Row<'_>> {
         self.records.iter().flat_map(|logged| {
-            let row = Row { time: Time::of(logged.at), ..Row::new(logged.entry, Kind::Routine, "Recorded") };
+            let row = Row { time: Time::of(logged.at), ..Row::new(logged.entry, RowKind::Routine, "Recorded") };
             match &logged.record {
                 Record::Call(call) => self.call(row, call),
                 Record::Result(result) => self.result(row, result),
@@ -48,14 +48,14 @@ impl SegmentRows {
                 Record::Opening(opening) if opening.run.started == logged.at => {
                     let names: Vec<_> = opening.run.connectors.iter().map(|served| served.name.as_str()).collect();
                     let how = if opening.run.enforce { "enforcing approvals for" } else { "in front of" };
-                    vec![row.called(Kind::Notice, "Started").noting(format!("{how} {}", names.join(", ")))]
+                    vec![row.called(RowKind::Notice, "Started").noting(format!("{how} {}", names.join(", ")))]
                 }
                 Record::Opening(_) => vec![row.noting("the segment’s place in its log")],
                 Record::Stop(stop) if stop.killed => {
-                    let row = Row { time: Time::of(stop.until), ..row.called(Kind::Notice, "Killed") };
+                    let row = Row { time: Time::of(stop.until), ..row.called(RowKind::Notice, "Killed") };
                     vec![row.noting("after this time, reads and results may be missing")]
                 }
-                Record::Stop(_) => vec![row.called(Kind::Notice, "Stopped")],
+                Record::Stop(_) => vec![row.called(RowKind::Notice, "Stopped")],
             }
         })
     }
@@ -63,11 +63,11 @@ impl SegmentRows {
     fn call<'w>(&'w self, row: Row<'w>, call: &'w ToolCall) -> Vec<Row<'w>> {
         let own = self.about(row.clone(), row.entry).saying(borrowed(&call.arguments));
         let own = match (call.refused, &call.allow) {
-            (Some(why), _) => own.called(Kind::Deny, "Refused").noting(why.name()),
+            (Some(why), _) => own.called(RowKind::Deny, "Refused").noting(why.name()),
             (None, Some(allow)) => {
-                own.called(Kind::Call, "Call").noting(format!("allowed in session {}", allow.session))
+                own.called(RowKind::Call, "Call").noting(format!("allowed in session {}", allow.session))
             }
-            (None, None) => own.called(Kind::Call, "Call"),
+            (None, None) => own.called(RowKind::Call, "Call"),
         };
         readings(&row, &call.before).chain([own]).collect()
     }
@@ -82,7 +82,7 @@ impl SegmentRows {
             Ending::Unsent => "Not sent",
             Ending::Unknown => "Ended",
         };
-        let (own, call) = (row.clone().called(Kind::Reply, label).saying(borrowed(&result.reply)), result.call);
+        let (own, call) = (row.clone().called(RowKind::Reply, label).saying(borrowed(&result.reply)), result.call);
         let status = result.status.map(|status| format!(", HTTP {status}")).unwrap_or_default();
         let own = match call.segment == self.number {
             true => self.about(own, call.entry).noting(format!("of entry {}{status}", call.entry)),
@@ -100,7 +100,7 @@ impl SegmentRows {
 
 fn readings<'w>(row: &Row<'w>, readings: &'w [StateReading]) -> impl Iterator<Item = Row<'w>> {
     readings.iter().map(|reading| {
-        let row = Row { time: Time::of(reading.ended), ..row.clone().called(Kind::Reading, "Probe reading") };
+        let row = Row { time: Time::of(reading.ended), ..row.clone().called(RowKind::Reading, "Probe reading") };
         row.noting(&*reading.name).saying(reading.sha256.and_then(|digest| Some(digest.to_string())))
     })
 }

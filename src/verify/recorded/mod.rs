@@ -47,12 +47,12 @@ pub struct RecordedTurn {
 
 #[derive(Debug, Clone, Default)]
 struct RecordedEvents {
-    in_order: Vec<Event>,
+    in_order: Vec<RecordedEvent>,
     places: HashMap<String, usize>,
 }
 
 #[derive(Debug, Clone)]
-struct Event {
+struct RecordedEvent {
     entry: u32,
     /// The events that it must stand in the server's order with. A message gets its place when it
     /// starts and is stored when it ends, so a later reading can find one behind other threads' events.
@@ -214,7 +214,7 @@ impl RecordedTurn {
         }
         let (thread, reading) = (Lane::Thread(Digest::of(text_at(entry, "/thread_id"))), Lane::Reading(self.entry));
         let widest = if event_type == "model.message" { reading } else { Lane::AllButMessages };
-        in_order.push(Event { entry: entry_number, lanes: [thread, reading, widest], value });
+        in_order.push(RecordedEvent { entry: entry_number, lanes: [thread, reading, widest], value });
     }
 }
 

@@ -18,7 +18,7 @@ use jiff::Timestamp;
 use super::codes::{
     SCOPE_MISSING, SCOPE_STALE, SCOPE_UNFINISHED, SESSION_ANEW, SESSION_BEHIND, SESSION_LEFT_OUT, SESSION_UNREAD,
 };
-use super::statement::{Line, Scope, SignedScope, State};
+use super::statement::{Scope, SignedScope, State, StatedSession};
 use crate::bundle::Head;
 use crate::checks::origin::{Anchor, Signer};
 use crate::finding::{Check, Finding, Judgement};
@@ -28,7 +28,7 @@ use crate::trust::{PublicKey, Purpose};
 
 /// An intact bundle of a session.
 #[derive(Debug, Clone, Copy)]
-pub struct Present<'p> {
+pub struct PresentBundle<'p> {
     pub session: &'p str,
     pub head: Head,
     pub sealed_by: PublicKey,
@@ -54,12 +54,12 @@ pub struct ScopeResult {
 /// `other_evidence` is how many other files in the folder are evidence of sessions.
 pub fn check(
     statements: &[SignedScope],
-    bundles: &[Present<'_>],
+    bundles: &[PresentBundle<'_>],
     other_evidence: usize,
     terms: ScopeTerms<'_>,
 ) -> ScopeResult {
     let (mut judgement, mut believed) = (Judgement::default(), Vec::new());
-    let mut by_session = HashMap::<&str, Vec<&Present<'_>>>::default();
+    let mut by_session = HashMap::<&str, Vec<&PresentBundle<'_>>>::default();
     bundles.iter().for_each(|bundle| by_session.entry(bundle.session).or_default().push(bundle));
     for signed @ SignedScope { scope, .. } in statements {
         let found = |session: &String| by_session.get(&**session).map_or(&[][..], Vec::as_slice);
@@ -104,7 +104,11 @@ pub fn missing(why: &str) -> Finding {
     Finding::new(&SCOPE_MISSING, why).because_withheld(false)
 }
 
-fn check_line(session: &str, line: &Line, found: &[&Present<'_>]) -> impl Iterator<Item = Finding> + use<> {
+fn check_line(
+    session: &str,
+    line: &StatedSession,
+    found: &[&PresentBundle<'_>],
+) -> impl Iterator<Item = Finding> + use<> {
     let session = format!("session {session:.100}");
     let is_there = line.bundle.is_none_or(|head| found.iter().any(|bundle| bundle.head == head));
     let left_out = (!is_there).then(|| {

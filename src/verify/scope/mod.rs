@@ -7,7 +7,7 @@ pub mod envelope;
 pub mod previous;
 mod statement;
 
-pub use statement::{Line, Scope, SessionFilter, SignedScope, State};
+pub use statement::{Scope, SessionFilter, SignedScope, State, StatedSession};
 
 /// The name of the statement in a folder.
 pub const FILE: &str = "SCOPE";

@@ -14,7 +14,7 @@ use crate::phrases::counted;
 
 /// A session that the earlier record accounts for.
 #[derive(Debug, Clone)]
-pub struct Earlier {
+pub struct EarlierSession {
     pub session: String,
     /// `None` if the recorder had stated that it could not read it.
     pub head: Option<Head>,
@@ -24,7 +24,7 @@ pub struct Earlier {
 
 /// A bundle of the later record.
 #[derive(Debug, Clone)]
-pub struct Later {
+pub struct LaterBundle {
     pub session: String,
     pub head: Head,
     /// Those of the earlier heads that are among its entries.
@@ -33,14 +33,19 @@ pub struct Later {
 
 /// `other_files` are the names of the earlier record's other evidence, each with
 /// whether the later one has it too. `scopes` are the later record's statements that are believed.
-pub fn check(earlier: &[Earlier], other_files: &[(String, bool)], later: &[Later], scopes: &[Scope]) -> Judgement {
-    let mut by_session = HashMap::<&str, Vec<&Later>>::default();
+pub fn check(
+    earlier: &[EarlierSession],
+    other_files: &[(String, bool)],
+    later: &[LaterBundle],
+    scopes: &[Scope],
+) -> Judgement {
+    let mut by_session = HashMap::<&str, Vec<&LaterBundle>>::default();
     later.iter().for_each(|bundle| by_session.entry(&bundle.session).or_default().push(bundle));
     let stated: HashSet<_> = scopes.iter().flat_map(|scope| scope.sessions.keys()).collect();
     // With several statements, only what all of them have pruned is excused.
     let starts = scopes.iter().map(|scope| scope.starts).min().flatten();
     let (mut findings, mut grown, mut pruned) = (Vec::new(), 0, 0);
-    for Earlier { session, head, active } in earlier {
+    for EarlierSession { session, head, active } in earlier {
         let bundles = by_session.get(&**session).map_or(&[][..], Vec::as_slice);
         let carrier = head.and_then(|head| bundles.iter().find(|bundle| bundle.passes_through.contains(&head)));
         let is_accounted_for = head.is_none() && (!bundles.is_empty() || stated.contains(session));
@@ -68,7 +73,7 @@ pub fn check(earlier: &[Earlier], other_files: &[(String, bool)], later: &[Later
     judgement
 }
 
-fn loss(session: &str, head: Option<Head>, bundles: &[&Later]) -> Finding {
+fn loss(session: &str, head: Option<Head>, bundles: &[&LaterBundle]) -> Finding {
     let (Some(head), Some(bundle)) = (head, bundles.first()) else {
         return Finding::new(&RECORD_DROPPED, format_args!("session {session:.100} is not in this record"));
     };

@@ -33,7 +33,7 @@ pub struct Scope {
     /// clock. `None` until the recorder has been through them once.
     pub until: Option<Timestamp>,
     /// By id.
-    pub sessions: BTreeMap<String, Line>,
+    pub sessions: BTreeMap<String, StatedSession>,
 }
 
 /// Which sessions the recorder was asked for.
@@ -50,7 +50,7 @@ pub struct SessionFilter {
 /// What the statement says of one session.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Line {
+pub struct StatedSession {
     pub state: State,
     /// Its `updated_at` on the server.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -25,7 +25,7 @@ pub struct Gate {
     since: Timestamp,
 }
 
-pub enum Decision {
+pub enum GateDecision {
     /// The allow is spent, unless it is given back.
     Allowed(Allow),
     /// A repeat comes with the allow that had been spent.
@@ -43,17 +43,17 @@ impl Gate {
         self.search.run(sent, mcp_session, policy, &|candidate| self.is_unspent(&locked(&self.spent), candidate))
     }
 
-    pub fn spend(&self, mut candidates: Vec<CallBeingSent>) -> Decision {
+    pub fn spend(&self, mut candidates: Vec<CallBeingSent>) -> GateDecision {
         let mut spent = locked(&self.spent);
         match candidates.iter().position(|candidate| self.is_unspent(&spent, candidate)) {
             Some(place) => {
                 let allow = candidates.swap_remove(place).allow;
                 spent.insert(&allow);
-                Decision::Allowed(allow)
+                GateDecision::Allowed(allow)
             }
             None => match candidates.pop() {
-                Some(repeat) => Decision::Refused(Refusal::AlreadyRan, Some(repeat.allow)),
-                None => Decision::Refused(Refusal::NotApproved, None),
+                Some(repeat) => GateDecision::Refused(Refusal::AlreadyRan, Some(repeat.allow)),
+                None => GateDecision::Refused(Refusal::NotApproved, None),
             },
         }
     }

@@ -5,19 +5,19 @@ use crate::bundle::witness::Ending;
 use crate::json::{Doc, Json, Kind};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Answer {
+pub struct ConnectorAnswer {
     pub ending: Ending,
     /// The JSON text of the `result` or the `error`.
     pub reply: Option<String>,
 }
 
-impl From<Ending> for Answer {
+impl From<Ending> for ConnectorAnswer {
     fn from(ending: Ending) -> Self {
         Self { ending, reply: None }
     }
 }
 
-impl Answer {
+impl ConnectorAnswer {
     /// What a message from the server says of the request `id`. `None` if it is about something else.
     pub(super) fn read(message: &[u8], id: &str) -> Option<Self> {
         if message.trim_ascii().is_empty() {

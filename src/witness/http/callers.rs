@@ -8,7 +8,7 @@ use super::Rejection;
 use crate::error::{Error, Result};
 use crate::json::Digest;
 use crate::witness::Config;
-use crate::witness::connector::Connector;
+use crate::witness::connector::Upstream;
 
 const TOKEN_VARIABLE: &str = "PROOFMARK_WITNESS_TOKEN";
 
@@ -25,10 +25,10 @@ pub struct Callers {
 }
 
 impl Callers {
-    pub fn new(config: &Config, connectors: &[Connector]) -> Result<Self> {
+    pub fn new(config: &Config, connectors: &[Upstream]) -> Result<Self> {
         let token = (config.environment)(TOKEN_VARIABLE);
         let token = token.as_deref().and_then(|token| token.split_whitespace().last());
-        if let (None, Some(Connector { name, .. })) = (token, connectors.iter().find(|own| own.holds_credential())) {
+        if let (None, Some(Upstream { name, .. })) = (token, connectors.iter().find(|own| own.holds_credential())) {
             return Err(Error::new(format_args!(
                 "the witness holds a credential or a query for {name}, which anyone who can reach the witness could use"
             ))

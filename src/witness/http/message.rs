@@ -42,7 +42,7 @@ const HARMLESS: [&str; 16] = [
 
 /// One JSON-RPC message from a caller.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Message {
+pub struct RpcMessage {
     /// The JSON text of its id, in canonical spelling.
     pub id: Option<String>,
     pub method: Method,
@@ -85,7 +85,7 @@ pub async fn read_body(body: Incoming) -> Result<Bytes, Rejection> {
     }
 }
 
-impl Message {
+impl RpcMessage {
     /// A rejection comes with the request's id, where that could be read.
     pub fn read(headers: &HeaderMap, body: &[u8]) -> Result<Self, (Option<String>, Rejection)> {
         let doc = document(headers, body).map_err(|rejection| (None, rejection))?;

@@ -10,17 +10,17 @@ mod relay;
 
 use std::time::Duration;
 
-pub use answer::Answer;
+pub use answer::ConnectorAnswer;
 pub use body::ResponseBody;
 pub use callers::{Callers, credentials_in};
 use hyper::header::{self, HeaderMap, HeaderName};
-pub use message::{Message, Method, read_body};
+pub use message::{Method, RpcMessage, read_body};
 pub use own_replies::{Rejection, health, tool_error};
 pub use relay::{Relay, Responder};
 
 use crate::limits::MIB;
 
-pub type Response = hyper::Response<ResponseBody>;
+pub type HttpResponse = hyper::Response<ResponseBody>;
 
 pub const SESSION_HEADER: HeaderName = HeaderName::from_static("mcp-session-id");
 

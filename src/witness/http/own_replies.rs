@@ -9,7 +9,7 @@ use hyper::StatusCode;
 use hyper::header::{CONTENT_TYPE, HeaderValue, SERVER, WWW_AUTHENTICATE};
 use serde_json::json;
 
-use super::{Response, ResponseBody};
+use super::{HttpResponse, ResponseBody};
 
 const INVALID_REQUEST: i32 = -32600;
 const INTERNAL_ERROR: i32 = -32603;
@@ -49,7 +49,7 @@ impl Rejection {
     }
 
     /// `id` is the JSON text of the request's id, if it has one.
-    pub fn response(&self, id: Option<&str>) -> Response {
+    pub fn response(&self, id: Option<&str>) -> HttpResponse {
         let error = json!({"code": self.code, "message": format!("Proofmark witness: {}", self.why)});
         let mut response = json_rpc(self.status, id, "error", &error);
         if self.status == StatusCode::UNAUTHORIZED {
@@ -62,7 +62,7 @@ impl Rejection {
 /// A result with `isError`, which TrueForge shows to the model and never sends again.
 ///
 /// `is_typed` says that the caller's revision of MCP, 2026-07-28 or later, wants each result to state its type.
-pub fn tool_error(id: Option<&str>, text: &str, is_typed: bool) -> Response {
+pub fn tool_error(id: Option<&str>, text: &str, is_typed: bool) -> HttpResponse {
     let mut result = json!({"content": [{"type": "text", "text": text}], "isError": true});
     if is_typed {
         result["resultType"] = "complete".into();
@@ -71,7 +71,7 @@ pub fn tool_error(id: Option<&str>, text: &str, is_typed: bool) -> Response {
 }
 
 /// `doctor` knows a witness by the `Server` header.
-pub fn health(can_log: bool) -> Response {
+pub fn health(can_log: bool) -> HttpResponse {
     let (status, text) = match can_log {
         true => (StatusCode::OK, "ok\n"),
         false => (StatusCode::SERVICE_UNAVAILABLE, "the log cannot be written\n"),
@@ -81,7 +81,7 @@ pub fn health(can_log: bool) -> Response {
     response
 }
 
-fn json_rpc(status: StatusCode, id: Option<&str>, member: &str, value: &serde_json::Value) -> Response {
+fn json_rpc(status: StatusCode, id: Option<&str>, member: &str, value: &serde_json::Value) -> HttpResponse {
     with_type(
         status,
         "application/json",
@@ -89,8 +89,8 @@ fn json_rpc(status: StatusCode, id: Option<&str>, member: &str, value: &serde_js
     )
 }
 
-fn with_type(status: StatusCode, content_type: &'static str, text: String) -> Response {
-    let mut response = Response::new(ResponseBody::whole(text));
+fn with_type(status: StatusCode, content_type: &'static str, text: String) -> HttpResponse {
+    let mut response = HttpResponse::new(ResponseBody::whole(text));
     *response.status_mut() = status;
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
     response

@@ -9,11 +9,11 @@ use hyper::header::{CONTENT_LENGTH, HeaderMap};
 use tokio::sync::{mpsc, oneshot};
 
 use super::events::EventStream;
-use super::{ANSWER_BYTES, Answer, Rejection, Response, ResponseBody, has_type, remove_hop_headers};
+use super::{ANSWER_BYTES, ConnectorAnswer, HttpResponse, Rejection, ResponseBody, has_type, remove_hop_headers};
 use crate::bundle::witness::Ending;
 
 /// Where the response to a caller goes. It is closed once the caller has left.
-pub type Responder = oneshot::Sender<Response>;
+pub type Responder = oneshot::Sender<HttpResponse>;
 
 pub struct Relay {
     status: StatusCode,
@@ -45,7 +45,7 @@ impl Relay {
     }
 
     /// Reads on until the answer to the request `id`, even if the caller leaves. `None` if the connection broke first.
-    pub async fn until_answer(&mut self, id: &str) -> Option<Answer> {
+    pub async fn until_answer(&mut self, id: &str) -> Option<ConnectorAnswer> {
         let is_stream = matches!(&self.caller, Caller::Waiting(_, headers) if has_type(headers, "text/event-stream"));
         let answer = if is_stream { self.in_stream(id).await? } else { self.in_body(id).await? };
         // A client takes no result from a response that is an error.
@@ -56,7 +56,7 @@ impl Relay {
         })
     }
 
-    async fn in_body(&mut self, id: &str) -> Option<Answer> {
+    async fn in_body(&mut self, id: &str) -> Option<ConnectorAnswer> {
         let mut length = 0;
         while let Some(chunk) = self.next_chunk().await.ok()? {
             length += chunk.len();
@@ -68,16 +68,16 @@ impl Relay {
         if self.held.len() != 1 {
             self.held = vec![self.held.concat().into()];
         }
-        Some(Answer::read(self.held.first()?, id).unwrap_or(Ending::Unanswered.into()))
+        Some(ConnectorAnswer::read(self.held.first()?, id).unwrap_or(Ending::Unanswered.into()))
     }
 
-    async fn in_stream(&mut self, id: &str) -> Option<Answer> {
+    async fn in_stream(&mut self, id: &str) -> Option<ConnectorAnswer> {
         let (mut events, mut without_answer) = (EventStream::default(), Ending::Unanswered);
         self.pass_on().await;
         while let Some(chunk) = self.next_chunk().await.ok()? {
             let complete = events.push(&chunk);
             self.held.push(chunk);
-            for answer in complete.iter().filter_map(|data| Answer::read(data, id)) {
+            for answer in complete.iter().filter_map(|data| ConnectorAnswer::read(data, id)) {
                 // A client skips an event that it cannot read, and so waits on.
                 if answer.ending != Ending::Unreadable {
                     return Some(answer);
@@ -155,8 +155,8 @@ impl Relay {
     }
 }
 
-fn response(status: StatusCode, headers: HeaderMap, body: ResponseBody) -> Response {
-    let mut response = Response::new(body);
+fn response(status: StatusCode, headers: HeaderMap, body: ResponseBody) -> HttpResponse {
+    let mut response = HttpResponse::new(body);
     (*response.status_mut(), *response.headers_mut()) = (status, headers);
     response
 }

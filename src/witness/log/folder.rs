@@ -15,12 +15,12 @@ use crate::trust::SigningKey;
 use crate::witness::Operator;
 
 /// It is locked for as long as this lives; the system frees the lock however the process ends.
-pub struct Folder {
+pub struct LogFolder {
     path: PathBuf,
     _lock: File,
 }
 
-impl Folder {
+impl LogFolder {
     /// Makes the folder if need be.
     pub fn open(path: &Path) -> Result<Self> {
         if path.join(LIST).exists() {

@@ -10,8 +10,8 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::folder::Folder;
-use super::{Item, Stored, unreadable};
+use super::folder::LogFolder;
+use super::{Durability, QueuedItem, unreadable};
 use crate::bundle::witness::{OpenSegment, Opening, Position, Record, Stop};
 use crate::error::{Context, Result};
 use crate::limits::MIB;
@@ -27,7 +27,7 @@ const REWRITTEN_BYTES: usize = 16 * MIB;
 const SMALL_BYTES: usize = 8 << 10;
 
 pub struct Journal {
-    folder: Folder,
+    folder: LogFolder,
     key: Arc<SigningKey>,
     file: File,
     segment: OpenSegment,
@@ -47,7 +47,7 @@ struct Progress {
 }
 
 impl Journal {
-    pub fn start(folder: Folder, key: Arc<SigningKey>, opening: Opening) -> Result<Self> {
+    pub fn start(folder: LogFolder, key: Arc<SigningKey>, opening: Opening) -> Result<Self> {
         let (file, started) = (folder.new_journal()?, opening.run.started);
         let mut segment = OpenSegment::start(opening, started)?;
         let lines = segment.take_lines();
@@ -64,7 +64,7 @@ impl Journal {
 
     /// Logs a batch, and answers those who wait. Unless `is_sound`, or if the journal cannot be written, they are
     /// turned away, and only the ends of calls are kept.
-    pub fn commit(&mut self, items: Vec<Item>, is_sound: bool) -> Result<()> {
+    pub fn commit(&mut self, items: Vec<QueuedItem>, is_sound: bool) -> Result<()> {
         if items.is_empty() {
             return Ok(());
         }
@@ -74,8 +74,8 @@ impl Journal {
         }
         let (before, length) = (self.segment.clone(), self.lines.len());
         let positions: Vec<_> = items.iter().map(|item| self.push(item)).collect();
-        let must_sync = items.iter().any(|item| matches!(item, Item::Awaited(_, Stored::Synced, _)));
-        let written = self.flush(if must_sync { Stored::Synced } else { Stored::Written });
+        let must_sync = items.iter().any(|item| matches!(item, QueuedItem::Awaited(_, Durability::Synced, _)));
+        let written = self.flush(if must_sync { Durability::Synced } else { Durability::Written });
         if written.is_err() {
             self.segment = before;
             let blank = vec![0; self.lines.len() - length];
@@ -86,7 +86,7 @@ impl Journal {
             return written;
         }
         for (item, position) in items.into_iter().zip(positions) {
-            if let (Item::Awaited(_, _, done), Some(position)) = (item, position) {
+            if let (QueuedItem::Awaited(_, _, done), Some(position)) = (item, position) {
                 // Only a stop ends a call that waits here.
                 let _ = done.send(position);
             }
@@ -96,7 +96,7 @@ impl Journal {
 
     /// Seals what there is as covering the time until `until`, and goes on in a new segment if this one is full.
     pub fn publish(&mut self, until: Timestamp) -> Result<()> {
-        self.flush(Stored::Written)?;
+        self.flush(Durability::Written)?;
         if self.is_full() {
             self.seal(until, true)?;
             let next = self.segment.next(self.segment.opening().run.clone())?;
@@ -112,7 +112,7 @@ impl Journal {
 
     pub fn stop(mut self, stop: Stop, now: Timestamp) -> Result<()> {
         // If the seal fails too, the next start finds all that it can.
-        drop(self.flush(Stored::Synced));
+        drop(self.flush(Durability::Synced));
         self.segment.push(&Record::Stop(stop).draft(now)?)?;
         self.lines.append(&mut self.segment.take_lines());
         self.seal(now, true).map_err(|error| error.hint("the next start seals what is left"))?;
@@ -120,10 +120,10 @@ impl Journal {
     }
 
     /// `None` if the entry is over a limit.
-    fn push(&mut self, item: &Item) -> Option<Position> {
+    fn push(&mut self, item: &QueuedItem) -> Option<Position> {
         let pushed = match item {
-            Item::Awaited(draft, ..) => self.segment.push(draft),
-            Item::End(draft, call, at) => {
+            QueuedItem::Awaited(draft, ..) => self.segment.push(draft),
+            QueuedItem::End(draft, call, at) => {
                 self.segment.push(draft).or_else(|_| self.segment.push(&unreadable(*call, *at)?))
             }
         };
@@ -131,15 +131,15 @@ impl Journal {
         pushed.ok()
     }
 
-    fn keep_ends(&mut self, items: &[Item]) {
-        for end in items.iter().filter(|item| matches!(item, Item::End(..))) {
+    fn keep_ends(&mut self, items: &[QueuedItem]) {
+        for end in items.iter().filter(|item| matches!(item, QueuedItem::End(..))) {
             self.push(end);
         }
     }
 
-    fn flush(&mut self, stored: Stored) -> Result<()> {
+    fn flush(&mut self, stored: Durability) -> Result<()> {
         let written = self.write_at(self.progress.in_journal, &self.lines[self.progress.in_journal..]);
-        let synced = written.and_then(|()| if stored == Stored::Synced { self.file.sync_data() } else { Ok(()) });
+        let synced = written.and_then(|()| if stored == Durability::Synced { self.file.sync_data() } else { Ok(()) });
         // After a failed sync, the system may have dropped earlier lines too.
         self.progress.in_journal = if synced.is_ok() { self.lines.len() } else { 0 };
         synced.context(format_args!("cannot write the log in {}", self.folder.path().display()))

@@ -12,7 +12,7 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-pub use folder::Folder;
+pub use folder::LogFolder;
 use jiff::Timestamp;
 use journal::Journal;
 use tokio::sync::oneshot;
@@ -33,15 +33,15 @@ const LINGER: Duration = Duration::from_millis(100);
 
 /// How far an entry must have got before its writer goes on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Stored {
+pub enum Durability {
     /// It survives a kill, but maybe not a power cut.
     Written,
     Synced,
 }
 
-enum Item {
+enum QueuedItem {
     /// It is logged now or never.
-    Awaited(Draft, Stored, oneshot::Sender<Position>),
+    Awaited(Draft, Durability, oneshot::Sender<Position>),
     /// It is kept until it can be logged.
     End(Draft, Position, Timestamp),
 }
@@ -59,7 +59,7 @@ pub struct Log {
 
 #[derive(Default)]
 struct WriteQueue {
-    items: Vec<Item>,
+    items: Vec<QueuedItem>,
     /// Someone waits for an item.
     is_urgent: bool,
     is_closed: bool,
@@ -72,7 +72,7 @@ pub struct LogThread(Arc<Log>, JoinHandle<Result<()>>);
 
 /// Opens the segment after `last`, or a new log.
 pub fn start(
-    folder: Folder,
+    folder: LogFolder,
     last: Option<Segment>,
     key: Arc<SigningKey>,
     connectors: Vec<Served>,
@@ -118,9 +118,9 @@ impl Log {
     }
 
     /// Logs a record, or gives `None`: then it is not in the log, and never will be.
-    pub async fn put(&self, record: &Record, stored: Stored) -> Option<Position> {
+    pub async fn put(&self, record: &Record, stored: Durability) -> Option<Position> {
         let (done, position) = oneshot::channel();
-        self.enqueue(Item::Awaited(record.draft(self.now()).ok()?, stored, done));
+        self.enqueue(QueuedItem::Awaited(record.draft(self.now()).ok()?, stored, done));
         position.await.ok()
     }
 
@@ -128,7 +128,7 @@ impl Log {
     pub fn end(&self, result: CallResult) {
         let (call, at) = (result.call, self.now());
         if let Ok(draft) = Record::Result(result).draft(at).or_else(|_| unreadable(call, at)) {
-            self.enqueue(Item::End(draft, call, at));
+            self.enqueue(QueuedItem::End(draft, call, at));
         }
     }
 
@@ -141,9 +141,9 @@ impl Log {
         CoverHold(self, now)
     }
 
-    fn enqueue(&self, item: Item) {
+    fn enqueue(&self, item: QueuedItem) {
         let mut queue = locked(&self.queue);
-        let must_wake = matches!(item, Item::Awaited(..)) && !std::mem::replace(&mut queue.is_urgent, true);
+        let must_wake = matches!(item, QueuedItem::Awaited(..)) && !std::mem::replace(&mut queue.is_urgent, true);
         queue.items.push(item);
         drop(queue);
         if must_wake {
