@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
+use super::event_ids::EventId;
 use super::step::{Kept, Name, Time, ToolId, ToolName, TurnId};
 use super::stored::{Held, Store, Stored};
 use super::tree::TurnTree;
@@ -60,7 +61,7 @@ pub struct Builder<'k> {
     pub(super) keep: Keep<'k>,
     /// The ids of calls whose results are to be kept.
     pub(super) kept_calls: HashSet<Name>,
-    /// For each name, whether some event has it for an id.
+    /// By number, whether an event has had that id. A request may name one that none has.
     pub(super) is_event_id: Vec<bool>,
     pub(super) nameless: Name,
     pub(super) accounts: Vec<Accounts>,
@@ -78,7 +79,7 @@ pub(super) struct Accounts {
     pub told: Account,
     pub has_created: bool,
     /// The id of its latest `turn.done`.
-    pub done_event: Option<Name>,
+    pub done_event: Option<EventId>,
 }
 
 /// Each field is `None` where this account is silent.
@@ -244,7 +245,7 @@ impl<'k> Builder<'k> {
         let entry = turn.entry;
         if let Some((lost, previous)) = lost_parent.zip(id.index().checked_sub(1)).filter(|_| self.trail.imported) {
             // Ids rise with time. Unless the lost turn began later, its events may have been taken for the previous one's.
-            let ended = accounts[previous].done_event.map(|event| self.trail.name(event));
+            let ended = accounts[previous].done_event.map(|event| self.trail.event_id(event));
             let may_be_merged = ended.is_none_or(|ended| self.trail.name(lost) < ended);
             self.trail.turns[previous].partial |= may_be_merged;
         }
@@ -259,6 +260,10 @@ impl<'k> Builder<'k> {
 
     pub(super) fn name_at(&mut self, object: Json<'_>, key: &str) -> Option<Name> {
         object.text(key).map(|text| self.trail.names.get_or_intern(text))
+    }
+
+    pub(super) fn event_id_at(&mut self, object: Json<'_>, key: &str) -> Option<EventId> {
+        object.text(key).map(|text| self.trail.event_ids.intern(&text))
     }
 
     pub(super) fn tool(&mut self, server: Option<&str>, name: &str) -> (ToolId, Wanted) {

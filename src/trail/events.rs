@@ -2,10 +2,9 @@
 
 use std::borrow::Cow;
 
-use string_interner::Symbol;
-
 use super::builder::Builder;
-use super::step::{Call, Expiry, Grant, Name, Step, StepId, StepKind, Time};
+use super::event_ids::EventId;
+use super::step::{Call, Expiry, Grant, Step, StepId, StepKind, Time};
 use super::{GapKind, RetrySign, Status};
 use crate::bundle::{Content, Entry, Part, Reply, Target, Unsent};
 use crate::json::Json;
@@ -13,7 +12,7 @@ use crate::json::Json;
 impl Builder<'_> {
     pub(super) fn event(&mut self, entry: &Entry<'_>) {
         let turn = self.current_turn(entry.seq);
-        let id = self.name_at(entry.body, "id");
+        let id = self.event_id_at(entry.body, "id");
         // The upgrade to 0.185 reopens a waiting turn: its `turn.done` becomes a `turn.update` with the same id.
         let accounts = &mut self.accounts[turn.index()];
         if entry.event_type() == "turn.update" && accounts.done_event.take_if(|done| Some(*done) == id).is_some() {
@@ -39,9 +38,9 @@ impl Builder<'_> {
         }
     }
 
-    fn seen_before(&mut self, id: Name) -> bool {
-        self.is_event_id.resize(self.trail.names.len(), false);
-        std::mem::replace(&mut self.is_event_id[id.to_usize()], true)
+    fn seen_before(&mut self, id: EventId) -> bool {
+        self.is_event_id.resize(self.is_event_id.len().max(id.number() + 1), false);
+        std::mem::replace(&mut self.is_event_id[id.number()], true)
     }
 
     fn step(&mut self, at: Step, kind: StepKind) {
@@ -52,7 +51,7 @@ impl Builder<'_> {
         }
     }
 
-    fn lower(&mut self, entry: &Entry<'_>, id: Option<Name>, at: Step) -> Option<()> {
+    fn lower(&mut self, entry: &Entry<'_>, id: Option<EventId>, at: Step) -> Option<()> {
         let body = entry.body;
         match entry.event_type() {
             "model.message" => self.message(entry, id, at)?,
@@ -68,7 +67,7 @@ impl Builder<'_> {
             }
             event_type @ ("tool.approval_required" | "tool.response_required") => {
                 for waiting in body.list("tool_calls") {
-                    let (call, message) = (self.name_at(waiting, "id")?, self.name_at(waiting, "source_event_id"));
+                    let (call, message) = (self.name_at(waiting, "id")?, self.event_id_at(waiting, "source_event_id"));
                     let asks_approval = event_type == "tool.approval_required";
                     self.step(
                         at,
@@ -95,7 +94,7 @@ impl Builder<'_> {
         Some(())
     }
 
-    fn message(&mut self, entry: &Entry<'_>, message: Option<Name>, at: Step) -> Option<()> {
+    fn message(&mut self, entry: &Entry<'_>, message: Option<EventId>, at: Step) -> Option<()> {
         let wanted = self.keep.messages || (self.keep.answers && entry.body.list("tool_calls").next().is_none());
         let content = self.keep_if(wanted, || entry.part("/content"));
         self.step(at, StepKind::Message { content });

@@ -8,6 +8,7 @@ mod branches;
 mod builder;
 mod contents;
 mod contradiction;
+mod event_ids;
 mod events;
 mod gap;
 mod in_force;
@@ -91,6 +92,7 @@ pub struct Trail {
     pauses: Vec<StepId>,
     tree: tree::TurnTree,
     names: Names,
+    event_ids: event_ids::EventIds,
     contents: Vec<stored::Held>,
     store: Option<std::sync::Arc<dyn Store>>,
 }
@@ -142,6 +144,10 @@ impl Status {
 impl Trail {
     pub fn name(&self, name: Name) -> &str {
         self.names.resolve(name).unwrap_or_default()
+    }
+
+    pub fn event_id(&self, id: event_ids::EventId) -> &str {
+        self.event_ids.text(id)
     }
 
     /// Whether it shows the protocol of 0.185, in which turns pause in place and approvals can be standing.

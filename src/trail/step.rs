@@ -3,6 +3,7 @@
 use std::fmt;
 use std::num::{NonZeroI64, NonZeroU32};
 
+use super::event_ids::EventId;
 use crate::bundle::{Content, Reply};
 use crate::json::Json;
 
@@ -166,7 +167,7 @@ pub enum StepKind {
     /// The call waits for a decision.
     Request {
         call: Name,
-        message: Option<Name>,
+        message: Option<EventId>,
     },
     /// The call waits for the client to supply its result.
     Question {
@@ -206,7 +207,7 @@ pub struct Call {
     /// The tool really called, looking through `call_tool`.
     pub tool: ToolId,
     /// The id of its `model.message`.
-    pub message: Option<Name>,
+    pub message: Option<EventId>,
     /// The model's own text; for a wrapped call, that of the whole wrapper.
     pub arguments: Kept,
     /// It went through `call_tool`, so the tool's arguments are the wrapper's `input`.

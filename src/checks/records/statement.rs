@@ -53,8 +53,10 @@ pub type CallKey<'a> = [&'a str; 4];
 
 pub fn call_key<'t>(trail: &'t Trail, attempt: &Attempt) -> CallKey<'t> {
     let step = &trail[attempt.call];
-    let ids = if let StepKind::Call(call) = step.kind { [call.message, Some(call.id)] } else { [None; 2] };
-    let [message, call] = ids.map(|id| id.map(|id| trail.name(id)).unwrap_or_default());
+    let (message, call) = match step.kind {
+        StepKind::Call(call) => (call.message.map_or("", |id| trail.event_id(id)), trail.name(call.id)),
+        _ => ("", ""),
+    };
     [trail.turn_name(step.turn), trail.name(step.thread), message, call]
 }
 
