@@ -18,10 +18,10 @@ pub fn keep_all<'p>(watch: &Watch<'p>) -> Keep<'p> {
 }
 
 #[derive(Debug, Default)]
-struct ContentFile(Mutex<State>);
+struct ContentFile(Mutex<ContentFileState>);
 
 #[derive(Debug, Default)]
-struct State {
+struct ContentFileState {
     file: Option<BufReader<File>>,
     file_bytes: u64,
     /// Where the next read of the file would start.
@@ -32,7 +32,7 @@ struct State {
 }
 
 impl ContentFile {
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, ContentFileState> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -60,7 +60,7 @@ impl Store for ContentFile {
     }
 }
 
-impl State {
+impl ContentFileState {
     fn write_buffer(&mut self) -> io::Result<()> {
         let buffer = std::mem::take(&mut self.buffer);
         self.file_bytes += buffer.len() as u64;

@@ -11,7 +11,7 @@ use std::ops::Range;
 
 use super::pairing::{self, Pair};
 use super::run::Run;
-use super::{Row, Section};
+use super::{ComparedRow, ComparedSection};
 use crate::finding::Verdict;
 
 /// The suspects whose arguments are given.
@@ -19,7 +19,7 @@ pub const DETAILED: usize = 20;
 
 pub struct Divergence {
     /// The row in which the first difference shows.
-    pub shown_in: Row,
+    pub shown_in: ComparedRow,
     /// Whether that is a reading of the state, and not a call.
     pub is_in_state: bool,
     /// Empty if the state differs with no write to account for it.
@@ -39,7 +39,12 @@ pub struct DivergentCall {
 
 impl Divergence {
     /// `protocol` has a row for each of `pairs`.
-    pub(super) fn find(runs: [&Run; 2], pairs: &[Pair], protocol: &Section, outcome: &Section) -> Option<Self> {
+    pub(super) fn find(
+        runs: [&Run; 2],
+        pairs: &[Pair],
+        protocol: &ComparedSection,
+        outcome: &ComparedSection,
+    ) -> Option<Self> {
         let call = |place: usize| pairing::calls(runs, pairs[place]).into_iter().flatten().next_back();
         let is_write = |place: &usize| pairing::is_write(runs, pairs[*place]);
         let differs = |place: &usize| protocol.rows.get(*place).is_some_and(|row| row.verdict == Verdict::Fail);
@@ -52,7 +57,7 @@ impl Divergence {
 
         let first_call = (0..pairs.len()).find(differs);
         // A reading that is itself the first differing call says more than that call does.
-        let comes_first = |row: &&Row| {
+        let comes_first = |row: &&ComparedRow| {
             first_call.is_none_or(|first| places(&row.since).filter(is_write).all(|write| write <= first))
                 && first_call.is_none_or(|first| !is_write(&first) || places(&row.since).all(|place| place <= first))
         };

@@ -25,19 +25,19 @@ pub struct Field {
     pub sides: [Option<String>; 2],
 }
 
-pub(super) struct Differ<'p> {
+pub(super) struct FieldComparer<'p> {
     rules: &'p [Ignore],
     /// `None` where both texts are of one run.
     counterparts: Option<&'p Counterparts>,
     ignored: Cell<usize>,
 }
 
-impl<'p> Differ<'p> {
+impl<'p> FieldComparer<'p> {
     pub fn new(rules: &'p [Ignore], counterparts: Option<&'p Counterparts>) -> Self {
         Self { rules, counterparts: counterparts.filter(|counterparts| counterparts.count > 0), ignored: Cell::new(0) }
     }
 
-    /// How many differences [`Differ::fields`] has passed over.
+    /// How many differences [`FieldComparer::fields`] has passed over.
     pub fn ignored(&self) -> usize {
         self.ignored.get()
     }
@@ -67,7 +67,7 @@ impl<'p> Differ<'p> {
         search.found
     }
 
-    /// The same rules, for a look that should add nothing to [`Differ::ignored`].
+    /// The same rules, for a look that should add nothing to [`FieldComparer::ignored`].
     pub fn uncounted(&self) -> Self {
         Self::new(self.rules, self.counterparts)
     }

@@ -19,9 +19,9 @@ use std::io::Read;
 use std::ops::Range;
 
 pub use self::divergence::{DETAILED, Divergence};
-use self::fields::{Differ, Field};
+use self::fields::{Field, FieldComparer};
 use self::generated::Counterparts;
-pub(crate) use self::reply::Reply;
+pub(crate) use self::reply::ComparedReply;
 use self::run::Run;
 use crate::bundle::MadeBy;
 use crate::checks::origin::Signer;
@@ -85,7 +85,7 @@ pub struct Comparison {
     pub servers: [String; 2],
     /// What a reader must know to weigh the verdict.
     pub caveats: Vec<String>,
-    pub sections: Vec<Section>,
+    pub sections: Vec<ComparedSection>,
     /// Where the runs first part, if they are shown to.
     pub divergence: Option<Divergence>,
     /// The differences that the policy ignores.
@@ -93,16 +93,16 @@ pub struct Comparison {
 }
 
 /// All that one check compared.
-pub struct Section {
+pub struct ComparedSection {
     pub check: Check,
-    pub rows: Vec<Row>,
+    pub rows: Vec<ComparedRow>,
     pub findings: Vec<Finding>,
     pub notes: Vec<String>,
 }
 
 /// One thing, as each run has it.
 #[derive(Clone)]
-pub struct Row {
+pub struct ComparedRow {
     pub title: String,
     pub verdict: Verdict,
     pub sides: [Option<String>; 2],
@@ -113,7 +113,7 @@ pub struct Row {
     since: Range<usize>,
 }
 
-impl Section {
+impl ComparedSection {
     fn new(check: Check) -> Self {
         Self { check, rows: Vec::new(), findings: Vec::new(), notes: Vec::new() }
     }
@@ -123,7 +123,7 @@ impl Section {
         let more_fields = fields.len().saturating_sub(LISTED);
         fields.truncate(LISTED);
         fields.shrink_to_fit();
-        self.rows.push(Row { title, verdict, sides, fields, more_fields, since: 0..0 });
+        self.rows.push(ComparedRow { title, verdict, sides, fields, more_fields, since: 0..0 });
         self.findings.extend(findings);
     }
 }
@@ -148,7 +148,7 @@ impl Comparison {
             let counterparts = Counterparts::of([baseline, candidate], &policy.compare.generated);
             baseline.add_tool_readings(policy, str::to_owned);
             candidate.add_tool_readings(policy, |arguments| counterparts.translate(arguments, None));
-            let differ = Differ::new(&policy.compare.ignore, Some(&counterparts));
+            let differ = FieldComparer::new(&policy.compare.ignore, Some(&counterparts));
             (sections, divergence) = compare([baseline, candidate], &differ);
             ignored = differ.ignored();
             if ignored > 0 {
@@ -195,7 +195,7 @@ impl Comparison {
     }
 }
 
-fn compare(runs: [&Run; 2], differ: &Differ<'_>) -> (Vec<Section>, Option<Divergence>) {
+fn compare(runs: [&Run; 2], differ: &FieldComparer<'_>) -> (Vec<ComparedSection>, Option<Divergence>) {
     let pairs = pairing::pair(runs, differ);
     let tools = tools::compare(runs, differ);
     let (protocol, outcome) = (protocol::compare(runs, &pairs, differ), outcome::compare(runs, &pairs, differ));

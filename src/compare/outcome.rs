@@ -5,10 +5,10 @@ use std::fmt;
 
 use foldhash::HashSet;
 
-use super::fields::{Differ, Field, describe};
+use super::fields::{Field, FieldComparer, describe};
 use super::pairing::{self, Pair};
 use super::run::{Run, RunReading, StateSource};
-use super::{LISTED, Row, SIDES, Section};
+use super::{ComparedRow, ComparedSection, LISTED, SIDES};
 use crate::finding::{Check, Finding, Verdict};
 use crate::phrases::{counted, shortened};
 use crate::policy::compare::{ComparedValue, Facet};
@@ -106,8 +106,8 @@ impl<'r> AlignedWrites<'r> {
     }
 }
 
-pub(super) fn compare(runs: [&Run; 2], pairs: &[Pair], differ: &Differ<'_>) -> Section {
-    let (mut section, course) = (Section::new(Check::Outcome), AlignedWrites::new(runs, pairs));
+pub(super) fn compare(runs: [&Run; 2], pairs: &[Pair], differ: &FieldComparer<'_>) -> ComparedSection {
+    let (mut section, course) = (ComparedSection::new(Check::Outcome), AlignedWrites::new(runs, pairs));
     let (mut observed, mut moved) = (false, false);
     for source in runs.iter().flat_map(|run| run.states.keys()).collect::<BTreeSet<_>>() {
         let readings = runs.map(|run| run.states.get(source).map_or(&[][..], Vec::as_slice));
@@ -150,11 +150,11 @@ pub(super) fn compare(runs: [&Run; 2], pairs: &[Pair], differ: &Differ<'_>) -> S
 
 /// Goes through one state's readings. A difference stays until something undoes it, so each is told where it arose.
 fn follow(
-    section: &mut Section,
+    section: &mut ComparedSection,
     course: &AlignedWrites<'_>,
     source: &StateSource,
     meetings: &[(Point, [&RunReading; 2])],
-    differ: &Differ<'_>,
+    differ: &FieldComparer<'_>,
 ) {
     let (mut standing, mut told_unknown) = (HashSet::default(), false);
     for (index, (point, readings)) in meetings.iter().enumerate() {
@@ -182,7 +182,7 @@ fn follow(
             }
         };
         let since = meetings[..index].last().map_or(0, |(_, earlier)| earlier[1].after)..readings[1].after;
-        section.rows.push(Row {
+        section.rows.push(ComparedRow {
             title,
             verdict,
             sides: readings.map(RunReading::shown),
@@ -203,7 +203,7 @@ impl StateSource {
     }
 
     /// Where two readings differ, or why that cannot be told.
-    fn fields(&self, readings: [&RunReading; 2], differ: &Differ<'_>) -> Result<Vec<Field>, &'static str> {
+    fn fields(&self, readings: [&RunReading; 2], differ: &FieldComparer<'_>) -> Result<Vec<Field>, &'static str> {
         let (subject, place) = self.subject();
         match (readings.map(|reading| reading.content.as_deref()), readings.map(|reading| reading.digest.as_ref())) {
             (contents @ [Some(_), Some(_)], _) => Ok(differ.fields(subject, place, contents)),
@@ -218,7 +218,7 @@ impl StateSource {
         }
     }
 
-    fn shows_change(&self, readings: [&RunReading; 2], differ: &Differ<'_>) -> bool {
+    fn shows_change(&self, readings: [&RunReading; 2], differ: &FieldComparer<'_>) -> bool {
         self.fields(readings, &differ.within_one_run()).is_ok_and(|fields| !fields.is_empty())
     }
 }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use foldhash::HashMap;
 
-use super::fields::Differ;
+use super::fields::FieldComparer;
 use super::run::{Run, RunCall};
 use crate::json::Digest;
 use crate::policy::compare::{ComparedValue, Facet};
@@ -17,7 +17,7 @@ pub(super) const LOOKAHEAD: usize = 32;
 pub(super) type Pair = [Option<usize>; 2];
 
 /// Every call of both runs: the baseline's in order, and then those that only the candidate has.
-pub(super) fn pair(runs: [&Run; 2], differ: &Differ<'_>) -> Vec<Pair> {
+pub(super) fn pair(runs: [&Run; 2], differ: &FieldComparer<'_>) -> Vec<Pair> {
     let [baseline, candidate] = runs.map(|run| &run.calls);
     let mut equal = HashMap::<_, VecDeque<_>>::default();
     // Where a counter stands at another number, equal arguments are no sign of the same call.
@@ -88,7 +88,7 @@ fn unpaired(partners: &[Option<usize>], count: usize) -> impl Iterator<Item = us
 }
 
 /// Withheld arguments may be the same as any.
-fn ask_the_same(first: &RunCall, second: &RunCall, differ: &Differ<'_>) -> bool {
+fn ask_the_same(first: &RunCall, second: &RunCall, differ: &FieldComparer<'_>) -> bool {
     let subject = ComparedValue::Tool(Facet::Arguments, &first.tool);
     match (&first.arguments, &second.arguments) {
         (Some(first), Some(second)) => {

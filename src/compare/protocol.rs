@@ -2,11 +2,11 @@
 
 use std::borrow::Cow;
 
-use super::fields::{Differ, Field, describe};
+use super::fields::{Field, FieldComparer, describe};
 use super::pairing::{self, Pair};
-use super::reply::Reply;
+use super::reply::ComparedReply;
 use super::run::{Run, RunCall};
-use super::{SIDES, Section, stale};
+use super::{ComparedSection, SIDES, stale};
 use crate::finding::{Check, Code, Finding, Verdict};
 use crate::phrases::{counted, shortened};
 use crate::policy::compare::{ComparedValue, Facet};
@@ -38,8 +38,8 @@ crate::finding::codes! {
 /// The characters of a call's arguments, and of its result, that a row shows.
 const SHOWN: usize = 400;
 
-pub(super) fn compare(runs: [&Run; 2], pairs: &[Pair], differ: &Differ<'_>) -> Section {
-    let mut section = Section::new(Check::Protocol);
+pub(super) fn compare(runs: [&Run; 2], pairs: &[Pair], differ: &FieldComparer<'_>) -> ComparedSection {
+    let mut section = ComparedSection::new(Check::Protocol);
     let writes = pairing::shared_writes(runs, pairs);
     let diverged = pairing::divergence(runs, pairs);
     let (mut any_succeeded, mut any_moved) = (false, false);
@@ -97,7 +97,7 @@ pub(super) fn compare(runs: [&Run; 2], pairs: &[Pair], differ: &Differ<'_>) -> S
 struct Loaded<'r> {
     call: &'r RunCall,
     arguments: Option<Cow<'r, str>>,
-    reply: Result<Reply, &'static str>,
+    reply: Result<ComparedReply, &'static str>,
 }
 
 impl<'r> Loaded<'r> {
@@ -108,7 +108,7 @@ impl<'r> Loaded<'r> {
 
 type CallFault = (&'static Code, String);
 
-fn arguments(calls: [&Loaded<'_>; 2], differ: &Differ<'_>, fields: &mut Vec<Field>) -> Option<CallFault> {
+fn arguments(calls: [&Loaded<'_>; 2], differ: &FieldComparer<'_>, fields: &mut Vec<Field>) -> Option<CallFault> {
     let texts = calls.map(|call| call.arguments.as_deref());
     if let Some(side) = texts.iter().position(Option::is_none) {
         return Some((&NOT_COMPARABLE, format!("has its arguments withheld in the {}", SIDES[side])));
@@ -120,7 +120,12 @@ fn arguments(calls: [&Loaded<'_>; 2], differ: &Differ<'_>, fields: &mut Vec<Fiel
 }
 
 /// With `exact`, both are replays, and what TrueForge would drop or round counts too.
-fn results(calls: [&Loaded<'_>; 2], exact: bool, differ: &Differ<'_>, fields: &mut Vec<Field>) -> Option<CallFault> {
+fn results(
+    calls: [&Loaded<'_>; 2],
+    exact: bool,
+    differ: &FieldComparer<'_>,
+    fields: &mut Vec<Field>,
+) -> Option<CallFault> {
     let replies = match calls.map(|call| call.reply.as_ref()) {
         [Ok(first), Ok(second)] => [first, second],
         [Err(why), _] => return Some((&NOT_COMPARABLE, format!("cannot be compared: in the baseline, {why}"))),
@@ -136,7 +141,7 @@ fn results(calls: [&Loaded<'_>; 2], exact: bool, differ: &Differ<'_>, fields: &m
         ));
     }
     let subject = ComparedValue::Tool(Facet::Result, &calls[0].call.tool);
-    let compare = |part: fn(&Reply) -> Option<&String>| {
+    let compare = |part: fn(&ComparedReply) -> Option<&String>| {
         differ.fields(subject, "", replies.map(|reply| part(reply).map(String::as_str)))
     };
     let mut found = compare(if exact {

@@ -3,7 +3,7 @@
 use crate::json::{self, Doc, Json, Kind};
 use crate::trail::Stored;
 
-/// A reply as its bundle has it. It becomes a [`Reply`] only while it is looked at.
+/// A reply as its bundle has it. It becomes a [`ComparedReply`] only while it is looked at.
 pub enum StoredReply {
     /// The content of a `tool.response`.
     Recorded { content: Stored, failed: bool },
@@ -15,11 +15,11 @@ pub enum StoredReply {
 
 impl StoredReply {
     /// `None` if the store has failed.
-    pub fn load(&self) -> Option<Reply> {
+    pub fn load(&self) -> Option<ComparedReply> {
         Some(match self {
-            Self::Recorded { content, failed } => Reply::recorded(&content.load(), *failed),
-            Self::Result(result) => Reply::of_result(Doc::parse(result.load()).ok()?.root()),
-            Self::Error(error) => Reply::of_error(Doc::parse(error.load()).ok()?.root()),
+            Self::Recorded { content, failed } => ComparedReply::recorded(&content.load(), *failed),
+            Self::Result(result) => ComparedReply::of_result(Doc::parse(result.load()).ok()?.root()),
+            Self::Error(error) => ComparedReply::of_error(Doc::parse(error.load()).ok()?.root()),
         })
     }
 
@@ -33,7 +33,7 @@ impl StoredReply {
 }
 
 #[derive(Debug, Clone, Default)]
-pub struct Reply {
+pub struct ComparedReply {
     /// The one text that TrueForge stores for a result, and shows the model.
     pub stored: String,
     pub failed: bool,
@@ -51,7 +51,7 @@ pub struct DroppedContent {
     pub extras: Option<String>,
 }
 
-impl Reply {
+impl ComparedReply {
     /// From the content of a `tool.response`.
     pub fn recorded(content: &str, failed: bool) -> Self {
         Self {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use super::reply::{Reply, StoredReply};
+use super::reply::{ComparedReply, StoredReply};
 use super::stale::Stale;
 use super::{Side, dispatched};
 use crate::bundle::{Content, EntryKind};
@@ -228,7 +228,7 @@ impl RunCall {
     }
 
     /// `Err` says why there is none to compare.
-    pub fn load_reply(&self) -> Result<Reply, &'static str> {
+    pub fn load_reply(&self) -> Result<ComparedReply, &'static str> {
         self.reply.as_ref().map_err(|why| *why)?.load().ok_or("its result could not be read back")
     }
 

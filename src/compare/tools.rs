@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::fields::{Differ, describe};
+use super::fields::{FieldComparer, describe};
 use super::run::{Run, RunToolList};
-use super::{SIDES, Section};
+use super::{ComparedSection, SIDES};
 use crate::finding::{Check, Finding};
 use crate::json::{self, Json, Kind};
 use crate::phrases::shortened;
@@ -29,8 +29,8 @@ const ANNOTATIONS: [&str; 5] = ["destructiveHint", "idempotentHint", "openWorldH
 /// The characters of a definition that a row shows.
 const SHOWN: usize = 1200;
 
-pub(super) fn compare(runs: [&Run; 2], differ: &Differ<'_>) -> Section {
-    let mut section = Section::new(Check::Tools);
+pub(super) fn compare(runs: [&Run; 2], differ: &FieldComparer<'_>) -> ComparedSection {
+    let mut section = ComparedSection::new(Check::Tools);
     let called = runs.iter().flat_map(|run| &run.calls).filter_map(|call| call.tool.server.as_deref());
     let listed = runs.iter().flat_map(|run| run.tools.keys()).map(String::as_str);
     // A replay lists only the connectors that it calls, whatever else the agent had.
@@ -50,12 +50,12 @@ pub(super) fn compare(runs: [&Run; 2], differ: &Differ<'_>) -> Section {
 }
 
 fn compare_listings(
-    section: &mut Section,
+    section: &mut ComparedSection,
     connector: &str,
     version: usize,
     listings: [Option<&RunToolList>; 2],
     is_mixed: bool,
-    differ: &Differ<'_>,
+    differ: &FieldComparer<'_>,
 ) {
     let entry = listings[1].map(|listing| listing.entry);
     let lists = match listings.map(|listing| Some(definitions(listing?.parsed()?.root(), is_mixed))) {

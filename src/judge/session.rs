@@ -38,16 +38,16 @@ pub fn conclude(
         server.account
     });
     let by_later_release = checks::later::check(header);
-    let holds = Holds::of(header, &account.trail, by_later_release.is_some());
+    let holds = BundleContent::of(header, &account.trail, by_later_release.is_some());
     by_later_release.into_iter().for_each(|finding| judgement.add(finding));
     match holds {
-        Holds::Unknown => Conclusion::without_session(account.trail, judgement),
-        Holds::Replay => {
+        BundleContent::Unknown => Conclusion::without_session(account.trail, judgement),
+        BundleContent::Replay => {
             checks::replayed::check(&account.trail, grounds.policy, grounds.comparing, &mut judgement);
             checks::accept::apply(grounds.policy, None, grounds.now, &mut judgement);
             Conclusion::without_session(account.trail, judgement)
         }
-        Holds::Session => {
+        BundleContent::Session => {
             judgement.ran(Check::Completeness, checks::completeness::check(&account.trail));
             if header.made_by == MadeBy::Import && !matches_server {
                 settle_saved_log(grounds, &mut judgement);
@@ -64,13 +64,13 @@ pub fn conclude(
 /// | None | Made by a later release | `Unknown` |
 /// | None | Made by a replay, and names no session | `Replay` |
 /// | Any other | | `Session` |
-enum Holds {
+enum BundleContent {
     Unknown,
     Replay,
     Session,
 }
 
-impl Holds {
+impl BundleContent {
     fn of(header: &Header, trail: &Trail, is_by_later_release: bool) -> Self {
         if !trail.turns.is_empty() {
             Self::Session

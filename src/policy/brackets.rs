@@ -8,7 +8,7 @@ use toml::de::{DeTable, DeValue};
 
 /// What a key should hold.
 #[derive(Clone, Copy)]
-pub(super) enum Holds {
+pub(super) enum TableCount {
     OneTable,
     SeveralTables,
 }
@@ -19,7 +19,7 @@ pub(super) struct WrongBrackets {
     pub path: String,
     /// Where the key is in the text.
     pub offset: usize,
-    pub should_hold: Holds,
+    pub should_hold: TableCount,
 }
 
 /// Whether a table's place may be taken by a list that Serde would accept. This needs no schema, which is slow to make.
@@ -68,13 +68,13 @@ impl Shapes {
         match value {
             DeValue::Table(table) => match as_table {
                 Some(schema) => self.in_table(table, schema, path),
-                None => self.tables_in(schema).map(|_| wrong(Holds::SeveralTables)),
+                None => self.tables_in(schema).map(|_| wrong(TableCount::SeveralTables)),
             },
             DeValue::Array(items) if self.as_type(schema, "array").is_some() => {
                 let schema = self.tables_in(schema)?;
                 items.iter().find_map(|item| self.in_table(item.get_ref().as_table()?, schema, path))
             }
-            DeValue::Array(_) => as_table.map(|_| wrong(Holds::OneTable)),
+            DeValue::Array(_) => as_table.map(|_| wrong(TableCount::OneTable)),
             _ => None,
         }
     }

@@ -5,7 +5,7 @@
 use serde::de::DeserializeOwned;
 use toml::de::DeTable;
 
-use super::brackets::{self, Holds, Shapes, WrongBrackets};
+use super::brackets::{self, Shapes, TableCount, WrongBrackets};
 use crate::error::{Error, Result};
 
 /// Reads TOML as a `T`, whose JSON Schema `schema` makes.
@@ -64,17 +64,17 @@ fn explain_syntax(text: &str, error: &toml::de::Error, shapes: &Shapes) -> Error
 fn explain_brackets(text: &str, WrongBrackets { path, offset, should_hold }: &WrongBrackets) -> Error {
     let spot = Spot::at(text, *offset);
     let hint = match (should_hold, spot.header()) {
-        (Holds::OneTable, Some(_)) => format!("write [{path}]: there is only one"),
-        (Holds::OneTable, None) => format!("write [{path}] on a line of its own, and its keys below that"),
-        (Holds::SeveralTables, Some(name)) if name.starts_with(&format!("{path}.")) => {
+        (TableCount::OneTable, Some(_)) => format!("write [{path}]: there is only one"),
+        (TableCount::OneTable, None) => format!("write [{path}] on a line of its own, and its keys below that"),
+        (TableCount::SeveralTables, Some(name)) if name.starts_with(&format!("{path}.")) => {
             format!("write [[{path}]] and its keys above this line")
         }
-        (Holds::SeveralTables, None) if spot.line.contains('{') => "put it in square brackets".to_owned(),
-        (Holds::SeveralTables, _) => format!("write [[{path}]]: there can be several"),
+        (TableCount::SeveralTables, None) if spot.line.contains('{') => "put it in square brackets".to_owned(),
+        (TableCount::SeveralTables, _) => format!("write [[{path}]]: there can be several"),
     };
     let what = match should_hold {
-        Holds::OneTable => format!("`{path}` is one table, not a list"),
-        Holds::SeveralTables => format!("`{path}` is a list of tables, not one table"),
+        TableCount::OneTable => format!("`{path}` is one table, not a list"),
+        TableCount::SeveralTables => format!("`{path}` is a list of tables, not one table"),
     };
     spot.error(&what, hint)
 }

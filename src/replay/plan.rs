@@ -20,7 +20,7 @@ use crate::verify::{Examined, Outcome, Terms};
 /// The calls to send, in order. Only verified bundles can add to it.
 #[derive(Debug, Default)]
 pub struct Plan {
-    pub(super) sources: Vec<Source>,
+    pub(super) sources: Vec<PlanSource>,
     pub(super) calls: Vec<Planned>,
     pub(super) generated: Vec<Generated>,
     /// Every connector that the sources called, whether or not its calls are sent.
@@ -32,7 +32,7 @@ pub struct Plan {
 }
 
 #[derive(Debug, serde::Serialize)]
-pub(super) struct Source {
+pub(super) struct PlanSource {
     pub(super) sha256: Option<Digest>,
     /// Unlike the file's digest, this outlasts redaction.
     pub(super) head: Digest,
@@ -129,7 +129,7 @@ impl Plan {
                 failed: dispatched::failed(&trail, attempt),
             });
         }
-        self.sources.push(Source { sha256: outcome.sha256, head, session, skipped, traced });
+        self.sources.push(PlanSource { sha256: outcome.sha256, head, session, skipped, traced });
         Ok(())
     }
 

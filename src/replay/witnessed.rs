@@ -7,12 +7,12 @@ use std::io::Read;
 
 use foldhash::{HashMap, HashSet};
 
-use super::plan::{Plan, Planned, Source, refusal};
+use super::plan::{Plan, PlanSource, Planned, refusal};
 use crate::bundle::Content;
 use crate::bundle::witness::{Allow, CallResult, Ending, Logged, Position, Record, Segment, ToolCall};
 use crate::checks::origin::Origin;
 use crate::checks::witness_log;
-use crate::compare::Reply;
+use crate::compare::ComparedReply;
 use crate::error::{Context, Error, Result};
 use crate::finding::{Check, Verdict};
 use crate::json::{Digest, Doc, Hashing, Kind};
@@ -95,7 +95,7 @@ impl Plan {
         let results: HashMap<_, _> = results.collect();
         for file in &log {
             let (sha256, head) = (Some(file.sha256), file.segment.head);
-            let mut source = Source { sha256, head, session: None, skipped: 0, traced: true };
+            let mut source = PlanSource { sha256, head, session: None, skipped: 0, traced: true };
             for Logged { entry, record, .. } in &file.entries {
                 let Record::Call(call) = record else { continue };
                 let result = results.get(&Position { segment: file.segment.opening.number, entry: *entry }).copied();
@@ -182,5 +182,5 @@ fn sendable(call: &ToolCall) -> Result<SentCall> {
 /// What the agent was shown of a result that is no error.
 fn stored(result: &CallResult) -> Option<String> {
     let (Ending::Result, Content::Present(reply)) = (result.ending, &result.reply) else { return None };
-    Some(Reply::of_result(Doc::parse(reply).ok()?.root()).stored)
+    Some(ComparedReply::of_result(Doc::parse(reply).ok()?.root()).stored)
 }

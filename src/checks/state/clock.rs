@@ -12,7 +12,7 @@ use crate::trail::{Body, Moment, Record, Span};
 /// How far apart the server's clock and the recorder's may be, in milliseconds, without anyone being accused.
 pub const SKEW: i64 = 60_000;
 
-pub enum Clock {
+pub enum StateClock {
     /// The session is judged alone, by its own order.
     Own,
     /// With the session's probes of the state, in entry order. There are none if a tool reads it.
@@ -64,7 +64,7 @@ fn are_calls_timed(case: &Case<'_>) -> bool {
     case.trail.attempts.iter().all(|attempt| case.trail[attempt.call].time.is_some())
 }
 
-impl Clock {
+impl StateClock {
     /// `None` if a call or a probe has no time.
     pub fn shared(case: &Case<'_>, state: &State) -> Option<Self> {
         if !are_calls_timed(case) {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::changes::{self, StateChange};
-use super::clock::Clock;
+use super::clock::StateClock;
 use super::ledger::{Ledger, SessionNumber, StateCalls};
 use super::observed::{Observed, StateCall, StateCallKind, digest_of, observe};
 use super::readings::Unread;
@@ -18,7 +18,7 @@ use crate::trail::{Attempt, Fate, Span, Spans};
 
 pub struct History<'t> {
     pub state: &'t State,
-    clock: Clock,
+    clock: StateClock,
     own: Observed,
     /// The entries that look like readings and are none, by the session's own timeline.
     unread: Spans<(u32, Unread)>,
@@ -32,12 +32,12 @@ enum StateSharing<'t> {
 
 impl<'t> History<'t> {
     pub(super) fn alone(case: &Case<'t>, state: &'t State) -> Self {
-        let (own, unread) = observe(case, state, &Clock::Own);
+        let (own, unread) = observe(case, state, &StateClock::Own);
         let acts = StateCalls::new(own.acts.iter().map(|act| (0, *act)), own.gap.into_iter().map(|gap| (gap, 0)));
         let ledger = Ledger::new(Arc::new(acts), own.readings.iter().map(|&(span, reading)| (span, (0, reading))));
         Self {
             state,
-            clock: Clock::Own,
+            clock: StateClock::Own,
             own,
             unread: unread.into_iter().collect(),
             company: StateSharing::Alone(ledger),
@@ -51,7 +51,7 @@ impl<'t> History<'t> {
         shared: &'t SharedState,
         id: SessionNumber,
     ) -> Option<Self> {
-        let clock = Clock::shared(case, state)?;
+        let clock = StateClock::shared(case, state)?;
         let (mut own, unread) = observe(case, state, &clock);
         own.acts.iter_mut().for_each(|act| *act = shared.placed(id, *act));
         let company = StateSharing::Together { shared, ledger: shared.ledger_for(&own)?, id };

@@ -12,7 +12,7 @@ mod outside;
 mod readings;
 mod shared;
 
-use clock::Clock;
+use clock::StateClock;
 pub use history::History;
 pub use observed::Observed;
 pub use outside::{Outside, OutsideWrite};
@@ -72,7 +72,7 @@ pub fn check<'t>(case: &Case<'t>, judgement: &mut Judgement) -> Vec<History<'t>>
 
 /// What the session adds to the state's shared history. `None` if that is nothing, or the state is not shared.
 pub fn observed(case: &Case<'_>, state: &State) -> Option<Observed> {
-    let Some(clock) = state.shared.then(|| Clock::shared(case, state))? else {
+    let Some(clock) = state.shared.then(|| StateClock::shared(case, state))? else {
         // Its writes have no place among the readings, and may still explain a change.
         let has_writes = !readings::writes(case, state).items.is_empty();
         return has_writes.then(|| Observed { gap: Some(clock::extent(case)), ..Observed::default() });

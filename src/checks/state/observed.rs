@@ -1,6 +1,6 @@
 //! What one session saw of one state, in a form small enough to keep for a year's sessions.
 
-use super::clock::{CallTime, Clock};
+use super::clock::{CallTime, StateClock};
 use super::readings::{self, Unread};
 use crate::checks::approvals::is_approved;
 use crate::checks::case::Case;
@@ -71,7 +71,7 @@ pub fn digest_of(value: &str) -> Digest {
 }
 
 /// Also gives the entries that look like readings and are none, by the session's own timeline.
-pub fn observe(case: &Case<'_>, state: &State, clock: &Clock) -> (Observed, Vec<(Span, UnreadEntry)>) {
+pub fn observe(case: &Case<'_>, state: &State, clock: &StateClock) -> (Observed, Vec<(Span, UnreadEntry)>) {
     let (mut observed, mut unread) = (Observed::default(), Vec::new());
     for (span, reading) in readings::readings(case, state, &readings::writes(case, state)).items {
         match reading.value {

@@ -13,9 +13,9 @@ use std::collections::BTreeMap;
 use foldhash::{HashMap, HashSet};
 
 use super::claims::Claims;
-use super::clock::{Clock, Window};
+use super::clock::{ClockOffset, Window};
 use super::log::Witnessed;
-use super::share::{Fit, Share, Sign, fails_within};
+use super::share::{ConnectionFit, FitBasis, Share, fails_within};
 use super::strays;
 use crate::finding::Judgement;
 use crate::policy::Policy;
@@ -40,7 +40,7 @@ pub struct ServerRecord {
     pub is_whole: bool,
 }
 
-pub(super) struct Sessions<'a> {
+pub(super) struct CandidateSessions<'a> {
     pub log: &'a Witnessed,
     pub claims: &'a [&'a Claims],
     /// For each, the first with the same session id. Two recordings of one session are no rivals.
@@ -48,25 +48,25 @@ pub(super) struct Sessions<'a> {
     pub shares: Vec<Share>,
     pub taken: HashSet<usize>,
     /// The clock of a session that has no anchor of its own.
-    fallback: Clock,
+    fallback: ClockOffset,
 }
 
 /// By connection, each session that could have made it, with its best sign.
-pub(super) type Candidates = HashMap<usize, BTreeMap<usize, Sign>>;
+pub(super) type Candidates = HashMap<usize, BTreeMap<usize, FitBasis>>;
 
 impl Attribution {
     pub fn new(log: &Witnessed, claims: &[&Claims], policy: &Policy, record: Option<ServerRecord>) -> Self {
         let whole = record.filter(|record| record.is_whole);
-        let mut sessions = Sessions::by_ids(log, claims, policy, whole.is_some());
-        let unstored = sessions.infer(|fit| fit.sign > Sign::Time, |_, fit| fit.is_timely);
+        let mut sessions = CandidateSessions::by_ids(log, claims, policy, whole.is_some());
+        let unstored = sessions.infer(|fit| fit.sign > FitBasis::Time, |_, fit| fit.is_timely);
         let mut judgement = Judgement::default();
         if let Some(finding) = strays::withheld_owners(&sessions, &unstored, policy) {
             judgement.rests_on_redacted(true);
             judgement.add(finding);
         }
         if let Some(record) = whole {
-            let is_in_record = |fit: &Fit| record.times.holds(log.connections[fit.connection].opened);
-            sessions.infer(|_| true, |share, fit| share.clock != Clock::Unknown && is_in_record(fit));
+            let is_in_record = |fit: &ConnectionFit| record.times.holds(log.connections[fit.connection].opened);
+            sessions.infer(|_| true, |share, fit| share.clock != ClockOffset::Unknown && is_in_record(fit));
         }
         let (fits, candidates) = sessions.fits();
         for (share, fits) in sessions.shares.iter_mut().zip(fits) {
@@ -83,7 +83,7 @@ impl Attribution {
     }
 }
 
-impl<'a> Sessions<'a> {
+impl<'a> CandidateSessions<'a> {
     fn by_ids(log: &'a Witnessed, claims: &'a [&'a Claims], policy: &Policy, is_one_server: bool) -> Self {
         let mut first_with = HashMap::default();
         let identity = |(place, claims): (usize, &&'a Claims)| {
@@ -98,9 +98,9 @@ impl<'a> Sessions<'a> {
         }
         let shares: Vec<_> =
             claims.iter().map(|claims| Share::by_ids(claims, log, |number| shared.contains(&number))).collect();
-        let pooled = || Clock::anchored(shares.iter().flat_map(|share| &share.anchors).copied().collect());
-        let stated = || policy.witness.as_ref()?.clock_difference_millis().map(Clock::Stated);
-        let fallback = is_one_server.then(pooled).flatten().or_else(stated).unwrap_or(Clock::Unknown);
+        let pooled = || ClockOffset::anchored(shares.iter().flat_map(|share| &share.anchors).copied().collect());
+        let stated = || policy.witness.as_ref()?.clock_difference_millis().map(ClockOffset::Stated);
+        let fallback = is_one_server.then(pooled).flatten().or_else(stated).unwrap_or(ClockOffset::Unknown);
         let mut sessions = Self { log, claims, identities, shares, taken: holders.into_keys().collect(), fallback };
         sessions.set_clocks();
         sessions
@@ -108,11 +108,11 @@ impl<'a> Sessions<'a> {
 
     fn set_clocks(&mut self) {
         for share in &mut self.shares {
-            share.clock = Clock::anchored(share.anchors.clone()).unwrap_or_else(|| self.fallback.clone());
+            share.clock = ClockOffset::anchored(share.anchors.clone()).unwrap_or_else(|| self.fallback.clone());
         }
     }
 
-    fn fits(&self) -> (Vec<Vec<Fit>>, Candidates) {
+    fn fits(&self) -> (Vec<Vec<ConnectionFit>>, Candidates) {
         let of_session =
             |(share, claims): (&Share, &&Claims)| share.fits(claims, self.log, |one| !self.taken.contains(&one));
         let fits: Vec<_> = self.shares.iter().zip(self.claims).map(of_session).collect();
@@ -129,19 +129,23 @@ impl<'a> Sessions<'a> {
     /// Gives a session the connections that fit one of its turns, where nothing else that `counts` fits that turn
     /// in their place, no other session could have made them, and the fit `is_enough`.
     /// Returns the candidates that it chose among.
-    fn infer(&mut self, counts: impl Fn(&Fit) -> bool, is_enough: impl Fn(&Share, &Fit) -> bool) -> Candidates {
+    fn infer(
+        &mut self,
+        counts: impl Fn(&ConnectionFit) -> bool,
+        is_enough: impl Fn(&Share, &ConnectionFit) -> bool,
+    ) -> Candidates {
         let (log, (fits, candidates)) = (self.log, self.fits());
-        let connection = |fit: &Fit| &log.connections[fit.connection];
+        let connection = |fit: &ConnectionFit| &log.connections[fit.connection];
         // A call with the very result that the events hold outweighs a command that was merely running.
-        let has_no_rival = |fit: &Fit| {
+        let has_no_rival = |fit: &ConnectionFit| {
             let rivals = candidates[&fit.connection].values();
-            rivals.filter(|sign| fit.sign < Sign::Result || **sign > Sign::Time).nth(1).is_none()
+            rivals.filter(|sign| fit.sign < FitBasis::Result || **sign > FitBasis::Time).nth(1).is_none()
         };
         for ((share, claims), mut fits) in self.shares.iter_mut().zip(self.claims).zip(fits) {
             fits.retain(&counts);
             fits.sort_by_key(|fit| (fit.turn, &connection(fit).connector, connection(fit).opened));
             let mut own = HashSet::default();
-            let is_same_use = |one: &Fit, next: &Fit| {
+            let is_same_use = |one: &ConnectionFit, next: &ConnectionFit| {
                 one.turn == next.turn && connection(one).connector == connection(next).connector
             };
             for group in fits.chunk_by(is_same_use) {

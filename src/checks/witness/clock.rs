@@ -43,12 +43,12 @@ const DRIFT: i64 = 2000;
 
 /// At one time by the server's clock, the bounds on the witness's clock minus the server's.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Anchor {
+pub struct ClockAnchor {
     at: i64,
     difference: Window,
 }
 
-impl Anchor {
+impl ClockAnchor {
     /// The witness saw all of `seen` happen, and by the server's clock that lay within `during`.
     pub fn new(seen: Window, during: Window) -> Self {
         let (least, most) = (seen.end - during.end, seen.start - during.start);
@@ -66,9 +66,9 @@ impl Anchor {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Clock {
+pub enum ClockOffset {
     /// In order of time, each narrowed by all the others.
-    Anchored(Vec<Anchor>),
+    Anchored(Vec<ClockAnchor>),
     /// The anchors contradict each other, as when a clock is set. This range holds them all.
     Stepped(Window),
     /// The policy says that the clocks are no further apart than this.
@@ -77,12 +77,12 @@ pub enum Clock {
     Unknown,
 }
 
-impl Clock {
+impl ClockOffset {
     /// The difference that is allowed for where nothing bounds it: what Kerberos tolerates by default.
     pub const ASSUMED: i64 = 5 * 60 * 1000;
 
     /// `None` if there are no anchors.
-    pub fn anchored(mut anchors: Vec<Anchor>) -> Option<Self> {
+    pub fn anchored(mut anchors: Vec<ClockAnchor>) -> Option<Self> {
         let hull = anchors.iter().map(|anchor| anchor.difference).reduce(Window::hull)?;
         anchors.sort_by_key(|anchor| anchor.at);
         for later in 1..anchors.len() {
@@ -121,20 +121,20 @@ impl Clock {
 mod tests {
     use super::*;
 
-    fn anchor(seen: i64, from: i64, until: i64) -> Anchor {
-        Anchor::new(Window::new(seen, seen), Window::new(from, until))
+    fn anchor(seen: i64, from: i64, until: i64) -> ClockAnchor {
+        ClockAnchor::new(Window::new(seen, seen), Window::new(from, until))
     }
 
     #[test]
     fn anchors_narrow_each_other_and_drift_widens_them() {
-        let clock = Clock::anchored(vec![anchor(5050, 0, 100), anchor(5210, 200, 300)]).unwrap();
+        let clock = ClockOffset::anchored(vec![anchor(5050, 0, 100), anchor(5210, 200, 300)]).unwrap();
         assert_eq!(clock.difference_at(200), Window::new(4948, 5012));
         assert_eq!(clock.difference_at(200 + 10 * DRIFT), Window::new(4938, 5022));
     }
 
     #[test]
     fn a_clock_that_was_set_keeps_every_difference_possible() {
-        let clock = Clock::anchored(vec![anchor(50, 0, 100), anchor(9250, 200, 300)]).unwrap();
-        assert_eq!(clock, Clock::Stepped(Window::new(-52, 9052)));
+        let clock = ClockOffset::anchored(vec![anchor(50, 0, 100), anchor(9250, 200, 300)]).unwrap();
+        assert_eq!(clock, ClockOffset::Stepped(Window::new(-52, 9052)));
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use foldhash::HashSet;
 
-use super::clock::{Clock, Window};
+use super::clock::{ClockOffset, Window};
 use super::codes::NOT_COVERED;
 use super::pairing::Pairing;
 use crate::bundle::witness::log_named_in;
@@ -90,7 +90,7 @@ fn cover(pairing: &Pairing<'_>, turn: usize, connector: &str) -> TurnCover {
     let (claim, served) = (&claims.turns[turn], share.served_as(connector));
     let during = pairing.clock.at_witness(claim.window);
     if !log.covers(served, during) {
-        return match (pairing.clock == Clock::Unknown && log.covers(served, claim.window), claim.is_active) {
+        return match (pairing.clock == ClockOffset::Unknown && log.covers(served, claim.window), claim.is_active) {
             (true, true) => TurnCover::ClockUnknown,
             (true, false) => TurnCover::Covered,
             (false, _) if pairing.trail.turns[turn].status == Status::Open && log.serves(served) => {
@@ -121,7 +121,7 @@ fn not_covered(pairing: &Pairing<'_>, connector: &str, turns: &[(TurnCover, Turn
                 .advise("Point the connector at the witness, and let nothing else reach the MCP server.")
         }
         TurnCover::ClockUnknown => {
-            let margin = duration(Clock::ASSUMED);
+            let margin = duration(ClockOffset::ASSUMED);
             finding(format!("no call shows how far apart the clocks are, and the log of {connector} does not reach {margin} to each side of {these}"))
                 .advise("Verify with a later copy of the log, or set clock_difference in the policy's [witness] table. Preload one tool of the connector, so that later sessions show it.")
         }

@@ -17,7 +17,7 @@ use crate::trail::ToolName;
 pub struct Witnessed {
     /// In the order logged.
     pub(super) arrivals: Vec<Arrival>,
-    pub(super) connections: Vec<Connection>,
+    pub(super) connections: Vec<LoggedConnection>,
     /// Each connector's connections that carried a call, in the order opened.
     pub(super) in_use: HashMap<Arc<str>, Vec<usize>>,
     by_id: HashMap<Arc<str>, usize>,
@@ -32,7 +32,7 @@ pub struct Witnessed {
 
 /// One MCP session, all of whose calls come from one TrueForge session. A call with no id is one by itself.
 #[derive(Debug)]
-pub(super) struct Connection {
+pub(super) struct LoggedConnection {
     pub connector: Arc<str>,
     /// When it was first seen.
     pub opened: i64,
@@ -131,7 +131,14 @@ impl Witnessed {
             let connector =
                 self.in_use.get_key_value(connector).map_or_else(|| connector.into(), |(name, _)| name.clone());
             let (arrivals, signs, failures) = Default::default();
-            self.connections.push(Connection { connector, opened: time, is_issued: false, arrivals, signs, failures });
+            self.connections.push(LoggedConnection {
+                connector,
+                opened: time,
+                is_issued: false,
+                arrivals,
+                signs,
+                failures,
+            });
         }
         self.connections[number].signs.push(time);
         number

@@ -8,7 +8,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::arrival::{Arrival, Reach};
 use super::claims::{CallClaim, Claims};
-use super::clock::{Anchor, Clock, Window};
+use super::clock::{ClockAnchor, ClockOffset, Window};
 use super::content::StoredAnswer;
 use super::log::Witnessed;
 use super::matching::pair;
@@ -27,7 +27,7 @@ pub(super) struct Pairing<'a> {
     pub log: &'a Witnessed,
     pub claims: &'a Claims,
     pub share: &'a Share,
-    pub clock: Clock,
+    pub clock: ClockOffset,
     /// Under the session's names. The trail's tools come first.
     pub tools: Vec<(ToolName, Access)>,
     pub calls: Vec<Call<'a>>,
@@ -185,8 +185,8 @@ impl<'a> Pairing<'a> {
         for seen in self.arrivals.iter().filter(|seen| seen.call.is_none()) {
             groups.remove(&(seen.key, seen.arrival.answer));
         }
-        let anchors = groups.into_values().flatten().map(|(seen, during)| Anchor::new(seen, during));
-        if let Some(clock) = Clock::anchored(anchors.chain(self.share.anchors.iter().copied()).collect()) {
+        let anchors = groups.into_values().flatten().map(|(seen, during)| ClockAnchor::new(seen, during));
+        if let Some(clock) = ClockOffset::anchored(anchors.chain(self.share.anchors.iter().copied()).collect()) {
             self.clock = clock;
             self.calls.iter_mut().for_each(|call| call.window = self.clock.at_witness(call.claim.window));
         }

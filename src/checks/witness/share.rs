@@ -6,13 +6,13 @@ use foldhash::HashMap;
 
 use super::arrival::Arrival;
 use super::claims::{Claims, IN_FLIGHT};
-use super::clock::{Anchor, Clock, Window};
-use super::log::{Connection, Witnessed};
+use super::clock::{ClockAnchor, ClockOffset, Window};
+use super::log::{LoggedConnection, Witnessed};
 use super::matching::Windows;
 use crate::json::Digest;
 
 /// Where nothing bounds the clocks, a call's content counts only if the clocks agree on its time this closely.
-const FACE_VALUE: Clock = Clock::Stated(1000);
+const FACE_VALUE: ClockOffset = ClockOffset::Stated(1000);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Share {
@@ -21,8 +21,8 @@ pub struct Share {
     pub(super) possible: Vec<(usize, usize)>,
     /// By turn, the own connections that it could use.
     pub(super) by_turn: Vec<Vec<usize>>,
-    pub(super) anchors: Vec<Anchor>,
-    pub(super) clock: Clock,
+    pub(super) anchors: Vec<ClockAnchor>,
+    pub(super) clock: ClockOffset,
     /// The session's name for the connector of each connection whose id it stored.
     names: HashMap<usize, String>,
     /// From the session's names for connectors to the witness's, where they differ.
@@ -31,17 +31,17 @@ pub struct Share {
 
 /// A connection whose id no session stored, and a turn that could have opened it and made all its calls.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Fit {
+pub(super) struct ConnectionFit {
     pub connection: usize,
     pub turn: usize,
-    pub sign: Sign,
+    pub sign: FitBasis,
     /// The content also fits by the clocks as they read, or the clocks are bounded.
     pub is_timely: bool,
 }
 
 /// What a fit rests on, from the weakest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Sign {
+pub(super) enum FitBasis {
     /// A sandbox command was running.
     Time,
     /// The turn has a call with the same arguments.
@@ -54,7 +54,8 @@ impl Share {
     /// The connections whose ids the session stored. `is_shared` accepts those that another session stored too.
     pub(super) fn by_ids(claims: &Claims, log: &Witnessed, is_shared: impl Fn(usize) -> bool) -> Self {
         let (own, possible, anchors, names, aliases) = Default::default();
-        let mut share = Self { own, possible, by_turn: Vec::new(), anchors, clock: Clock::Unknown, names, aliases };
+        let mut share =
+            Self { own, possible, by_turn: Vec::new(), anchors, clock: ClockOffset::Unknown, names, aliases };
         let connections: Vec<_> =
             claims.stored_ids.iter().map(|stored| log.connection_with(stored.id.as_ref()?)).collect();
         for (stored, number) in claims.stored_ids.iter().zip(&connections) {
@@ -77,12 +78,12 @@ impl Share {
         share
     }
 
-    pub(super) fn take(&mut self, claims: &Claims, log: &Witnessed, fit: Fit) {
+    pub(super) fn take(&mut self, claims: &Claims, log: &Witnessed, fit: ConnectionFit) {
         self.own.push(fit.connection);
         self.by_turn[fit.turn].push(fit.connection);
         // A whole turn is a loose anchor, of use only where there is no other bound.
         let anchor = opening(&log.connections[fit.connection], claims.turns[fit.turn].window);
-        self.anchors.extend((self.clock == Clock::Unknown).then_some(anchor));
+        self.anchors.extend((self.clock == ClockOffset::Unknown).then_some(anchor));
     }
 
     /// The witness's name for a connector of the session.
@@ -104,14 +105,14 @@ impl Share {
         turn: usize,
         during: Window,
         served: &'a str,
-    ) -> impl Iterator<Item = (&'a Connection, i64)> {
+    ) -> impl Iterator<Item = (&'a LoggedConnection, i64)> {
         let connections = self.by_turn[turn].iter().map(|&number| &log.connections[number]);
         let to_connector = connections.filter(move |connection| *connection.connector == *served);
         to_connector.filter_map(move |own| Some((own, *during.among(&own.signs, |time| *time).first()?)))
     }
 
     /// Every way in which the session could have made a connection that `is_free` accepts.
-    pub(super) fn fits(&self, claims: &Claims, log: &Witnessed, is_free: impl Fn(usize) -> bool) -> Vec<Fit> {
+    pub(super) fn fits(&self, claims: &Claims, log: &Witnessed, is_free: impl Fn(usize) -> bool) -> Vec<ConnectionFit> {
         let calls = std::cell::LazyCell::new(|| CallIndex::new(claims, self));
         let mut fits = Vec::new();
         for (turn, claim) in claims.turns.iter().enumerate().filter(|(_, claim)| claim.is_active) {
@@ -128,45 +129,45 @@ impl Share {
                 }
                 let explain = |arrival: &Arrival| {
                     let by_time = commands.is_some_and(|running| running.holds(arrival.time));
-                    calls.explain(turn, arrival).or(by_time.then_some((Sign::Time, false)))
+                    calls.explain(turn, arrival).or(by_time.then_some((FitBasis::Time, false)))
                 };
                 let mut signs = connection.arrivals.iter().map(|&arrival| explain(&log.arrivals[arrival]));
-                let best = signs.try_fold((Sign::Time, false), |best, sign| Some(best.max(sign?)));
-                fits.extend(best.map(|(sign, is_timely)| Fit { connection: number, turn, sign, is_timely }));
+                let best = signs.try_fold((FitBasis::Time, false), |best, sign| Some(best.max(sign?)));
+                fits.extend(best.map(|(sign, is_timely)| ConnectionFit { connection: number, turn, sign, is_timely }));
             }
         }
         fits
     }
 }
 
-fn opening(connection: &Connection, during: Window) -> Anchor {
-    Anchor::new(Window::new(connection.opened, connection.opened), during)
+fn opening(connection: &LoggedConnection, during: Window) -> ClockAnchor {
+    ClockAnchor::new(Window::new(connection.opened, connection.opened), during)
 }
 
 /// A turn has one connection to a connector at a time, and opens another only after a call has failed.
-fn may_share_turn(own: &Connection, first_used: i64, other: &Connection, turn: Window) -> bool {
+fn may_share_turn(own: &LoggedConnection, first_used: i64, other: &LoggedConnection, turn: Window) -> bool {
     fails_within(other, Window { start: other.opened, end: first_used })
         || fails_within(own, Window { start: turn.start, end: other.opened })
 }
 
-pub(super) fn fails_within(connection: &Connection, window: Window) -> bool {
+pub(super) fn fails_within(connection: &LoggedConnection, window: Window) -> bool {
     !window.among(&connection.failures, |time| *time).is_empty()
 }
 
 /// A turn, the witness's name for a connector, a tool, and the arguments unless any will do.
-type CallKey<'a> = (usize, &'a str, &'a str, Option<Digest>);
+type TurnCallKey<'a> = (usize, &'a str, &'a str, Option<Digest>);
 
 /// The calls that may have run, by the witness's clock.
 struct CallIndex<'a> {
     claims: &'a Claims,
-    by_clock: Windows<CallKey<'a>>,
-    by_tool: Windows<CallKey<'a>>,
-    at_face_value: Option<Windows<CallKey<'a>>>,
+    by_clock: Windows<TurnCallKey<'a>>,
+    by_tool: Windows<TurnCallKey<'a>>,
+    at_face_value: Option<Windows<TurnCallKey<'a>>>,
 }
 
 impl<'a> CallIndex<'a> {
     fn new(claims: &'a Claims, share: &'a Share) -> Self {
-        let index = |clock: &Clock, with_arguments: bool| {
+        let index = |clock: &ClockOffset, with_arguments: bool| {
             let ran = claims.calls.iter().enumerate().filter(|(_, call)| call.may_have_run);
             Windows::new(ran.map(|(number, call)| {
                 let (connector, tool) = (share.served_as(claims.connector_of(call)), &*claims.tools[call.tool].name);
@@ -178,23 +179,24 @@ impl<'a> CallIndex<'a> {
             claims,
             by_clock: index(&share.clock, true),
             by_tool: index(&share.clock, false),
-            at_face_value: (share.clock == Clock::Unknown).then(|| index(&FACE_VALUE, true)),
+            at_face_value: (share.clock == ClockOffset::Unknown).then(|| index(&FACE_VALUE, true)),
         }
     }
 
     /// What says that the turn made this call, and whether that is timely.
-    fn explain(&self, turn: usize, arrival: &Arrival) -> Option<(Sign, bool)> {
+    fn explain(&self, turn: usize, arrival: &Arrival) -> Option<(FitBasis, bool)> {
         let key =
             |arguments| (turn, arrival.tool.server.as_deref().unwrap_or_default(), &*arrival.tool.name, arguments);
-        let holding = |calls: &Windows<CallKey<'_>>, arguments| calls.holding(&key(arguments), arrival.time);
+        let holding = |calls: &Windows<TurnCallKey<'_>>, arguments| calls.holding(&key(arguments), arrival.time);
         // Where either side has withheld the arguments, the tool's name says no more than the time does.
         let Some(arguments) = arrival.arguments else {
-            return holding(&self.by_tool, None).map(|_| (Sign::Time, false));
+            return holding(&self.by_tool, None).map(|_| (FitBasis::Time, false));
         };
         let Some(call) = holding(&self.by_clock, Some(arguments)).map(|number| &self.claims.calls[number]) else {
-            return holding(&self.by_clock, None).map(|_| (Sign::Time, false));
+            return holding(&self.by_clock, None).map(|_| (FitBasis::Time, false));
         };
-        let sign = if call.has_result() && call.answer == arrival.answer { Sign::Result } else { Sign::Arguments };
+        let sign =
+            if call.has_result() && call.answer == arrival.answer { FitBasis::Result } else { FitBasis::Arguments };
         Some((sign, self.at_face_value.as_ref().is_none_or(|calls| holding(calls, Some(arguments)).is_some())))
     }
 }

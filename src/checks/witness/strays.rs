@@ -2,8 +2,8 @@
 
 use super::aliases::Aliases;
 use super::arrival::{Arrival, Reach};
-use super::attribution::{Candidates, ServerRecord, Sessions};
-use super::clock::Clock;
+use super::attribution::{CandidateSessions, Candidates, ServerRecord};
+use super::clock::ClockOffset;
 use super::codes::{CONTENT_WITHHELD, NOT_COVERED, WRITE_OWNER_UNKNOWN, WRITE_UNACCOUNTED};
 use super::disputed;
 use super::log::Witnessed;
@@ -14,7 +14,7 @@ use crate::trail::{HiddenCall, ToolName};
 
 /// Gives the writes in the record's time that no one session is shown to have made.
 pub(super) fn judge(
-    sessions: &Sessions<'_>,
+    sessions: &CandidateSessions<'_>,
     candidates: &Candidates,
     policy: &Policy,
     record: ServerRecord,
@@ -80,7 +80,7 @@ fn strictest_name(
 
 /// A log that lacks its last segments covers every session, and hides the writes of no session that came after.
 fn cut_short(log: &Witnessed, connector: &str, record: ServerRecord) -> Option<Finding> {
-    let end = log.breaks_off(connector).filter(|end| end + Clock::ASSUMED < record.times.end)?;
+    let end = log.breaks_off(connector).filter(|end| end + ClockOffset::ASSUMED < record.times.end)?;
     let (end, record_end) = (super::spell(end), super::spell(record.times.end));
     let message =
         format!("the witness's log of {connector} breaks off at {end}, and the record goes on to {record_end}");
@@ -91,7 +91,11 @@ fn cut_short(log: &Witnessed, connector: &str, record: ServerRecord) -> Option<F
 
 /// Withheld content lets a session fit a connection that is another's, or nobody's. That session's own finding cannot
 /// be relied on to say so, since a filter may leave it out. `candidates` are those of every id that no session stored.
-pub(super) fn withheld_owners(sessions: &Sessions<'_>, candidates: &Candidates, policy: &Policy) -> Option<Finding> {
+pub(super) fn withheld_owners(
+    sessions: &CandidateSessions<'_>,
+    candidates: &Candidates,
+    policy: &Policy,
+) -> Option<Finding> {
     let log = sessions.log;
     let withholds: Vec<_> = sessions.claims.iter().map(|claims| claims.withholds_content()).collect();
     let may_write = |arrival: &Arrival| {

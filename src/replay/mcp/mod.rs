@@ -14,7 +14,7 @@ pub use endpoint::Endpoint;
 use serde_json::json;
 
 use self::endpoint::EndpointAddress;
-use crate::compare::Reply;
+use crate::compare::ComparedReply;
 use crate::error::{Context, Error, Result};
 use crate::json::{Doc, Json, Kind};
 use crate::limits;
@@ -40,7 +40,7 @@ impl McpAnswer {
     /// What TrueForge would have stored of a call's result, unless it is an error.
     pub fn success(&self) -> Option<String> {
         let Self::Result(result) = self else { return None };
-        Some(Reply::of_result(result.root())).filter(|reply| !reply.failed).map(|reply| reply.stored)
+        Some(ComparedReply::of_result(result.root())).filter(|reply| !reply.failed).map(|reply| reply.stored)
     }
 }
 

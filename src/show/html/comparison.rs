@@ -8,7 +8,7 @@ use super::remedy::remedy;
 use super::{Frame, Invocation, plain};
 use crate::bundle::MadeBy;
 use crate::checks::origin::Origin;
-use crate::compare::{Comparison, DETAILED, Divergence, Row, Section};
+use crate::compare::{ComparedRow, ComparedSection, Comparison, DETAILED, Divergence};
 use crate::error::{Context, Result};
 use crate::finding::{Check, Finding, Verdict};
 use crate::show::words;
@@ -46,7 +46,7 @@ impl<'c> ComparisonPage<'c> {
     }
 
     /// A section's rows, under the headings that they are folded under. Those with none are shown at once.
-    fn groups(&self, section: &'c Section) -> Vec<(&'static str, Vec<(&'c Row, RowBadge)>)> {
+    fn groups(&self, section: &'c ComparedSection) -> Vec<(&'static str, Vec<(&'c ComparedRow, RowBadge)>)> {
         let divergence = self.comparison.divergence.as_ref().filter(|_| section.check == Check::Protocol);
         let [mut open, mut others, mut echoes, mut agreeing] = [const { Vec::new() }; 4];
         for (place, row) in section.rows.iter().enumerate() {
@@ -85,7 +85,7 @@ impl<'c> ComparisonPage<'c> {
     }
 
     /// What keeps "calls that agree" from being read as calls that did the same.
-    fn silent_writes(&self, section: &Section) -> Option<String> {
+    fn silent_writes(&self, section: &ComparedSection) -> Option<String> {
         let count = self.comparison.divergence.as_ref()?.silent_writes.len();
         (count > 0 && section.check == Check::Protocol)
             .then(|| format!("That counts {} after which the servers differ.", words::several(count, "change")))
@@ -138,7 +138,7 @@ impl<'c> ComparisonPage<'c> {
     }
 }
 
-impl Section {
+impl ComparedSection {
     fn heading(&self) -> [&'static str; 2] {
         match self.check {
             Check::Tools => ["Tools", "Each tool’s description, schemas and annotations."],
