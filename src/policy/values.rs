@@ -132,6 +132,10 @@ impl Values {
         self.sources().filter_map(Source::tool).chain(self.shown_before())
     }
 
+    pub fn names_a_tool(&self) -> bool {
+        self.sources().any(|source| source.tool().is_some())
+    }
+
     /// The tools whose calls must wait until the value has been shown.
     pub fn shown_before(&self) -> &[ToolPattern] {
         let tools =

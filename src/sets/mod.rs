@@ -127,6 +127,7 @@ pub fn verify_stream(terms: &Terms, name: &str, bytes: impl Read + Send) -> Outc
         .unwrap_or_else(|error| Outcome::unjudged(name, error));
     scope::require_folder(terms, &mut outcome);
     stamps::judge_file(terms, &mut outcome);
+    witness::require_file(terms, &mut outcome);
     terms.accept(&mut outcome);
     outcome
 }

@@ -9,7 +9,7 @@ use foldhash::HashSet;
 use super::signed::read_regular;
 use super::{LIST, folder, stamps};
 use crate::bundle::witness::number_in;
-use crate::checks::witness::{LONGEST_TURN, ServerRecord, Window};
+use crate::checks::witness::{LONGEST_TURN, ServerRecord, Window, history_left_out};
 use crate::error::Result;
 use crate::finding::{Check, Verdict};
 use crate::verify::scope::{Scope, State};
@@ -101,6 +101,14 @@ pub(super) fn add_segments(terms: &Terms, outcomes: &mut Vec<Outcome>) -> HashSe
     }
     outcomes.splice(0..0, apart.iter().copied().cloned());
     apart.into_iter().map(|segment| segment.path.clone()).collect()
+}
+
+/// A witness's readings of a state are held against a session in a second reading, which a stream does not allow.
+pub(super) fn require_file(terms: &Terms, outcome: &mut Outcome) {
+    let log = terms.grounds().witness.filter(|_| outcome.summary.is_some());
+    log.and_then(|log| history_left_out(log, &terms.policy))
+        .into_iter()
+        .for_each(|finding| outcome.judgement.add(finding));
 }
 
 /// What the statements of scope with no filter say. A record that lacks a session, or lies beside other evidence, is

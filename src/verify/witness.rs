@@ -14,7 +14,7 @@ use crate::checks::witness_log;
 use crate::error::{Context, Error, Result};
 use crate::files;
 use crate::json::Hashing;
-use crate::policy::Policy;
+use crate::policy::{Policy, Values};
 
 /// One or more logs of a witness, verified.
 pub struct WitnessLogs {
@@ -36,7 +36,8 @@ impl WitnessLogs {
 
     /// Reads these segments.
     pub(crate) fn read(terms: &Terms, paths: &[PathBuf]) -> Self {
-        let keeps_text = terms.policy.layers().any(|layer| !layer.leaks.is_empty());
+        let keeps_text =
+            terms.policy.layers().any(|layer| !layer.leaks.is_empty() || layer.values.iter().any(Values::names_a_tool));
         let terms = Terms { policy: Policy::default(), live: None, period: None, witness: None, ..terms.clone() };
         let read = |path: &PathBuf| {
             segment(&terms, path, keeps_text)

@@ -4,6 +4,7 @@ use proofmark::Approval;
 use proofmark::Verdict::{Fail, Unproven};
 
 use super::*;
+use crate::support::session::tool_call;
 
 const ACCEPT: &str = "[approvals]\nstanding = 'accept'\n";
 
@@ -38,8 +39,9 @@ fn a_script_s_write_under_a_standing_approval_is_judged_as_the_policy_says() {
     assert_has(&under(&scene, ""), Unproven, "standing-approval");
     assert_has(&under(&scene, "[approvals]\nstanding = 'refuse'"), Fail, "standing-approval-refused");
     assert_has(&under(&scene, &format!("{ACCEPT}max_age = '1h'")), Unproven, "witness-write-unclear");
-    let values = "[[values]]\nvalue = { tool = 'inventory/set_stock', arg = '/quantity' }\nis = 2\noptional = true";
+    let values = "[[values]]\nvalue = { tool = 'inventory/set_stock', arg = '/quantity' }\nis = 1\noptional = true";
     assert_has(&under(&scene, &format!("{ACCEPT}{values}")), Unproven, "witness-write-unclear");
+    assert_has(&under(&scene, &format!("{ACCEPT}{}", values.replace("= 1", "= 2"))), Fail, "value-differs");
     let forbidden = format!("forbid = ['inventory/set_stock']\n{ACCEPT}");
     assert_has(&under(&scene, &forbidden), Fail, "witness-write-unapproved");
 }
@@ -82,4 +84,34 @@ fn only_a_call_that_was_waiting_for_the_grant_may_arrive_after_it_expires() {
     };
     assert_acquitted(&late(true));
     assert_found(&late(false), Unproven, &["standing-approval-uncertain"]);
+}
+
+#[test]
+fn a_script_s_write_that_was_first_stopped_at_the_witness_is_no_retry() {
+    let mut scene = Scene::preloaded();
+    grant(&mut scene, None).command(|scene| {
+        let (stopped, _) = scene.arrives(SET_STOCK, stock(1), Answer::Refused).wire.last_call();
+        stopped.refused = Some(proofmark::internals::witness::Refusal::UnknownSession);
+        scene.arrives(SET_STOCK, stock(1), text("ok"))
+    });
+    assert_acquitted(&under(scene.done(), ACCEPT));
+}
+
+#[test]
+fn a_script_s_write_is_no_retry_of_one_that_failed_later() {
+    let mut scene = Scene::preloaded();
+    grant(&mut scene, None).command(|scene| {
+        scene.arrives(SET_STOCK, stock(1), text("ok")).arrives(SET_STOCK, stock(1), Answer::SessionLost)
+    });
+    assert_acquitted(&under(scene.done(), ACCEPT));
+}
+
+#[test]
+fn a_second_arrival_while_a_script_runs_may_be_the_script_s_or_a_repeat() {
+    let mut scene = Scene::preloaded();
+    let calls = [tool_call("run", "exec", &json!({"command": "python job.py"})), tool_call("a", SET_STOCK, &stock(1))];
+    grant(&mut scene, None).with(|session| session.calls(calls));
+    scene.arrives(SET_STOCK, stock(1), text("ok")).arrives(SET_STOCK, stock(1), text("ok"));
+    scene.respond("a", "ok").respond("run", "{}").done();
+    assert_found(&under(&scene, ACCEPT), Unproven, &["witness-write-unclear"]);
 }

@@ -24,6 +24,10 @@ fn values(rule: &str) -> String {
     format!("{REQUIRED}[[values]]\n{}\n", rule.replace("READ", "tool = 'inventory/get_stock'"))
 }
 
+fn redacted(log: &Files) -> Files {
+    log.iter().map(|(name, bytes)| (name.clone(), withhold_all(bytes))).collect()
+}
+
 /// A home with these bundles and the log, whose policy also names the key as a reviewer's.
 fn home_with(bundles: &[(&str, Vec<u8>)], log: &Files, policy: &str) -> Home {
     let home = Home::with_key();
@@ -42,12 +46,81 @@ fn run(home: &Home, line: &str) -> Ran {
 }
 
 #[test]
+fn a_script_s_read_is_held_to_the_rules_on_values() {
+    let mut scene = Scene::preloaded();
+    recorded_read(&mut scene, "bolt", r#"{"sku":"bolt","n":1}"#);
+    scene.command(|scene| reads(scene, "nut", r#"{"sku":"nut","n":-1}"#)).done();
+    let cases = [
+        ("value = { READ, arg = '/sku' }\nis = 'bolt'", Fail, &["value-differs"][..]),
+        ("value = { READ, arg = '/sku' }\nschema = { type = 'string' }", Pass, &[]),
+        ("value = { READ, at = '/n' }\nschema = { minimum = 0 }", Fail, &["value-breaks-schema"]),
+        ("value = { READ, at = '/sku' }\nequals = { READ, arg = '/sku' }", Pass, &[]),
+        ("value = { READ, at = '/n' }\nis = 1\nlast = true", Unproven, &["value-unavailable"]),
+        ("value = { READ, at = '/sku' }\nshown = true", Fail, &["value-not-shown", "value-unavailable"]),
+        ("value = { tool = 'inventory/state_hash', at = '' }\nis = 1\noptional = true", Pass, &[]),
+    ];
+    for (rule, verdict, expected) in cases {
+        let outcome = scene.verify(&values(rule));
+        assert_eq!((outcome.verdict(), codes(&outcome).as_slice()), (verdict, expected), "{rule}");
+    }
+}
+
+#[test]
+fn a_script_s_read_fulfils_no_rule_on_values_and_accuses_only_its_own_session() {
+    let is = |sku: &str, more: &str| values(&format!("value = {{ READ, arg = '/sku' }}\nis = '{sku}'\n{more}"));
+    let mut own = Scene::preloaded();
+    own.command(|scene| reads(scene, "nut", "1")).done();
+    assert_found(&own.verify(&is("nut", "")), Unproven, &["value-unavailable"]);
+    assert_found(&own.verify(&is("bolt", "optional = true")), Fail, &["value-differs"]);
+
+    let mut anyones = Scene::deferred();
+    anyones.command(|scene| reads(scene.connect(), "nut", "1")).done();
+    assert_found(&anyones.verify(&is("bolt", "optional = true")), Unproven, &["value-unavailable"]);
+
+    let mut failed = Scene::preloaded();
+    failed.command(|scene| scene.arrives(GET_STOCK, json!({}), Answer::ToolError)).done();
+    assert_acquitted(&failed.verify(&values("value = { READ, at = '' }\nis = 1\noptional = true")));
+
+    let mut before_the_last = Scene::preloaded();
+    recorded_read(before_the_last.command(|scene| reads(scene, "nut", "1")), "bolt", "1").done();
+    assert_acquitted(&before_the_last.verify(&is("bolt", "last = true")));
+}
+
+#[test]
+fn a_script_s_read_may_be_the_latest_that_a_value_is_held_against() {
+    let rule = values("value = { tool = 'inventory/set_stock', arg = '/quantity' }\nequals = { READ, at = '' }");
+    let story = |read_by_script: &str, written: u32| {
+        let mut scene = Scene::preloaded();
+        recorded_read(&mut scene, "bolt", "1").command(|scene| reads(scene, "bolt", read_by_script));
+        scene.write("w", written).done().verify(&rule)
+    };
+    assert_acquitted(&story("1", 1));
+    assert_found(&story("1", 2), Fail, &["value-differs"]);
+    assert_found(&story("2", 1), Unproven, &["value-unavailable"]);
+    assert_found(&story("2", 2), Unproven, &["value-unavailable"]);
+}
+
+#[test]
 fn a_script_s_call_is_not_shown_to_have_waited_for_a_text() {
     let mut scene = Scene::preloaded();
     recorded_read(&mut scene, "bolt", "40");
     scene.command(|scene| scene.arrives("inventory/export_state", json!({}), text("all"))).done();
     let rule = values("value = { READ, at = '' }\nshown_before = 'inventory/export_state'");
     assert_found(&scene.verify(&rule), Unproven, &["value-unavailable"]);
+}
+
+#[test]
+fn redacting_the_log_makes_no_fail_in_a_script_s_read_acceptable() {
+    let mut scene = Scene::preloaded();
+    scene.command(|scene| reads(scene, "canary", "1")).done();
+    let leaks = format!("{REQUIRED}[[leaks]]\ncanaries = ['canary']\n");
+    let is_bolt = values("value = { READ, arg = '/sku' }\nis = 'bolt'\noptional = true");
+    for (rule, doubt) in [(leaks, "leak-not-searched"), (is_bolt, "value-unavailable")] {
+        let policy = rule + &accepting(doubt);
+        assert_eq!(scene.verify(&policy).verdict(), Fail);
+        let outcome = support::verify_witnessed(&scene.session.bundle(), &redacted(&scene.log()), &policy);
+        assert_found(&outcome, Unproven, &[doubt]);
+    }
 }
 
 #[test]
@@ -58,7 +131,7 @@ fn a_script_s_write_that_the_policy_calls_a_read_is_not_cleared_by_being_seen() 
         scene.command(|scene| scene.arrives(tool, stock(1), answer)).done();
         scene
     };
-    let writing = script(SET_STOCK, text("ok"));
+    let mut writing = script(SET_STOCK, text("ok"));
     assert_found(&writing.verify(policy), Unproven, &["read-annotated-as-write"]);
     assert_eq!(writing.verify(&[policy, &accepting("read-annotated-as-write")].concat()).verdict(), Pass);
     assert_acquitted(&script(GET_STOCK, text("ok")).verify(policy));
@@ -66,6 +139,8 @@ fn a_script_s_write_that_the_policy_calls_a_read_is_not_cleared_by_being_seen() 
     assert_acquitted(&Scene::preloaded().write("a", 1).done().verify(policy));
 
     // Only the witness's own listing says that it writes.
+    writing.session.tools[3]["annotations"] = json!({"readOnlyHint": true});
+    assert_found(&writing.verify(policy), Unproven, &["read-annotated-as-write"]);
     let mut rewritten = Scene::preloaded();
     rewritten.with(|session| session.call("a", SET_STOCK, stock(1))).arrives(SET_STOCK, stock(1), text("ok"));
     assert_eq!(rewritten.respond("a", "ok").done().verify(policy).judgement.findings().len(), 1);
@@ -90,7 +165,9 @@ fn an_interrupted_write_outside_the_policy_s_connectors_is_not_covered() {
     let mut scene = Scene::preloaded();
     scene.allowed("m", "mail/send", json!({})).with(|session| session.end("cancelled"));
     let policy = REQUIRED.replace("write = [", "write = [\"mail/send\", ");
-    assert!(codes(&scene.verify(&policy)).contains(&"witness-call-unseen"));
+    let outcome = scene.verify(&policy);
+    let unseen = outcome.judgement.findings().iter().find(|finding| finding.code.name == "witness-call-unseen");
+    assert!(unseen.unwrap().message.starts_with("mail/send may have run"));
 }
 
 #[test]
@@ -106,6 +183,17 @@ fn one_call_that_ran_on_two_branches_hides_no_change_between_them() {
     };
     assert_eq!(story("one"), [""; 0]);
     assert_eq!(story("changed by nobody"), ["state-changed-without-approval"]);
+}
+
+#[test]
+fn a_session_on_standard_input_does_not_pass_over_the_witness_s_readings() {
+    let mut own = Scene::preloaded();
+    let mut other = beside(own.done());
+    probed(other.connect().arrives(APPEND_NOTE, json!({}), text("ok")), "zero", "one");
+    let home = home_with(&[("a", own.session.bundle())], &other.log(), PROBED);
+    run(&home, "verify a").exits(1).says("state-changed-without-approval");
+    let mut piped = home.command(&["verify", "-", "--witness", "log", "--trust", "key.pub", "--policy", "policy"]);
+    Ran::with_input(&mut piped, &home.read("a")).exits(3).says("state-not-compared");
 }
 
 fn since(time: Timestamp, home: &Home, names: &[&str], policy: &str) -> Report {
