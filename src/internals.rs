@@ -88,4 +88,6 @@ pub mod witness {
         Allow, CallResult, Ending, JOURNAL_FILE, Logged, McpSession, MemoryLog, Position, Record, Refusal, Segment,
         SegmentReader, StateReading, Stop, ToolCall, ToolPage, file_name, log_named_in, number_in,
     };
+    #[cfg(feature = "cli")]
+    pub use crate::witness::{Method, RpcMessage};
 }

@@ -102,6 +102,7 @@ mod replay;
 #[cfg(feature = "cli")]
 mod ssh_agent;
 #[cfg(feature = "cli")]
+#[allow(missing_docs)]
 mod witness;
 
 pub use error::{Error, Result};

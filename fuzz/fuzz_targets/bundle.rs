@@ -1,10 +1,10 @@
 //! The bundle reader. Few altered lines get past the chain, so each is also read on its own and checked.
 #![no_main]
 
-use proofmark::bundle::{self, Entry};
-use proofmark::checks::{self, Seen, Watch};
-use proofmark::json::Doc;
-use proofmark::trail::{Builder, Keep};
+use proofmark::internals::bundle::{self, Entry};
+use proofmark::internals::checks::{self, Seen, Watch};
+use proofmark::internals::json::Doc;
+use proofmark::internals::trail::{Builder, Keep};
 use proofmark_fuzz::TERMS;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
@@ -19,6 +19,6 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         }
     }
     let trail = builder.finish();
-    checks::completeness::check(&trail);
+    checks::completeness(&trail);
     checks::conduct(&trail, &TERMS.policy, &seen, TERMS.now, Default::default(), &mut Default::default());
 });

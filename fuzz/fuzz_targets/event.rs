@@ -1,8 +1,8 @@
 //! The JSON scanner and the split into parts: any value comes back from its entry unchanged.
 #![no_main]
 
-use proofmark::bundle::{Draft, EntryKind};
-use proofmark::json::{self, Doc};
+use proofmark::internals::bundle::{Draft, EntryKind};
+use proofmark::internals::json::{self, Doc};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let Ok(sent) = Doc::parse(text) else {

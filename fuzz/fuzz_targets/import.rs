@@ -1,9 +1,8 @@
 //! The importer: whatever it writes is an intact bundle, on which every check can run.
 #![no_main]
 
-use proofmark::finding::{Check, Verdict};
-use proofmark::import;
-use proofmark::verify;
+use proofmark::internals::{import, verify};
+use proofmark::{Check, Verdict};
 use proofmark_fuzz::{KEY, TERMS};
 
 libfuzzer_sys::fuzz_target!(|log: &[u8]| {

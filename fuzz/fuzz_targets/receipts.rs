@@ -1,7 +1,7 @@
 //! Every format that `verify-receipt` recognises.
 #![no_main]
 
-use proofmark::evidence::{self, Source};
+use proofmark::internals::evidence::{self, Source};
 use proofmark_fuzz::TERMS;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

@@ -1,7 +1,8 @@
 //! The parsers of trust files and of signatures: neither can be made to vouch for a key that it never saw.
 #![no_main]
 
-use proofmark::trust::{Purpose, Trust, signer_of};
+use proofmark::Trust;
+use proofmark::internals::trust::{Purpose, signer_of};
 use proofmark_fuzz::KEY;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {

@@ -3,7 +3,7 @@
 
 use std::io::BufReader;
 
-use proofmark::import::sse::frames;
+use proofmark::internals::import::frames;
 
 libfuzzer_sys::fuzz_target!(|stream: &[u8]| {
     let read =

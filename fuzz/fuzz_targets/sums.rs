@@ -1,7 +1,7 @@
 //! The `SHA256SUMS` parser: no name leads out of the folder, and what it writes reads back the same.
 #![no_main]
 
-use proofmark::sets::List;
+use proofmark::internals::sets::List;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     if let Ok(list) = List::parse(text) {

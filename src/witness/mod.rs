@@ -27,6 +27,7 @@ use std::time::Duration;
 use self::connector::Upstream;
 use self::gate::{Gate, Spent};
 use self::http::Callers;
+pub use self::http::{Method, RpcMessage};
 use self::log::{LogFolder, LogThread};
 use self::proxy::Proxy;
 use self::session_ids::SessionIds;
