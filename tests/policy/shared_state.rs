@@ -199,6 +199,28 @@ fn a_withheld_grant_makes_no_fail_of_the_set_acceptable() {
 }
 
 #[test]
+fn a_write_that_was_recorded_between_two_probes_explains_their_change_whatever_the_clocks_say() {
+    let ahead = Recording { skew: 90, ..Recording::new() }.chat(9).probe("a").turn(10, Inventory::writes).probe("b");
+    assert_eq!(found(&[ahead, Recording::new().chat(0)], PROBED), NONE);
+}
+
+#[test]
+fn only_a_session_with_a_part_in_the_state_has_its_check() {
+    let denied = |tool: &'static str| Recording::new().turn(10, move |s| s.denied("d", tool, json!({})));
+    let all = [bystander("a", "a"), denied("inventory/set_stock"), denied("mail/send"), Recording::new().chat(5)];
+    let report = report(&bundles(&all), PROBED);
+    let checks = report.results[..4].iter().map(|outcome| outcome.judgement.checks().get(&Check::State).copied());
+    assert_eq!(Vec::from_iter(checks), [Some(Verdict::Pass), Some(Verdict::Pass), None, None]);
+}
+
+#[test]
+fn a_reading_that_raced_another_sessions_write_shows_that_the_rule_reads_something() {
+    let reader = Recording::new().turn(10, |s| s.reads("a").ungated("r", "inventory/state_hash", json!({}), "{}"));
+    let rogue = Recording::new().turn(10, |s| s.ungated("w", "inventory/set_stock", json!({}), "{}"));
+    assert_eq!(found(&[reader, rogue], STATE), ["s1 state-not-read"]);
+}
+
+#[test]
 fn a_copy_of_a_session_changes_nothing() {
     let all = bundles(&[
         bystander("a", "b"),

@@ -156,6 +156,8 @@ fn the_expected_hash_is_the_one_last_read() {
     assert_eq!(judged(json!({"if": "a"})), "state-expectation-stale");
     assert_eq!(judged(json!({})), "state-not-compared");
     let stale = || json!({"if": "z"});
+    let (after_others, shared) = (played(|s| s.reads("a").writes_with(stale()).reads("b")), "\nothers_write = true");
+    assert_eq!(said(Check::State, &after_others, &(policy.clone() + shared)), "state-not-compared");
     let judged = |bundle: Vec<u8>| said(Check::State, &bundle, &policy);
     let unread_since = played(|s| s.reads("a").writes_with(json!({"if": "a"})).writes_with(stale()).reads("c"));
     assert_eq!(judged(unread_since), "state-not-compared");

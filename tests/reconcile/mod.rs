@@ -4,6 +4,7 @@ mod advice;
 mod calls;
 mod command;
 mod coverage;
+mod doubts;
 mod record;
 mod recordings;
 mod rules;

@@ -14,16 +14,19 @@ use crate::support::session::{SESSION, Session, allow, deny, message};
 /// Holds sessions of the agent `clerk` under the ids `s0`, `s1` and so on, and lists them in that order.
 struct Forge {
     sessions: Arc<Mutex<Vec<Session>>>,
+    /// Each listing takes the last of these, if any is left, as all that it holds from then on.
+    upcoming: Arc<Mutex<Vec<Session>>>,
     stub: Stub,
 }
 
 impl Forge {
     fn start() -> Self {
-        let sessions = Arc::<Mutex<Vec<Session>>>::default();
-        let held = sessions.clone();
+        let [sessions, upcoming]: [Arc<Mutex<Vec<Session>>>; 2] = Default::default();
+        let (held, next) = (sessions.clone(), upcoming.clone());
         let stub = Stub::start(move |request| {
-            let sessions = held.lock().unwrap();
+            let mut sessions = held.lock().unwrap();
             let Some(rest) = request.target.strip_prefix("/api/v1/sessions/s") else {
+                next.lock().unwrap().pop().into_iter().for_each(|session| *sessions = vec![session]);
                 let start = request.target.split_once("page_token=").map_or(0, |(_, token)| token.parse().unwrap());
                 let row =
                     |(index, session): (usize, &Session)| json!({"id": format!("s{index}"), "updated_at": session.now});
@@ -37,7 +40,7 @@ impl Forge {
             };
             sessions[index.parse::<usize>().unwrap()].routes().answer(&format!("/api/v1/sessions/{SESSION}/{rest}"))
         });
-        Self { sessions, stub }
+        Self { sessions, upcoming, stub }
     }
 
     fn holds(&self, sessions: &[&Session]) {
@@ -209,6 +212,16 @@ fn a_standing_approval_counts_only_if_the_policy_accepts_it_and_it_is_in_force()
     assert_eq!(Rig::start("").write_in(&under(None)), "nobody has approved");
     let (rig, minute) = (Rig::start("[approvals]\nstanding = 'accept'"), std::time::Duration::from_secs(60));
     assert_eq!(rig.write_in(&under(Some(jiff::Timestamp::now() - minute))), "nobody has approved");
+    // One that a connection only lists has no origin in the events.
+    let terms = json!({"type": "allow_session", "expire_at": jiff::Timestamp::now() + 5 * minute});
+    let connector = json!({"name": "inventory", "approval_policies": {"set_stock": terms}});
+    let mut listed = begun();
+    listed.event(json!({"type": "mcp.initialize", "mcp_servers": [connector]})).call(
+        "c",
+        "inventory/set_stock",
+        bolts(),
+    );
+    assert_eq!(rig.write_in(&listed), "nobody has approved");
     assert_eq!(rig.write_in(&under(Some(jiff::Timestamp::now() + 5 * minute))), "ran");
     assert_eq!(rig.write_in(&under(None)), "already ran");
 }
@@ -236,6 +249,23 @@ fn a_session_that_is_known_by_its_mcp_id_cannot_use_anothers_allow() {
     assert_eq!([write(&id), write(&id)], ["nobody has approved"; 2]);
     let unstored = rig.witness.connect();
     assert_eq!([write(&unstored), write(&unstored), write(&unstored)], ["ran", "ran", "already ran"]);
+}
+
+#[test]
+fn an_allow_that_is_stored_a_moment_after_its_call_is_found() {
+    let rig = Rig::start("");
+    *rig.forge.upcoming.lock().unwrap() = vec![allowed(), begun()];
+    assert_eq!(rig.write_in(&begun()), "ran");
+}
+
+#[test]
+fn a_session_that_was_idle_is_asked_again_once_it_has_a_new_turn() {
+    let (rig, mut session) = (Rig::start(""), begun());
+    assert_eq!(rig.write_in(asking(&mut session).done()), "nobody has approved");
+    // It counts as idle only when it is seen so again, a second or more later.
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    assert_eq!(rig.write_in(&session), "nobody has approved");
+    assert_eq!(rig.write_in(session.turn([allow("c")])), "ran");
 }
 
 #[test]
