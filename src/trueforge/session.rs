@@ -222,7 +222,8 @@ impl Reading<'_> {
         let window = FetchWindow::new();
         let (announce, in_order) = sync_channel(CONNECTIONS);
         let queue = Mutex::new((turns.iter().enumerate(), Some(announce)));
-        let claim = || {
+        let claim = |worker| {
+            window.wait_for_work(worker);
             let (turns, announce) = &mut *queue.lock().unwrap_or_else(PoisonError::into_inner);
             let (pages, received) = sync_channel(1);
             let turn = turns
@@ -234,11 +235,12 @@ impl Reading<'_> {
             Some((turn?, pages))
         };
         std::thread::scope(|scope| {
-            for _ in 0..CONNECTIONS.min(turns.len()) {
-                scope.spawn(|| {
-                    for ((place, turn), pages) in std::iter::from_fn(claim) {
+            for worker in 0..CONNECTIONS.min(turns.len()) {
+                let (window, prepare) = (&window, &prepare);
+                scope.spawn(move || {
+                    for ((place, turn), pages) in std::iter::from_fn(|| claim(worker)) {
                         window.wait_for(place);
-                        self.fetch_turn(turn, &prepare, &window, &pages);
+                        self.fetch_turn(turn, prepare, window, &pages);
                     }
                 });
             }

@@ -16,10 +16,16 @@ pub(super) struct FetchWindow {
 }
 
 struct WindowState {
-    /// The place of the turn that is being written.
+    /// The place of the turn that is being written, or `usize::MAX` once all is over.
     front: usize,
     /// The size of the largest recent page.
     page_bytes: usize,
+}
+
+impl WindowState {
+    fn turns_ahead(&self) -> usize {
+        BYTES_AHEAD / self.page_bytes.max(1)
+    }
 }
 
 impl FetchWindow {
@@ -28,10 +34,16 @@ impl FetchWindow {
         Self { state: Mutex::new(WindowState { front: 0, page_bytes: BYTES_AHEAD / 4 }), moved: Condvar::new() }
     }
 
+    /// Returns once the worker with this number, from 0, may take a turn. An allocator keeps for each thread
+    /// what that thread once needed, so large pages must go to the same few threads, not to each in rotation.
+    pub fn wait_for_work(&self, worker: usize) {
+        let is_spare = |state: &mut WindowState| worker > state.turns_ahead() && state.front < usize::MAX;
+        drop(self.moved.wait_while(self.state(), is_spare));
+    }
+
     /// Returns once the turn at `place` may be fetched.
     pub fn wait_for(&self, place: usize) {
-        let is_too_far =
-            |state: &mut WindowState| place > state.front.saturating_add(BYTES_AHEAD / state.page_bytes.max(1));
+        let is_too_far = |state: &mut WindowState| place > state.front.saturating_add(state.turns_ahead());
         drop(self.moved.wait_while(self.state(), is_too_far));
     }
 
