@@ -51,3 +51,12 @@ fn with_a_witness_no_verdict_is_wrong_and_nearly_all_are_decided() {
     assert!(passed.min(failed) > tally.sessions() / 10, "the sample hardly tests one verdict");
     assert!(100 * (passed + failed) >= 99 * tally.sessions(), "{tally:?}");
 }
+
+/// In each, the last turn is cut short just after a write, and the clocks do not show which came first.
+#[test]
+fn a_write_in_the_last_moment_of_a_session_is_decided() {
+    for (seed, verdict) in [(13512, Verdict::Fail), (31182, Verdict::Pass), (88505, Verdict::Fail)] {
+        let outcome = judge(seed, &play_witnessed(seed), &[TOOLS, STANDING, REQUIRED].concat());
+        assert_eq!(outcome.verdict(), verdict, "seed {seed}: {}", in_brief(&outcome));
+    }
+}

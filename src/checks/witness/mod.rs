@@ -23,6 +23,7 @@ mod log;
 mod matching;
 mod pairing;
 mod probes;
+mod recorded;
 mod segment;
 mod share;
 mod strays;
@@ -77,8 +78,8 @@ pub fn check(
         let advice = "Record the session from the server, which keeps every event's time.";
         return judgement.add(Finding::new(&codes::NOT_COVERED, message).advise(advice));
     };
-    let alone = share.is_none().then(|| Attribution::new(log, &[claims], policy, None));
-    let Some(share) = share.or(alone.as_ref().and_then(|alone| alone.shares.first())) else { return };
+    let alone = share.is_none().then(|| Attribution::alone(log, claims, policy)).flatten();
+    let Some(share) = share.or(alone.as_ref()) else { return };
     let mut sightings = Sightings::default();
     in_scope::each_policy(trail, policy, judgement, |policy, judgement| {
         sightings = compare(trail, policy, log, claims, share, judgement);

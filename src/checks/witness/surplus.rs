@@ -25,13 +25,11 @@ use super::codes::*;
 use super::grants::{Granted, Grants};
 use super::matching::Windows;
 use super::pairing::{Call, Key, Pairing, Seen};
+use super::recorded::RecordedTime;
 use crate::checks::approvals::{STANDING_APPROVAL, STANDING_REFUSED};
 use crate::finding::{Code, Finding};
 use crate::policy::{Access, Standing};
-use crate::trail::{Attempt, Cause, Fate, GapKind, Lineage, StepId, TurnId};
-
-/// Bounds on the clocks that are wider than this cannot tell the end of a session from what came next.
-const TIGHT: i64 = 1000;
+use crate::trail::{Attempt, Cause, Fate, Lineage, StepId, TurnId};
 
 /// Each number is that of a call of the pairing, except that of a command, which is an attempt's.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -68,17 +66,12 @@ pub(super) struct Circumstances<'p> {
     grants: Grants<'p>,
     /// By content, the first arrival that ended in a way that can make TrueForge send it again.
     first_failed: HashMap<Key, (i64, Place)>,
-    /// The time of the last event. `None` if events are missing before it.
-    recorded_until: Option<Window>,
-    /// When the last call arrived whose response is in the events.
-    last_answered: Option<i64>,
-    /// A call was waiting or running at the last event.
-    may_go_on: bool,
+    recorded: RecordedTime,
 }
 
 impl<'p> Circumstances<'p> {
     pub fn new(pairing: &'p Pairing<'p>, lineage: &'p Lineage<'p>) -> Self {
-        let Pairing { trail, claims, clock, calls, allows, .. } = pairing;
+        let Pairing { claims, clock, calls, allows, .. } = pairing;
         let calls_that = |is: fn(&Call<'_>) -> bool| calls.iter().zip(0..).filter(move |(call, _)| is(call));
         let commands = || claims.commands.iter().map(|&(window, attempt)| ((), clock.at_witness(window), attempt));
         let mut starts: Vec<_> = commands().map(|(_, window, attempt)| (window.start, attempt)).collect();
@@ -114,13 +107,7 @@ impl<'p> Circumstances<'p> {
                 .filter(|seen| seen.arrival.failed && seen.arrival.reach != Reach::Stopped)
                 .map(|seen| (seen.key, (seen.arrival.time, seen.arrival.place)))
                 .collect(),
-            recorded_until: (trail.gaps.iter().all(|gap| gap.kind == GapKind::TurnOpen))
-                .then(|| clock.at_witness(Window::new(claims.ends, claims.ends))),
-            last_answered: (calls.iter().filter(|call| call.claim.has_result()))
-                .filter_map(|call| Some(&pairing.arrivals[call.arrival?]).filter(|seen| seen.rivals.is_none()))
-                .map(|seen| seen.arrival.time)
-                .max(),
-            may_go_on: !trail.gaps.is_empty() || trail.attempts.iter().any(|attempt| attempt.fate == Fate::Pending),
+            recorded: RecordedTime::new(pairing),
         }
     }
 
@@ -190,14 +177,8 @@ impl<'p> Circumstances<'p> {
 
     /// Whether the evidence has all the events of the turn that it came from.
     fn is_recorded(&self, seen: &Seen<'_>) -> bool {
-        let (Some(last_event), time) = (self.recorded_until, seen.arrival.time) else { return false };
-        // Only a call that was waiting or running could be allowed and sent within a moment of the last event.
-        let is_last_moment = || {
-            let is_brief = last_event.end - last_event.start <= TIGHT;
-            !self.may_go_on && (is_brief || self.calls.holding(&seen.key, time).is_some())
-        };
-        let is_earlier = time <= last_event.start || Some(time) <= self.last_answered;
-        self.turn_at(time).is_some() && (is_earlier || (time <= last_event.end && is_last_moment()))
+        let time = seen.arrival.time;
+        self.turn_at(time).is_some() && self.recorded.holds(time, self.calls.holding(&seen.key, time).is_some())
     }
 
     fn why_unclear(&self, seen: &Seen<'_>) -> Option<&'static str> {
