@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use crate::checks::Watch;
 use crate::error::{Context, Error, Result};
 use crate::limits::MIB;
-use crate::trail::{Keep, Store};
+use crate::trail::{Keep, TextStore};
 
 /// How much waits in memory, so that most sessions need no file. In a browser, a file is memory too.
 const BUFFER_BYTES: usize = if cfg!(target_family = "wasm") { usize::MAX } else { 4 * MIB };
@@ -37,7 +37,7 @@ impl ContentFile {
     }
 }
 
-impl Store for ContentFile {
+impl TextStore for ContentFile {
     fn put(&self, text: &str) -> u64 {
         let mut state = self.state();
         let start = state.file_bytes + state.buffer.len() as u64;

@@ -22,7 +22,7 @@ pub mod cli {
 }
 
 pub mod evidence {
-    pub use crate::evidence::{Source, verify};
+    pub use crate::evidence::{EvidenceSource, verify};
 }
 
 pub mod files {

@@ -31,7 +31,7 @@ pub fn for_each_chunk<S: Send, E: Send + From<ChunkError>, Scratch: Default>(
     state: S,
     work: impl Fn(&[u8], &mut Scratch, &mut Turnstile<'_, S, E>) + Sync,
 ) -> Result<S, E> {
-    let source = Mutex::new(Source { reader: source, carried: Vec::new(), next: 0, ended: false });
+    let source = Mutex::new(ChunkSource { reader: source, carried: Vec::new(), next: 0, ended: false });
     let queue =
         ChunkQueue { serving: Mutex::new((0, Ok(state))), moved: Condvar::new(), failed: AtomicBool::new(false) };
     let run = |on_more: &mut dyn FnMut()| {
@@ -108,7 +108,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-struct Source<R> {
+struct ChunkSource<R> {
     reader: R,
     /// The start of a line that the last chunk did not finish.
     carried: Vec<u8>,
@@ -116,7 +116,7 @@ struct Source<R> {
     ended: bool,
 }
 
-impl<R: Read> Source<R> {
+impl<R: Read> ChunkSource<R> {
     /// Returns how much of `buffer` is the next chunk. The buffer keeps its length, so that it is
     /// zeroed once and not for every read.
     fn fill(&mut self, buffer: &mut Vec<u8>) -> Result<usize, ChunkError> {

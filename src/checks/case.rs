@@ -8,7 +8,7 @@ use super::period::Period;
 use crate::finding::{Code, Finding};
 use crate::json::Digest;
 use crate::policy::{Policy, ToolPattern};
-use crate::trail::{Attempt, Doubt, Fate, GapKind, HiddenCall, InForce, Lineage, Timeline, ToolName, Trail};
+use crate::trail::{Attempt, Doubt, Fate, GapKind, HiddenCall, InForce, Lineage, StepTimes, ToolName, Trail};
 
 /// As many entries as a reader of one finding will look up.
 pub const ENTRIES_NAMED: usize = 20;
@@ -28,7 +28,7 @@ pub struct Case<'t> {
     pub is_over: bool,
     in_force: OnceCell<InForce<'t>>,
     lineage: OnceCell<Lineage<'t>>,
-    timeline: OnceCell<Timeline<'t>>,
+    timeline: OnceCell<StepTimes<'t>>,
 }
 
 impl<'t> Case<'t> {
@@ -61,8 +61,8 @@ impl<'t> Case<'t> {
         self.lineage.get_or_init(|| Lineage::new(self.trail))
     }
 
-    pub fn timeline(&self) -> &Timeline<'t> {
-        self.timeline.get_or_init(|| Timeline::new(self.trail))
+    pub fn timeline(&self) -> &StepTimes<'t> {
+        self.timeline.get_or_init(|| StepTimes::new(self.trail))
     }
 
     /// The attempts at any of these tools, in call order.

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use foldhash::HashMap;
 
 use crate::policy::{Access, Policy};
-use crate::trail::{Attempt, Hints, Status, ToolName, Trail, TurnId};
+use crate::trail::{Attempt, Hints, ToolName, Trail, TurnId, TurnStatus};
 
 pub struct Catalog<'t> {
     policy: &'t Policy,
@@ -157,6 +157,6 @@ fn around<'s>(span: &RangeInclusive<u32>, sightings: &'s [AccessSighting]) -> &'
 fn span(trail: &Trail, turn: TurnId) -> RangeInclusive<u32> {
     let turn = &trail[turn];
     let entries = || turn.steps().map(|step| trail[step].entry).chain([turn.entry]);
-    let end = entries().max().filter(|_| turn.status != Status::Open);
+    let end = entries().max().filter(|_| turn.status != TurnStatus::Open);
     entries().min().unwrap_or_default()..=end.unwrap_or(u32::MAX)
 }

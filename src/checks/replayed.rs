@@ -3,7 +3,7 @@
 use super::completeness;
 use crate::finding::{Check, Finding, Judgement};
 use crate::policy::{Access, Policy};
-use crate::trail::{Notice, Trail, What};
+use crate::trail::{Notice, NoticeKind, Trail};
 
 crate::finding::codes! {
     REPLAY_UNFINISHED = "replay-unfinished", Completeness, Unproven,
@@ -55,9 +55,11 @@ fn unfinished(trail: &Trail) -> Option<Finding> {
         .last()
         .filter(|(record, _)| trail.records.last().is_some_and(|last| last.entry == record.entry));
     let message = match last.and_then(|(_, notice)| notice) {
-        Some(Notice { what: What::ReplayFinished, .. }) if trail.replayed_calls().next().is_some() => return None,
-        Some(Notice { what: What::ReplayFinished, .. }) => "the replay sent no call".to_owned(),
-        Some(Notice { what: What::ReplayStopped, why, .. }) => {
+        Some(Notice { what: NoticeKind::ReplayFinished, .. }) if trail.replayed_calls().next().is_some() => {
+            return None;
+        }
+        Some(Notice { what: NoticeKind::ReplayFinished, .. }) => "the replay sent no call".to_owned(),
+        Some(Notice { what: NoticeKind::ReplayStopped, why, .. }) => {
             format!("the replay stopped early: {}", why.as_deref().unwrap_or("the reason is withheld"))
         }
         _ => "the replay does not say that it finished".to_owned(),

@@ -7,7 +7,7 @@ use crate::bundle::{self, Reply};
 use crate::checks::origin::Signer;
 use crate::error::{Context, Error};
 use crate::json::Hashing;
-use crate::trail::{Attempt, Keep, Span, StepKind, Timeline, Trail};
+use crate::trail::{Attempt, Keep, Span, StepKind, StepTimes, Trail};
 use crate::verify::{Examined, Outcome, Terms};
 
 /// Verifies a bundle, keeping the content asked for, and notes the digest of the very bytes that were judged.
@@ -40,7 +40,7 @@ pub fn examine(
 
 /// Every attempt that reached a connector or may have, in the order in which they ended. One that
 /// waited for approval comes after calls that were made later, on other threads.
-pub fn attempts<'t>(trail: &'t Trail, timeline: &Timeline<'_>) -> Vec<(&'t Attempt, Span)> {
+pub fn attempts<'t>(trail: &'t Trail, timeline: &StepTimes<'_>) -> Vec<(&'t Attempt, Span)> {
     let reached = |attempt: &&Attempt| attempt.fate.may_have_run() && trail[attempt.tool].server.is_some();
     let mut attempts: Vec<_> =
         trail.attempts.iter().filter(reached).map(|attempt| (attempt, timeline.span(attempt))).collect();

@@ -13,7 +13,7 @@ use crate::finding::{Check, Verdict};
 use crate::json::{Doc, Json};
 use crate::policy::{Access, Policy, Source};
 use crate::trail::{
-    Attempt, Body, ProbeRecord, Record, ReplayedCall, SentCall, Spans, StepKind, Stored, Timeline, ToolName, Trail,
+    Attempt, Body, ProbeRecord, Record, ReplayedCall, SentCall, Spans, StepKind, StepTimes, Stored, ToolName, Trail,
 };
 
 #[derive(Default)]
@@ -117,7 +117,7 @@ impl Run {
     }
 
     fn recorded(trail: &Trail, policy: &Policy) -> Self {
-        let (catalog, timeline) = (Catalog::new(trail, policy), Timeline::new(trail));
+        let (catalog, timeline) = (Catalog::new(trail, policy), StepTimes::new(trail));
         let attempts = dispatched::attempts(trail, &timeline);
         let spans: Spans<()> = attempts.iter().map(|(_, span)| (*span, ())).collect();
         let call = |&(attempt, span)| {

@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use super::Source;
+use super::EvidenceSource;
 use crate::bundle::Entry;
 use crate::checks::origin::{Anchor, Origin, UNSIGNED};
 use crate::error::{Error, Result};
@@ -15,7 +15,7 @@ use crate::verify::{Activity, EvidenceKind, Outcome, RecordedSession, Terms, liv
 /// `Err` if it has no events.
 pub fn examine(
     terms: &Terms,
-    source: Source<'_>,
+    source: EvidenceSource<'_>,
     log: impl Read + Send,
     keep: Option<Keep<'_>>,
     mut observe: impl FnMut(&Entry<'_>) -> Result<()> + Send,

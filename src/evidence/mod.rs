@@ -23,7 +23,7 @@ use crate::{compare, import};
 
 /// Where some evidence came from.
 #[derive(Debug, Clone, Copy)]
-pub struct Source<'a> {
+pub struct EvidenceSource<'a> {
     /// What to call it in the report.
     pub name: &'a str,
     /// `None` for standard input. Some formats name files that lie beside them.
@@ -33,7 +33,7 @@ pub struct Source<'a> {
 }
 
 /// Verifies one file. `Err` says why it was not taken for evidence.
-pub fn verify(terms: &Terms, source: Source<'_>, bytes: impl Read + Send) -> Result<Outcome, Refusal> {
+pub fn verify(terms: &Terms, source: EvidenceSource<'_>, bytes: impl Read + Send) -> Result<Outcome, Refusal> {
     examine(terms, source, bytes, None, |_| Ok(())).map(|(outcome, _)| outcome)
 }
 
@@ -42,12 +42,12 @@ pub fn verify(terms: &Terms, source: Source<'_>, bytes: impl Read + Send) -> Res
 /// `keep` is the content to leave in the trail, where the caller wants other than what the policy needs.
 pub fn examine(
     terms: &Terms,
-    source: Source<'_>,
+    source: EvidenceSource<'_>,
     mut bytes: impl Read + Send,
     keep: Option<Keep<'_>>,
     observe: impl FnMut(&Entry<'_>) -> Result<()> + Send,
 ) -> Result<(Outcome, Option<Trail>), Refusal> {
-    let Source { name, path, listed_by } = source;
+    let EvidenceSource { name, path, listed_by } = source;
     let (head, contents) = match recognise(name, &mut bytes, path.is_some_and(Path::is_file)).context(CANNOT_READ) {
         Ok(recognised) => recognised,
         Err(error) => return Ok((Outcome::unjudged(name, error), None)),

@@ -13,7 +13,7 @@ use super::versions::Versions;
 use crate::bundle::{Draft, EntryKind};
 use crate::error::{Error, Result};
 use crate::json::{Doc, Json};
-use crate::trail::{Notice, What};
+use crate::trail::{Notice, NoticeKind};
 use crate::trueforge::{ListedTurn, Reading, RequestError, Setting};
 use crate::verify::{Drift, DriftKind};
 
@@ -56,7 +56,7 @@ impl SessionDelta<'_> {
         let mut setting = Setting::read(server, session)?;
         setting.add_tools(server, outline.tool_lists().map(|(connector, _)| connector.clone()).collect())?;
         if outline.gone {
-            out.notice(&Notice::of(What::SessionBack))?;
+            out.notice(&Notice::of(NoticeKind::SessionBack))?;
         }
         let growing: Vec<_> = turns.iter().filter(|turn| self.can_have_grown(turn)).cloned().collect();
         let mut versions = Versions::new(self.held, &growing, self.sightings);
@@ -68,7 +68,7 @@ impl SessionDelta<'_> {
 
         let had_agent = outline.versions.keys().any(|subject| matches!(subject, MutableObject::Agent(_)));
         let agent_matters = self.sightings.is_none() || !growing.is_empty();
-        notices.extend((setting.agent_gone && had_agent && agent_matters).then(|| Notice::of(What::AgentGone)));
+        notices.extend((setting.agent_gone && had_agent && agent_matters).then(|| Notice::of(NoticeKind::AgentGone)));
         notices.iter().filter(|notice| !outline.has_noticed(notice)).try_for_each(|notice| out.notice(notice))?;
         let recorded = &mut out.output.recorded;
         (recorded.unavailable, recorded.is_first) = (setting.unavailable, self.held.tip.is_none());
@@ -167,13 +167,13 @@ impl SessionDelta<'_> {
     fn notice_of(&self, drift: Drift, text: Option<String>) -> Result<Option<Notice>> {
         let Some(held) = self.held.session.turn(&drift.turn) else { return Ok(None) };
         let what = match drift.kind {
-            DriftKind::Altered(_) if (self.upgraded)() => What::Migrated,
-            DriftKind::Altered(_) => What::Altered,
+            DriftKind::Altered(_) if (self.upgraded)() => NoticeKind::Migrated,
+            DriftKind::Altered(_) => NoticeKind::Altered,
             // While a turn runs, its events are not stored strictly in their order.
             DriftKind::Moved if held.readings > 1 => return Ok(None),
-            DriftKind::Moved => What::Moved,
-            DriftKind::Vanished => What::Vanished,
-            DriftKind::LeftOut if held.is_closed() => What::Inserted,
+            DriftKind::Moved => NoticeKind::Moved,
+            DriftKind::Vanished => NoticeKind::Vanished,
+            DriftKind::LeftOut if held.is_closed() => NoticeKind::Inserted,
             DriftKind::LeftOut | DriftKind::Added => return Ok(None),
         };
         let is_the_turn = matches!(drift.kind, DriftKind::Altered(_)) && text.is_none();

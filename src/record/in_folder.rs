@@ -13,7 +13,7 @@ use super::sightings::AgentSightings;
 use crate::error::{Error, Result};
 use crate::files::{self, Existing};
 use crate::sets::LIST;
-use crate::verify::scope::State;
+use crate::verify::scope::StatedState;
 
 /// How often a writer starts again before it gives up.
 const TRIES: usize = 20;
@@ -47,14 +47,14 @@ impl Admitted {
         })
     }
 
-    pub fn state(&self) -> State {
-        if self.held.session.turns().is_empty() { State::Empty } else { State::Recorded }
+    pub fn state(&self) -> StatedState {
+        if self.held.session.turns().is_empty() { StatedState::Empty } else { StatedState::Recorded }
     }
 }
 
 /// Why a bundle is not up to date.
 pub struct UpdateFailure {
-    pub state: State,
+    pub state: StatedState,
     pub error: Error,
 }
 
@@ -96,7 +96,7 @@ impl Recorder<'_> {
         admitted: &mut Option<Admitted>,
         next: &mut dyn FnMut(&Extension<'_>) -> Result<Option<Extended>>,
     ) -> Result<Option<Recorded>, UpdateFailure> {
-        let local = |error| UpdateFailure { state: State::BundleUnusable, error };
+        let local = |error| UpdateFailure { state: StatedState::BundleUnusable, error };
         let (path, empty) = (place.store.staged_path(place.session).map_err(local)?, HeldBundle::empty());
         for _ in 0..TRIES {
             let latest = place.store.open(place.session).map_err(local)?;
@@ -117,7 +117,7 @@ impl Recorder<'_> {
                 sightings: Some(place.sightings),
                 records_empty,
             };
-            let extended = next(&extension).map_err(|error| UpdateFailure { state: State::Unreadable, error })?;
+            let extended = next(&extension).map_err(|error| UpdateFailure { state: StatedState::Unreadable, error })?;
             let Some(Extended { file, recorded, held }) = extended else { return Ok(None) };
             let replaced = latest.map(|latest| latest.stamp);
             if let Some(stamp) = place.store.stage(place.session, file, replaced).map_err(local)? {
@@ -127,7 +127,7 @@ impl Recorder<'_> {
             }
         }
         let error = Error::new("other writers kept changing the bundle").hint("try again");
-        Err(UpdateFailure { state: State::NotReached, error })
+        Err(UpdateFailure { state: StatedState::NotReached, error })
     }
 
     fn load_latest(

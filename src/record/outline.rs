@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use super::sightings::AgentSightings;
 use crate::bundle::{Entry, EntryKind, Openings};
 use crate::json::{self, Digest, Doc, Json};
-use crate::trail::{Notice, What};
+use crate::trail::{Notice, NoticeKind};
 
 /// Something that the server changes in place, and that a bundle holds each version of.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -52,7 +52,7 @@ pub struct Outline {
     pub signatures: HashSet<Digest>,
     /// The last word on the session is that it vanished.
     pub gone: bool,
-    noticed: HashSet<(What, Option<String>, Vec<u32>)>,
+    noticed: HashSet<(NoticeKind, Option<String>, Vec<u32>)>,
 }
 
 impl Outline {
@@ -68,7 +68,8 @@ impl Outline {
             }
             Some(EntryKind::Notice) => {
                 if let Ok(notice) = serde_json::from_str::<Notice>(entry.body.raw()) {
-                    self.gone = notice.what == What::SessionGone || (self.gone && notice.what != What::SessionBack);
+                    self.gone =
+                        notice.what == NoticeKind::SessionGone || (self.gone && notice.what != NoticeKind::SessionBack);
                     self.noticed.insert((notice.what, notice.turn, notice.entries));
                 }
             }

@@ -17,7 +17,7 @@ use crate::bundle::{Draft, Head, Intact, MadeBy, Writer};
 use crate::error::{Context, Error, Result};
 use crate::files::{self, Existing, NewFile};
 use crate::probe::{ProbeReading, Probes};
-use crate::trail::{Notice, What};
+use crate::trail::{Notice, NoticeKind};
 use crate::trueforge::{ListedTurn, RequestError, Server, Setting, until_settled};
 use crate::trust::{Purpose, SigningKey, Trust};
 
@@ -191,7 +191,7 @@ impl Recorder<'_> {
             Err(failure) if held.tip.is_some() && is_not_found(&failure) && self.is_gone(session) => {
                 let mut out = LazyWriter::new(&mut open, tracked);
                 if !held.outline.gone {
-                    out.notice(&Notice::of(What::SessionGone))?;
+                    out.notice(&Notice::of(NoticeKind::SessionGone))?;
                 }
                 out.output
             }

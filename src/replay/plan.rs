@@ -14,7 +14,7 @@ use crate::finding::{Check, Finding, Verdict};
 use crate::json::{Digest, Kind};
 use crate::policy::compare::Generated;
 use crate::policy::{Access, Policy, Standing};
-use crate::trail::{Attempt, Cover, Fate, Keep, SentCall, Timeline, Trail};
+use crate::trail::{Attempt, Cover, Fate, Keep, SentCall, StepTimes, Trail};
 use crate::verify::{Examined, Outcome, Terms};
 
 /// The calls to send, in order. Only verified bundles can add to it.
@@ -102,7 +102,7 @@ impl Plan {
         self.seen.extend(trail.tools.iter().filter_map(|tool| tool.server.clone()));
         let (catalog, accused) = (Catalog::new(&trail, &terms.policy), Accusations::of(&outcome));
         let (mut skipped, mut traced) = (0, true);
-        for (attempt, _) in dispatched::attempts(&trail, &Timeline::new(&trail)) {
+        for (attempt, _) in dispatched::attempts(&trail, &StepTimes::new(&trail)) {
             let (tool, entry) = (&trail[attempt.tool], trail[attempt.call].entry);
             if skip.iter().any(|server| tool.server.as_deref() == Some(server)) {
                 skipped += 1;

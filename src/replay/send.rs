@@ -17,7 +17,7 @@ use crate::compare::stale::{self, Stale};
 use crate::error::{Context, Error, Result};
 use crate::json::{self, Doc, Json};
 use crate::probe::{ProbeReading, Probes};
-use crate::trail::{Hints, Notice, ToolName, What};
+use crate::trail::{Hints, Notice, NoticeKind, ToolName};
 use crate::trust::SigningKey;
 
 /// A replay whose servers and probes have all answered, and that has sent no call yet.
@@ -88,8 +88,8 @@ impl<'a> Replay<'a> {
         let mut sent = ReplayResult::default();
         sent.stopped = self.send(&mut writer, &mut sent, go_on).err();
         let end = match &sent.stopped {
-            Some(error) => Notice { why: Some(error.message.clone()), ..Notice::of(What::ReplayStopped) },
-            None => Notice::of(What::ReplayFinished),
+            Some(error) => Notice { why: Some(error.message.clone()), ..Notice::of(NoticeKind::ReplayStopped) },
+            None => Notice::of(NoticeKind::ReplayFinished),
         };
         push(&mut writer, EntryKind::Notice, &end)?;
         Ok((writer.seal(key, Timestamp::now())?, sent))

@@ -5,7 +5,7 @@ use std::io::Read;
 use super::codes::FILE_ALTERED;
 use crate::checks::origin::Origin;
 use crate::error::{Context, Result};
-use crate::evidence::{self, Refusal, Source};
+use crate::evidence::{self, EvidenceSource, Refusal};
 use crate::finding::Finding;
 use crate::json::{Digest, Hashing};
 use crate::verify::{Outcome, Terms};
@@ -19,7 +19,11 @@ pub struct Judged {
 }
 
 /// Verifies a file that no list names.
-pub fn unlisted(terms: &Terms, source: Source<'_>, bytes: impl Read + Send) -> Result<Result<Outcome, Refusal>> {
+pub fn unlisted(
+    terms: &Terms,
+    source: EvidenceSource<'_>,
+    bytes: impl Read + Send,
+) -> Result<Result<Outcome, Refusal>> {
     if terms.digests {
         return Ok(hashed(terms, source, bytes)?.0);
     }
@@ -27,7 +31,11 @@ pub fn unlisted(terms: &Terms, source: Source<'_>, bytes: impl Read + Send) -> R
 }
 
 /// Judges the bytes and hashes them in the same pass.
-fn hashed(terms: &Terms, source: Source<'_>, bytes: impl Read + Send) -> Result<(Result<Outcome, Refusal>, Digest)> {
+fn hashed(
+    terms: &Terms,
+    source: EvidenceSource<'_>,
+    bytes: impl Read + Send,
+) -> Result<(Result<Outcome, Refusal>, Digest)> {
     if let Some(outcome @ Outcome { sha256: Some(digest), .. }) = recalled(terms, source) {
         return Ok((Ok(outcome), digest));
     }
@@ -38,11 +46,11 @@ fn hashed(terms: &Terms, source: Source<'_>, bytes: impl Read + Send) -> Result<
 }
 
 /// In a second reading, the outcome of the first, unless the other sessions bear on it.
-fn recalled(terms: &Terms, source: Source<'_>) -> Option<Outcome> {
+fn recalled(terms: &Terms, source: EvidenceSource<'_>) -> Option<Outcome> {
     terms.first_reading.as_ref().filter(|_| terms.period.is_some())?.take(source.name, source.listed_by)
 }
 
-fn kept(terms: &Terms, source: Source<'_>, mut judged: Result<Outcome, Refusal>) -> Result<Outcome, Refusal> {
+fn kept(terms: &Terms, source: EvidenceSource<'_>, mut judged: Result<Outcome, Refusal>) -> Result<Outcome, Refusal> {
     if let (Some(first_reading), None, Ok(outcome)) = (&terms.first_reading, &terms.period, &mut judged) {
         first_reading.keep(source.listed_by, outcome);
     }
@@ -60,7 +68,7 @@ pub struct ListLine<'a> {
 /// Verifies a file that is listed.
 pub fn listed<R: Read + Send>(
     terms: &Terms,
-    source: Source<'_>,
+    source: EvidenceSource<'_>,
     ListLine { list, digest: listed }: ListLine<'_>,
     open: impl Fn() -> Result<R>,
 ) -> Result<Judged> {
@@ -70,7 +78,7 @@ pub fn listed<R: Read + Send>(
     }
     if outcome.as_ref().is_ok_and(|outcome| matches!(outcome.origin, Some(Origin::Listed(_)))) {
         // The list's signer never vouched for these bytes.
-        outcome = hashed(terms, Source { listed_by: None, ..source }, open()?)?.0;
+        outcome = hashed(terms, EvidenceSource { listed_by: None, ..source }, open()?)?.0;
     }
     let message = format!("{} has the digest {digest}, but {list} gives {listed}", source.name);
     let altered = Finding::new(&FILE_ALTERED, message);

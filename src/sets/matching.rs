@@ -17,7 +17,7 @@ use super::list::{List, likeness};
 use super::{list_name, scope};
 use crate::checks::origin::Anchor;
 use crate::error::Error;
-use crate::evidence::{self, Refusal, Source};
+use crate::evidence::{self, EvidenceSource, Refusal};
 use crate::finding::{Check, Finding};
 use crate::phrases::listed;
 use crate::verify::{Outcome, Terms};
@@ -80,7 +80,7 @@ fn why_no_evidence(member: &Member) -> Option<Refusal> {
     if scope::read(&member.path).is_ok_and(|statement| statement.is_some()) {
         return None;
     }
-    let source = Source { name: &member.name, path: None, listed_by: None };
+    let source = EvidenceSource { name: &member.name, path: None, listed_by: None };
     match folder::open(&member.path) {
         Ok(file) => evidence::verify(&Terms::new(Anchor::default()), source, file).err(),
         Err(error) => Some(Refusal::Unreadable(error)),

@@ -37,7 +37,7 @@ pub use signed::{NewList, SignedList};
 pub use snapshot::{COMMIT, PRIVATE, READERS_LOCK, ReadLock};
 
 use crate::error::Result;
-use crate::evidence::{self, Source};
+use crate::evidence::{self, EvidenceSource};
 use crate::files;
 use crate::finding::Code;
 use crate::verify::{EvidenceKind, Outcome, Terms};
@@ -123,7 +123,7 @@ impl<'a> VerifyTarget<'a> {
 
 /// Verifies evidence that is in no folder, and so in no set.
 pub fn verify_stream(terms: &Terms, name: &str, bytes: impl Read + Send) -> Outcome {
-    let mut outcome = unlisted(terms, Source { name, path: None, listed_by: None }, bytes)
+    let mut outcome = unlisted(terms, EvidenceSource { name, path: None, listed_by: None }, bytes)
         .unwrap_or_else(|error| Outcome::unjudged(name, error));
     scope::require_folder(terms, &mut outcome);
     stamps::judge_file(terms, &mut outcome);
@@ -140,10 +140,11 @@ fn run_index(folder: &Path) -> Option<PathBuf> {
 }
 
 fn verify_file(terms: &Terms, path: &Path, listing: &NearbyListing) -> Result<Outcome> {
-    let source = Source { name: &path.to_string_lossy(), path: Some(path), listed_by: None };
+    let source = EvidenceSource { name: &path.to_string_lossy(), path: Some(path), listed_by: None };
     if let NearbyListing::Trusted(signer, list, digest) = listing {
         let line = file::ListLine { list, digest: *digest };
-        let judged = file::listed(terms, Source { listed_by: Some(signer), ..source }, line, || files::open(path))?;
+        let judged =
+            file::listed(terms, EvidenceSource { listed_by: Some(signer), ..source }, line, || files::open(path))?;
         return judged.outcome.or_else(|not_evidence| {
             let mut outcome = Outcome::unjudged(source.name, not_evidence.into());
             judged.altered.into_iter().for_each(|finding| outcome.judgement.add(finding));
@@ -157,7 +158,7 @@ fn verify_file(terms: &Terms, path: &Path, listing: &NearbyListing) -> Result<Ou
     Ok(outcome)
 }
 
-fn unlisted(terms: &Terms, source: Source<'_>, bytes: impl Read + Send) -> Result<Outcome> {
+fn unlisted(terms: &Terms, source: EvidenceSource<'_>, bytes: impl Read + Send) -> Result<Outcome> {
     Ok(file::unlisted(terms, source, bytes)??)
 }
 

@@ -15,7 +15,7 @@ use super::{scope, snapshot, stamps};
 use crate::bundle::{MadeBy, witness};
 use crate::checks::origin::{Origin, Signer};
 use crate::error::{Error, Result};
-use crate::evidence::{Refusal, Source};
+use crate::evidence::{EvidenceSource, Refusal};
 use crate::finding::{Check, Finding};
 use crate::verify::scope::codes::HALF_CHANGED;
 use crate::verify::{EvidenceKind, Outcome, Terms};
@@ -116,7 +116,7 @@ fn settle_signature(terms: &Terms, signed: &SignedList, set: &mut Outcome) {
 }
 
 fn judge_file(terms: &Terms, member: &Member, listed: Option<ListLine<'_>>, signer: Option<&Signer>) -> Result<Judged> {
-    let source = Source { name: &member.path.to_string_lossy(), path: Some(&member.path), listed_by: signer };
+    let source = EvidenceSource { name: &member.path.to_string_lossy(), path: Some(&member.path), listed_by: signer };
     let open = || folder::open(&member.path);
     match listed {
         Some(listed) => file::listed(terms, source, listed, open),

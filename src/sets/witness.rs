@@ -12,7 +12,7 @@ use crate::bundle::witness::number_in;
 use crate::checks::witness::{LONGEST_TURN, ServerRecord, Window, history_left_out};
 use crate::error::Result;
 use crate::finding::{Check, Verdict};
-use crate::verify::scope::{Scope, State};
+use crate::verify::scope::{Scope, StatedState};
 use crate::verify::{Outcome, Terms, WitnessLogs};
 
 impl Terms {
@@ -132,8 +132,8 @@ fn states_exactly(scope: &Scope, outcomes: &[Outcome]) -> bool {
     let heads: HashSet<_> = (outcomes.iter().filter(|outcome| is_believed(outcome) && outcome.session.is_some()))
         .filter_map(|outcome| outcome.bundle.as_ref().filter(|facts| facts.turns > 0).map(|facts| facts.head))
         .collect();
-    let used = scope.sessions.values().filter(|line| line.state != State::Empty);
-    let stated = used.map(|line| line.bundle.filter(|_| line.state == State::Recorded).map(|head| head.hash));
+    let used = scope.sessions.values().filter(|line| line.state != StatedState::Empty);
+    let stated = used.map(|line| line.bundle.filter(|_| line.state == StatedState::Recorded).map(|head| head.hash));
     stated.collect::<Option<HashSet<_>>>() == Some(heads)
 }
 

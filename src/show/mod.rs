@@ -24,7 +24,7 @@ use timeline::{Asides, Timeline};
 use crate::checks::Watch;
 use crate::content_file::keep_all;
 use crate::error::{Error, Result};
-use crate::evidence::{self, Source};
+use crate::evidence::{self, EvidenceSource};
 use crate::files;
 use crate::finding::{Check, Finding, Verdict};
 use crate::policy::Policy;
@@ -51,7 +51,7 @@ impl Shown {
         mut lines: Option<&mut Lines>,
     ) -> Result<Self> {
         let mut asides = Asides::default();
-        let source = Source { name, path: None, listed_by: None };
+        let source = EvidenceSource { name, path: None, listed_by: None };
         let examined = evidence::examine(terms, source, bytes, Some(keep), |entry| {
             asides.add(entry);
             lines.as_mut().map_or(Ok(()), |lines| lines.add(entry))

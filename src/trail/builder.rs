@@ -6,10 +6,10 @@ use foldhash::{HashMap, HashSet};
 
 use super::event_ids::EventId;
 use super::step::{Kept, Name, Time, ToolId, ToolName, TurnId};
-use super::stored::{Held, Store, Stored};
+use super::stored::{Held, Stored, TextStore};
 use super::tree::TurnTree;
 use super::versions::version_of;
-use super::{Gap, GapKind, Record, Setup, Status, ToolList, Trail, Turn, branches, versions};
+use super::{Gap, GapKind, Record, Setup, ToolList, Trail, Turn, TurnStatus, branches, versions};
 use crate::bundle::{Content, Entry, EntryKind, Part};
 use crate::error::{Error, Result};
 use crate::json::{Digest, Json};
@@ -34,12 +34,12 @@ pub struct Keep<'k> {
     /// What the model said in messages with no calls.
     pub answers: bool,
     /// Where all other content goes. Only [`Trail::stored`] gives it.
-    pub rest: Option<Arc<dyn Store>>,
+    pub rest: Option<Arc<dyn TextStore>>,
 }
 
 /// What is to be kept of one tool's calls.
 #[derive(Debug, Clone, Copy)]
-pub struct Wanted {
+pub struct KeptOfTool {
     pub arguments: bool,
     pub result: bool,
 }
@@ -49,10 +49,10 @@ impl Keep<'_> {
         Self { calls: Some(Box::new(|_| true)), messages: true, ..Self::default() }
     }
 
-    pub fn of(&self, tool: &ToolName) -> Wanted {
+    pub fn of(&self, tool: &ToolName) -> KeptOfTool {
         let accepts = |filter: &Option<ToolFilter<'_>>| filter.as_ref().is_some_and(|wanted| wanted(tool));
         let both = accepts(&self.calls);
-        Wanted { arguments: both || accepts(&self.arguments), result: both || accepts(&self.results) }
+        KeptOfTool { arguments: both || accepts(&self.arguments), result: both || accepts(&self.results) }
     }
 }
 
@@ -64,9 +64,9 @@ pub struct Builder<'k> {
     /// By number, whether an event has had that id. A request may name one that none has.
     pub(super) is_event_id: Vec<bool>,
     pub(super) nameless: Name,
-    pub(super) accounts: Vec<Accounts>,
+    pub(super) accounts: Vec<TurnAccounts>,
     turn_ids: HashMap<Name, TurnId>,
-    tool_ids: HashMap<(Option<Name>, Name), (ToolId, Wanted)>,
+    tool_ids: HashMap<(Option<Name>, Name), (ToolId, KeptOfTool)>,
     current: Option<TurnId>,
     /// The importer saw damage, and does not say between which events.
     damaged: bool,
@@ -74,9 +74,9 @@ pub struct Builder<'k> {
 
 /// A turn as its turn object tells it, and as its own events do.
 #[derive(Default)]
-pub(super) struct Accounts {
-    listed: Account,
-    pub told: Account,
+pub(super) struct TurnAccounts {
+    listed: TurnAccount,
+    pub told: TurnAccount,
     pub has_created: bool,
     /// The id of its latest `turn.done`.
     pub done_event: Option<EventId>,
@@ -84,9 +84,9 @@ pub(super) struct Accounts {
 
 /// Each field is `None` where this account is silent.
 #[derive(Default)]
-pub(super) struct Account {
+pub(super) struct TurnAccount {
     parent: Option<Option<Name>>,
-    pub status: Option<Status>,
+    pub status: Option<TurnStatus>,
     /// The digest of the input's skeleton.
     input: Option<Digest>,
 }
@@ -167,8 +167,8 @@ impl<'k> Builder<'k> {
         let body = entry.body;
         let name = self.name_at(body, "id").unwrap_or(self.nameless);
         let id = self.enter_turn(name, entry.seq);
-        let status = body.pointer("/state/status").and_then(Json::as_str).map(|status| Status::named(&status));
-        self.accounts[id.index()].listed = Account { status, ..self.account(body) };
+        let status = body.pointer("/state/status").and_then(Json::as_str).map(|status| TurnStatus::named(&status));
+        self.accounts[id.index()].listed = TurnAccount { status, ..self.account(body) };
         let turn = &mut self.trail.turns[id.index()];
         (turn.entry, turn.created) = (entry.seq, Time::at(body, "created_at").or(turn.created));
         if !entry.legible {
@@ -186,13 +186,13 @@ impl<'k> Builder<'k> {
                 entry,
                 parent: None,
                 created: None,
-                status: Status::Open,
+                status: TurnStatus::Open,
                 partial: false,
                 start_unknown: false,
                 spans: Vec::with_capacity(1),
             };
             self.trail.turns.push(turn);
-            self.accounts.push(Accounts::default());
+            self.accounts.push(TurnAccounts::default());
             TurnId::at(self.accounts.len() - 1)
         });
         let start = self.step_count();
@@ -210,17 +210,17 @@ impl<'k> Builder<'k> {
     }
 
     /// What a turn object or a `turn.created` says of how the turn began.
-    pub(super) fn account(&mut self, body: Json<'_>) -> Account {
-        Account {
+    pub(super) fn account(&mut self, body: Json<'_>) -> TurnAccount {
+        TurnAccount {
             parent: body.get("previous_turn_id").map(|_| self.name_at(body, "previous_turn_id")),
             status: None,
             input: body.get("input").map(|input| Digest::of(if input.is_null() { "[]" } else { input.raw() })),
         }
     }
 
-    fn reconcile(&mut self, id: TurnId, accounts: &[Accounts]) {
-        let Accounts { listed, told, has_created, .. } = &accounts[id.index()];
-        let status = listed.status.or(told.status).unwrap_or(Status::Open);
+    fn reconcile(&mut self, id: TurnId, accounts: &[TurnAccounts]) {
+        let TurnAccounts { listed, told, has_created, .. } = &accounts[id.index()];
+        let status = listed.status.or(told.status).unwrap_or(TurnStatus::Open);
         let parent_name = listed.parent.or(told.parent).flatten();
         let parent = parent_name.and_then(|name| self.turn_ids.get(&name).copied());
         // `turn.created` leaves out an empty input.
@@ -228,11 +228,11 @@ impl<'k> Builder<'k> {
         let inputs_differ = differ(listed.input, told_input);
         let parents_differ = differ(listed.parent, told.parent);
         let gaps = [
-            (status == Status::Open, GapKind::TurnOpen),
+            (status == TurnStatus::Open, GapKind::TurnOpen),
             (!has_created, GapKind::BoundaryMissing("turn.created")),
-            (status != Status::Open && told.status.is_none(), GapKind::BoundaryMissing("turn.done")),
+            (status != TurnStatus::Open && told.status.is_none(), GapKind::BoundaryMissing("turn.done")),
             (parent_name.is_some() && parent.is_none(), GapKind::ParentMissing),
-            (status != Status::Open && differ(listed.status, told.status), GapKind::TurnDisagrees("status")),
+            (status != TurnStatus::Open && differ(listed.status, told.status), GapKind::TurnDisagrees("status")),
             (inputs_differ, GapKind::TurnDisagrees("input")),
             (parents_differ, GapKind::TurnDisagrees("parent")),
         ];
@@ -266,7 +266,7 @@ impl<'k> Builder<'k> {
         object.text(key).map(|text| self.trail.event_ids.intern(&text))
     }
 
-    pub(super) fn tool(&mut self, server: Option<&str>, name: &str) -> (ToolId, Wanted) {
+    pub(super) fn tool(&mut self, server: Option<&str>, name: &str) -> (ToolId, KeptOfTool) {
         let names = &mut self.trail.names;
         *self
             .tool_ids

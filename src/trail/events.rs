@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::builder::Builder;
 use super::event_ids::EventId;
 use super::step::{Call, Expiry, Grant, Step, StepId, StepKind, Time};
-use super::{GapKind, RetrySign, Status};
+use super::{GapKind, RetrySign, TurnStatus};
 use crate::bundle::{Content, Entry, Part, Reply, Target, Unsent};
 use crate::json::Json;
 
@@ -77,7 +77,7 @@ impl Builder<'_> {
             }
             "turn.created" => self.turn_created(entry, at)?,
             "turn.done" => {
-                let status = Status::named(&body.pointer("/state/status")?.as_str()?);
+                let status = TurnStatus::named(&body.pointer("/state/status")?.as_str()?);
                 let accounts = &mut self.accounts[at.turn.index()];
                 (accounts.told.status, accounts.done_event) = (Some(status), id);
             }

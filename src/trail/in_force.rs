@@ -16,7 +16,7 @@ use super::attempt::Attempt;
 use super::contradiction::{self, Contradiction};
 use super::setup::{Sameness, Setup};
 use super::step::{StepId, StepKind, Time, TurnId};
-use super::{Status, Trail};
+use super::{Trail, TurnStatus};
 
 /// How far `updated_at` may lie from the event that moved it, in milliseconds. They are written apart.
 const SLACK: i64 = 500;
@@ -237,7 +237,7 @@ impl<'t> SpecSightings<'t> {
 impl Trail {
     /// The turn's last pause, unless it is still in that pause.
     fn last_pause(&self, turn: TurnId) -> Option<StepId> {
-        let current = self[turn].steps().last().filter(|_| self[turn].status == Status::Open);
+        let current = self[turn].steps().last().filter(|_| self[turn].status == TurnStatus::Open);
         self[turn].steps().filter(|step| self.is_pause(*step) && Some(*step) != current).last()
     }
 }

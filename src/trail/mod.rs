@@ -36,15 +36,15 @@ pub use contents::{Exec, Exit};
 pub use gap::{Gap, GapKind};
 pub use in_force::{InForce, NotShown, ShownSpec};
 pub use lineage::{Landmarks, Lineage, Place};
-pub use notice::{Notice, What};
+pub use notice::{Notice, NoticeKind};
 pub use record::{Body, ProbeRecord, Record, ReplayedCall, SignedDecision, SourceRecord};
 pub use retry::RetrySign;
 pub use sent::SentCall;
 pub use setup::{Connector, Hints, Setup, ToolList};
 pub use sightings::{Cause, HiddenCall, Payload, Settled, Sightings};
 pub use step::{Call, Expiry, Grant, Kept, Name, Step, StepId, StepKind, Time, ToolId, ToolName, TurnId};
-pub use stored::{Store, Stored};
-pub use timeline::{Moment, Span, Spans, Timeline};
+pub use stored::{Stored, TextStore};
+pub use timeline::{Moment, Span, Spans, StepTimes};
 pub use versions::version_of;
 
 use crate::bundle::Content;
@@ -94,7 +94,7 @@ pub struct Trail {
     names: Names,
     event_ids: event_ids::EventIds,
     contents: Vec<stored::Held>,
-    store: Option<std::sync::Arc<dyn Store>>,
+    store: Option<std::sync::Arc<dyn TextStore>>,
 }
 
 #[derive(Debug, Clone)]
@@ -105,7 +105,7 @@ pub struct Turn {
     pub entry: u32,
     pub parent: Option<TurnId>,
     pub created: Option<Time>,
-    pub status: Status,
+    pub status: TurnStatus,
     /// Events may be missing from anywhere in it, so what it does not show may still have happened.
     pub partial: bool,
     /// Its input, or the turns before it, may be missing.
@@ -121,7 +121,7 @@ impl Turn {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Status {
+pub enum TurnStatus {
     /// Before 0.185 this includes a turn that stopped to wait for approval.
     Done,
     Cancelled,
@@ -130,7 +130,7 @@ pub enum Status {
     Open,
 }
 
-impl Status {
+impl TurnStatus {
     pub fn named(name: &str) -> Self {
         match name {
             "done" => Self::Done,

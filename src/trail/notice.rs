@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum What {
+pub enum NoticeKind {
     /// The server says that it has no such session.
     SessionGone,
     /// It has it after all, as after a restore, or a run against the wrong server.
@@ -25,7 +25,7 @@ pub enum What {
     ReplayStopped,
 }
 
-impl What {
+impl NoticeKind {
     /// Whether recorded history changed, with no upgrade to explain it.
     pub fn is_rewrite(self) -> bool {
         matches!(self, Self::Altered | Self::Moved | Self::Vanished | Self::Inserted)
@@ -35,7 +35,7 @@ impl What {
 /// The value of a `notice` entry.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Notice {
-    pub what: What,
+    pub what: NoticeKind,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub turn: Option<String>,
     /// The earlier entries concerned.
@@ -51,24 +51,24 @@ pub struct Notice {
 
 impl Notice {
     /// A notice about the session as a whole.
-    pub fn of(what: What) -> Self {
+    pub fn of(what: NoticeKind) -> Self {
         Self { what, turn: None, entries: Vec::new(), detail: None, why: None }
     }
 
     /// What happened, in words.
     pub fn describe(&self) -> &'static str {
         match self.what {
-            What::SessionGone => "the session vanished from the server",
-            What::SessionBack => "the session is on the server again",
-            What::AgentGone => "the session's saved agent was deleted",
-            What::Altered => "the server's copy of a recorded turn or event changed",
-            What::Migrated => "the server was upgraded, and its copy of a recorded turn or event changed",
-            What::Moved => "a recorded event moved to another place on the server",
-            What::Vanished => "a recorded turn or event vanished from the server",
-            What::Inserted => "a finished turn gained events on the server",
-            What::StreamDiffers => "the stored turn does not hold an event as it was streamed",
-            What::ReplayFinished => "the replay finished",
-            What::ReplayStopped => "the replay stopped early",
+            NoticeKind::SessionGone => "the session vanished from the server",
+            NoticeKind::SessionBack => "the session is on the server again",
+            NoticeKind::AgentGone => "the session's saved agent was deleted",
+            NoticeKind::Altered => "the server's copy of a recorded turn or event changed",
+            NoticeKind::Migrated => "the server was upgraded, and its copy of a recorded turn or event changed",
+            NoticeKind::Moved => "a recorded event moved to another place on the server",
+            NoticeKind::Vanished => "a recorded turn or event vanished from the server",
+            NoticeKind::Inserted => "a finished turn gained events on the server",
+            NoticeKind::StreamDiffers => "the stored turn does not hold an event as it was streamed",
+            NoticeKind::ReplayFinished => "the replay finished",
+            NoticeKind::ReplayStopped => "the replay stopped early",
         }
     }
 }

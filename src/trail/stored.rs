@@ -14,7 +14,7 @@ const SHORT: usize = 128;
 
 /// Somewhere for texts to wait. Once it has failed, what it gives back means nothing, so whoever
 /// loads a [`Stored`] asks [`Trail::check_store`] before relying on the result.
-pub trait Store: Debug + Send + Sync + RefUnwindSafe {
+pub trait TextStore: Debug + Send + Sync + RefUnwindSafe {
     /// Gives where the text starts.
     fn put(&self, text: &str) -> u64;
 
@@ -24,15 +24,15 @@ pub trait Store: Debug + Send + Sync + RefUnwindSafe {
     fn check(&self) -> Result<()>;
 }
 
-/// A text, in memory or in a [`Store`]. Cloning it is cheap.
+/// A text, in memory or in a [`TextStore`]. Cloning it is cheap.
 #[derive(Debug, Clone)]
 pub enum Stored {
     InMemory(Arc<str>),
-    InStore { store: Arc<dyn Store>, start: u64, length: usize },
+    InStore { store: Arc<dyn TextStore>, start: u64, length: usize },
 }
 
 impl Stored {
-    pub(super) fn put(text: &str, store: &Arc<dyn Store>) -> Self {
+    pub(super) fn put(text: &str, store: &Arc<dyn TextStore>) -> Self {
         if text.len() <= SHORT {
             return text.into();
         }

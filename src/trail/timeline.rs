@@ -55,7 +55,7 @@ impl Span {
     }
 }
 
-pub struct Timeline<'t> {
+pub struct StepTimes<'t> {
     trail: &'t Trail,
     /// For each step.
     times: Vec<i64>,
@@ -71,7 +71,7 @@ struct ThreadClock {
     latest: i64,
 }
 
-impl<'t> Timeline<'t> {
+impl<'t> StepTimes<'t> {
     pub fn new(trail: &'t Trail) -> Self {
         let mut timeline = Self {
             trail,

@@ -2,13 +2,13 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Record, Status, Trail};
+use super::{Record, Trail, TurnStatus};
 use crate::bundle::EntryKind;
 
 /// A recorder that sees a change first restates the version that it last saw. So once a version follows
 /// the session's last event, later ones were never in force for it.
 pub(super) fn drop_later(trail: &mut Trail) {
-    let has_ended = trail.turns.iter().all(|turn| turn.status != Status::Open);
+    let has_ended = trail.turns.iter().all(|turn| turn.status != TurnStatus::Open);
     let Some(last) = trail.steps.last().filter(|_| has_ended).map(|step| step.entry) else { return };
     let (mut closed, mut later) = (HashSet::default(), HashSet::default());
     let lists: HashMap<_, _> = trail.tool_lists.iter().map(|list| (list.entry, list)).collect();

@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 
-use proofmark::internals::evidence::{self, Source};
+use proofmark::internals::evidence::{self, EvidenceSource};
 use serde_json::json;
 
 use crate::receipts::{forgecanary, need_to_know, report, summary};
@@ -75,7 +75,7 @@ fn a_damaged_receipt_is_still_a_receipt() {
 #[test]
 fn an_endless_unrelated_file_is_turned_down() {
     for start in ["", "{\"rows\":["] {
-        let source = Source { name: "endless", path: None, listed_by: None };
+        let source = EvidenceSource { name: "endless", path: None, listed_by: None };
         assert!(evidence::verify(&terms(""), source, start.as_bytes().chain(io::repeat(b'7'))).is_err());
     }
 }

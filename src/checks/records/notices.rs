@@ -3,7 +3,7 @@
 use super::{HISTORY_MIGRATED, HISTORY_REWRITTEN, NOTICE_UNKNOWN, SESSION_DELETED, STREAM_DIFFERS};
 use crate::checks::Catalog;
 use crate::finding::{Finding, Judgement};
-use crate::trail::{Record, Trail, What};
+use crate::trail::{NoticeKind, Record, Trail};
 
 pub fn check(trail: &Trail, catalog: &Catalog<'_>, judgement: &mut Judgement) {
     let mut gone = None;
@@ -18,16 +18,18 @@ pub fn check(trail: &Trail, catalog: &Catalog<'_>, judgement: &mut Judgement) {
             notice.turn.iter().fold(finding, Finding::in_turn)
         };
         match notice.what {
-            What::SessionGone => gone = Some(found(&SESSION_DELETED)),
-            What::SessionBack | What::AgentGone => {
-                gone = gone.filter(|_| notice.what != What::SessionBack);
+            NoticeKind::SessionGone => gone = Some(found(&SESSION_DELETED)),
+            NoticeKind::SessionBack | NoticeKind::AgentGone => {
+                gone = gone.filter(|_| notice.what != NoticeKind::SessionBack);
                 judgement.note(format_args!("Entry {}: {message}.", record.entry));
             }
-            What::Altered | What::Moved | What::Vanished | What::Inserted => judgement.add(found(&HISTORY_REWRITTEN)),
+            NoticeKind::Altered | NoticeKind::Moved | NoticeKind::Vanished | NoticeKind::Inserted => {
+                judgement.add(found(&HISTORY_REWRITTEN))
+            }
             // A session holds no replay.
-            What::ReplayFinished | What::ReplayStopped => judgement.add(found(&NOTICE_UNKNOWN)),
-            What::Migrated => judgement.add(found(&HISTORY_MIGRATED)),
-            What::StreamDiffers => judgement.add(found(&STREAM_DIFFERS)),
+            NoticeKind::ReplayFinished | NoticeKind::ReplayStopped => judgement.add(found(&NOTICE_UNKNOWN)),
+            NoticeKind::Migrated => judgement.add(found(&HISTORY_MIGRATED)),
+            NoticeKind::StreamDiffers => judgement.add(found(&STREAM_DIFFERS)),
         }
     }
     gone.into_iter().for_each(|finding| judgement.add(finding));

@@ -14,7 +14,7 @@ use crate::trail::{Cause, Fate, HiddenCall, Payload, ToolName};
 /// One `tools/call` that came to the witness.
 #[derive(Debug, Clone)]
 pub struct Arrival {
-    pub place: Place,
+    pub place: LogPlace,
     /// Under the witness's name for the connector.
     pub tool: Arc<ToolName>,
     /// `None` if they were withheld.
@@ -82,9 +82,9 @@ pub enum Reach {
 
 /// Where a call is in a witness's log.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Place(pub Position);
+pub struct LogPlace(pub Position);
 
-impl fmt::Display for Place {
+impl fmt::Display for LogPlace {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{}, entry {}", witness::file_name(self.0.segment), self.0.entry)
     }

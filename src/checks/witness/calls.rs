@@ -9,7 +9,7 @@ use super::content::StoredAnswer;
 use super::coverage::Coverage;
 use super::grants::grant_at;
 use super::matching::Windows;
-use super::pairing::{Call, Pairing};
+use super::pairing::{PairedCall, Pairing};
 use super::surplus::Surplus;
 use crate::checks::approvals::about;
 use crate::checks::case::ENTRIES_NAMED;
@@ -21,7 +21,7 @@ use crate::trail::{Expiry, Fate, Settled};
 pub(super) fn findings(pairing: &Pairing<'_>, coverage: &Coverage<'_>) -> Vec<Finding> {
     let unpaired = pairing.arrivals.iter().filter(|seen| seen.call.is_none());
     let elsewhere: HashSet<_> = unpaired.map(|seen| (seen.key, seen.arrival.answer)).collect();
-    let judge = |call: &Call<'_>| {
+    let judge = |call: &PairedCall<'_>| {
         let (turn, connector) = (call.claim.turn, pairing.claims.connector_of(call.claim));
         let access = pairing.access(call.key);
         let finding = |code, what: &str| Some(about(pairing.trail, call.attempt, code, what));
@@ -60,7 +60,7 @@ pub(super) fn findings(pairing: &Pairing<'_>, coverage: &Coverage<'_>) -> Vec<Fi
 }
 
 fn withheld(pairing: &Pairing<'_>, coverage: &Coverage<'_>) -> Option<Finding> {
-    let is_withheld = |call: &&Call<'_>| {
+    let is_withheld = |call: &&PairedCall<'_>| {
         let witnessed = call.arrival.and_then(|arrival| pairing.arrivals[arrival].arrival.answer);
         let lacks_content =
             call.key.1.is_none() || [call.claim.answer, witnessed].contains(&Some(StoredAnswer::Withheld));
@@ -75,7 +75,7 @@ fn withheld(pairing: &Pairing<'_>, coverage: &Coverage<'_>) -> Option<Finding> {
 
 /// `surplus` has an item for each arrival.
 pub(super) fn settle(pairing: &Pairing<'_>, coverage: &Coverage<'_>, surplus: &[Option<Surplus>]) -> Vec<Settled> {
-    let is_watched = |call: &Call<'_>| coverage.watched(call.claim.turn, pairing.claims.connector_of(call.claim));
+    let is_watched = |call: &PairedCall<'_>| coverage.watched(call.claim.turn, pairing.claims.connector_of(call.claim));
     let unwatched_allows: HashSet<_> =
         pairing.calls.iter().filter(|call| !is_watched(call)).filter_map(|call| call.allow).collect();
     let sent_on = || pairing.arrivals.iter().zip(surplus).filter(|(seen, _)| seen.arrival.reach != Reach::Stopped);
@@ -96,7 +96,7 @@ pub(super) fn settle(pairing: &Pairing<'_>, coverage: &Coverage<'_>, surplus: &[
         })
         .collect();
 
-    let settle = |call: &Call<'_>| {
+    let settle = |call: &PairedCall<'_>| {
         let is_counted = is_watched(call)
             && !doubted.contains(&call.key.0)
             && call.allow.is_none_or(|allow| !unwatched_allows.contains(&allow));
@@ -124,7 +124,7 @@ pub(super) fn settle(pairing: &Pairing<'_>, coverage: &Coverage<'_>, surplus: &[
 
 /// Whether the call is under a standing approval that had not yet expired when it arrived, or when it cleared the
 /// call. TrueForge allows a call that a grant finds waiting there and then, however long its neighbours hold it up.
-fn came_in_time(pairing: &Pairing<'_>, call: &Call<'_>) -> bool {
+fn came_in_time(pairing: &Pairing<'_>, call: &PairedCall<'_>) -> bool {
     let trail = pairing.trail;
     let Some((step, _)) = call.attempt.standing else { return false };
     let Some(grant) = grant_at(trail, step) else { return false };

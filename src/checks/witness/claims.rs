@@ -5,7 +5,7 @@ use foldhash::HashSet;
 use super::clock::Window;
 use super::content::{StoredAnswer, arguments_digest};
 use crate::json::Digest;
-use crate::trail::{Attempt, Fate, Status, StepId, StepKind, ToolName, Trail, Turn};
+use crate::trail::{Attempt, Fate, StepId, StepKind, ToolName, Trail, Turn, TurnStatus};
 
 /// How long a call may still be on its way after TrueForge gave up on it.
 pub(super) const IN_FLIGHT: i64 = 1000;
@@ -108,7 +108,7 @@ impl Claims {
             }
         }
         self.ends = self.ends.max(window.end);
-        window.end += if turn.status == Status::Open { LONGEST_TURN } else { 0 };
+        window.end += if turn.status == TurnStatus::Open { LONGEST_TURN } else { 0 };
         self.turns.push(TurnClaim { window, commands: None, is_active: false, ids });
         Some(())
     }

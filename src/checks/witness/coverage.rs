@@ -11,7 +11,7 @@ use super::pairing::Pairing;
 use crate::bundle::witness::log_named_in;
 use crate::finding::Finding;
 use crate::phrases::{counted, duration};
-use crate::trail::{Status, TurnId};
+use crate::trail::{TurnId, TurnStatus};
 
 pub(super) struct Coverage<'a> {
     /// The session's connectors that the witness should have covered.
@@ -93,7 +93,7 @@ fn cover(pairing: &Pairing<'_>, turn: usize, connector: &str) -> TurnCover {
         return match (pairing.clock == ClockOffset::Unknown && log.covers(served, claim.window), claim.is_active) {
             (true, true) => TurnCover::ClockUnknown,
             (true, false) => TurnCover::Covered,
-            (false, _) if pairing.trail.turns[turn].status == Status::Open && log.serves(served) => {
+            (false, _) if pairing.trail.turns[turn].status == TurnStatus::Open && log.serves(served) => {
                 TurnCover::Unfinished
             }
             (false, _) => TurnCover::Gap,

@@ -4,8 +4,8 @@
 //! so what that command called must be reported here.
 
 use super::arrival::Reach;
-use super::pairing::{Pairing, Seen};
-use super::surplus::Circumstances;
+use super::pairing::{PairedArrival, Pairing};
+use super::surplus::SessionActivity;
 use crate::checks::Catalog;
 use crate::checks::approvals::READ_ANNOTATED_AS_WRITE;
 use crate::finding::{Code, Finding};
@@ -16,13 +16,13 @@ pub(super) static CODE: &Code = &READ_ANNOTATED_AS_WRITE;
 
 pub(super) const WHY: &str = "the policy calls it a read, and its connector says that it writes";
 
-pub(super) fn findings(pairing: &Pairing<'_>, circumstances: &Circumstances<'_>) -> Vec<Finding> {
+pub(super) fn findings(pairing: &Pairing<'_>, circumstances: &SessionActivity<'_>) -> Vec<Finding> {
     let Pairing { trail, policy, log, share, .. } = *pairing;
     if !pairing.tools.iter().any(|(tool, _)| policy.tools.disputes(tool)) {
         return Vec::new();
     }
     let catalog = Catalog::new(trail, policy);
-    let is_unreported = |seen: &&Seen<'_>| {
+    let is_unreported = |seen: &&PairedArrival<'_>| {
         let tool = &pairing.tools[seen.key.0].0;
         let served = ToolName::on(share.served_as(tool.server.as_deref().unwrap_or_default()), &tool.name);
         let is_listed_as_write = policy.tools.disputes(tool) && log.listed_as(&served) == Some(Access::Write);
@@ -31,7 +31,7 @@ pub(super) fn findings(pairing: &Pairing<'_>, circumstances: &Circumstances<'_>)
             None => is_listed_as_write || catalog.is_disputed(tool),
         }
     };
-    let describe = |seen: &Seen<'_>| {
+    let describe = |seen: &PairedArrival<'_>| {
         let (tool, arrival) = (&pairing.tools[seen.key.0].0, seen.arrival);
         let message = format!("{tool} reached its connector with no allow ({}): {WHY}", arrival.place);
         let entry = circumstances.cause(seen).0.call().map(|call| trail[call].entry);

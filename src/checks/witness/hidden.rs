@@ -2,12 +2,12 @@
 
 use jiff::Timestamp;
 
-use super::pairing::{Pairing, Seen};
-use super::surplus::Circumstances;
+use super::pairing::{PairedArrival, Pairing};
+use super::surplus::SessionActivity;
 use crate::trail::{Cause, HiddenCall};
 
 /// Those that are the session's own, and those that could as well be another's.
-pub(super) fn calls(pairing: &Pairing<'_>, circumstances: &Circumstances<'_>) -> (Vec<HiddenCall>, Vec<HiddenCall>) {
+pub(super) fn calls(pairing: &Pairing<'_>, circumstances: &SessionActivity<'_>) -> (Vec<HiddenCall>, Vec<HiddenCall>) {
     let unpaired = |own: bool| {
         let unpaired = pairing.arrivals.iter().filter(|seen| seen.call.is_none() && seen.rivals.is_none() == own);
         unpaired.map(|seen| call(pairing, circumstances, seen)).collect()
@@ -15,7 +15,7 @@ pub(super) fn calls(pairing: &Pairing<'_>, circumstances: &Circumstances<'_>) ->
     (unpaired(true), unpaired(false))
 }
 
-fn call(pairing: &Pairing<'_>, circumstances: &Circumstances<'_>, seen: &Seen<'_>) -> HiddenCall {
+fn call(pairing: &Pairing<'_>, circumstances: &SessionActivity<'_>, seen: &PairedArrival<'_>) -> HiddenCall {
     let ((tool, access), (cause, turn)) = (&pairing.tools[seen.key.0], circumstances.cause(seen));
     let difference = pairing.clock.difference_at(seen.arrival.time);
     let by_server = |difference: i64| Timestamp::from_millisecond(seen.arrival.time - difference).ok();

@@ -42,7 +42,7 @@ pub use share::Share;
 use self::arrival::Reach;
 use self::coverage::Coverage;
 use self::pairing::Pairing;
-use self::surplus::Circumstances;
+use self::surplus::SessionActivity;
 use super::in_scope;
 use crate::bundle::witness::log_named_in;
 use crate::finding::{Check, Finding, Judgement};
@@ -97,7 +97,7 @@ fn compare(
 ) -> Sightings {
     let pairing = Pairing::new(trail, policy, log, claims, share);
     let lineage = Lineage::new(trail);
-    let (coverage, circumstances) = (Coverage::new(&pairing), Circumstances::new(&pairing, &lineage));
+    let (coverage, circumstances) = (Coverage::new(&pairing), SessionActivity::new(&pairing, &lineage));
     let surplus: Vec<_> = pairing.arrivals.iter().map(|seen| circumstances.surplus(seen)).collect();
     let left_over = pairing
         .arrivals

@@ -19,7 +19,7 @@ use crate::policy::{Access, Policy};
 use crate::trail::{Attempt, ToolName, Trail};
 
 /// A tool, by its place in [`Pairing::tools`], and its arguments if every call to it shows them.
-pub(super) type Key = (usize, Option<Digest>);
+pub(super) type ToolAndArguments = (usize, Option<Digest>);
 
 pub(super) struct Pairing<'a> {
     pub trail: &'a Trail,
@@ -30,17 +30,17 @@ pub(super) struct Pairing<'a> {
     pub clock: ClockOffset,
     /// Under the session's names. The trail's tools come first.
     pub tools: Vec<(ToolName, Access)>,
-    pub calls: Vec<Call<'a>>,
+    pub calls: Vec<PairedCall<'a>>,
     /// In order of time.
-    pub arrivals: Vec<Seen<'a>>,
+    pub arrivals: Vec<PairedArrival<'a>>,
     pub allows: Vec<AllowedCall>,
 }
 
 /// An attempt at a connector's tool.
-pub(super) struct Call<'a> {
+pub(super) struct PairedCall<'a> {
     pub claim: &'a CallClaim,
     pub attempt: &'a Attempt,
-    pub key: Key,
+    pub key: ToolAndArguments,
     /// By the witness's clock.
     pub window: Window,
     pub allow: Option<usize>,
@@ -48,9 +48,9 @@ pub(super) struct Call<'a> {
 }
 
 /// An arrival that is, or may be, the session's.
-pub(super) struct Seen<'a> {
+pub(super) struct PairedArrival<'a> {
     pub arrival: &'a Arrival,
-    pub key: Key,
+    pub key: ToolAndArguments,
     /// `None` if it is the session's own. Else the number of other sessions here that could have made it.
     pub rivals: Option<usize>,
     pub call: Option<usize>,
@@ -59,7 +59,7 @@ pub(super) struct Seen<'a> {
 
 /// One decision to allow, or one call under a standing approval, over every attempt that went on it.
 pub(super) struct AllowedCall {
-    pub key: Key,
+    pub key: ToolAndArguments,
     pub window: Window,
     /// The last of its attempts.
     pub call: usize,
@@ -80,7 +80,7 @@ impl<'a> Pairing<'a> {
         pairing
     }
 
-    pub fn access(&self, (tool, _): Key) -> Access {
+    pub fn access(&self, (tool, _): ToolAndArguments) -> Access {
         self.tools[tool].1
     }
 
@@ -96,7 +96,7 @@ impl<'a> Pairing<'a> {
                     tools.push(ToolName::on(connector, &arrival.tool.name));
                     tools.len() - 1
                 });
-                self.arrivals.push(Seen {
+                self.arrivals.push(PairedArrival {
                     arrival,
                     key: (tool, arrival.arguments),
                     rivals,
@@ -112,7 +112,7 @@ impl<'a> Pairing<'a> {
             .map(|tool| (self.access_of(&catalog, &tool), tool))
             .map(|(access, tool)| (tool, access))
             .collect();
-        let call = |claim: &'a CallClaim| Call {
+        let call = |claim: &'a CallClaim| PairedCall {
             claim,
             attempt: &trail.attempts[claim.attempt],
             key: (claim.tool, claim.arguments),
@@ -146,8 +146,8 @@ impl<'a> Pairing<'a> {
     /// Pairs the calls and the arrivals that are still free and are given the same key, the session's own first.
     fn pair_by<K: Eq + std::hash::Hash>(
         &mut self,
-        call_key: impl Fn(&Call<'_>) -> Option<K>,
-        arrival_key: impl Fn(&Seen<'_>) -> Option<K>,
+        call_key: impl Fn(&PairedCall<'_>) -> Option<K>,
+        arrival_key: impl Fn(&PairedArrival<'_>) -> Option<K>,
     ) {
         for own in [true, false] {
             let calls =
@@ -164,7 +164,7 @@ impl<'a> Pairing<'a> {
     }
 
     fn pair_results(&mut self) {
-        let with_text = |key: Key, answer: Option<StoredAnswer>| {
+        let with_text = |key: ToolAndArguments, answer: Option<StoredAnswer>| {
             matches!(answer, Some(StoredAnswer::Text(_))).then_some((key, answer))
         };
         self.pair_by(|call| with_text(call.key, call.claim.answer), |seen| with_text(seen.key, seen.arrival.answer));
@@ -214,10 +214,10 @@ impl<'a> Pairing<'a> {
 
     /// From the calls that most surely arrived to those that least surely did.
     fn pair_other_calls(&mut self) {
-        let has_result = |call: &Call<'_>| call.claim.has_result().then_some(call.key);
-        let has_error = |call: &Call<'_>| (call.claim.answer == Some(StoredAnswer::Error)).then_some(call.key);
-        let sent_on = |seen: &Seen<'_>| (seen.arrival.reach != Reach::Stopped).then_some(seen.key);
-        let failed = |seen: &Seen<'_>| seen.arrival.answer == Some(StoredAnswer::Error);
+        let has_result = |call: &PairedCall<'_>| call.claim.has_result().then_some(call.key);
+        let has_error = |call: &PairedCall<'_>| (call.claim.answer == Some(StoredAnswer::Error)).then_some(call.key);
+        let sent_on = |seen: &PairedArrival<'_>| (seen.arrival.reach != Reach::Stopped).then_some(seen.key);
+        let failed = |seen: &PairedArrival<'_>| seen.arrival.answer == Some(StoredAnswer::Error);
         self.pair_by(has_result, |seen| sent_on(seen).filter(|_| !failed(seen)));
         self.pair_by(has_error, |seen| (seen.arrival.reach == Reach::Forwarded && failed(seen)).then_some(seen.key));
         self.pair_by(has_error, |seen| failed(seen).then_some(seen.key));
@@ -229,7 +229,7 @@ impl<'a> Pairing<'a> {
     }
 
     /// Whether the call is paired with an arrival that the witness sent on.
-    pub fn went_on(&self, call: &Call<'_>) -> bool {
+    pub fn went_on(&self, call: &PairedCall<'_>) -> bool {
         call.arrival.is_some_and(|arrival| self.arrivals[arrival].arrival.reach != Reach::Stopped)
     }
 

@@ -14,7 +14,7 @@
 use foldhash::HashSet;
 
 use super::clock::Window;
-use super::pairing::{Call, Pairing, Seen};
+use super::pairing::{PairedArrival, PairedCall, Pairing};
 use crate::trail::{Attempt, Fate, GapKind};
 
 /// Too short for a new turn to ask the model, and have its call allowed and sent.
@@ -61,10 +61,11 @@ impl RecordedTime {
 fn waiting_call_may_have_run(pairing: &Pairing<'_>, last_event: Window) -> bool {
     let Pairing { trail, calls, arrivals, .. } = pairing;
     let is_waiting = |attempt: &Attempt| matches!(attempt.fate, Fate::Pending | Fate::NotRun);
-    let content = |call: &Call<'_>| (call.key.0, call.key.1.filter(|_| call.claim.is_exact));
+    let content = |call: &PairedCall<'_>| (call.key.0, call.key.1.filter(|_| call.claim.is_exact));
     let waiting: HashSet<_> = calls.iter().filter(|call| is_waiting(call.attempt)).map(content).collect();
     // One whose arguments are not known could have any.
-    let may_be_waiting = |seen: &Seen<'_>| waiting.contains(&seen.key) || waiting.contains(&(seen.key.0, None));
+    let may_be_waiting =
+        |seen: &PairedArrival<'_>| waiting.contains(&seen.key) || waiting.contains(&(seen.key.0, None));
     trail.attempts.iter().any(|attempt| is_waiting(attempt) && trail[attempt.tool].server.is_none())
         || arrivals.iter().any(|seen| seen.arrival.time > last_event.start && may_be_waiting(seen))
 }

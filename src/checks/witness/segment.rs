@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::arrival::{Arrival, Place, Reach};
+use super::arrival::{Arrival, LogPlace, Reach};
 use super::content::{StoredAnswer, value_digest};
 use crate::bundle::Content;
 use crate::bundle::witness::{CallResult, Ending, Logged, Position, Record, Refusal, StateReading, ToolCall, ToolPage};
@@ -99,7 +99,7 @@ impl SegmentRecords {
         let arguments = arguments.as_ref().map(Doc::root);
         let tool = self.tool(ToolName::on(&call.server, &call.tool));
         self.arrivals.push(Arrival {
-            place: Place(Position { segment: self.number, entry }),
+            place: LogPlace(Position { segment: self.number, entry }),
             tool,
             arguments: arguments.map(value_digest),
             excerpt: arguments.map(|arguments| shortened(arguments.raw(), EXCERPT_CHARS).into()),

@@ -19,12 +19,12 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::arrival::{Place, Reach};
+use super::arrival::{LogPlace, Reach};
 use super::clock::Window;
 use super::codes::*;
 use super::grants::{Granted, Grants};
 use super::matching::Windows;
-use super::pairing::{Call, Key, Pairing, Seen};
+use super::pairing::{PairedArrival, PairedCall, Pairing, ToolAndArguments};
 use super::recorded::RecordedTime;
 use crate::checks::approvals::{STANDING_APPROVAL, STANDING_REFUSED};
 use crate::finding::{Code, Finding};
@@ -47,37 +47,37 @@ pub(super) enum Surplus {
 }
 
 /// The session's events by the witness's clock, for asking what was going on at a time.
-pub(super) struct Circumstances<'p> {
+pub(super) struct SessionActivity<'p> {
     pairing: &'p Pairing<'p>,
     turns: Windows<()>,
     commands: Windows<()>,
     /// When each command started, in order.
     starts: Vec<(i64, usize)>,
-    allows: Windows<Key>,
+    allows: Windows<ToolAndArguments>,
     /// The calls that may have run.
-    calls: Windows<Key>,
+    calls: Windows<ToolAndArguments>,
     /// Those of them with no arrival, by tool.
     missing: Windows<usize>,
-    unsent: Windows<Key>,
+    unsent: Windows<ToolAndArguments>,
     /// The content of the calls that have an answer, and no arrival.
-    misplaced: HashSet<Key>,
-    unspent: HashSet<Key>,
+    misplaced: HashSet<ToolAndArguments>,
+    unspent: HashSet<ToolAndArguments>,
     inexact: HashSet<usize>,
     grants: Grants<'p>,
     /// By content, the first arrival that ended in a way that can make TrueForge send it again.
-    first_failed: HashMap<Key, (i64, Place)>,
+    first_failed: HashMap<ToolAndArguments, (i64, LogPlace)>,
     recorded: RecordedTime,
 }
 
-impl<'p> Circumstances<'p> {
+impl<'p> SessionActivity<'p> {
     pub fn new(pairing: &'p Pairing<'p>, lineage: &'p Lineage<'p>) -> Self {
         let Pairing { claims, clock, calls, allows, .. } = pairing;
-        let calls_that = |is: fn(&Call<'_>) -> bool| calls.iter().zip(0..).filter(move |(call, _)| is(call));
+        let calls_that = |is: fn(&PairedCall<'_>) -> bool| calls.iter().zip(0..).filter(move |(call, _)| is(call));
         let commands = || claims.commands.iter().map(|&(window, attempt)| ((), clock.at_witness(window), attempt));
         let mut starts: Vec<_> = commands().map(|(_, window, attempt)| (window.start, attempt)).collect();
         starts.sort_unstable();
-        let is_missing = |call: &Call<'_>| call.claim.may_have_run && call.arrival.is_none();
-        let from_then_on = |call: &Call<'_>| Window::new(call.window.start, i64::MAX);
+        let is_missing = |call: &PairedCall<'_>| call.claim.may_have_run && call.arrival.is_none();
+        let from_then_on = |call: &PairedCall<'_>| Window::new(call.window.start, i64::MAX);
         let supplied = calls_that(|call| call.attempt.allowed && !call.claim.may_have_run).map(|(call, _)| call.key);
         Self {
             pairing,
@@ -112,7 +112,7 @@ impl<'p> Circumstances<'p> {
     }
 
     /// `None` for an arrival that needs no allow, or has one.
-    pub fn surplus(&self, seen: &Seen<'_>) -> Option<Surplus> {
+    pub fn surplus(&self, seen: &PairedArrival<'_>) -> Option<Surplus> {
         if seen.has_allow || seen.arrival.reach == Reach::Stopped || self.pairing.access(seen.key) == Access::Read {
             return None;
         }
@@ -141,7 +141,7 @@ impl<'p> Circumstances<'p> {
     }
 
     /// The standing approval over a call that a script made, if nothing else explains the call.
-    pub fn grant_for_script(&self, seen: &Seen<'_>) -> Option<StepId> {
+    pub fn grant_for_script(&self, seen: &PairedArrival<'_>) -> Option<StepId> {
         let (key, time) = (seen.key, seen.arrival.time);
         let Granted::Surely(grant) = self.granted(seen) else { return None };
         let may_be_recorded = seen.call.is_some()
@@ -153,7 +153,7 @@ impl<'p> Circumstances<'p> {
         (key.1.is_some() && !may_be_recorded && !may_be_retry).then_some(grant)
     }
 
-    fn granted(&self, seen: &Seen<'_>) -> Granted {
+    fn granted(&self, seen: &PairedArrival<'_>) -> Granted {
         let ((tool, access), time) = (&self.pairing.tools[seen.key.0], seen.arrival.time);
         match access {
             Access::Forbidden => Granted::No,
@@ -162,7 +162,7 @@ impl<'p> Circumstances<'p> {
     }
 
     /// `None` if the policy accepts a script's write under a standing approval, and asks nothing more of a write.
-    fn under_grant(&self, seen: &Seen<'_>, command: usize) -> Option<Surplus> {
+    fn under_grant(&self, seen: &PairedArrival<'_>, command: usize) -> Option<Surplus> {
         let (policy, (tool, _)) = (self.pairing.policy, &self.pairing.tools[seen.key.0]);
         let needs_events = policy.approvals.max_age.is_some()
             || policy.approvers.covers(tool)
@@ -176,12 +176,12 @@ impl<'p> Circumstances<'p> {
     }
 
     /// Whether the evidence has all the events of the turn that it came from.
-    fn is_recorded(&self, seen: &Seen<'_>) -> bool {
+    fn is_recorded(&self, seen: &PairedArrival<'_>) -> bool {
         let time = seen.arrival.time;
         self.turn_at(time).is_some() && self.recorded.holds(time, self.calls.holding(&seen.key, time).is_some())
     }
 
-    fn why_unclear(&self, seen: &Seen<'_>) -> Option<&'static str> {
+    fn why_unclear(&self, seen: &PairedArrival<'_>) -> Option<&'static str> {
         let (is_granted, time) = (self.granted(seen) != Granted::No, seen.arrival.time);
         // A standing approval opens the gate to a script, but it does not cover one call twice.
         let is_repeat = self.allows.holding(&seen.key, time).is_some() && self.command_at(time).is_none();
@@ -211,7 +211,7 @@ impl<'p> Circumstances<'p> {
     }
 
     /// What made a call that has no event of its own.
-    pub fn cause(&self, seen: &Seen<'_>) -> (Cause, Option<TurnId>) {
+    pub fn cause(&self, seen: &PairedArrival<'_>) -> (Cause, Option<TurnId>) {
         let (Pairing { trail, calls, .. }, time) = (self.pairing, seen.arrival.time);
         let repeated = self.calls.holding(&seen.key, time).map(|call| calls[call].attempt);
         let repeat = repeated.map(|attempt| (Cause::Repeat(attempt.call), Some(attempt.turn)));
@@ -220,7 +220,7 @@ impl<'p> Circumstances<'p> {
         repeat.or_else(by_command).unwrap_or_else(|| (Cause::Unknown, self.turn_at(time)))
     }
 
-    pub fn finding(&self, seen: &Seen<'_>, surplus: Surplus) -> Finding {
+    pub fn finding(&self, seen: &PairedArrival<'_>, surplus: Surplus) -> Finding {
         let Pairing { trail, calls, tools, .. } = self.pairing;
         let (tool, access) = &tools[seen.key.0];
         let attempt = match surplus {

@@ -14,7 +14,7 @@ use crate::json::Digest;
 use crate::record::held::FileStamp;
 use crate::sets::{LIST, List, SignedList};
 use crate::trust::{PublicKey, Purpose, Trust};
-use crate::verify::scope::{self, Scope, SessionFilter, SignedScope, State};
+use crate::verify::scope::{self, Scope, SessionFilter, SignedScope, StatedState};
 
 /// The folder's list and statement.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -42,7 +42,7 @@ pub struct VerifiedBytes {
 pub struct FolderChange {
     pub bundles: BTreeMap<String, VerifiedBytes>,
     /// Each with when the session was last active.
-    pub states: BTreeMap<String, (State, Option<Timestamp>)>,
+    pub states: BTreeMap<String, (StatedState, Option<Timestamp>)>,
     /// The states account for all that the server listed at this time, under this filter.
     pub listing: Option<(SessionFilter, Timestamp)>,
     /// Sessions that were last active before this go.

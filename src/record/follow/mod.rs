@@ -29,7 +29,7 @@ use crate::error::{Error, Result};
 use crate::finding::Finding;
 use crate::policy::Policy;
 use crate::trueforge::RequestError;
-use crate::verify::scope::{SessionFilter, State};
+use crate::verify::scope::{SessionFilter, StatedState};
 
 /// How soon a signal or a streamed event is acted on.
 const TICK: Duration = Duration::from_millis(200);
@@ -243,7 +243,7 @@ impl<'c> Follower<'c> {
         let count = |counts: fn(&SessionSlot) -> bool| self.plan.slots.values().filter(|slot| counts(slot)).count();
         FolderTally {
             bundles: count(|slot| slot.summary.is_some()),
-            empty: count(|slot| slot.state == Some(State::Empty)),
+            empty: count(|slot| slot.state == Some(StatedState::Empty)),
             failures: self.tally.failures + count(|slot| slot.trouble.is_some()),
             ..self.tally
         }

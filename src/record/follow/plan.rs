@@ -12,7 +12,7 @@ use super::slot::{Recheck, SessionSlot};
 use crate::json::Digest;
 use crate::record::outline::digest_of_tools;
 use crate::trueforge::{Item, ListedSession, RequestError, Server};
-use crate::verify::scope::{SessionFilter, State};
+use crate::verify::scope::{SessionFilter, StatedState};
 
 /// Tool lists that are read in each round but the first.
 const TOOL_LISTS_A_ROUND: usize = 3;
@@ -67,7 +67,7 @@ impl FollowPlan {
         self.rounds += 1;
         let due = self.slots.iter_mut().filter_map(|(id, slot)| {
             let is_listed = self.listed.contains_key(id);
-            let is_lost = !is_listed && slot.state == Some(State::Deleted);
+            let is_lost = !is_listed && slot.state == Some(StatedState::Deleted);
             (!is_lost && slot.takes_turn(is_listed, self.server_pauses)).then(|| id.clone())
         });
         due.collect()
@@ -120,11 +120,11 @@ impl FollowPlan {
 /// A session whose time is not its bundle's is behind until it has been looked at.
 fn note_time(slot: &mut SessionSlot, listed: Option<Timestamp>) {
     let known = slot.summary.as_ref().map_or(slot.active, |summary| summary.bundle.active);
-    let is_accounted_for = slot.summary.is_some() || slot.state == Some(State::Empty);
+    let is_accounted_for = slot.summary.is_some() || slot.state == Some(StatedState::Empty);
     slot.active = listed;
     if listed.is_none() || listed != known || !is_accounted_for {
         slot.due = true;
-        slot.state = slot.state.filter(|state| !state.is_up_to_date()).or(Some(State::NotReached));
+        slot.state = slot.state.filter(|state| !state.is_up_to_date()).or(Some(StatedState::NotReached));
     }
 }
 
@@ -135,6 +135,6 @@ fn keep_unlisted(slot: &mut SessionSlot) -> bool {
     }
     // It was listed and never read, which the statement must go on saying.
     let is_lost = slot.state.is_some_and(|state| !state.is_up_to_date());
-    (slot.state, slot.trouble) = (is_lost.then_some(State::Deleted), None);
+    (slot.state, slot.trouble) = (is_lost.then_some(StatedState::Deleted), None);
     is_lost
 }

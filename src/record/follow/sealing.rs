@@ -10,7 +10,7 @@ use super::{FollowEvent, Follower};
 use crate::error::Result;
 use crate::record::Recorded;
 use crate::record::folder::{FolderChange, Memory, WriterRole};
-use crate::verify::scope::{SessionFilter, State};
+use crate::verify::scope::{SessionFilter, StatedState};
 
 /// How long a round waits for those who are reading the folder. Its bundles are safe meanwhile.
 const READER_PATIENCE: Duration = Duration::from_millis(500);
@@ -117,8 +117,9 @@ impl Follower<'_> {
         let has_scope = self.folder.scope().is_some();
         for (session, slot) in &self.plan.slots {
             let line = self.folder.line(session);
-            let is_waiting = moment == SealMoment::MidRound && slot.state == Some(State::NotReached);
-            let is_stated = |state: &State| line.is_some_and(|line| line.state == *state && line.active >= slot.active);
+            let is_waiting = moment == SealMoment::MidRound && slot.state == Some(StatedState::NotReached);
+            let is_stated =
+                |state: &StatedState| line.is_some_and(|line| line.state == *state && line.active >= slot.active);
             if let Some(state) = slot.state.filter(|state| !is_waiting && !is_stated(state)) {
                 change.states.insert(session.clone(), (state, slot.active));
             }

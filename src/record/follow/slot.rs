@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use crate::json::Digest;
 use crate::record::folder::BundleSummary;
 use crate::trail::Notice;
-use crate::verify::scope::State;
+use crate::verify::scope::StatedState;
 
 /// The most rounds between two looks at a session that is open and yet does nothing.
 const LONGEST_REST: u32 = 15;
@@ -23,7 +23,7 @@ pub struct SessionSlot {
     /// There is a file under its name, verified or not.
     pub has_file: bool,
     /// What the statement should say of it. `None` until this run has learnt anything.
-    pub state: Option<State>,
+    pub state: Option<StatedState>,
     /// Its time in the session list.
     pub active: Option<Timestamp>,
     /// Something says that it has changed.
@@ -81,7 +81,7 @@ impl SessionSlot {
         let is_fresh = self.idle_looks < IDLE_LOOKS;
         match &self.summary {
             _ if self.trouble.is_some() => true,
-            None => self.state != Some(State::Empty) || is_fresh,
+            None => self.state != Some(StatedState::Empty) || is_fresh,
             // The bundle says that it is gone and the list has it, or the other way round.
             Some(summary) if summary.gone == is_listed => true,
             Some(summary) if summary.gone => false,

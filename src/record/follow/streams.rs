@@ -6,7 +6,7 @@ use std::time::Duration;
 use foldhash::HashSet;
 
 use super::plan::FollowPlan;
-use crate::trail::{Notice, What};
+use crate::trail::{Notice, NoticeKind};
 use crate::trueforge::Server;
 use crate::trueforge::stream::{Subscription, Unconfirmed};
 
@@ -73,6 +73,6 @@ fn listen(server: &Server, session: &str, turn: &str, send: &Sender<(String, Str
     let ended = subscription.listen(|| tell(StreamUpdate::Event));
     let unconfirmed = ended.then(|| subscription.confirm().ok().flatten()).flatten();
     let notice =
-        |Unconfirmed(detail)| Notice { turn: Some(turn.to_owned()), detail, ..Notice::of(What::StreamDiffers) };
+        |Unconfirmed(detail)| Notice { turn: Some(turn.to_owned()), detail, ..Notice::of(NoticeKind::StreamDiffers) };
     tell(StreamUpdate::End(unconfirmed.map(notice)));
 }

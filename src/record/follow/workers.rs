@@ -16,7 +16,7 @@ use crate::record::folder::{BundleSummary, ExpectedBundle};
 use crate::record::in_folder::Admitted;
 use crate::trueforge::RequestError;
 use crate::verify::Terms;
-use crate::verify::scope::State;
+use crate::verify::scope::StatedState;
 
 /// Sessions that are read at once.
 const WORKERS: usize = 4;
@@ -126,7 +126,8 @@ impl Follower<'_> {
             }
             (None, Some(began)) => {
                 let has_turns = slot.summary.as_ref().is_some_and(|summary| summary.turns > 0);
-                (slot.state, slot.trouble) = (Some(if has_turns { State::Recorded } else { State::Empty }), None);
+                (slot.state, slot.trouble) =
+                    (Some(if has_turns { StatedState::Recorded } else { StatedState::Empty }), None);
                 slot.summary.iter_mut().for_each(|summary| summary.found_unchanged(began));
                 slot.fingerprint = fingerprint.or(slot.fingerprint);
             }

@@ -13,7 +13,7 @@ use crate::finding::{Check, Finding, Judgement};
 use crate::policy::Policy;
 use crate::verify::scope::codes::PREVIOUS_UNUSABLE;
 use crate::verify::scope::previous::{self, EarlierSession, LaterBundle};
-use crate::verify::scope::{Scope, State};
+use crate::verify::scope::{Scope, StatedState};
 use crate::verify::{EvidenceKind, Outcome, Terms};
 
 /// Holds the record that gave `outcomes` to the earlier copy that the terms name, if they do.
@@ -78,7 +78,7 @@ fn earlier_sessions(old: &[Outcome], new: &[Outcome], needs_times: bool) -> Resu
     }
     let with_bundle: HashSet<_> = earlier.iter().map(|own| own.session.clone()).collect();
     let rest =
-        lines.into_iter().filter(|(session, line)| line.state != State::Empty && !with_bundle.contains(*session));
+        lines.into_iter().filter(|(session, line)| line.state != StatedState::Empty && !with_bundle.contains(*session));
     // A bundle that the earlier copy left out still had its head stated, and one that comes later is held to that.
     let delivered: HashSet<_> = new.iter().filter_map(|outcome| outcome.session.as_ref()).collect();
     earlier.extend(rest.map(|(session, line)| EarlierSession {

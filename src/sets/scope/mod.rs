@@ -16,7 +16,7 @@ use crate::error::{Context, Result};
 use crate::finding::{Check, Finding, Verdict};
 use crate::json::Digest;
 use crate::verify::scope::check::{self, PresentBundle, ScopeTerms};
-use crate::verify::scope::{FILE, SignedScope, State};
+use crate::verify::scope::{FILE, SignedScope, StatedState};
 use crate::verify::{Outcome, Terms};
 use crate::{files, limits};
 
@@ -60,7 +60,7 @@ pub(super) fn hold_to_statements(
     }
     let lines = held.believed.iter().flat_map(|scope| scope.sessions.values());
     let empty: HashSet<_> =
-        lines.filter(|line| line.state == State::Empty).filter_map(|line| Some(line.bundle?.hash)).collect();
+        lines.filter(|line| line.state == StatedState::Empty).filter_map(|line| Some(line.bundle?.hash)).collect();
     outcomes
         .retain(|outcome| !is_unused(outcome) || outcome.bundle.as_ref().is_none_or(|own| !empty.contains(&own.head)));
     set.scopes = held.believed;

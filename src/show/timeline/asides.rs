@@ -6,7 +6,7 @@ use super::usage::Usage;
 use super::witness::SegmentRows;
 use crate::bundle::{Content, Entry, EntryKind, Part};
 use crate::json::Json;
-use crate::trail::{ReplayedCall, Status, ToolName};
+use crate::trail::{ReplayedCall, ToolName, TurnStatus};
 
 #[derive(Debug, Default)]
 pub struct Asides {
@@ -68,7 +68,7 @@ impl Asides {
         let Some(rest) = entry.part("/state/*").present() else { return };
         let usage = self.usage.entry(self.current_turn().to_owned()).or_default();
         rest.with_value(|rest| {
-            rest.get("metrics").map(|metrics| usage.restate(metrics, Status::named(&status(entry))))
+            rest.get("metrics").map(|metrics| usage.restate(metrics, TurnStatus::named(&status(entry))))
         });
     }
 

@@ -47,7 +47,7 @@ const STATES_BESIDE: usize = 4;
 impl Timeline<'_> {
     /// The outside world is not rewound by a branch, so a write's neighbours are those in real time.
     pub fn changes(&self) -> Vec<WriteView<'_>> {
-        let (trail, clock) = (self.trail, trail::Timeline::new(self.trail));
+        let (trail, clock) = (self.trail, trail::StepTimes::new(self.trail));
         let attempts = trail.attempts.iter().enumerate();
         let writes = attempts.filter_map(|(index, attempt)| Some((index, attempt, self.row_of(attempt.call).write?)));
         let (mut of_attempt, mut of_row) = (HashMap::<_, Vec<_>>::default(), HashMap::<_, Vec<_>>::default());

@@ -29,7 +29,7 @@ pub(super) fn find(trail: &Trail, policy: &Policy, rows: &mut [Row<'_>]) -> Vec<
     if named.is_empty() && !rows.iter().any(|row| row.kind == RowKind::Reading) {
         return Vec::new();
     }
-    let clock = trail::Timeline::new(trail);
+    let clock = trail::StepTimes::new(trail);
     let mut unnamed: HashMap<_, _> = clock.probes.iter().map(|(probe, span)| (probe.entry, *span)).collect();
     let replies = trail
         .attempts

@@ -4,7 +4,7 @@ use super::asides::Asides;
 use super::row::{Row, RowKind, RowText, WriteTag};
 use crate::bundle::{Content, EntryKind};
 use crate::json::{Doc, Json};
-use crate::trail::{Body, Record, ReplayedCall, Time, Trail, What};
+use crate::trail::{Body, NoticeKind, Record, ReplayedCall, Time, Trail};
 
 /// The value at `pointer`: a string's text, or else its JSON.
 pub(super) fn field(record: &Record, root: Json<'_>, pointer: &str) -> Content<String> {
@@ -36,10 +36,12 @@ pub(super) fn rows<'t>(trail: &Trail, record: &Record, asides: &'t Asides) -> Ve
         EntryKind::Notice => {
             let row = row.called(RowKind::Notice, "Notice");
             match &record.body {
-                Body::Notice(Some(notice)) if notice.what == What::ReplayStopped => {
+                Body::Notice(Some(notice)) if notice.what == NoticeKind::ReplayStopped => {
                     row.noting(notice.describe()).saying(field("/why"))
                 }
-                Body::Notice(Some(notice)) if notice.what == What::ReplayFinished => row.noting(notice.describe()),
+                Body::Notice(Some(notice)) if notice.what == NoticeKind::ReplayFinished => {
+                    row.noting(notice.describe())
+                }
                 Body::Notice(Some(notice)) => row.noting(notice.describe()).saying(field("/detail")),
                 _ => row.noting(text("/what")).saying(field("/detail")),
             }

@@ -6,14 +6,14 @@ use super::asides::Asides;
 use super::row::{Row, RowKind};
 use super::usage::Usage;
 use crate::show::words;
-use crate::trail::{Status, Time, Trail, Turn, TurnId};
+use crate::trail::{Time, Trail, Turn, TurnId, TurnStatus};
 
 #[derive(Debug, Clone)]
 pub struct TurnView<'t> {
     pub number: usize,
     pub id: &'t str,
     pub descent: Descent,
-    pub status: Status,
+    pub status: TurnStatus,
     pub usage: Usage,
     began: Option<Time>,
 }
@@ -44,10 +44,10 @@ impl TurnView<'_> {
             Descent::Follows(_) | Descent::First => None,
         };
         let status = match self.status {
-            Status::Done => None,
-            Status::Cancelled => Some("cancelled"),
-            Status::Error => Some("ended in an error"),
-            Status::Open => Some("not finished"),
+            TurnStatus::Done => None,
+            TurnStatus::Cancelled => Some("cancelled"),
+            TurnStatus::Error => Some("ended in an error"),
+            TurnStatus::Open => Some("not finished"),
         };
         descent.into_iter().chain(status.map(String::from))
     }

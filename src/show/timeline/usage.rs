@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::json::Json;
 use crate::show::words::grouped;
-use crate::trail::Status;
+use crate::trail::TurnStatus;
 
 /// What one turn used, or several together.
 #[derive(Debug, Clone, Copy, Default)]
@@ -18,8 +18,8 @@ pub struct Usage {
 
 impl Usage {
     /// Takes in one statement of a turn's metrics. Each is a total for the turn so far, so they never add up.
-    pub(super) fn restate(&mut self, metrics: Json<'_>, status: Status) {
-        let ended = status != Status::Open;
+    pub(super) fn restate(&mut self, metrics: Json<'_>, status: TurnStatus) {
+        let ended = status != TurnStatus::Open;
         if self.ended && !ended {
             return;
         }

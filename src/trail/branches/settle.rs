@@ -5,8 +5,8 @@ use super::state::{ClosedCall, Mark, OpenCall, ThreadCall};
 use super::walker::Walker;
 use crate::bundle::{Reply, Unsent};
 use crate::trail::{
-    Attempt, Call, Cover, Doubt, Expiry, Fate, GapKind, Hole, MAIN_THREAD, Name, RetrySign, Status, StepId, StepKind,
-    Time, ToolName, TurnId,
+    Attempt, Call, Cover, Doubt, Expiry, Fate, GapKind, Hole, MAIN_THREAD, Name, RetrySign, StepId, StepKind, Time,
+    ToolName, TurnId, TurnStatus,
 };
 
 impl Walker<'_> {
@@ -36,7 +36,7 @@ impl Walker<'_> {
                 || closed.is_some_and(|closed| closed.denial_may_be_lost),
             may_answer_another: self.holes.may_answer_another(&self.branch, key, open, step.turn),
             dropped: match waiting {
-                Some(open) => self.is_held(open) && self.trail[step.turn].status != Status::Done,
+                Some(open) => self.is_held(open) && self.trail[step.turn].status != TurnStatus::Done,
                 None => closed.is_some_and(|closed| closed.abandoned),
             },
             repeat: self.sign_of_repeat(open, id, reply),
@@ -99,7 +99,7 @@ impl Walker<'_> {
         let trail = self.trail;
         let paused: foldhash::HashSet<_> =
             open.iter().filter(|(_, open)| self.is_held(*open)).map(|((thread, _), _)| *thread).collect();
-        let done = trail[turn].status == Status::Done;
+        let done = trail[turn].status == TurnStatus::Done;
         let wants_sign_in = trail[turn].steps().any(
             |step| matches!(trail[step].kind, StepKind::Other { event_type } if trail.name(event_type) == "mcp.auth_required"),
         );

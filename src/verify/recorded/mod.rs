@@ -9,7 +9,7 @@ use foldhash::HashMap;
 
 use crate::bundle::{Entry, EntryKind, Rebuilt};
 use crate::json::{self, Digest, Doc, Json};
-use crate::trail::{Status, Time};
+use crate::trail::{Time, TurnStatus};
 
 #[derive(Debug, Clone, Default)]
 pub struct RecordedSession {
@@ -172,7 +172,7 @@ impl RecordedSession {
 
 impl RecordedTurn {
     pub fn has_ended(&self) -> bool {
-        Status::named(&self.status) != Status::Open
+        TurnStatus::named(&self.status) != TurnStatus::Open
     }
 
     /// The server sets a turn's status and stores its last event in two steps.

@@ -18,7 +18,7 @@ use jiff::Timestamp;
 use super::codes::{
     SCOPE_MISSING, SCOPE_STALE, SCOPE_UNFINISHED, SESSION_ANEW, SESSION_BEHIND, SESSION_LEFT_OUT, SESSION_UNREAD,
 };
-use super::statement::{Scope, SignedScope, State, StatedSession};
+use super::statement::{Scope, SignedScope, StatedSession, StatedState};
 use crate::bundle::Head;
 use crate::checks::origin::{Anchor, Signer};
 use crate::finding::{Check, Finding, Judgement};
@@ -116,17 +116,19 @@ fn check_line(
         Finding::new(&SESSION_LEFT_OUT, format_args!("the recorder recorded {session}, and the folder holds {held}"))
     });
     let why = match line.state {
-        State::Empty => None,
-        State::Recorded if line.bundle.is_some() => None,
-        State::Recorded | State::NotReached => Some("the recorder stopped before it came to it"),
-        State::Unreadable => Some("the server would not give it"),
-        State::BundleUnusable => Some("the recorder could not use or write its file"),
-        State::Deleted => Some("it was deleted before it could be read"),
+        StatedState::Empty => None,
+        StatedState::Recorded if line.bundle.is_some() => None,
+        StatedState::Recorded | StatedState::NotReached => Some("the recorder stopped before it came to it"),
+        StatedState::Unreadable => Some("the server would not give it"),
+        StatedState::BundleUnusable => Some("the recorder could not use or write its file"),
+        StatedState::Deleted => Some("it was deleted before it could be read"),
     };
     let short = why.map(|why| match (line.bundle, line.state) {
         (Some(_), _) => Finding::new(&SESSION_BEHIND, format_args!("the bundle of {session} may be behind: {why}")),
-        (None, State::Deleted) => Finding::new(&SESSION_UNREAD, format_args!("{session} was never recorded: {why}"))
-            .advise("Find out who deleted it, and accept this finding or prune the record past it."),
+        (None, StatedState::Deleted) => {
+            Finding::new(&SESSION_UNREAD, format_args!("{session} was never recorded: {why}"))
+                .advise("Find out who deleted it, and accept this finding or prune the record past it.")
+        }
         (None, _) => Finding::new(&SESSION_UNREAD, format_args!("{session} is not recorded: {why}")),
     });
     let anew = line.anew.then(|| Finding::new(&SESSION_ANEW, format_args!("{session} was recorded anew")));
@@ -163,7 +165,7 @@ fn describe(scope: &Scope, signer: &Signer) -> String {
         return format!("The recorder, {}, has begun a statement of scope.", signer.name);
     };
     let count = |state| scope.sessions.values().filter(|line| line.state == state).count();
-    let (recorded, empty) = (count(State::Recorded), count(State::Empty));
+    let (recorded, empty) = (count(StatedState::Recorded), count(StatedState::Empty));
     let short = scope.sessions.len() - recorded - empty;
     let shares = [(empty, "empty"), (short, "not up to date")].into_iter().filter(|(count, _)| *count > 0);
     let shares: String = shares.map(|(count, word)| format!(", {count} {word}")).collect();

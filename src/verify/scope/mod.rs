@@ -7,7 +7,7 @@ pub mod envelope;
 pub mod previous;
 mod statement;
 
-pub use statement::{Scope, SessionFilter, SignedScope, State, StatedSession};
+pub use statement::{Scope, SessionFilter, SignedScope, StatedSession, StatedState};
 
 /// The name of the statement in a folder.
 pub const FILE: &str = "SCOPE";

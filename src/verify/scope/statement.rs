@@ -51,7 +51,7 @@ pub struct SessionFilter {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct StatedSession {
-    pub state: State,
+    pub state: StatedState,
     /// Its `updated_at` on the server.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub active: Option<Timestamp>,
@@ -64,7 +64,7 @@ pub struct StatedSession {
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum State {
+pub enum StatedState {
     /// Its bundle is up to date.
     #[default]
     Recorded,
@@ -144,7 +144,7 @@ impl fmt::Display for SessionFilter {
     }
 }
 
-impl State {
+impl StatedState {
     pub fn is_up_to_date(self) -> bool {
         matches!(self, Self::Recorded | Self::Empty)
     }

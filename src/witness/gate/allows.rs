@@ -6,7 +6,7 @@ use crate::bundle::witness::Allow;
 use crate::checks::accept::saved_agent;
 use crate::checks::approvals;
 use crate::policy::{Access, Policy};
-use crate::trail::{Attempt, Cover, Expiry, Fate, SentCall, Status, StepId, StepKind, Time, Trail};
+use crate::trail::{Attempt, Cover, Expiry, Fate, SentCall, StepId, StepKind, Time, Trail, TurnStatus};
 
 /// An approved call that TrueForge is sending just now.
 #[derive(Debug, Clone)]
@@ -57,7 +57,7 @@ pub fn owns(trail: &Trail, mcp_session: &str) -> bool {
 
 /// It has been let go in a turn that is still running, and has no response yet. An allow is good for nothing later.
 fn is_under_way(trail: &Trail, attempt: &Attempt) -> bool {
-    attempt.fate == Fate::Unknown && attempt.response.is_none() && trail[attempt.turn].status == Status::Open
+    attempt.fate == Fate::Unknown && attempt.response.is_none() && trail[attempt.turn].status == TurnStatus::Open
 }
 
 fn is_approved(trail: &Trail, attempt: &Attempt, policy: &Policy, now: Timestamp) -> bool {
