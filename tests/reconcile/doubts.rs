@@ -1,6 +1,6 @@
 //! The edges of what a witness's log shows: where it must neither acquit nor accuse.
 
-use proofmark::Verdict::{Fail, Pass, Unproven};
+use proofmark::Verdict::{Pass, Unproven};
 use proofmark::internals::bundle::Class;
 
 use super::record::{PROBED, published, with_record, with_stranger};
@@ -61,6 +61,7 @@ fn an_allow_whose_result_the_client_supplied_covers_no_arrival() {
     let mut scene = Scene::preloaded();
     let supplied = json!({"type": "user.tool_response", "thread_id": "main", "tool_call_id": "a", "content": "ok"});
     scene.with(|session| session.call("a", SET_STOCK, stock(1)).request("a").done().turn([allow("a"), supplied]));
+    scene.pause = SignedDuration::from_millis(-400);
     assert_found(
         &scene.arrives(SET_STOCK, stock(1), text("ok")).done().verify(""),
         Unproven,
@@ -89,7 +90,7 @@ fn a_denied_call_does_not_make_an_equal_one_from_elsewhere_its_own() {
     let mut scene = Scene::deferred();
     denied(&mut scene).connect().arrives(SET_STOCK, stock(1), text("ok")).respond("a", &denial());
     scene.with(|session| session.ungated("m", "mail/list", json!({}), "none")).done();
-    assert_ne!(scene.verify("tools.read = ['mail/list']").verdict(), Fail);
+    assert_found(&scene.verify("tools.read = ['mail/list']"), Pass, &[]);
 }
 
 #[test]
@@ -150,6 +151,7 @@ fn withholding_from_the_log_leaves_the_set_in_doubt_of_whose_write_it_was() {
 fn the_witness_s_readings_lie_around_the_arrival_that_was_sent_on() {
     let mut scene = Scene::preloaded();
     scene.allowed("a", SET_STOCK, stock(1)).arrives(SET_STOCK, stock(1), Answer::Refused);
+    scene.arrives("inventory/get_stock", json!({}), text("0"));
     probed(scene.arrives(SET_STOCK, stock(1), text("ok")), "zero", "one");
     scene.respond("a", "ok").done();
     let outcomes = verify_together(&[&scene], &scene.log(), PROBED);
@@ -160,7 +162,7 @@ fn the_witness_s_readings_lie_around_the_arrival_that_was_sent_on() {
 fn a_denial_stays_one_under_a_witness_and_explains_no_arrival() {
     let mut scene = Scene::preloaded();
     denied(&mut scene).respond("a", &denial()).done();
-    assert_found(&scene.verify(PROBED), Unproven, &["state-not-read"]);
+    assert_found(&scene.verify(&[REQUIRED, PROBED].concat()), Unproven, &["state-not-read"]);
 
     let mut ignored = Scene::preloaded();
     probed(denied(&mut ignored).arrives(SET_STOCK, stock(1), text("ok")), "zero", "one");
@@ -175,6 +177,7 @@ fn a_denial_stays_one_under_a_witness_and_explains_no_arrival() {
 fn a_write_of_no_session_may_change_a_state_under_any_of_its_patterns() {
     let (own, stranger) = with_stranger(10, SET_STOCK);
     let policy = PROBED.replace("['", "['inventory/delete_item', '");
+    let policy = policy + "[[state]]\nhash = { probe = 'own' }\nchanged_by = 'inventory/delete_item'\nshared = false";
     assert_eq!(all_codes(&verify_together(&[&own], &stranger.log(), &policy)), ["state-change-unattributed"]);
 }
 
