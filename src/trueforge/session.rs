@@ -193,7 +193,7 @@ pub fn until_settled<T>(
         reading.turns = after;
         std::thread::sleep(Duration::from_millis(50) * attempt);
     }
-    Err(Error::new(format_args!("the session changed during each of {READS} reads"))
+    Err(Error::new(format_args!("session {session} changed during each of {READS} reads"))
         .hint("try again when the agent is idle")
         .into())
 }

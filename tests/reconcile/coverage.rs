@@ -3,6 +3,7 @@
 use proofmark::Verdict::{Fail, Pass, Unproven};
 
 use super::*;
+use crate::support::session::tool_call;
 use crate::support::verify_witnessed;
 use crate::support::withhold::withhold_all;
 
@@ -151,6 +152,22 @@ fn a_write_after_the_recording_is_no_accusation() {
     scene.with(|session| session.turn([allow("a")])).arrives(SET_STOCK, stock(1), text("ok")).respond("a", "ok").done();
     assert_found(&verify_witnessed(&early, &scene.log(), ""), Unproven, &["witness-write-not-recorded"]);
     assert_acquitted(&scene.verify(""));
+}
+
+#[test]
+fn a_write_just_around_the_last_event_is_no_accusation_if_a_waiting_call_could_explain_it() {
+    let ending_with = |neighbour: &str, quantities: &[u32]| {
+        let mut scene = Scene::preloaded();
+        let calls = [tool_call("a", SET_STOCK, &stock(1)), tool_call("b", neighbour, &json!({}))];
+        scene.with(|session| session.calls(calls).request("a").done()).pause = SignedDuration::from_millis(-500);
+        quantities.iter().for_each(|&quantity| _ = scene.arrives(SET_STOCK, stock(quantity), text("ok")));
+        scene.verify("")
+    };
+    let (read, not_recorded) = ("inventory/get_stock", ["witness-write-not-recorded"]);
+    assert_found(&ending_with(read, &[2]), Verdict::Fail, &["witness-write-unapproved"]);
+    assert_found(&ending_with(read, &[1]), Unproven, &not_recorded);
+    assert_found(&ending_with(read, &[1, 2]), Unproven, &not_recorded);
+    assert_found(&ending_with("exec", &[2]), Unproven, &not_recorded);
 }
 
 #[test]

@@ -26,7 +26,7 @@ crate::finding::codes! {
         "The witness saw a write from this session at a time of which the evidence lacks events.",
         "Record the session again. If the server has no turn at that time, its events were altered.";
     WRITE_DECLINED = "witness-write-declined", Witness, Unproven,
-        "The MCP server answered a write with HTTP 404 or a request for input, so that it may have run without an allow of its own.",
+        "The MCP server answered a write with HTTP 404 or 400, or a request for input, so that it may have run without an allow of its own.",
         "If the server never carries out a call that it answers so, as MCP intends, accept this code in the policy.";
     WRITE_UNCLEAR = "witness-write-unclear", Witness, Unproven,
         "The witness saw a write that cannot be tied to an allow, and is not shown to have run without one.",
