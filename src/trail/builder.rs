@@ -1,12 +1,11 @@
 //! Collecting a trail from entries as they stream past.
 
-use std::sync::Arc;
-
 use foldhash::{HashMap, HashSet};
 
 use super::event_ids::EventId;
+use super::keep::{Keep, KeptOfTool};
 use super::step::{Kept, Name, Time, ToolId, ToolName, TurnId};
-use super::stored::{Held, Stored, TextStore};
+use super::stored::{Held, Stored};
 use super::tree::TurnTree;
 use super::versions::version_of;
 use super::{Gap, GapKind, Record, Setup, ToolList, Trail, Turn, TurnStatus, branches, versions};
@@ -17,44 +16,6 @@ use crate::limits;
 
 /// How an importer starts the one gap that lies at an end of its log, and so between none of its events.
 const LOSS_AT_AN_END: &str = "the last page names a next page";
-
-type ToolFilter<'k> = Box<dyn Fn(&ToolName) -> bool + Send + Sync + 'k>;
-
-/// The content that a trail should hold on to. By default, none.
-#[derive(Default)]
-pub struct Keep<'k> {
-    /// The arguments and results of the tools that this accepts.
-    pub calls: Option<ToolFilter<'k>>,
-    /// The arguments of these too.
-    pub arguments: Option<ToolFilter<'k>>,
-    /// The results of these too.
-    pub results: Option<ToolFilter<'k>>,
-    /// What people and the model said.
-    pub messages: bool,
-    /// What the model said in messages with no calls.
-    pub answers: bool,
-    /// Where all other content goes. Only [`Trail::stored`] gives it.
-    pub rest: Option<Arc<dyn TextStore>>,
-}
-
-/// What is to be kept of one tool's calls.
-#[derive(Debug, Clone, Copy)]
-pub struct KeptOfTool {
-    pub arguments: bool,
-    pub result: bool,
-}
-
-impl Keep<'_> {
-    pub fn everything() -> Self {
-        Self { calls: Some(Box::new(|_| true)), messages: true, ..Self::default() }
-    }
-
-    pub fn of(&self, tool: &ToolName) -> KeptOfTool {
-        let accepts = |filter: &Option<ToolFilter<'_>>| filter.as_ref().is_some_and(|wanted| wanted(tool));
-        let both = accepts(&self.calls);
-        KeptOfTool { arguments: both || accepts(&self.arguments), result: both || accepts(&self.results) }
-    }
-}
 
 pub struct Builder<'k> {
     pub(super) trail: Trail,

@@ -5,15 +5,13 @@ use std::fmt::Debug;
 use std::panic::RefUnwindSafe;
 use std::sync::Arc;
 
-use super::{Kept, Trail};
-use crate::bundle::Content;
 use crate::error::Result;
 
 /// A text up to this long costs about as much as a handle on it.
 const SHORT: usize = 128;
 
 /// Somewhere for texts to wait. Once it has failed, what it gives back means nothing, so whoever
-/// loads a [`Stored`] asks [`Trail::check_store`] before relying on the result.
+/// loads a [`Stored`] asks [`super::Trail::check_store`] before relying on the result.
 pub trait TextStore: Debug + Send + Sync + RefUnwindSafe {
     /// Gives where the text starts.
     fn put(&self, text: &str) -> u64;
@@ -77,46 +75,11 @@ impl From<String> for Stored {
     }
 }
 
-/// What a [`Kept`] leads to.
+/// What a [`super::Kept`] leads to.
 #[derive(Debug)]
 pub(super) enum Held {
     /// [`super::Keep`] asked for it by name.
     Wanted(Arc<str>),
     /// It is among the rest.
     Rest(Stored),
-}
-
-impl Trail {
-    /// A string's text, or the JSON of any other value. What was not kept in memory counts as withheld.
-    pub fn content(&self, kept: Kept) -> Content<&str> {
-        match self.held(kept) {
-            Content::Present(Held::Wanted(text)) => Content::Present(text),
-            Content::Present(Held::Rest(_)) | Content::Withheld => Content::Withheld,
-            Content::Absent => Content::Absent,
-        }
-    }
-
-    /// As [`Trail::content`], and also what went to the store.
-    pub fn stored(&self, kept: Kept) -> Content<Stored> {
-        self.held(kept).and_then(|held| {
-            Some(match held {
-                Held::Wanted(text) => Stored::InMemory(Arc::clone(text)),
-                Held::Rest(stored) => stored.clone(),
-            })
-        })
-    }
-
-    fn held(&self, kept: Kept) -> Content<&Held> {
-        kept.index().and_then(|index| self.contents.get(index))
-    }
-
-    /// Keeps a text that was made from this trail's content as that content is kept.
-    pub fn store(&self, text: &str) -> Stored {
-        self.store.as_ref().map_or_else(|| text.into(), |store| Stored::put(text, store))
-    }
-
-    /// Whether everything that went to the store so far, or came from it, did so unharmed.
-    pub fn check_store(&self) -> Result<()> {
-        self.store.as_ref().map_or(Ok(()), |store| store.check())
-    }
 }

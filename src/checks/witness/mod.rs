@@ -44,20 +44,17 @@ use self::coverage::Coverage;
 use self::pairing::Pairing;
 use self::surplus::SessionActivity;
 use super::in_scope;
-use crate::bundle::witness::log_named_in;
 use crate::finding::{Check, Finding, Judgement};
 use crate::phrases::counted;
 use crate::policy::{Access, Policy};
-use crate::trail::{Lineage, Sightings, StepKind, Trail, TurnId};
+use crate::trail::{Lineage, Sightings, Trail, TurnId};
 
 /// For a session that is verified with no witness's log.
 pub fn check_absent(trail: &Trail, policy: &Policy, judgement: &mut Judgement) {
-    let has_witness_id =
-        |kind| matches!(kind, StepKind::Connected { session: Some(id), .. } if log_named_in(trail.name(id)).is_some());
     if policy.witness.is_some() {
         let finding = Finding::new(&codes::NOT_COVERED, "the policy requires a witness's log, and none is here");
         judgement.add(finding.because_withheld(false));
-    } else if trail.steps.iter().any(|step| has_witness_id(step.kind)) {
+    } else if trail.names_a_witness() {
         judgement
             .note("This session's calls went through a witness. Pass its folder with --witness to compare the two.");
     }

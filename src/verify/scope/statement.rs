@@ -158,10 +158,12 @@ mod tests {
     fn a_filter_narrows_only_by_what_it_names() {
         let (updated_at, agent) = ("2027-01-01T00:00:00Z".to_owned(), Some("clerk".to_owned()));
         let session = ListedSession { updated_at, title: None, agent, schedule: None };
-        let of = |agent: &str| Filter { agent: Some(agent.to_owned()), ..Filter::default() };
-        let since = |time: &str| Filter::default().starting(time.parse().ok());
+        let of = |agent: &str| SessionFilter { agent: Some(agent.to_owned()), ..SessionFilter::default() };
+        let since = |time: &str| SessionFilter::default().starting(time.parse().ok());
         assert!(
-            [Filter::default(), of("clerk"), since("2027-01-01T00:00:00Z")].iter().all(|own| own.accepts(&session))
+            [SessionFilter::default(), of("clerk"), since("2027-01-01T00:00:00Z")]
+                .iter()
+                .all(|own| own.accepts(&session))
         );
         assert!(![of("buyer"), since("2027-01-01T00:00:01Z")].iter().any(|own| own.accepts(&session)));
     }
