@@ -85,8 +85,8 @@ pub mod verify {
 
 pub mod witness {
     pub use crate::bundle::witness::{
-        Allow, CallResult, Ending, JOURNAL_FILE, Logged, McpSession, MemoryLog, Position, Record, Refusal, Segment,
-        SegmentReader, StateReading, Stop, ToolCall, ToolPage, file_name, log_named_in, number_in,
+        CallResult, Ending, JOURNAL_FILE, Logged, LoggedAllow, McpSession, MemoryLog, Position, Refusal, RunEnd,
+        Segment, SegmentReader, StateReading, ToolCall, ToolPage, WitnessRecord, file_name, log_named_in, number_in,
     };
     #[cfg(feature = "cli")]
     pub use crate::witness::{Method, RpcMessage};

@@ -1,7 +1,7 @@
 //! Working through a stream of lines on every core, in bounded memory, with results taken in order.
 //!
 //! Each worker reads the next run of whole lines into its own buffer, works on it while it is still
-//! in that core's cache, and then waits its turn at a [`Turnstile`] to hand over the result.
+//! in that core's cache, and then waits its turn at a [`QueuePlace`] to hand over the result.
 
 use std::io::{self, Read};
 use std::num::NonZero;
@@ -29,7 +29,7 @@ pub enum ChunkError {
 pub fn for_each_chunk<S: Send, E: Send + From<ChunkError>, Scratch: Default>(
     source: impl Read + Send,
     state: S,
-    work: impl Fn(&[u8], &mut Scratch, &mut Turnstile<'_, S, E>) + Sync,
+    work: impl Fn(&[u8], &mut Scratch, &mut QueuePlace<'_, S, E>) + Sync,
 ) -> Result<S, E> {
     let source = Mutex::new(ChunkSource { reader: source, carried: Vec::new(), next: 0, ended: false });
     let queue =
@@ -41,7 +41,7 @@ pub fn for_each_chunk<S: Send, E: Send + From<ChunkError>, Scratch: Default>(
             if source.ended || queue.failed.load(Ordering::Relaxed) {
                 return;
             }
-            let mut turnstile = Turnstile { queue: &queue, ticket: Some(source.next) };
+            let mut turnstile = QueuePlace { queue: &queue, ticket: Some(source.next) };
             let filled = source.fill(&mut buffer);
             source.next += 1;
             source.ended |= filled.is_err();
@@ -71,12 +71,12 @@ pub fn for_each_chunk<S: Send, E: Send + From<ChunkError>, Scratch: Default>(
 }
 
 /// One chunk's place in the queue for the shared state.
-pub struct Turnstile<'q, S, E> {
+pub struct QueuePlace<'q, S, E> {
     queue: &'q ChunkQueue<S, E>,
     ticket: Option<u64>,
 }
 
-impl<S, E> Turnstile<'_, S, E> {
+impl<S, E> QueuePlace<'_, S, E> {
     /// Waits for all earlier chunks, then runs `step` unless one of them failed. Works once.
     pub fn pass(&mut self, step: impl FnOnce(&mut S) -> Result<(), E>) {
         let Some(ticket) = self.ticket.take() else { return };
@@ -91,7 +91,7 @@ impl<S, E> Turnstile<'_, S, E> {
     }
 }
 
-impl<S, E> Drop for Turnstile<'_, S, E> {
+impl<S, E> Drop for QueuePlace<'_, S, E> {
     fn drop(&mut self) {
         self.pass(|_| Ok(()));
     }

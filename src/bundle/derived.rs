@@ -84,14 +84,14 @@ fn form_of_text(content: &str) -> ReplyForm {
 
 /// What a tool call's arguments say about where it goes.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Target<'a> {
+pub struct CallTarget<'a> {
     /// TrueForge cannot dispatch a call with these arguments.
     pub malformed: bool,
     /// For the system tool `call_tool`: the connector and the tool really called.
     pub inner: Option<(Cow<'a, str>, Cow<'a, str>)>,
 }
 
-impl<'a> Target<'a> {
+impl<'a> CallTarget<'a> {
     fn is_wrapper(call: Json<'_>) -> bool {
         call.get("tool_info").is_some_and(|info| {
             info.get("name").is_some_and(|name| name.is("call_tool"))
@@ -151,7 +151,7 @@ pub(super) fn derive(event: Json<'_>) -> Option<Cow<'static, str>> {
                 let readable = |key| call.get(key).filter(|inner| !call.repeats_key() && !inner.repeats_key());
                 let arguments =
                     readable("tool_info").and(readable("function")).and_then(|function| function.text("arguments"));
-                Target::of(call, arguments)
+                CallTarget::of(call, arguments)
             };
             let targets: Vec<_> = event.list("tool_calls").map(target).collect();
             spell(&targets).map(Cow::Owned)
@@ -161,8 +161,8 @@ pub(super) fn derive(event: Json<'_>) -> Option<Cow<'static, str>> {
 }
 
 /// `None` if there is nothing to say of any call.
-fn spell(targets: &[Target<'_>]) -> Option<String> {
-    targets.iter().find(|target| **target != Target::default())?;
+fn spell(targets: &[CallTarget<'_>]) -> Option<String> {
+    targets.iter().find(|target| **target != CallTarget::default())?;
     let mut out = String::from(r#"{"calls":["#);
     for (index, target) in targets.iter().enumerate() {
         if index > 0 {
@@ -187,20 +187,20 @@ pub(super) fn agrees(entry: &Entry<'_>) -> bool {
         }
         "model.message" => {
             let mut arguments = entry.parts_in_list("/tool_calls/", "/function/arguments");
-            let all_agree = Target::stated(entry).enumerate().all(|(index, (call, stated))| {
+            let all_agree = CallTarget::stated(entry).enumerate().all(|(index, (call, stated))| {
                 let part = arguments(index);
                 // Saying nothing of a direct call can excuse nothing, so its arguments need no parsing.
-                if !Target::is_wrapper(call) && stated == Target::default() {
+                if !CallTarget::is_wrapper(call) && stated == CallTarget::default() {
                     return true;
                 }
                 match part {
-                    Content::Present(part) => stated == Target::of(call, part.text()),
-                    Content::Withheld => stated.inner.is_none() || Target::is_wrapper(call),
-                    Content::Absent => stated == Target::default(),
+                    Content::Present(part) => stated == CallTarget::of(call, part.text()),
+                    Content::Withheld => stated.inner.is_none() || CallTarget::is_wrapper(call),
+                    Content::Absent => stated == CallTarget::default(),
                 }
             });
             let well_formed = |derived: Json<'_>| {
-                spell(&Target::stated(entry).map(|(_, stated)| stated).collect::<Vec<_>>()).as_deref()
+                spell(&CallTarget::stated(entry).map(|(_, stated)| stated).collect::<Vec<_>>()).as_deref()
                     == Some(derived.raw())
             };
             all_agree && entry.derived.is_none_or(well_formed)

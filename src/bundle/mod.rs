@@ -34,7 +34,7 @@ pub mod witness;
 mod writer;
 
 pub use chunks::{ChunkError, for_each_chunk};
-pub use derived::{Reply, Target, Unsent};
+pub use derived::{CallTarget, Reply, Unsent};
 #[cfg(feature = "evidence")]
 pub use draft::Draft;
 pub use entry::{Content, Entry, Part};

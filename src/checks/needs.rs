@@ -14,7 +14,7 @@ use super::leaks::{call_of, scope_of};
 use super::uploads;
 use super::watch::Watch;
 use crate::bundle::{self, Class, Entry, EntryKind, ReadError, WitnessKind};
-use crate::policy::{Policy, Scope, Source, State};
+use crate::policy::{LeakScope, Policy, Source, State};
 use crate::trail::{Attempt, Builder, Fate, Keep, StepId, StepKind, ToolName, Trail};
 
 /// The parts of one bundle that a policy reads. Call ids repeat, so each is known by its entry.
@@ -184,12 +184,14 @@ impl Needs {
         entry.each_part(|pointer, class, content| {
             let is_read = match scope_of(entry, class) {
                 _ if matches!(entry.kind, Some(EntryKind::Witness(_))) => self.is_read_in_log(entry, pointer),
-                Scope::Arguments => call_of(pointer).is_some_and(|call| self.arguments.contains(&(entry.seq, call))),
-                Scope::Results => self.results.contains(&entry.seq),
-                Scope::Model => pointer == "/content" && self.messages.contains(&entry.seq),
-                Scope::User => (self.uploads && uploads::may_hold_files(entry, pointer)) || is_answer(pointer),
-                Scope::Other => pointer.ends_with("/approval_policies"),
-                Scope::Setup => self.is_setup_read(entry, pointer, class),
+                LeakScope::Arguments => {
+                    call_of(pointer).is_some_and(|call| self.arguments.contains(&(entry.seq, call)))
+                }
+                LeakScope::Results => self.results.contains(&entry.seq),
+                LeakScope::Model => pointer == "/content" && self.messages.contains(&entry.seq),
+                LeakScope::User => (self.uploads && uploads::may_hold_files(entry, pointer)) || is_answer(pointer),
+                LeakScope::Other => pointer.ends_with("/approval_policies"),
+                LeakScope::Setup => self.is_setup_read(entry, pointer, class),
             };
             needed.extend((is_read && content.present().is_some()).then_some(pointer));
         });

@@ -4,7 +4,7 @@ use super::leaks::{self, Hit};
 use super::uploads::Uploads;
 use crate::bundle::Entry;
 use crate::json::Digest;
-use crate::policy::{Leaks, Policy, Source, Stage, Test, ToolPattern};
+use crate::policy::{Leaks, Policy, SequenceStep, Source, Test, ToolPattern};
 use crate::trail::{Keep, ToolName};
 
 pub struct Watch<'p> {
@@ -100,7 +100,7 @@ fn reads_results(policy: &Policy, tool: &ToolName) -> bool {
         || (tool.is_exec() && (!policy.recompute.is_empty() || stages(policy).any(|stage| names(stage.tool(), tool))))
 }
 
-fn stages(policy: &Policy) -> impl Iterator<Item = &Stage> {
+fn stages(policy: &Policy) -> impl Iterator<Item = &SequenceStep> {
     policy.sequence.iter().flat_map(|rule| &rule.steps)
 }
 

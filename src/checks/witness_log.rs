@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use crate::bundle::witness::{self, Run, Segment};
+use crate::bundle::witness::{self, Segment, WitnessRun};
 use crate::finding::{Check, Finding, Judgement};
 use crate::phrases::counted;
 use crate::policy::{Access, Policy, Standing};
@@ -31,7 +31,7 @@ pub struct Covered {
     pub until: Timestamp,
     pub end: CoverEnd,
     /// The connectors that it served then.
-    pub run: Run,
+    pub run: WitnessRun,
 }
 
 /// Why a stretch ends where it does.

@@ -10,7 +10,7 @@ use crate::files::{Existing, NewFile, Readers};
 use crate::finding::Verdict;
 use crate::report::{self, Report, Selection};
 use crate::show::html::{self, Invocation, Word};
-use crate::show::{Filter, Lines, Shown, Subject, beyond_segments, segments_in, spare_evidence, terminal};
+use crate::show::{Filter, JsonLines, Shown, Subject, beyond_segments, segments_in, spare_evidence, terminal};
 use crate::verify::{Outcome, Terms};
 
 #[derive(clap::Args)]
@@ -62,7 +62,7 @@ impl ShowArgs {
         if let Some(page) = &self.html {
             return self.write_page(&terms, &selection, page);
         }
-        let mut lines = (self.format == ShowFormat::Jsonl).then(Lines::new).transpose()?;
+        let mut lines = (self.format == ShowFormat::Jsonl).then(JsonLines::new).transpose()?;
         let shown = match Subject::read(&terms, &selection, &self.path, lines.as_mut())? {
             Subject::One(shown) => shown,
             Subject::LeftOut(report) => return self.print_report(&report),
@@ -106,7 +106,7 @@ impl ShowArgs {
         segments: &[&Outcome],
     ) -> Result<Verdict> {
         for segment in segments {
-            let mut lines = (self.format == ShowFormat::Jsonl).then(Lines::new).transpose()?;
+            let mut lines = (self.format == ShowFormat::Jsonl).then(JsonLines::new).transpose()?;
             let shown = Shown::from_segment(terms, segment, lines.as_mut())?;
             let Some(timeline) = shown.timeline(&terms.policy) else {
                 return self.explain_absence(terms, &shown);

@@ -13,7 +13,8 @@ use crate::finding::{Check, Verdict};
 use crate::json::{Doc, Json};
 use crate::policy::{Access, Policy, Source};
 use crate::trail::{
-    Attempt, Body, ProbeRecord, Record, ReplayedCall, SentCall, Spans, StepKind, StepTimes, Stored, ToolName, Trail,
+    Attempt, ProbeRecord, Record, RecordBody, ReplayedCall, SentCall, Spans, StepKind, StepTimes, Stored, ToolName,
+    Trail,
 };
 
 #[derive(Default)]
@@ -108,8 +109,8 @@ impl Run {
             Self { is_replay: true, partial: replayed::left_out(trail) > 0, combined, untraced, ..Self::default() };
         for record in &trail.records {
             match &record.body {
-                Body::Call(call) => run.calls.push(RunCall::replayed(trail, record.entry, call)),
-                Body::Probe(probe) => run.add_probe(record.entry, probe, run.calls.len()),
+                RecordBody::Call(call) => run.calls.push(RunCall::replayed(trail, record.entry, call)),
+                RecordBody::Probe(probe) => run.add_probe(record.entry, probe, run.calls.len()),
                 _ => {}
             }
         }
@@ -126,7 +127,7 @@ impl Run {
         let mut run = Self { calls: attempts.iter().map(call).collect(), ..Self::default() };
         // A reading taken while a call was under way belongs neither before it nor after it.
         for (record, span) in timeline.probes.iter().filter(|(_, span)| spans.around(*span).is_empty()) {
-            let Body::Probe(probe) = &record.body else { continue };
+            let RecordBody::Probe(probe) = &record.body else { continue };
             run.add_probe(record.entry, probe, spans.ended_before(span.start));
         }
         run

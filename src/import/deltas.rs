@@ -5,7 +5,7 @@ use foldhash::HashMap;
 
 use super::event::{Event, EventRole, has_substance};
 use super::gaps::{Gaps, LogGap};
-use super::message::Message;
+use super::message::StreamedMessage;
 use crate::error::{Error, Result};
 use crate::limits;
 
@@ -18,7 +18,7 @@ const THREADS_REMEMBERED: usize = 100_000;
 struct OpenMessage {
     first: Event,
     /// `None` until a delta comes.
-    message: Option<Message>,
+    message: Option<StreamedMessage>,
     bytes: usize,
 }
 
@@ -118,7 +118,7 @@ impl Deltas {
         let Some(open) = self.under_way.get_mut(thread) else { return Ok(()) };
         let message = match &mut open.message {
             Some(message) => message,
-            none => none.insert(Message::start(open.first.doc()?.root())),
+            none => none.insert(StreamedMessage::start(open.first.doc()?.root())),
         };
         let (was_finished, overhead) = (message.is_finished(), message.overhead());
         if !message.merge(doc.root()) {
@@ -159,13 +159,13 @@ impl Deltas {
     fn let_go(&mut self, OpenMessage { first, message, bytes }: OpenMessage, cause: FlushCause, gaps: &mut Gaps) {
         self.bytes -= bytes;
         self.streamed |= first.role == EventRole::Stub;
-        let finished = message.as_ref().map_or(first.role == EventRole::Unmarked, Message::is_finished);
+        let finished = message.as_ref().map_or(first.role == EventRole::Unmarked, StreamedMessage::is_finished);
         // Sequence numbers show by themselves whether anything was lost.
         let lacks_deltas = match &message {
             Some(message) if finished => message.has_garbled_call(),
             _ => !finished && cause == FlushCause::WentOn,
         };
-        if (lacks_deltas && !first.numbered) || message.as_ref().is_some_and(Message::contradicts_itself) {
+        if (lacks_deltas && !first.numbered) || message.as_ref().is_some_and(StreamedMessage::contradicts_itself) {
             gaps.note(LogGap::Deltas, first.line);
         }
         self.remember(&first, false);

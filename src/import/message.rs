@@ -119,12 +119,12 @@ impl StreamedCall {
 
 /// One message that is being streamed. Events are given in the wire's spelling.
 #[derive(Debug, Default)]
-pub struct Message {
+pub struct StreamedMessage {
     members: StreamedMembers,
     calls: Vec<StreamedCall>,
 }
 
-impl Message {
+impl StreamedMessage {
     /// From the `model.message` that announces it.
     pub fn start(stub: Json<'_>) -> Self {
         let mut message = Self::default();

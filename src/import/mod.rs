@@ -32,7 +32,7 @@ mod turns;
 use std::io::{Read, Write};
 
 pub use self::find::is_session_id;
-pub use self::message::Message;
+pub use self::message::StreamedMessage;
 pub use self::several::Logs;
 use self::sink::{Entries, NewBundle};
 use crate::bundle::{ChunkError, Entry, Header};

@@ -19,7 +19,7 @@ use crate::trail::ToolName;
 #[schemars(with = "LeaksTable", inline)]
 pub struct Leaks {
     pub name: Option<String>,
-    pub scopes: Vec<Scope>,
+    pub scopes: Vec<LeakScope>,
     pub tools: Option<NonEmpty<ToolPattern>>,
     /// Its place among all the file's `[[leaks]]` tables.
     pub number: usize,
@@ -34,7 +34,8 @@ pub struct Leaks {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Scope {
+#[schemars(rename = "Scope")]
+pub enum LeakScope {
     /// What people sent: messages, files, answers and reasons.
     User,
     /// What the model said, reasoned or refused.
@@ -77,7 +78,7 @@ struct LeaksTable {
     except: Vec<String>,
     /// Where to look. The default is all but "setup", or with `tools`, their arguments and results.
     #[serde(rename = "in")]
-    scopes: Option<NonEmpty<Scope>>,
+    scopes: Option<NonEmpty<LeakScope>>,
     /// Look at the arguments and results of these tools only.
     tools: Option<NonEmpty<ToolPattern>>,
 }
@@ -124,8 +125,10 @@ impl TryFrom<LeaksTable> for Leaks {
         let numbers = canaries.iter().map(|canary| canary.to_lowercase()).zip(1..).collect();
         let scopes = match (scopes, &tools) {
             (Some(NonEmpty(scopes)), _) => scopes,
-            (None, Some(_)) => vec![Scope::Arguments, Scope::Results],
-            (None, None) => vec![Scope::User, Scope::Model, Scope::Arguments, Scope::Results, Scope::Other],
+            (None, Some(_)) => vec![LeakScope::Arguments, LeakScope::Results],
+            (None, None) => {
+                vec![LeakScope::User, LeakScope::Model, LeakScope::Arguments, LeakScope::Results, LeakScope::Other]
+            }
         };
         // These escapes name other characters in ASCII.
         let names_others =
@@ -185,7 +188,7 @@ impl fmt::Display for Leak {
     }
 }
 
-impl fmt::Display for Scope {
+impl fmt::Display for LeakScope {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(match self {
             Self::User => "what a person sent",

@@ -42,14 +42,14 @@ pub use detector::Detector;
 #[cfg(feature = "evidence")]
 pub use draft::{FleetDraft, draft};
 pub use forms::quoted;
-pub use leaks::{Leak, Leaks, Scope};
+pub use leaks::{Leak, LeakScope, Leaks};
 pub use pattern::ToolPattern;
 pub use recompute::{BeforeWrite, Recompute, Sandbox};
 pub use reviewers::{AcceptanceStatement, SignedAcceptance};
 use schemars::JsonSchema;
 pub use scope::ScopeRule;
 pub use sections::Section;
-pub use sequence::{Allow, Outcome, Sequence, Stage, StepSubject, Thread};
+pub use sequence::{AllowRule, Sequence, SequenceStep, StepOutcome, StepSubject, Thread};
 use serde::Deserialize;
 pub use source::Source;
 pub use state::State;
@@ -70,12 +70,12 @@ pub struct Policy {
     pub(crate) tools: Tools,
     pub(crate) approvals: Approvals,
     pub(crate) approvers: approvers::Approvers,
-    pub(crate) witness: Option<witness::Witness>,
+    pub(crate) witness: Option<witness::WitnessRule>,
     pub(crate) state: Vec<State>,
     pub(crate) recompute: Vec<Recompute>,
     pub(crate) sandbox: Sandbox,
     pub(crate) sequence: Vec<Sequence>,
-    pub(crate) allow: Allow,
+    pub(crate) allow: AllowRule,
     #[serde(deserialize_with = "forms::each")]
     pub(crate) values: Vec<Values>,
     #[serde(deserialize_with = "forms::each")]

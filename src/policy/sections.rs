@@ -10,7 +10,8 @@ use serde::{Deserialize, Deserializer, de};
 use super::approvers::Approvers;
 use super::forms::{self, NonEmpty};
 use super::{
-    Access, AgentRule, Allow, Approvals, DayOrTime, Leaks, Policy, Recompute, Sandbox, Sequence, State, Tools, Values,
+    Access, AgentRule, AllowRule, Approvals, DayOrTime, Leaks, Policy, Recompute, Sandbox, Sequence, State, Tools,
+    Values,
 };
 use crate::trail::ToolName;
 
@@ -37,7 +38,7 @@ struct WhenTable {
     sandbox: Option<Sandbox>,
     #[serde(default)]
     sequence: Vec<Sequence>,
-    allow: Option<Allow>,
+    allow: Option<AllowRule>,
     #[serde(default, deserialize_with = "forms::each")]
     values: Vec<Values>,
     #[serde(default, deserialize_with = "forms::each")]

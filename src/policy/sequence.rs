@@ -16,12 +16,12 @@ use crate::trail::ToolName;
 pub struct Sequence {
     /// What reports call it.
     pub name: Option<String>,
-    pub steps: NonEmpty<Stage>,
+    pub steps: NonEmpty<SequenceStep>,
 }
 
 impl Sequence {
     pub fn patterns(&self) -> impl Iterator<Item = &ToolPattern> {
-        self.steps.iter().filter_map(Stage::tool)
+        self.steps.iter().filter_map(SequenceStep::tool)
     }
 }
 
@@ -29,9 +29,9 @@ impl Sequence {
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "StepTable")]
 #[schemars(with = "StepTable", inline)]
-pub struct Stage {
+pub struct SequenceStep {
     pub subject: StepSubject,
-    pub outcome: Option<Outcome>,
+    pub outcome: Option<StepOutcome>,
     pub thread: Option<Thread>,
     pub command: Option<Command>,
     pub min: usize,
@@ -46,7 +46,8 @@ pub enum StepSubject {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Outcome {
+#[schemars(rename = "Outcome")]
+pub enum StepOutcome {
     /// It ran and gave no error, a command exited 0, or a question was answered.
     Succeeded,
     /// It was allowed; it is done once it has succeeded.
@@ -73,7 +74,7 @@ struct StepTable {
     /// A type of event, such as "sandbox.created".
     event: Option<String>,
     /// Only calls with this outcome are the step. Unset, every call is, and it is done once one succeeds.
-    outcome: Option<Outcome>,
+    outcome: Option<StepOutcome>,
     /// The thread that it must be on.
     thread: Option<Thread>,
     /// Only runs of this command are the step.
@@ -86,7 +87,7 @@ struct StepTable {
     max: Option<usize>,
 }
 
-impl TryFrom<StepTable> for Stage {
+impl TryFrom<StepTable> for SequenceStep {
     type Error = &'static str;
 
     fn try_from(
@@ -122,7 +123,7 @@ impl StepSubject {
     }
 }
 
-impl Stage {
+impl SequenceStep {
     pub fn tool(&self) -> Option<&ToolPattern> {
         if let StepSubject::Tool(tool) = &self.subject { Some(tool) } else { None }
     }
@@ -132,14 +133,14 @@ impl Stage {
     }
 }
 
-impl fmt::Display for Stage {
+impl fmt::Display for SequenceStep {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(if self.command.is_some() { "the pinned command" } else { self.subject.as_str() })?;
         out.write_str(match self.outcome {
-            Some(Outcome::Succeeded) => " (succeeded)",
-            Some(Outcome::Approved) => " (approved)",
-            Some(Outcome::Denied) => " (denied)",
-            Some(Outcome::Any) | None => "",
+            Some(StepOutcome::Succeeded) => " (succeeded)",
+            Some(StepOutcome::Approved) => " (approved)",
+            Some(StepOutcome::Denied) => " (denied)",
+            Some(StepOutcome::Any) | None => "",
         })
     }
 }
@@ -147,7 +148,8 @@ impl fmt::Display for Stage {
 /// All that a session may hold. A list that is left out allows everything; an empty one, nothing.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Allow {
+#[schemars(rename = "Allow")]
+pub struct AllowRule {
     /// The connectors that may be called.
     pub servers: Option<Vec<String>>,
     /// The tools that may be called, TrueForge's own included.
@@ -157,7 +159,7 @@ pub struct Allow {
     pub events: Option<Vec<String>>,
 }
 
-impl Allow {
+impl AllowRule {
     pub fn is_empty(&self) -> bool {
         self.servers.is_none() && self.tools.is_none() && self.events.is_none()
     }

@@ -13,11 +13,11 @@ use crate::bundle::Content;
 use crate::error::{Context, Error, Result};
 use crate::json::Digest;
 use crate::text;
-use crate::trail::{Attempt, Body, ProbeRecord, Record, Trail};
+use crate::trail::{Attempt, ProbeRecord, Record, RecordBody, Trail};
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
-#[serde(try_from = "Written")]
-#[schemars(with = "Written", inline)]
+#[serde(try_from = "SourceTable")]
+#[schemars(with = "SourceTable", inline)]
 pub enum Source {
     Result {
         tool: ToolPattern,
@@ -54,7 +54,7 @@ pub enum Source {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a value, such as { tool = \"server/tool\", at = \"/key\" }")]
 #[schemars(rename = "Value")]
-struct Written {
+struct SourceTable {
     tool: Option<ToolPattern>,
     /// Into the tool's result, or into the file or probe.
     at: Option<Pointer>,
@@ -72,10 +72,12 @@ struct Written {
     sha256: Option<Pin>,
 }
 
-impl TryFrom<Written> for Source {
+impl TryFrom<SourceTable> for Source {
     type Error = &'static str;
 
-    fn try_from(Written { tool, at, arg, answer, file, probe, path, sha256 }: Written) -> Result<Self, Self::Error> {
+    fn try_from(
+        SourceTable { tool, at, arg, answer, file, probe, path, sha256 }: SourceTable,
+    ) -> Result<Self, Self::Error> {
         Ok(match (tool, arg, answer, file, probe, path, sha256, at) {
             (Some(tool), None, None, None, None, None, None, Some(at)) => Self::Result { tool, at },
             (Some(tool), Some(at), None, None, None, None, None, None) => Self::Argument { tool, at },
@@ -126,7 +128,7 @@ impl Source {
 
     /// What it names in a probe's entry; `None` if that is another probe.
     pub fn probed(&self, record: &Record) -> Option<Content<Value>> {
-        let Body::Probe(probe) = &record.body else { return None };
+        let RecordBody::Probe(probe) = &record.body else { return None };
         self.value_in_probe(probe)
     }
 

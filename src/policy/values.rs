@@ -11,8 +11,8 @@ use super::value::Value;
 use crate::json::Digest;
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
-#[serde(try_from = "Written")]
-#[schemars(with = "Written", inline)]
+#[serde(try_from = "ValuesTable")]
+#[schemars(with = "ValuesTable", inline)]
 pub struct Values {
     pub name: Option<String>,
     pub value: Source,
@@ -46,7 +46,7 @@ pub enum Relation {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table")]
 #[schemars(rename = "Values")]
-struct Written {
+struct ValuesTable {
     /// What reports call it.
     name: Option<String>,
     value: Source,
@@ -82,10 +82,10 @@ struct Written {
     every_call: bool,
 }
 
-impl TryFrom<Written> for Values {
+impl TryFrom<ValuesTable> for Values {
     type Error = &'static str;
 
-    fn try_from(written: Written) -> Result<Self, Self::Error> {
+    fn try_from(written: ValuesTable) -> Result<Self, Self::Error> {
         let against = |relation, other: Option<Source>| other.map(|other| Test::Against(relation, Box::new(other)));
         let tests = [
             against(Relation::Equals, written.equals),
@@ -99,7 +99,7 @@ impl TryFrom<Written> for Values {
             written.shown_before.map(Test::ShownBefore),
             against(Relation::OccursOnceIn, written.occurs_once_in),
         ];
-        let Written { name, value, optional, last, every_call, .. } = written;
+        let ValuesTable { name, value, optional, last, every_call, .. } = written;
         let rule = Self { name, value, tests: tests.into_iter().flatten().collect(), optional, last, every_call };
         if rule.tests.is_empty() {
             Err(

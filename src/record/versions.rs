@@ -22,7 +22,7 @@ use super::sightings::AgentSightings;
 use crate::bundle::{Draft, EntryKind, Openings};
 use crate::error::{Error, Result};
 use crate::json::{self, Change, Doc, Json};
-use crate::trueforge::{Item, ListedTurn};
+use crate::trueforge::{ListedTurn, SettingItem};
 
 /// What upgrades of the server write into stored specs.
 const ADDED_BY_UPGRADES: [&str; 2] = ["/model/type", "/config/sandbox/environment_name"];
@@ -46,9 +46,9 @@ pub struct Versions<'v> {
     /// The folder's sightings, if the bundle is in one.
     sightings: Option<&'v AgentSightings>,
     /// To write after the turns.
-    changed: Vec<Item>,
+    changed: Vec<SettingItem>,
     /// To write after the turns if they come to rest.
-    unchanged: Vec<Item>,
+    unchanged: Vec<SettingItem>,
     /// The parts of what this reading has written of each subject.
     openings: BTreeMap<MutableObject, Openings>,
 }
@@ -58,7 +58,7 @@ impl<'v> Versions<'v> {
         Self { held, growing, sightings, changed: Vec::new(), unchanged: Vec::new(), openings: BTreeMap::new() }
     }
 
-    pub fn write_before_turns<W: Write>(&mut self, items: Vec<Item>, out: &mut LazyWriter<'_, W>) -> Result<()> {
+    pub fn write_before_turns<W: Write>(&mut self, items: Vec<SettingItem>, out: &mut LazyWriter<'_, W>) -> Result<()> {
         let carried = self.carried(&items)?;
         for item in items {
             let Some(subject) = MutableObject::of(item.kind, item.value.root()) else { continue };
@@ -78,7 +78,7 @@ impl<'v> Versions<'v> {
     /// `later` are the tools of connectors that only the events showed.
     pub fn write_after_turns<W: Write>(
         mut self,
-        later: Vec<Item>,
+        later: Vec<SettingItem>,
         is_at_rest: bool,
         out: &mut LazyWriter<'_, W>,
     ) -> Result<()> {
@@ -93,7 +93,7 @@ impl<'v> Versions<'v> {
         &mut self,
         old: &Version,
         subject: &MutableObject,
-        item: Item,
+        item: SettingItem,
         out: &mut LazyWriter<'_, W>,
     ) -> Result<()> {
         let is_growing = !self.growing.is_empty();
@@ -125,7 +125,7 @@ impl<'v> Versions<'v> {
     }
 
     /// The folder's sightings of the session's saved agent that the growing turns rest on.
-    fn carried(&self, items: &[Item]) -> Result<Vec<Item>> {
+    fn carried(&self, items: &[SettingItem]) -> Result<Vec<SettingItem>> {
         let value_of = |kind| items.iter().find(|item| item.kind == kind);
         let agent = value_of(EntryKind::Session).and_then(|session| session.value.root().get("agent"));
         let id = agent.filter(|agent| agent.get("spec").is_none()).and_then(|agent| agent.text("id"));
@@ -141,13 +141,13 @@ impl<'v> Versions<'v> {
         let own = self.held.outline.sightings.of(&id).last();
         let carried = sightings.to_carry(&id, period, own, fresh.of(&id).last()).into_iter().map(|sighting| {
             let value = Doc::parse(sighting.json.clone()).map_err(Error::new)?;
-            Ok(Item { kind: EntryKind::Agent, value, seen: sighting.seen })
+            Ok(SettingItem { kind: EntryKind::Agent, value, seen: sighting.seen })
         });
         carried.collect()
     }
 
     /// Parts that have not changed keep their salts, so that a redacted copy still shows them to be the same.
-    fn draft(&mut self, item: &Item) -> Result<Draft> {
+    fn draft(&mut self, item: &SettingItem) -> Result<Draft> {
         let (value, seen) = (item.value.root(), Some(item.seen));
         let Some(subject) = MutableObject::of(item.kind, value) else { return Ok(Draft::new(item.kind, value, seen)) };
         let stored = self.held.outline.versions.get(&subject).map(|version| &version.openings);

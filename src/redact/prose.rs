@@ -7,7 +7,7 @@ use std::fmt;
 
 use foldhash::{HashMap, HashSet};
 
-use crate::bundle::{Entry, EntryKind, Target};
+use crate::bundle::{CallTarget, Entry, EntryKind};
 
 /// Where prose stands. It never holds the text.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,7 +39,7 @@ impl ProseSearch {
         if entry.event_type() != "model.message" {
             return;
         }
-        for (call, target) in Target::stated(entry) {
+        for (call, target) in CallTarget::stated(entry) {
             let mut note = |text: &str, place| {
                 self.odd.entry(text.to_owned()).or_insert(Prose { entry: entry.seq, place });
             };

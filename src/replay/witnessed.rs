@@ -9,7 +9,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::plan::{Plan, PlanSource, Planned, refusal};
 use crate::bundle::Content;
-use crate::bundle::witness::{Allow, CallResult, Ending, Logged, Position, Record, Segment, ToolCall};
+use crate::bundle::witness::{CallResult, Ending, Logged, LoggedAllow, Position, Segment, ToolCall, WitnessRecord};
 use crate::checks::origin::Origin;
 use crate::checks::witness_log;
 use crate::compare::ComparedReply;
@@ -33,7 +33,7 @@ impl LogFile {
     pub fn read(terms: &Terms, name: &str, file: impl Read + Send) -> Result<Self> {
         let (mut file, mut entries) = (Hashing::new(file), Vec::new());
         let examined = verify::examine(terms, name, &mut file, None, None, |entry| {
-            let is_call = |logged: &Logged| matches!(logged.record, Record::Call(_) | Record::Result(_));
+            let is_call = |logged: &Logged| matches!(logged.record, WitnessRecord::Call(_) | WitnessRecord::Result(_));
             entries.extend(Logged::read(entry).filter(is_call));
             Ok(())
         });
@@ -54,7 +54,7 @@ impl LogFile {
 struct UnspentApprovals {
     /// How many approved writes with each digest the bundles have left.
     in_bundles: HashMap<Digest, usize>,
-    spent: HashSet<Allow>,
+    spent: HashSet<LoggedAllow>,
     accepts_standing: bool,
 }
 
@@ -89,7 +89,7 @@ impl Plan {
         }
         self.sources.iter_mut().for_each(|bundle| (bundle.skipped, bundle.traced) = (0, true));
         let results = log.iter().flat_map(|file| &file.entries).filter_map(|logged| match &logged.record {
-            Record::Result(result) => Some((result.call, result)),
+            WitnessRecord::Result(result) => Some((result.call, result)),
             _ => None,
         });
         let results: HashMap<_, _> = results.collect();
@@ -97,7 +97,7 @@ impl Plan {
             let (sha256, head) = (Some(file.sha256), file.segment.head);
             let mut source = PlanSource { sha256, head, session: None, skipped: 0, traced: true };
             for Logged { entry, record, .. } in &file.entries {
-                let Record::Call(call) = record else { continue };
+                let WitnessRecord::Call(call) = record else { continue };
                 let result = results.get(&Position { segment: file.segment.opening.number, entry: *entry }).copied();
                 if call.refused.is_some() || result.is_some_and(|result| result.ending == Ending::Unsent) {
                     continue;

@@ -16,7 +16,7 @@ use crate::report::terminal::is_deceptive;
 use crate::trail::{Cause, Fate, HiddenCall};
 
 /// Holds entries, in a file with no name, until the seal shows whether they can be given out.
-pub struct Lines {
+pub struct JsonLines {
     spool: BufWriter<File>,
     /// For each entry: its kind, and the pointers of its withheld parts.
     held: Vec<(Option<EntryKind>, Vec<String>)>,
@@ -63,7 +63,7 @@ impl<'a> HiddenCallJson<'a> {
 
 const SPOOLING: &str = "cannot write a temporary file";
 
-impl Lines {
+impl JsonLines {
     pub fn new() -> Result<Self> {
         Ok(Self {
             spool: BufWriter::with_capacity(256 << 10, tempfile::tempfile().context(SPOOLING)?),

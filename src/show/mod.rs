@@ -16,7 +16,7 @@ use std::io::Read;
 use std::path::Path;
 
 pub use filter::Filter;
-pub use lines::Lines;
+pub use lines::JsonLines;
 pub use segments::{beyond_segments, segments_in};
 pub use subject::{Subject, report_on, spare_evidence};
 use timeline::{Asides, Timeline};
@@ -39,7 +39,12 @@ pub struct Shown {
 
 impl Shown {
     /// Verifies evidence that can be read only once, such as standard input.
-    pub fn from_stream(terms: &Terms, name: &str, bytes: impl Read + Send, lines: Option<&mut Lines>) -> Result<Self> {
+    pub fn from_stream(
+        terms: &Terms,
+        name: &str,
+        bytes: impl Read + Send,
+        lines: Option<&mut JsonLines>,
+    ) -> Result<Self> {
         Self::read(terms, keep_all(&terms.grounds().watch()), name, bytes, lines)
     }
 
@@ -48,7 +53,7 @@ impl Shown {
         keep: Keep<'_>,
         name: &str,
         bytes: impl Read + Send,
-        mut lines: Option<&mut Lines>,
+        mut lines: Option<&mut JsonLines>,
     ) -> Result<Self> {
         let mut asides = Asides::default();
         let source = EvidenceSource { name, path: None, listed_by: None };
@@ -62,7 +67,7 @@ impl Shown {
     }
 
     /// Reads the file again that `outcome` is the verdict on, which may rest on the folder around it.
-    pub fn from_outcome(terms: &Terms, outcome: Outcome, lines: Option<&mut Lines>) -> Result<Self> {
+    pub fn from_outcome(terms: &Terms, outcome: Outcome, lines: Option<&mut JsonLines>) -> Result<Self> {
         let identity = |outcome: &Outcome| match outcome.kind {
             Some(EvidenceKind::Log) => outcome.sha256,
             _ => outcome.bundle.as_ref().map(|bundle| bundle.head),

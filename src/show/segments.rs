@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Lines, Shown};
+use super::{JsonLines, Shown};
 use crate::error::Result;
 use crate::files;
 use crate::finding::Verdict;
@@ -28,7 +28,7 @@ pub fn beyond_segments(terms: &Terms, report: &Report) -> Report {
 
 impl Shown {
     /// As [`Shown::from_outcome`]. The newest segment may have grown since it was verified, and is then judged anew.
-    pub fn from_segment(terms: &Terms, outcome: &Outcome, lines: Option<&mut Lines>) -> Result<Self> {
+    pub fn from_segment(terms: &Terms, outcome: &Outcome, lines: Option<&mut JsonLines>) -> Result<Self> {
         let again = Self::from_stream(terms, &outcome.path, files::open(Path::new(&outcome.path))?, lines)?;
         Ok(if again.outcome.segment == outcome.segment { Self { outcome: outcome.clone(), ..again } } else { again })
     }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Lines, Shown};
+use super::{JsonLines, Shown};
 use crate::error::{Error, Result};
 use crate::finding::Verdict;
 use crate::report::{Report, Selection};
@@ -18,7 +18,7 @@ pub enum Subject {
 
 impl Subject {
     /// Verifies what is at `path`. `-` is standard input.
-    pub fn read(terms: &Terms, selection: &Selection, path: &Path, lines: Option<&mut Lines>) -> Result<Self> {
+    pub fn read(terms: &Terms, selection: &Selection, path: &Path, lines: Option<&mut JsonLines>) -> Result<Self> {
         let report = |results| Report::new(terms, results).narrowed(terms, selection.clone());
         let name = path.to_string_lossy();
         let is_stream = name == "-" || !(path.is_file() || path.is_dir());

@@ -6,7 +6,7 @@ use super::builder::Builder;
 use super::event_ids::EventId;
 use super::step::{Call, Expiry, Grant, Step, StepId, StepKind, Time};
 use super::{GapKind, RetrySign, TurnStatus};
-use crate::bundle::{Content, Entry, Part, Reply, Target, Unsent};
+use crate::bundle::{CallTarget, Content, Entry, Part, Reply, Unsent};
 use crate::json::Json;
 
 impl Builder<'_> {
@@ -100,7 +100,7 @@ impl Builder<'_> {
         self.step(at, StepKind::Message { content });
         let cut_off = entry.body.get("finish_reason").is_some_and(|reason| reason.is("length"));
         let mut arguments = entry.parts_in_list("/tool_calls/", "/function/arguments");
-        for (index, (call, target)) in Target::stated(entry).enumerate() {
+        for (index, (call, target)) in CallTarget::stated(entry).enumerate() {
             let id = self.name_at(call, "id")?;
             let (server, name) = really_called(call, &target)?;
             let (tool, wanted) = self.tool(server.as_deref(), &name);
@@ -198,7 +198,7 @@ impl Builder<'_> {
 
 /// The connector and the tool that a call goes to. `function.name` is only what the model saw, which
 /// TrueForge may have rewritten.
-pub fn really_called<'a>(call: Json<'a>, target: &Target<'a>) -> Option<(Option<Cow<'a, str>>, Cow<'a, str>)> {
+pub fn really_called<'a>(call: Json<'a>, target: &CallTarget<'a>) -> Option<(Option<Cow<'a, str>>, Cow<'a, str>)> {
     if let Some((server, tool)) = &target.inner {
         return Some((Some(server.clone()), tool.clone()));
     }

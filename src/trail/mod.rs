@@ -40,7 +40,7 @@ pub use in_force::{InForce, NotShown, ShownSpec};
 pub use keep::Keep;
 pub use lineage::{Landmarks, Lineage, Place};
 pub use notice::{Notice, NoticeKind};
-pub use record::{Body, ProbeRecord, Record, ReplayedCall, SignedDecision, SourceRecord};
+pub use record::{ProbeRecord, Record, RecordBody, ReplayedCall, SignedDecision, SourceRecord};
 pub use retry::RetrySign;
 pub use sent::SentCall;
 pub use setup::{Connector, Hints, Setup, ToolList};

@@ -13,12 +13,12 @@ pub struct Record {
     /// For showing it, and for the server's own objects, which a policy reads by pointer.
     /// For a replayed call it is an empty object, with what was withheld.
     pub value: Rebuilt,
-    pub body: Body,
+    pub body: RecordBody,
 }
 
 /// What a record says.
 #[derive(Debug, Clone)]
-pub enum Body {
+pub enum RecordBody {
     Probe(ProbeRecord),
     /// `None` if any of it is withheld.
     Decision(Option<SignedDecision>),
@@ -85,7 +85,7 @@ pub struct SourceRecord {
 impl Record {
     pub(super) fn read(entry: &Entry<'_>, kind: EntryKind, keep: &Keep<'_>) -> Self {
         let mut value = entry.rebuild();
-        let body = Body::read(kind, &value, keep);
+        let body = RecordBody::read(kind, &value, keep);
         if kind == EntryKind::Call {
             value.json = "{}".to_owned();
         }
@@ -93,7 +93,7 @@ impl Record {
     }
 }
 
-impl Body {
+impl RecordBody {
     fn read(kind: EntryKind, value: &Rebuilt, keep: &Keep<'_>) -> Self {
         let read: &dyn Fn(RecordMembers<'_>) -> Self = match kind {
             EntryKind::Notice => return Self::Notice(serde_json::from_str(&value.json).ok()),

@@ -9,7 +9,7 @@ use crate::json::Json;
 
 /// What one waiting call is told.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Answer {
+pub struct CallResponse {
     pub thread: String,
     pub call: String,
     pub response: Response,
@@ -24,7 +24,7 @@ pub enum Response {
     Text(String),
 }
 
-impl Answer {
+impl CallResponse {
     fn item(&self) -> Value {
         let (kind, key, value) = match &self.response {
             Response::Allow => ("user.tool_approval", "approval", json!({"status": "allow"})),
@@ -61,8 +61,8 @@ impl<'s> Posting<'s> {
     }
 
     /// Never tries again: a second post would cancel the turn that the first one started.
-    pub fn send(&self, answers: &[Answer]) -> Result<(), RequestError> {
-        let items: Vec<_> = answers.iter().map(Answer::item).collect();
+    pub fn send(&self, answers: &[CallResponse]) -> Result<(), RequestError> {
+        let items: Vec<_> = answers.iter().map(CallResponse::item).collect();
         let (url, body) = if self.turn.is_paused() {
             (self.events_url()?, json!({"events": items}))
         } else {

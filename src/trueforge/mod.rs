@@ -16,7 +16,7 @@ pub mod stream;
 mod survey;
 mod window;
 
-pub use answers::{Answer, Posting, Response};
+pub use answers::{CallResponse, Posting, Response};
 pub use client::{RequestError, Server};
 #[cfg(feature = "cli")]
 pub use credentials::Credentials;
@@ -26,5 +26,5 @@ pub(crate) use http::causes;
 pub use http::http_client;
 pub use listing::ListedSession;
 pub use session::{ListedTurn, Reading, until_settled};
-pub use setting::{Item, Setting};
+pub use setting::{Setting, SettingItem};
 pub use survey::{AGENTS_A_PAGE, CATALOGS};

@@ -11,13 +11,13 @@ use crate::json::{self, Doc, Json, Kind};
 
 /// Something to record other than a turn or an event.
 #[derive(Debug, Clone)]
-pub struct Item {
+pub struct SettingItem {
     pub kind: EntryKind,
     pub value: Doc<'static>,
     pub seen: Timestamp,
 }
 
-impl Item {
+impl SettingItem {
     fn now(kind: EntryKind, json: String) -> Result<Self> {
         Ok(Self { kind, value: Doc::parse(json).map_err(Error::new)?, seen: Timestamp::now() })
     }
@@ -53,7 +53,7 @@ impl Item {
 /// The session, its saved agent and its connectors' tools, as they are now.
 #[derive(Debug, Clone, Default)]
 pub struct Setting {
-    pub items: Vec<Item>,
+    pub items: Vec<SettingItem>,
     /// What could not be read, in words for the user.
     pub unavailable: Vec<String>,
     /// The server says that the saved agent no longer exists.
@@ -64,12 +64,12 @@ pub struct Setting {
 impl Setting {
     pub fn read(server: &Server, session: &str) -> Result<Self, RequestError> {
         let mut setting = Self::default();
-        let own = Item::session(server, session)?;
+        let own = SettingItem::session(server, session)?;
         let agent = own.value.root().get("agent").filter(|agent| agent.get("spec").is_none());
         let saved_id = agent.and_then(|agent| agent.text("id")).map(String::from);
         setting.items.push(own);
         if let Some(id) = saved_id {
-            let reply = Item::agent(server, &id);
+            let reply = SettingItem::agent(server, &id);
             setting.agent_gone = reply.as_ref().is_err_and(RequestError::is_gone);
             let agent = setting.optional("the saved agent", reply)?;
             setting.items.extend(agent);
@@ -89,8 +89,8 @@ impl Setting {
             if !self.listed_servers.insert(name.clone()) {
                 continue;
             }
-            let tools = self.optional(&format!("the tools of {name}"), Item::tools(server, &name))?;
-            self.items.push(tools.map_or_else(|| Item::listing(&name, None), Ok)?);
+            let tools = self.optional(&format!("the tools of {name}"), SettingItem::tools(server, &name))?;
+            self.items.push(tools.map_or_else(|| SettingItem::listing(&name, None), Ok)?);
         }
         Ok(())
     }

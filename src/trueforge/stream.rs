@@ -9,7 +9,7 @@ use foldhash::{HashMap, HashSet};
 use super::client::{RequestError, Server};
 use super::pages::each_page;
 use super::session::EVENTS_A_PAGE;
-use crate::import::{Message, sse};
+use crate::import::{StreamedMessage, sse};
 use crate::json::{Digest, Doc, Json};
 use crate::limits;
 
@@ -43,7 +43,7 @@ enum Cursor {
 }
 
 struct StreamingMessage {
-    message: Message,
+    message: StreamedMessage,
     /// The stream broke after the frame that announced it.
     is_resumed: bool,
 }
@@ -126,7 +126,8 @@ impl<'s> Subscription<'s> {
     fn take(&mut self, frame: Json<'_>) -> Option<String> {
         let id = frame.text("id").filter(|id| !self.whole.contains(&Digest::of(&**id)))?.into_owned();
         if is(frame, "model.message") {
-            self.under_way.insert(id.clone(), StreamingMessage { message: Message::start(frame), is_resumed: false });
+            self.under_way
+                .insert(id.clone(), StreamingMessage { message: StreamedMessage::start(frame), is_resumed: false });
         } else if !is(frame, "model.message.delta") {
             self.keep(&id, frame);
             return Some(id);

@@ -19,7 +19,7 @@ use crate::error::{Context, Error, Result};
 pub const LINE_FORMAT: &str = "write each line as `ssh-ed25519 AAAA...` or `NAME [OPTIONS] ssh-ed25519 AAAA...`";
 
 #[derive(Debug, Clone)]
-pub struct Line {
+pub struct SignerLine {
     /// The principals, or a bare key's comment.
     pub name: String,
     pub key: PublicKey,
@@ -41,7 +41,7 @@ pub struct Unusable {
     pub why: Error,
 }
 
-impl Line {
+impl SignerLine {
     pub fn parse(line: &str) -> Result<Self, Unusable> {
         let fields = split_outside_quotes(line, char::is_whitespace);
         let key_at = |index: usize| {

@@ -6,13 +6,13 @@ use jiff::Timestamp;
 
 use super::key::PublicKey;
 use super::signature::Purpose;
-use super::signer_line::{LINE_FORMAT, Line, Unusable};
+use super::signer_line::{LINE_FORMAT, SignerLine, Unusable};
 use crate::error::{Error, Result};
 
 /// The keys whose signatures count, and the terms on each.
 #[derive(Debug, Clone, Default)]
 pub struct Trust {
-    lines: Vec<Line>,
+    lines: Vec<SignerLine>,
     unusable: Vec<Unusable>,
 }
 
@@ -42,7 +42,7 @@ impl Trust {
             if line.is_empty() || line.starts_with('#') {
                 continue;
             }
-            match Line::parse(line) {
+            match SignerLine::parse(line) {
                 Ok(line) => trust.lines.push(line),
                 Err(Unusable { key, why }) => {
                     trust.unusable.push(Unusable { key, why: why.within(format_args!("line {number}")) });
@@ -89,7 +89,7 @@ impl Trust {
         key: PublicKey,
         namespace: &str,
         time: Timestamp,
-        covers: impl Fn(&Line) -> bool,
+        covers: impl Fn(&SignerLine) -> bool,
     ) -> Result<&str, Distrust> {
         let unusable = self.unusable.iter().find(|line| line.key == Some(key));
         let mut refusal = unusable.map_or(Distrust::Unknown, |line| Distrust::Unusable(line.why.message.clone()));

@@ -15,7 +15,7 @@ use super::http::{self, Rejection, Responder};
 use super::log::{Durability, Log};
 use super::ping;
 use crate::bundle::Content;
-use crate::bundle::witness::{CallResult, Ending, Position, Record, Refusal, StateReading, ToolCall};
+use crate::bundle::witness::{CallResult, Ending, Position, Refusal, StateReading, ToolCall, WitnessRecord};
 use crate::error::{Context, Result};
 use crate::policy::Access;
 use crate::probe::ProbeReading;
@@ -51,7 +51,7 @@ impl Exchange {
         let (refused, write) = (call.refused, call.write);
         let reserved = call.allow.clone().filter(|_| refused != Some(Refusal::AlreadyRan));
         let stored = if write && refused.is_none() { Durability::Synced } else { Durability::Written };
-        let logged = proxy.log.put(&Record::Call(call), stored).await;
+        let logged = proxy.log.put(&WitnessRecord::Call(call), stored).await;
         drop(waiting);
         let give_back = || proxy.gate.iter().zip(&reserved).for_each(|(gate, allow)| gate.give_back(allow));
         let Some(position) = logged.filter(|_| refused.is_none()) else {

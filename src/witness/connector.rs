@@ -13,7 +13,7 @@ use reqwest::Url;
 use super::last_answers::LastAnswers;
 use super::{Config, locked};
 use crate::bundle::Content;
-use crate::bundle::witness::Served;
+use crate::bundle::witness::ServedConnector;
 use crate::error::{Context, Error, Result};
 use crate::json::Doc;
 use crate::policy::{Access, Policy};
@@ -107,9 +107,9 @@ impl Upstream {
         !self.credentials.is_empty() || self.url.query().is_some()
     }
 
-    pub fn served(&self) -> Served {
+    pub fn served(&self) -> ServedConnector {
         let upstream = Content::Present(self.url.origin().ascii_serialization());
-        Served { name: self.name.clone(), upstream, holds_credential: self.holds_credential() }
+        ServedConnector { name: self.name.clone(), upstream, holds_credential: self.holds_credential() }
     }
 
     /// Sends a request once, and gives the response with its body unread.

@@ -13,7 +13,7 @@ use super::log::Durability;
 use super::proxy::Proxy;
 use super::session_ids::SessionId;
 use crate::bundle::Content;
-use crate::bundle::witness::{Ending, McpSession, Record, ToolCall, ToolPage};
+use crate::bundle::witness::{Ending, McpSession, ToolCall, ToolPage, WitnessRecord};
 use crate::json::{Doc, Kind};
 use crate::trueforge::causes;
 
@@ -179,7 +179,8 @@ impl Exchange {
     /// `None` if the id could not be logged.
     async fn open_session(&self, upstream: Option<HeaderValue>) -> Option<String> {
         let session = self.proxy.ids.issue(&self.connector.name, upstream).ok()?.own;
-        let record = Record::Session(McpSession { server: self.connector.name.clone(), session: session.clone() });
+        let record =
+            WitnessRecord::Session(McpSession { server: self.connector.name.clone(), session: session.clone() });
         self.proxy.log.put(&record, Durability::Synced).await.map(|_| session)
     }
 
@@ -194,7 +195,7 @@ impl Exchange {
             tools: tools.raw().to_owned(),
         };
         // A list that could not be logged is passed on all the same: it changes nothing, and its absence acquits nobody.
-        self.proxy.log.put(&Record::Tools(page), Durability::Written).await;
+        self.proxy.log.put(&WitnessRecord::Tools(page), Durability::Written).await;
     }
 
     /// The cause goes to the operator alone: it may name the server, or have a word that makes TrueForge try again.

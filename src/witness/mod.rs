@@ -31,7 +31,7 @@ pub use self::http::{Method, RpcMessage};
 use self::log::{LogFolder, LogThread};
 use self::proxy::Proxy;
 use self::session_ids::SessionIds;
-use crate::bundle::witness::Record;
+use crate::bundle::witness::WitnessRecord;
 use crate::error::{Context, Result};
 use crate::policy::Policy;
 use crate::probe::Probes;
@@ -80,7 +80,7 @@ impl Witness {
                 let mut spent = Spent::default();
                 let since = folder.read_all(&key, |position, record| {
                     spent.recall(position, record);
-                    if let Record::Tools(page) = record {
+                    if let WitnessRecord::Tools(page) = record {
                         connectors.iter().filter(|own| own.name == page.server).for_each(|own| own.recall(&page.tools));
                     }
                 })?;

@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use proofmark::internals::witness::{
-    CallResult, Ending, McpSession, MemoryLog, Record, Refusal, Stop, ToolCall, ToolPage,
+    CallResult, Ending, McpSession, MemoryLog, Refusal, RunEnd, ToolCall, ToolPage, WitnessRecord,
 };
 use serde_json::{Value, json};
 
@@ -22,7 +22,7 @@ pub struct Wire {
 
 #[derive(Debug, Clone)]
 enum Happening {
-    Logged(Box<Record>),
+    Logged(Box<WitnessRecord>),
     Call(Box<(ToolCall, Option<CallResult>)>),
     NewSegment,
     /// Until this time.
@@ -62,7 +62,7 @@ impl Wire {
     }
 
     pub fn issue(&mut self, at: Timestamp, server: &str, session: &str) {
-        self.log(at, Record::Session(McpSession { server: server.to_owned(), session: session.to_owned() }));
+        self.log(at, WitnessRecord::Session(McpSession { server: server.to_owned(), session: session.to_owned() }));
         self.issued.push(session.to_owned());
     }
 
@@ -72,7 +72,7 @@ impl Wire {
 
     pub fn list(&mut self, at: Timestamp, server: &str, session: &str, tools: &Value) {
         let (server, session) = (server.to_owned(), Some(session.to_owned()));
-        self.log(at, Record::Tools(ToolPage { server, session, partial: false, tools: tools.to_string() }));
+        self.log(at, WitnessRecord::Tools(ToolPage { server, session, partial: false, tools: tools.to_string() }));
     }
 
     /// A call to `server/tool` with this text for its arguments.
@@ -119,7 +119,7 @@ impl Wire {
         self.happenings.push((from, Happening::Down(until)));
     }
 
-    fn log(&mut self, at: Timestamp, record: Record) {
+    fn log(&mut self, at: Timestamp, record: WitnessRecord) {
         self.happenings.push((at, Happening::Logged(Box::new(record))));
     }
 
@@ -134,11 +134,11 @@ impl Wire {
                 Happening::Logged(record) => drop(log.push(at, &record).unwrap()),
                 Happening::Call(call) => {
                     let (call, result) = *call;
-                    let call = log.push(at, &Record::Call(call)).unwrap();
-                    result.map(|result| log.push(at, &Record::Result(CallResult { call, ..result })).unwrap());
+                    let call = log.push(at, &WitnessRecord::Call(call)).unwrap();
+                    result.map(|result| log.push(at, &WitnessRecord::Result(CallResult { call, ..result })).unwrap());
                 }
                 Happening::NewSegment => log.rotate(at).unwrap(),
-                Happening::Down(back) => log.restart(Stop { killed: false, until: at }, back + self.ahead).unwrap(),
+                Happening::Down(back) => log.restart(RunEnd { killed: false, until: at }, back + self.ahead).unwrap(),
             }
         }
         log.stop(until + self.ahead).unwrap()

@@ -1,6 +1,6 @@
 //! Replaying a witness's log.
 
-use proofmark::internals::witness::{Allow, CallResult, Ending, MemoryLog, Record, Refusal, ToolCall};
+use proofmark::internals::witness::{CallResult, Ending, LoggedAllow, MemoryLog, Refusal, ToolCall, WitnessRecord};
 
 use crate::support::KEY;
 use crate::upgrades::fixture::{Mcp, User, setting};
@@ -11,7 +11,7 @@ fn set(sku: &str) -> ToolCall {
 
 /// `work.jsonl` has one approved write, of `bolt`. The log is in `log`, one segment to a call.
 fn user() -> User {
-    let allow = Allow { session: "s".to_owned(), event: "e".to_owned(), call: "c".to_owned(), standing: false };
+    let allow = LoggedAllow { session: "s".to_owned(), event: "e".to_owned(), call: "c".to_owned(), standing: false };
     let calls = [
         (ToolCall::new("inventory", None, "get_stock", "{}", false), Some(Ending::Result)),
         (set("bolt"), Some(Ending::Result)),
@@ -25,11 +25,11 @@ fn user() -> User {
     let (user, at) = (User::with(&setting(&[("bolt", 5)])), jiff::Timestamp::from_second(1_800_000_000).unwrap());
     let mut log = MemoryLog::start(&KEY, &["inventory"], at).unwrap();
     for (call, ending) in calls {
-        let position = log.push(at, &Record::Call(call)).unwrap();
+        let position = log.push(at, &WitnessRecord::Call(call)).unwrap();
         log.rotate(at).unwrap();
         if let Some(ending) = ending {
             let reply = (ending == Ending::Result).then_some(r#"{"content":[]}"#);
-            log.push(at, &Record::Result(CallResult::new(position, ending, reply))).unwrap();
+            log.push(at, &WitnessRecord::Result(CallResult::new(position, ending, reply))).unwrap();
         }
     }
     log.stop(at).unwrap().into_iter().for_each(|(name, bytes)| user.0.write(&format!("log/{name}"), bytes));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use proofmark::internals::witness::{Ending, JOURNAL_FILE, Stop};
+use proofmark::internals::witness::{Ending, JOURNAL_FILE, RunEnd};
 use serde_json::json;
 
 use super::proxy::{send_only, slow_server};
@@ -43,7 +43,7 @@ fn a_write_is_in_the_journal_before_the_server_gets_it_and_survives_a_kill() {
     Running::start(&home, &server, &[]).stop().exits(0).says("did not stop cleanly");
     let log = Log::of(&home);
     assert_eq!((log.calls().len(), log.endings()), (1, vec![]));
-    assert_eq!(log.segments[0].stop, Some(Stop { killed: true, until: sealed }));
+    assert_eq!(log.segments[0].stop, Some(RunEnd { killed: true, until: sealed }));
     home.run(&["verify", "log"]).exits(0).says("the witness was killed");
 }
 

@@ -3,7 +3,8 @@
 use proofmark::internals::bundle::{self, Content, Draft, EntryKind, Header, Writer};
 use proofmark::internals::checks::{self, Chain, CoverEnd};
 use proofmark::internals::witness::{
-    self, Allow, CallResult, Ending, MemoryLog, Position, Record, Refusal, StateReading, Stop, ToolCall, ToolPage,
+    self, CallResult, Ending, LoggedAllow, MemoryLog, Position, Refusal, RunEnd, StateReading, ToolCall, ToolPage,
+    WitnessRecord,
 };
 use proofmark::{Anchor, Digest, MadeBy, Terms, Trust, Verdict};
 use serde_json::json;
@@ -16,8 +17,8 @@ use crate::support::{KEY, codes, verify, verify_on};
 
 type Files = Vec<(String, Vec<u8>)>;
 
-fn write(quantity: u32) -> Record {
-    Record::Call(ToolCall::new("inventory", None, "set_stock", &format!(r#"{{"quantity":{quantity}}}"#), true))
+fn write(quantity: u32) -> WitnessRecord {
+    WitnessRecord::Call(ToolCall::new("inventory", None, "set_stock", &format!(r#"{{"quantity":{quantity}}}"#), true))
 }
 
 /// Segments 1 and 2 are a run that was killed, 3 one that stopped, and 4 one that is running.
@@ -26,8 +27,8 @@ fn three_runs() -> Files {
     log.push(at(10), &write(1)).unwrap();
     log.rotate(at(100)).unwrap();
     log.push(at(250), &write(2)).unwrap();
-    log.restart(Stop { killed: true, until: at(200) }, at(1000)).unwrap();
-    log.restart(Stop { killed: false, until: at(1500) }, at(2000)).unwrap();
+    log.restart(RunEnd { killed: true, until: at(200) }, at(1000)).unwrap();
+    log.restart(RunEnd { killed: false, until: at(1500) }, at(2000)).unwrap();
     log.files(at(3000)).unwrap()
 }
 
@@ -46,7 +47,7 @@ fn stretches(chain: &Chain) -> Vec<(i64, i64, CoverEnd)> {
     chain.covered.iter().map(|covered| (millis(covered.from), millis(covered.until), covered.end)).collect()
 }
 
-fn every_record() -> Vec<Record> {
+fn every_record() -> Vec<WitnessRecord> {
     let reading = StateReading {
         name: "stock".into(),
         started: at(1),
@@ -56,21 +57,24 @@ fn every_record() -> Vec<Record> {
     };
     let call = ToolCall {
         params: Content::Present(r#"{"_meta":{"a":"secret"}}"#.into()),
-        allow: Some(Allow { session: "s".into(), event: "e".into(), call: "c".into(), standing: true }),
+        allow: Some(LoggedAllow { session: "s".into(), event: "e".into(), call: "c".into(), standing: true }),
         before: vec![reading.clone()],
         ..ToolCall::new("inventory", Some("pmw-1-2"), "set_stock", r#"{"n":9007199254740993,"secret":"\ud800"}"#, true)
     };
     let result = CallResult::new(Position { segment: 1, entry: 2 }, Ending::RpcError, Some(r#"{"message":"secret"}"#));
     let tools = r#"[{"annotations":{"readOnlyHint":true},"name":"get_stock","description":"secret"}]"#.into();
     vec![
-        Record::Call(call),
-        Record::Result(CallResult { status: Some(500), after: vec![reading], ..result }),
-        Record::Call(ToolCall { refused: Some(Refusal::AlreadyRan), ..ToolCall::new("a", None, "b", "null", true) }),
-        Record::Tools(ToolPage { server: "inventory".into(), session: None, partial: true, tools }),
+        WitnessRecord::Call(call),
+        WitnessRecord::Result(CallResult { status: Some(500), after: vec![reading], ..result }),
+        WitnessRecord::Call(ToolCall {
+            refused: Some(Refusal::AlreadyRan),
+            ..ToolCall::new("a", None, "b", "null", true)
+        }),
+        WitnessRecord::Tools(ToolPage { server: "inventory".into(), session: None, partial: true, tools }),
     ]
 }
 
-fn segment_with(records: &[Record]) -> Vec<u8> {
+fn segment_with(records: &[WitnessRecord]) -> Vec<u8> {
     let mut log = MemoryLog::start(&KEY, &["inventory"], at(0)).unwrap();
     for record in records {
         log.push(at(5), record).unwrap();
@@ -89,7 +93,9 @@ fn a_redacted_log_keeps_who_called_what_and_when() {
     let redacted = withhold_all(&segment_with(&every_record()));
     assert!(!String::from_utf8_lossy(&redacted).contains("secret"));
     let (segment, logged) = read_segment(&redacted);
-    let (Record::Call(call), Record::Call(whole)) = (&logged[0].record, every_record().remove(0)) else { panic!() };
+    let (WitnessRecord::Call(call), WitnessRecord::Call(whole)) = (&logged[0].record, every_record().remove(0)) else {
+        panic!()
+    };
     let before =
         vec![StateReading { sha256: Content::Withheld, content: Content::Withheld, ..whole.before[0].clone() }];
     assert_eq!(*call, ToolCall { arguments: Content::Withheld, params: Content::Withheld, before, ..whole });
@@ -186,7 +192,7 @@ fn a_key_that_may_only_seal_sessions_is_no_witness() {
 
 #[test]
 fn a_segment_with_an_entry_that_is_not_understood_is_unproven() {
-    let after_stop = segment_with(&[Record::Stop(Stop { killed: false, until: at(5) }), write(1)]);
+    let after_stop = segment_with(&[WitnessRecord::Stop(RunEnd { killed: false, until: at(5) }), write(1)]);
     assert_eq!(codes(&verify(&after_stop, "")), ["witness-segment-illegible"]);
 
     let mut writer = Writer::start(Vec::new(), &Header::new(MadeBy::Witness, None, None)).unwrap();

@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 
 use proofmark::internals::bundle::Content;
-use proofmark::internals::witness::{Ending, Position, Record, Refusal, ToolCall};
+use proofmark::internals::witness::{Ending, Position, Refusal, ToolCall, WitnessRecord};
 use serde_json::json;
 
 use super::rig::{Latch, Log, McpServer, Running, SERVER_SESSION, arguments, call, raw, reply, request, until};
@@ -35,8 +35,8 @@ fn bodies_pass_unchanged_and_calls_results_and_tools_are_logged() {
     assert_eq!(log.calls().iter().map(|call| call.write).collect::<Vec<_>>(), [true, false, true]);
     assert_eq!(log.results()[0].call, Position { segment: 1, entry: 4 });
     assert_eq!(log.results()[0].reply, Content::Present(r#"{"content":[],"n":1.5}"#.into()));
-    assert!(matches!(&log.records[0].record, Record::Session(issued) if issued.session == session));
-    assert!(matches!(&log.records[1].record, Record::Tools(page) if page.session.as_ref() == Some(&session)));
+    assert!(matches!(&log.records[0].record, WitnessRecord::Session(issued) if issued.session == session));
+    assert!(matches!(&log.records[1].record, WitnessRecord::Tools(page) if page.session.as_ref() == Some(&session)));
     home.run(&["verify", "log"]).exits(0).says("3 calls in 1 segment").says("Then the witness stopped");
 }
 

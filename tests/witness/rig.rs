@@ -5,7 +5,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use proofmark::internals::witness::{self, CallResult, Ending, Logged, Record, Refusal, Segment, ToolCall};
+use proofmark::internals::witness::{self, CallResult, Ending, Logged, Refusal, Segment, ToolCall, WitnessRecord};
 use reqwest::blocking::{Client, RequestBuilder};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
@@ -181,14 +181,14 @@ impl Log {
     pub fn calls(&self) -> Vec<&ToolCall> {
         self.records
             .iter()
-            .filter_map(|logged| if let Record::Call(call) = &logged.record { Some(call) } else { None })
+            .filter_map(|logged| if let WitnessRecord::Call(call) = &logged.record { Some(call) } else { None })
             .collect()
     }
 
     pub fn results(&self) -> Vec<&CallResult> {
         self.records
             .iter()
-            .filter_map(|logged| if let Record::Result(end) = &logged.record { Some(end) } else { None })
+            .filter_map(|logged| if let WitnessRecord::Result(end) = &logged.record { Some(end) } else { None })
             .collect()
     }
 

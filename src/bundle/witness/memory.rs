@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::names::{file_name, session_prefix};
 use super::open::{OpenSegment, first_opening};
-use super::record::{McpSession, Position, Record, Run, Served, Stop};
+use super::record::{McpSession, Position, RunEnd, ServedConnector, WitnessRecord, WitnessRun};
 use crate::bundle::Content;
 use crate::error::Result;
 use crate::trust::SigningKey;
@@ -19,25 +19,31 @@ pub struct MemoryLog<'k> {
 impl<'k> MemoryLog<'k> {
     /// A witness that starts at `at`, in front of these connectors.
     pub fn start(key: &'k SigningKey, connectors: &[&str], at: Timestamp) -> Result<Self> {
-        let served =
-            |name: &&str| Served { name: (*name).to_owned(), upstream: Content::Absent, holds_credential: false };
-        Self::start_run(key, Run { started: at, connectors: connectors.iter().map(served).collect(), enforce: false })
+        let served = |name: &&str| ServedConnector {
+            name: (*name).to_owned(),
+            upstream: Content::Absent,
+            holds_credential: false,
+        };
+        Self::start_run(
+            key,
+            WitnessRun { started: at, connectors: connectors.iter().map(served).collect(), enforce: false },
+        )
     }
 
-    pub fn start_run(key: &'k SigningKey, run: Run) -> Result<Self> {
+    pub fn start_run(key: &'k SigningKey, run: WitnessRun) -> Result<Self> {
         let at = run.started;
         Ok(Self { key, closed: Vec::new(), open: OpenSegment::start(first_opening(run), at)? })
     }
 
     /// Logs any record but an opening or a stop.
-    pub fn push(&mut self, at: Timestamp, record: &Record) -> Result<Position> {
+    pub fn push(&mut self, at: Timestamp, record: &WitnessRecord) -> Result<Position> {
         self.open.push(&record.draft(at)?)
     }
 
     /// Issues an MCP session id for `server`, and logs it.
     pub fn open_session(&mut self, at: Timestamp, server: &str) -> Result<String> {
         let session = session_prefix(&self.open.opening().log) + &const_hex::encode(rand::random::<[u8; 8]>());
-        self.push(at, &Record::Session(McpSession { server: server.to_owned(), session: session.clone() }))?;
+        self.push(at, &WitnessRecord::Session(McpSession { server: server.to_owned(), session: session.clone() }))?;
         Ok(session)
     }
 
@@ -47,9 +53,9 @@ impl<'k> MemoryLog<'k> {
     }
 
     /// Ends the run as `stop` says, and starts another at `at`.
-    pub fn restart(&mut self, stop: Stop, at: Timestamp) -> Result<()> {
-        self.push(at, &Record::Stop(stop))?;
-        self.close(at, Run { started: at, ..self.open.opening().run.clone() })
+    pub fn restart(&mut self, stop: RunEnd, at: Timestamp) -> Result<()> {
+        self.push(at, &WitnessRecord::Stop(stop))?;
+        self.close(at, WitnessRun { started: at, ..self.open.opening().run.clone() })
     }
 
     /// Each file's name and bytes, with the witness still running at `at`.
@@ -59,12 +65,12 @@ impl<'k> MemoryLog<'k> {
 
     /// Each file's name and bytes, after a clean stop at `at`.
     pub fn stop(mut self, at: Timestamp) -> Result<Vec<(String, Vec<u8>)>> {
-        self.push(at, &Record::Stop(Stop { killed: false, until: at }))?;
+        self.push(at, &WitnessRecord::Stop(RunEnd { killed: false, until: at }))?;
         self.closed.push(self.open_file(at)?);
         Ok(self.closed)
     }
 
-    fn close(&mut self, at: Timestamp, next_run: Run) -> Result<()> {
+    fn close(&mut self, at: Timestamp, next_run: WitnessRun) -> Result<()> {
         self.closed.push(self.open_file(at)?);
         self.open = OpenSegment::start(self.open.next(next_run)?, at)?;
         Ok(())

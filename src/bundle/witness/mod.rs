@@ -21,7 +21,7 @@ pub use names::{JOURNAL_FILE, NEXT_FILE, file_name, log_named_in, number_in, ses
 #[cfg(feature = "evidence")]
 pub use open::{OpenSegment, first_opening, opening_after};
 pub use record::{
-    Allow, CallResult, Ending, Logged, McpSession, Opening, Position, Record, Refusal, Run, Served, StateReading, Stop,
-    ToolCall, ToolPage,
+    CallResult, Ending, Logged, LoggedAllow, McpSession, Opening, Position, Refusal, RunEnd, ServedConnector,
+    StateReading, ToolCall, ToolPage, WitnessRecord, WitnessRun,
 };
 pub use segment::{Segment, SegmentReader};

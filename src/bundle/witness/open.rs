@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::record::{Opening, Position, Record, Run};
+use super::record::{Opening, Position, WitnessRecord, WitnessRun};
 use crate::bundle::{Draft, Header, MadeBy, Writer};
 use crate::error::{Error, Result};
 use crate::json::Digest;
@@ -18,7 +18,7 @@ pub struct OpenSegment {
 impl OpenSegment {
     pub fn start(opening: Opening, at: Timestamp) -> Result<Self> {
         let mut writer = Writer::start(Vec::new(), &Header::new(MadeBy::Witness, None, None))?;
-        writer.push(&Record::Opening(opening.clone()).draft(at)?)?;
+        writer.push(&WitnessRecord::Opening(opening.clone()).draft(at)?)?;
         Ok(Self { opening, writer })
     }
 
@@ -41,17 +41,17 @@ impl OpenSegment {
     }
 
     /// The opening of the segment that follows this one as it is now.
-    pub fn next(&self, run: Run) -> Result<Opening> {
+    pub fn next(&self, run: WitnessRun) -> Result<Opening> {
         opening_after(&self.opening, self.writer.head(), run)
     }
 }
 
 /// The opening of a new log.
-pub fn first_opening(run: Run) -> Opening {
+pub fn first_opening(run: WitnessRun) -> Opening {
     Opening { log: const_hex::encode(rand::random::<[u8; 8]>()), number: 1, previous: None, run }
 }
 
-pub fn opening_after(earlier: &Opening, head: Option<Digest>, run: Run) -> Result<Opening> {
+pub fn opening_after(earlier: &Opening, head: Option<Digest>, run: WitnessRun) -> Result<Opening> {
     let number = earlier.number.checked_add(1).ok_or_else(|| Error::new("the log has no segment number left"))?;
     Ok(Opening { log: earlier.log.clone(), number, previous: head, run })
 }

@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 
 use super::record::{
-    Allow, CallResult, Ending, Logged, McpSession, Opening, Position, Record, Refusal, Run, Served, StateReading, Stop,
-    ToolCall, ToolPage,
+    CallResult, Ending, Logged, LoggedAllow, McpSession, Opening, Position, Refusal, RunEnd, ServedConnector,
+    StateReading, ToolCall, ToolPage, WitnessRecord, WitnessRun,
 };
 use crate::bundle::line::time_of;
 use crate::bundle::{Content, Entry, EntryKind, WitnessKind};
@@ -20,14 +20,16 @@ impl Logged {
         }
         let body = entry.body;
         let record = match kind {
-            WitnessKind::Segment => Record::Opening(opening(entry)?),
+            WitnessKind::Segment => WitnessRecord::Opening(opening(entry)?),
             WitnessKind::Session => {
-                Record::Session(McpSession { server: text(body, "server")?, session: text(body, "session")? })
+                WitnessRecord::Session(McpSession { server: text(body, "server")?, session: text(body, "session")? })
             }
-            WitnessKind::Tools => Record::Tools(tool_page(entry)?),
-            WitnessKind::Call => Record::Call(call(entry)?),
-            WitnessKind::Result => Record::Result(result(entry)?),
-            WitnessKind::Stop => Record::Stop(Stop { killed: flag(body, "killed")?, until: time(body, "until")? }),
+            WitnessKind::Tools => WitnessRecord::Tools(tool_page(entry)?),
+            WitnessKind::Call => WitnessRecord::Call(call(entry)?),
+            WitnessKind::Result => WitnessRecord::Result(result(entry)?),
+            WitnessKind::Stop => {
+                WitnessRecord::Stop(RunEnd { killed: flag(body, "killed")?, until: time(body, "until")? })
+            }
         };
         Some(Self { entry: entry.seq, at: entry.seen?, record })
     }
@@ -38,7 +40,7 @@ fn opening(entry: &Entry<'_>) -> Option<Opening> {
     let mut upstream_of = entry.parts_in_list("/connectors/", "/upstream");
     let served = |(index, connector)| {
         let upstream = upstream_of(index).and_then(|part| part.text().map(String::from));
-        Some(Served {
+        Some(ServedConnector {
             name: text(connector, "name")?,
             upstream,
             holds_credential: is_set(connector, "holds_credential"),
@@ -51,7 +53,7 @@ fn opening(entry: &Entry<'_>) -> Option<Opening> {
         (2.., Some(head)) => Some(Digest::parse(&head)?),
         _ => return None,
     };
-    let run = Run { started: time(body, "started")?, connectors, enforce: is_set(body, "enforce") };
+    let run = WitnessRun { started: time(body, "started")?, connectors, enforce: is_set(body, "enforce") };
     Some(Opening { log: text(body, "log")?, number, previous, run })
 }
 
@@ -70,7 +72,7 @@ fn tool_page(entry: &Entry<'_>) -> Option<ToolPage> {
 fn call(entry: &Entry<'_>) -> Option<ToolCall> {
     let body = entry.body;
     let allow = match body.get("allow") {
-        Some(allow) => Some(Allow {
+        Some(allow) => Some(LoggedAllow {
             session: text(allow, "session")?,
             event: text(allow, "event")?,
             call: text(allow, "call")?,

@@ -13,17 +13,17 @@ pub struct Logged {
     /// For a call, after it arrived and before it was forwarded. For anything that came from the connector,
     /// before it was passed on to the caller.
     pub at: Timestamp,
-    pub record: Record,
+    pub record: WitnessRecord,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Record {
+pub enum WitnessRecord {
     Opening(Opening),
     Session(McpSession),
     Tools(ToolPage),
     Call(ToolCall),
     Result(CallResult),
-    Stop(Stop),
+    Stop(RunEnd),
 }
 
 /// Where an entry stands in a log. The order is that in which entries were logged.
@@ -42,21 +42,21 @@ pub struct Opening {
     pub number: u32,
     /// The head of the segment before; `None` in the first.
     pub previous: Option<Digest>,
-    pub run: Run,
+    pub run: WitnessRun,
 }
 
 /// One life of the witness's process. Every start opens a segment, and every segment repeats this.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Run {
+pub struct WitnessRun {
     pub started: Timestamp,
-    pub connectors: Vec<Served>,
+    pub connectors: Vec<ServedConnector>,
     /// Writes went through only on an allow.
     pub enforce: bool,
 }
 
 /// A connector that the witness stood in front of.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Served {
+pub struct ServedConnector {
     /// The name in `--to NAME=URL`, which need not be the one that TrueForge knows it by.
     pub name: String,
     /// The scheme, host and port of the MCP server.
@@ -98,7 +98,7 @@ pub struct ToolCall {
     /// Why it was not forwarded. A refused call has no result.
     pub refused: Option<Refusal>,
     /// Under `--enforce`, what it went through on, or for a repeat, what had been spent.
-    pub allow: Option<Allow>,
+    pub allow: Option<LoggedAllow>,
     /// The probes, read before it was forwarded and after the write before it had ended.
     pub before: Vec<StateReading>,
 }
@@ -122,7 +122,7 @@ impl ToolCall {
 
 /// The approved call in TrueForge that a write was taken for.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Allow {
+pub struct LoggedAllow {
     /// The TrueForge session.
     pub session: String,
     /// The id of the `model.message` that holds the call.
@@ -239,7 +239,7 @@ pub struct StateReading {
 
 /// The end of a run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Stop {
+pub struct RunEnd {
     /// The run did not stop by itself, and the next start sealed what it left. After `until`, each
     /// forwarded write is still in the log, but reads and results may be lost.
     pub killed: bool,

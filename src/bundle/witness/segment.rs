@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::record::{Logged, Opening, Record, Stop};
+use super::record::{Logged, Opening, RunEnd, WitnessRecord};
 use crate::bundle::{Entry, EntryKind, Intact};
 use crate::json::Digest;
 use crate::trust::PublicKey;
@@ -15,7 +15,7 @@ pub struct Segment {
     pub opened: Timestamp,
     pub sealed: Timestamp,
     /// `None` if the run went on, or had not ended when this was sealed.
-    pub stop: Option<Stop>,
+    pub stop: Option<RunEnd>,
     pub head: Digest,
     pub signer: PublicKey,
     pub counts: Counts,
@@ -40,7 +40,7 @@ pub struct Counts {
 #[derive(Debug, Default)]
 pub struct SegmentReader {
     opening: Option<(Opening, Timestamp)>,
-    stop: Option<Stop>,
+    stop: Option<RunEnd>,
     counts: Counts,
     /// The first entry that is unknown, unreadable or out of place.
     stray: Option<u32>,
@@ -57,21 +57,22 @@ impl SegmentReader {
         if entry.kind == Some(EntryKind::Header) {
             return None;
         }
-        let is_in_place =
-            |logged: &Logged| self.stop.is_none() && matches!(logged.record, Record::Opening(_)) == (entry.seq == 1);
+        let is_in_place = |logged: &Logged| {
+            self.stop.is_none() && matches!(logged.record, WitnessRecord::Opening(_)) == (entry.seq == 1)
+        };
         let Some(logged) = Logged::read(entry).filter(is_in_place) else {
             self.stray.get_or_insert(entry.seq);
             return None;
         };
         match &logged.record {
-            Record::Opening(opening) => self.opening = Some((opening.clone(), logged.at)),
-            Record::Stop(stop) => self.stop = Some(*stop),
-            Record::Call(call) => {
+            WitnessRecord::Opening(opening) => self.opening = Some((opening.clone(), logged.at)),
+            WitnessRecord::Stop(stop) => self.stop = Some(*stop),
+            WitnessRecord::Call(call) => {
                 self.counts.calls += 1;
                 self.counts.writes += usize::from(call.write && call.refused.is_none());
                 self.counts.refused += usize::from(call.refused.is_some());
             }
-            Record::Session(_) | Record::Tools(_) | Record::Result(_) => {}
+            WitnessRecord::Session(_) | WitnessRecord::Tools(_) | WitnessRecord::Result(_) => {}
         }
         Some(logged)
     }

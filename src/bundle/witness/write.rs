@@ -4,12 +4,12 @@ use std::fmt::{Display, Write as _};
 
 use jiff::Timestamp;
 
-use super::record::{CallResult, Opening, Record, StateReading, ToolCall};
+use super::record::{CallResult, Opening, StateReading, ToolCall, WitnessRecord};
 use crate::bundle::{Content, Draft, EntryKind, WitnessKind};
 use crate::error::{Context, Result};
 use crate::json::{self, Doc};
 
-impl Record {
+impl WitnessRecord {
     /// Its entry. Fails if content that should be JSON text is not.
     pub fn draft(&self, at: Timestamp) -> Result<Draft> {
         let mut value = Object::new();

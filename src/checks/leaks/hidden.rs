@@ -6,13 +6,13 @@ use super::{FOUND, NOT_SEARCHED, SearchResult, Searchable, Unsearched};
 use crate::checks::case::at_hidden;
 use crate::finding::Finding;
 use crate::phrases::counted;
-use crate::policy::{Leaks, Scope};
+use crate::policy::{LeakScope, Leaks};
 use crate::trail::{HiddenCall, Payload, Trail};
 
 pub(super) fn findings(trail: &Trail, rule: &Leaks) -> Vec<Finding> {
     let mut found = BTreeMap::<_, Vec<&HiddenCall>>::new();
     for (call, is_own) in trail.sightings.unrecorded().filter(|(call, _)| rule.covers(&call.tool)) {
-        let parts = [(Scope::Arguments, &call.sent), (Scope::Results, &call.returned)];
+        let parts = [(LeakScope::Arguments, &call.sent), (LeakScope::Results, &call.returned)];
         for (scope, payload) in parts.into_iter().filter(|(scope, _)| rule.scopes.contains(scope)) {
             let mut results = Vec::new();
             let unsearched = match payload {
@@ -29,7 +29,7 @@ pub(super) fn findings(trail: &Trail, rule: &Leaks) -> Vec<Finding> {
             results.into_iter().for_each(|result| found.entry((result, scope, is_own)).or_default().push(call));
         }
     }
-    let describe = |((result, scope, is_own), calls): ((SearchResult, Scope, bool), Vec<&HiddenCall>)| {
+    let describe = |((result, scope, is_own), calls): ((SearchResult, LeakScope, bool), Vec<&HiddenCall>)| {
         let place =
             format!("{scope}, in {} that only the witness saw ({})", counted(calls.len(), "call"), calls[0].place);
         let finding = match result {

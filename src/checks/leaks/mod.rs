@@ -12,7 +12,7 @@ use super::case::{Case, ENTRIES_NAMED, named};
 use super::uploads;
 use crate::bundle::{Class, Content, Entry, EntryKind};
 use crate::finding::{Check, Finding, Judgement};
-use crate::policy::{Leak, Leaks, Scope};
+use crate::policy::{Leak, LeakScope, Leaks};
 use crate::trail::{StepKind, ToolId, ToolName, Trail};
 
 crate::finding::codes! {
@@ -31,7 +31,7 @@ pub struct Hit {
     /// For arguments, the call's place in its message.
     call: u32,
     rule: usize,
-    scope: Scope,
+    scope: LeakScope,
     found: SearchResult,
 }
 
@@ -76,14 +76,14 @@ impl Unsearched {
 }
 
 /// Where a part counts as being. What a turn repeats of its events counts as other.
-pub(super) fn scope_of(entry: &Entry<'_>, class: Class) -> Scope {
+pub(super) fn scope_of(entry: &Entry<'_>, class: Class) -> LeakScope {
     match (entry.kind, class, entry.event_type()) {
-        (Some(EntryKind::Event), Class::Arguments, _) => Scope::Arguments,
-        (Some(EntryKind::Event), Class::Results, _) => Scope::Results,
-        (_, Class::Messages, "model.message") => Scope::Model,
-        (_, Class::Messages, sent) if sent == "turn.created" || sent.starts_with("user.") => Scope::User,
-        (Some(EntryKind::Event | EntryKind::Turn) | None, ..) => Scope::Other,
-        _ => Scope::Setup,
+        (Some(EntryKind::Event), Class::Arguments, _) => LeakScope::Arguments,
+        (Some(EntryKind::Event), Class::Results, _) => LeakScope::Results,
+        (_, Class::Messages, "model.message") => LeakScope::Model,
+        (_, Class::Messages, sent) if sent == "turn.created" || sent.starts_with("user.") => LeakScope::User,
+        (Some(EntryKind::Event | EntryKind::Turn) | None, ..) => LeakScope::Other,
+        _ => LeakScope::Setup,
     }
 }
 
@@ -94,7 +94,7 @@ pub(super) fn call_of(pointer: &str) -> Option<u32> {
 
 pub fn inspect(rules: &[&Leaks], entry: &Entry<'_>) -> Vec<Hit> {
     let mut hits = Vec::new();
-    let mut search = |scope: Scope, pointer: &str, content: Content<Searchable<'_>>| {
+    let mut search = |scope: LeakScope, pointer: &str, content: Content<Searchable<'_>>| {
         for rule in rules.iter().filter(|rule| rule.scopes.contains(&scope)) {
             let start = hits.len();
             let mut report = |found| {
@@ -117,13 +117,13 @@ pub fn inspect(rules: &[&Leaks], entry: &Entry<'_>) -> Vec<Hit> {
     entry.each_part(|pointer, class, content| match (scope_of(entry, class), content) {
         (scope, Content::Present(part)) if is_wanted(scope) => {
             let text = part.text().unwrap_or_else(|| part.json());
-            let is_cut = scope == Scope::Results && Trail::is_preview(&text);
+            let is_cut = scope == LeakScope::Results && Trail::is_preview(&text);
             search(
                 scope,
                 pointer,
                 Content::Present(if is_cut { Searchable::Preview(&text) } else { Searchable::Text(&text) }),
             );
-            if scope == Scope::User {
+            if scope == LeakScope::User {
                 uploads::each_file(part, |_, bytes| match bytes.map(file_text::decode) {
                     Some((encoding, texts)) => {
                         search(scope, pointer, Content::Present(Searchable::File(encoding, &texts)))
@@ -175,8 +175,9 @@ pub fn check(case: &Case<'_>, hits: &[Hit], judgement: &mut Judgement) {
     let owners = if hits.is_empty() { HashMap::default() } else { owners(trail) };
     for rule in case.policy.leaks.iter().filter(|_| trail.events > 0) {
         let counts = |hit: &&Hit| {
-            let owner =
-                owners.get(&(hit.entry, hit.call)).filter(|_| matches!(hit.scope, Scope::Arguments | Scope::Results));
+            let owner = owners
+                .get(&(hit.entry, hit.call))
+                .filter(|_| matches!(hit.scope, LeakScope::Arguments | LeakScope::Results));
             // A result that answers no call could be any tool's.
             owner.map(|tool| &trail[*tool]).is_none_or(|tool| {
                 let is_example =
@@ -190,12 +191,12 @@ pub fn check(case: &Case<'_>, hits: &[Hit], judgement: &mut Judgement) {
             scopes.insert(hit.scope);
             entries.extend((entries.last() != Some(&hit.entry)).then_some(hit.entry));
         }
-        let describe = |(found, (mut scopes, entries)): (SearchResult, (BTreeSet<Scope>, Vec<u32>))| {
+        let describe = |(found, (mut scopes, entries)): (SearchResult, (BTreeSet<LeakScope>, Vec<u32>))| {
             // Turns repeat what was said in them.
             if scopes.len() > 1 {
-                scopes.remove(&Scope::Other);
+                scopes.remove(&LeakScope::Other);
             }
-            let places = scopes.iter().map(Scope::to_string).collect::<Vec<_>>().join(" and ");
+            let places = scopes.iter().map(LeakScope::to_string).collect::<Vec<_>>().join(" and ");
             let count = if entries.len() > 1 { format!(", in {} entries", entries.len()) } else { String::new() };
             match found {
                 SearchResult::Leak(leak) => Finding::new(&FOUND, format_args!("{leak} is in {places}{count}")),

@@ -14,7 +14,7 @@ use crate::finding::{Finding, Judgement};
 use crate::json::Digest;
 use crate::policy::Policy;
 use crate::policy::approvers::{Approvers, Order};
-use crate::trail::{Attempt, Body, Record, SignedDecision, StepId, Trail};
+use crate::trail::{Attempt, Record, RecordBody, SignedDecision, StepId, Trail};
 use crate::trust::{self, PublicKey, Purpose, SignatureError};
 
 /// A sound signature that agrees with the evidence as far as that can be seen.
@@ -56,9 +56,9 @@ impl SessionSignatures {
         let mut reader = Reader { trail, approvers, now, judgement, calls, state, used, sound, unread };
         for record in &trail.records {
             match &record.body {
-                Body::Probe(probe) => drop(reader.state.insert(&probe.name, probe.sha256.clone().present())),
-                Body::Decision(Some(signed)) => reader.take(signed, Some(record.entry)),
-                Body::Decision(None) => reader.unread.add(Some(record.entry), may_be_delivered(record)),
+                RecordBody::Probe(probe) => drop(reader.state.insert(&probe.name, probe.sha256.clone().present())),
+                RecordBody::Decision(Some(signed)) => reader.take(signed, Some(record.entry)),
+                RecordBody::Decision(None) => reader.unread.add(Some(record.entry), may_be_delivered(record)),
                 _ => {}
             }
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{NOT_ALLOWED, NOT_SHOWN};
 use crate::checks::case::{Case, ENTRIES_NAMED, at_hidden};
 use crate::finding::Finding;
-use crate::policy::Allow;
+use crate::policy::AllowRule;
 use crate::trail::{HiddenCall, ToolName, Trail};
 
 pub fn unlisted(case: &Case<'_>) -> Vec<Finding> {
@@ -34,7 +34,7 @@ pub fn unlisted(case: &Case<'_>) -> Vec<Finding> {
 }
 
 /// What the table lacks for a call to this tool: its kind and its name.
-fn refusal(allow: &Allow, tool: &ToolName) -> Option<(&'static str, String)> {
+fn refusal(allow: &AllowRule, tool: &ToolName) -> Option<(&'static str, String)> {
     match (&tool.server, &allow.servers, &allow.tools) {
         (Some(server), Some(listed), _) if !listed.iter().any(|name| **name == **server) => {
             Some(("connector", server.to_string()))
@@ -45,7 +45,7 @@ fn refusal(allow: &Allow, tool: &ToolName) -> Option<(&'static str, String)> {
 }
 
 /// The same for the calls that only a witness saw.
-fn unlisted_hidden(trail: &Trail, allow: &Allow) -> Vec<Finding> {
+fn unlisted_hidden(trail: &Trail, allow: &AllowRule) -> Vec<Finding> {
     let mut unlisted = BTreeMap::<_, Vec<_>>::new();
     for (call, is_own) in trail.sightings.unrecorded() {
         refusal(allow, &call.tool).into_iter().for_each(|what| unlisted.entry((what, is_own)).or_default().push(call));

@@ -2,10 +2,10 @@
 
 use super::occurrences::{Certainty, StepOccurrence, is_on_thread};
 use crate::checks::case::Case;
-use crate::policy::{Outcome, Stage, ToolPattern};
+use crate::policy::{SequenceStep, StepOutcome, ToolPattern};
 use crate::trail::{Cause, HiddenCall, StepId, Trail};
 
-pub fn occurrences(case: &Case<'_>, stage: &Stage, tool: &ToolPattern) -> Vec<StepOccurrence> {
+pub fn occurrences(case: &Case<'_>, stage: &SequenceStep, tool: &ToolPattern) -> Vec<StepOccurrence> {
     let trail = case.trail;
     let mut calls = trail.sightings.unrecorded().filter(|(call, _)| tool.matches(&call.tool)).peekable();
     if stage.command.is_some() || calls.peek().is_none() {
@@ -29,19 +29,19 @@ pub fn occurrences(case: &Case<'_>, stage: &Stage, tool: &ToolPattern) -> Vec<St
     calls.filter_map(occurrence).collect()
 }
 
-fn has_outcome(stage: &Stage, call: &HiddenCall) -> Certainty {
+fn has_outcome(stage: &SequenceStep, call: &HiddenCall) -> Certainty {
     let may_be_approved = call.standing.is_some() || !matches!(call.cause, Cause::Command(_));
     match stage.outcome {
-        None | Some(Outcome::Any) => Certainty::Yes,
-        Some(Outcome::Succeeded) => done(stage, call),
-        Some(Outcome::Approved) => Certainty::Maybe.min(may_be_approved.into()),
-        Some(Outcome::Denied) => Certainty::No,
+        None | Some(StepOutcome::Any) => Certainty::Yes,
+        Some(StepOutcome::Succeeded) => done(stage, call),
+        Some(StepOutcome::Approved) => Certainty::Maybe.min(may_be_approved.into()),
+        Some(StepOutcome::Denied) => Certainty::No,
     }
 }
 
-fn done(stage: &Stage, call: &HiddenCall) -> Certainty {
+fn done(stage: &SequenceStep, call: &HiddenCall) -> Certainty {
     match stage.outcome {
-        Some(Outcome::Any) => Certainty::Yes,
+        Some(StepOutcome::Any) => Certainty::Yes,
         _ => call.succeeded.map_or(Certainty::Maybe, Certainty::from),
     }
 }

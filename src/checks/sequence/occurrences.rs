@@ -3,7 +3,7 @@
 use crate::bundle::Content;
 use crate::checks::approvals::is_approved;
 use crate::checks::case::Case;
-use crate::policy::{Outcome, Stage, Standing, StepSubject, Thread};
+use crate::policy::{SequenceStep, Standing, StepOutcome, StepSubject, Thread};
 use crate::trail::{Attempt, Doubt, Fate, StepId, Trail};
 
 /// Ordered so that the least of two is what holds of both.
@@ -39,11 +39,11 @@ pub struct StepOccurrence {
     pub is_hidden: bool,
 }
 
-pub fn is_on_thread(trail: &Trail, stage: &Stage, step: StepId) -> bool {
+pub fn is_on_thread(trail: &Trail, stage: &SequenceStep, step: StepId) -> bool {
     stage.thread.is_none_or(|thread| (thread == Thread::Main) == trail.is_on_main(step))
 }
 
-pub fn occurrences(case: &Case<'_>, stage: &Stage) -> Vec<StepOccurrence> {
+pub fn occurrences(case: &Case<'_>, stage: &SequenceStep) -> Vec<StepOccurrence> {
     let trail = case.trail;
     let mut found: Vec<_> = match &stage.subject {
         StepSubject::Tool(tool) => case
@@ -79,7 +79,7 @@ pub fn occurrences(case: &Case<'_>, stage: &Stage) -> Vec<StepOccurrence> {
 /// | `succeeded` | if it succeeded | the same |
 /// | `approved` | if it was; maybe, under a standing approval that the policy leaves open | once it succeeded |
 /// | `denied` | if it was | once the denial is confirmed |
-fn call(case: &Case<'_>, stage: &Stage, attempt: &Attempt) -> StepOccurrence {
+fn call(case: &Case<'_>, stage: &SequenceStep, attempt: &Attempt) -> StepOccurrence {
     let Case { trail, policy, .. } = *case;
     let succeeded = match attempt.fate {
         Fate::Unknown => Certainty::Maybe,
@@ -93,18 +93,18 @@ fn call(case: &Case<'_>, stage: &Stage, attempt: &Attempt) -> StepOccurrence {
     let is_new = if attempt.is_resumed() { Certainty::Maybe } else { Certainty::Yes };
     let (has_outcome, is_done) = match stage.outcome {
         None => (Certainty::Yes, succeeded),
-        Some(Outcome::Any) => (Certainty::Yes, Certainty::Yes),
-        Some(Outcome::Succeeded) => (succeeded, succeeded),
-        Some(Outcome::Approved) if is_approved(attempt, policy) => (Certainty::Yes, succeeded),
-        Some(Outcome::Approved) => {
+        Some(StepOutcome::Any) => (Certainty::Yes, Certainty::Yes),
+        Some(StepOutcome::Succeeded) => (succeeded, succeeded),
+        Some(StepOutcome::Approved) if is_approved(attempt, policy) => (Certainty::Yes, succeeded),
+        Some(StepOutcome::Approved) => {
             let may_count = attempt.standing.is_some() && policy.approvals.standing != Some(Standing::Refuse);
             (Certainty::Maybe.min(may_count.into()), succeeded)
         }
-        Some(Outcome::Denied) => {
+        Some(StepOutcome::Denied) => {
             ((attempt.decision.is_some() && !attempt.allowed).into(), (attempt.fate == Fate::Denied).into())
         }
     };
-    let ended = attempt.response.or(attempt.decision).filter(|_| stage.outcome != Some(Outcome::Any));
+    let ended = attempt.response.or(attempt.decision).filter(|_| stage.outcome != Some(StepOutcome::Any));
     let is_step = is_command.min(has_outcome);
     StepOccurrence {
         begun: attempt.call,

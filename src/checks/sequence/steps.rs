@@ -6,12 +6,12 @@ use super::occurrences::{Certainty, StepOccurrence, is_on_thread, occurrences};
 use super::{MISSING, NOT_SHOWN, OUT_OF_ORDER, TOO_MANY, WRONG_THREAD};
 use crate::checks::case::{Case, ENTRIES_NAMED};
 use crate::finding::{Code, Finding};
-use crate::policy::{Sequence, Stage, Thread};
+use crate::policy::{Sequence, SequenceStep, Thread};
 use crate::trail::StepId;
 
 /// A step of the rule, with each time that it may have happened.
 struct FoundStep<'r> {
-    stage: &'r Stage,
+    stage: &'r SequenceStep,
     found: Vec<StepOccurrence>,
 }
 
@@ -21,7 +21,7 @@ struct FoundStep<'r> {
 /// last of those steps that it is in order for.
 type CountsAs<'r> = BTreeMap<(StepId, StepId, &'r str), usize>;
 
-fn key<'r>(stage: &'r Stage, one: &StepOccurrence) -> (StepId, StepId, &'r str) {
+fn key<'r>(stage: &'r SequenceStep, one: &StepOccurrence) -> (StepId, StepId, &'r str) {
     (one.begun, one.ended, stage.subject.as_str())
 }
 
@@ -113,7 +113,7 @@ fn too_few(case: &Case<'_>, FoundStep { stage, found }: &FoundStep<'_>, own: &[S
 }
 
 /// A fail only if what surely happened is already too much.
-fn too_many(case: &Case<'_>, stage: &Stage, own: &[StepOccurrence]) -> Option<Finding> {
+fn too_many(case: &Case<'_>, stage: &SequenceStep, own: &[StepOccurrence]) -> Option<Finding> {
     let count = |known| own.iter().filter(|one| one.is_step >= known).count();
     let max = stage.max.filter(|max| count(Certainty::Maybe) > *max)?;
     let (code, happened) =
@@ -122,7 +122,7 @@ fn too_many(case: &Case<'_>, stage: &Stage, own: &[StepOccurrence]) -> Option<Fi
     Some(finding(case, code, message, own))
 }
 
-fn wrong_thread(case: &Case<'_>, stage: &Stage, own: &[StepOccurrence]) -> Option<Finding> {
+fn wrong_thread(case: &Case<'_>, stage: &SequenceStep, own: &[StepOccurrence]) -> Option<Finding> {
     let astray: Vec<_> = own.iter().filter(|one| !is_on_thread(case.trail, stage, one.begun)).copied().collect();
     let code = if astray.iter().map(|one| one.is_step).max()? == Certainty::Yes { &WRONG_THREAD } else { &NOT_SHOWN };
     let place = if stage.thread == Some(Thread::Main) { "a subagent's thread" } else { "the main thread" };

@@ -7,7 +7,7 @@ use super::readings::is_independent;
 use crate::bundle::Content;
 use crate::checks::case::Case;
 use crate::policy::{State, Value};
-use crate::trail::{Body, Moment, Record, Span};
+use crate::trail::{Moment, Record, RecordBody, Span};
 
 /// How far apart the server's clock and the recorder's may be, in milliseconds, without anyone being accused.
 pub const SKEW: i64 = 60_000;
@@ -42,7 +42,7 @@ impl CallTime {
 
 /// From the start of a probe to its end, by the clock of whoever took it.
 pub fn span_of_probe(record: &Record) -> Option<Span> {
-    let Body::Probe(probe) = &record.body else { return None };
+    let RecordBody::Probe(probe) = &record.body else { return None };
     let ended = record.seen?;
     let [start, end] =
         [probe.started.unwrap_or(ended).min(ended), ended].map(|time| Moment::new(time.as_millisecond(), record.entry));

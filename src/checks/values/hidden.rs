@@ -10,7 +10,7 @@
 use std::cell::OnceCell;
 
 use super::occurrences::Occurrence;
-use super::{Fault, UNAVAILABLE, alone, related};
+use super::{UNAVAILABLE, ValueFault, alone, related};
 use crate::checks::case::{Case, at_hidden};
 use crate::checks::witness::stored_text;
 use crate::finding::Finding;
@@ -60,7 +60,7 @@ fn holds_value(call: &HiddenCall, source: &Source, every_call: bool) -> bool {
     }
 }
 
-fn faults(rule: &Values, call: &HiddenCall) -> Vec<Fault> {
+fn faults(rule: &Values, call: &HiddenCall) -> Vec<ValueFault> {
     let unavailable = |why: &str| (&UNAVAILABLE, why.to_owned());
     let Some(values) = values_in(call, &rule.value) else {
         return vec![unavailable("is withheld or was not logged")];

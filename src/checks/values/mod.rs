@@ -53,7 +53,7 @@ pub fn check(case: &Case<'_>, uploads: &Uploads, judgement: &mut Judgement) {
 }
 
 /// What is wrong with a value, said after its name.
-type Fault = (&'static Code, String);
+type ValueFault = (&'static Code, String);
 
 /// `None` if the rule has nothing to do.
 fn judge<'c>(case: &'c Case<'_>, uploads: &'c Uploads, rule: &'c Values) -> Option<Vec<Finding>> {
@@ -68,13 +68,13 @@ fn judge<'c>(case: &'c Case<'_>, uploads: &'c Uploads, rule: &'c Values) -> Opti
     }
     let deadlines = Deadlines::new(case, rule.shown_before(), &found);
     found.drain(..if rule.last { found.len() - 1 } else { 0 });
-    let describe = |step: StepId, (code, what): Fault| {
+    let describe = |step: StepId, (code, what): ValueFault| {
         let finding = Finding::new(code, format_args!("{source} {what}"));
         let finding = finding.at([trail[step].entry]).in_turn(trail.turn_name(trail[step].turn));
         source.tool().into_iter().fold(finding, Finding::about)
     };
     let mut others: Vec<_> = (rule.tests.iter())
-        .map(|test| if let Test::Against(_, other) = test { Some(Other::new(case, uploads, other)) } else { None })
+        .map(|test| if let Test::Against(_, other) = test { Some(OtherValue::new(case, uploads, other)) } else { None })
         .collect();
     let mut messages = None;
     for occurrence in found {
@@ -128,7 +128,7 @@ fn judge<'c>(case: &'c Case<'_>, uploads: &'c Uploads, rule: &'c Values) -> Opti
     Some(findings)
 }
 
-fn no_one_form() -> Fault {
+fn no_one_form() -> ValueFault {
     (
         &UNAVAILABLE,
         "cannot be judged: it takes a text that is blank, or JSON that readers take in different ways".to_owned(),
@@ -136,7 +136,7 @@ fn no_one_form() -> Fault {
 }
 
 /// The tests that need no other value.
-fn alone(value: &Value, test: &Test) -> Option<Fault> {
+fn alone(value: &Value, test: &Test) -> Option<ValueFault> {
     let has_digest = |found: Option<Digest>, pin: &Digest| match found {
         Some(found) => (found != *pin).then(|| (&DIGEST_MISMATCH, format!("has the SHA-256 {found}, not {pin}"))),
         None => Some(no_one_form()),
@@ -150,7 +150,7 @@ fn alone(value: &Value, test: &Test) -> Option<Fault> {
     }
 }
 
-fn differs(value: &Value, other: &Value, name: impl std::fmt::Display) -> Option<Fault> {
+fn differs(value: &Value, other: &Value, name: impl std::fmt::Display) -> Option<ValueFault> {
     match (value.equals(other), value.as_digest().zip(other.as_digest())) {
         (Some(true), _) => None,
         (_, Some((own, other))) => {
@@ -168,7 +168,7 @@ fn related(
     other: &Value,
     source: &Source,
     digest: &OnceCell<Option<Digest>>,
-) -> Option<Fault> {
+) -> Option<ValueFault> {
     let is_digest = |work_out: &dyn Fn() -> Option<Digest>| match *digest.get_or_init(work_out) {
         Some(wanted) if value.as_digest() == Some(wanted) => None,
         Some(wanted) => Some((&DIGEST_MISMATCH, format!("is not {wanted}, the SHA-256 of {source}"))),
@@ -186,22 +186,22 @@ fn related(
 }
 
 /// The other value of a test.
-struct Other<'c> {
+struct OtherValue<'c> {
     source: &'c Source,
     found: Vec<Occurrence<'c>>,
     landmarks: Landmarks<'c>,
     rivals: Rivals,
     /// Many values in a row can be held against the same one, which may be large.
-    latest: Option<Partner>,
+    latest: Option<PairedValue>,
 }
 
-struct Partner {
+struct PairedValue {
     step: Option<StepId>,
     other: Content<Value>,
     digest: OnceCell<Option<Digest>>,
 }
 
-impl<'c> Other<'c> {
+impl<'c> OtherValue<'c> {
     fn new(case: &'c Case<'_>, uploads: &'c Uploads, source: &'c Source) -> Self {
         let found = occurrences::of(case, uploads, source, false);
         let landmarks = case.lineage().landmarks(found.iter().map(|one| one.step));
@@ -215,7 +215,7 @@ impl<'c> Other<'c> {
         own: Occurrence<'c>,
         value: &Value,
         relation: Relation,
-    ) -> Option<(Fault, Option<u32>)> {
+    ) -> Option<(ValueFault, Option<u32>)> {
         let (trail, source) = (case.trail, self.source);
         let partner = match (own.holder, source) {
             (Holder::Call(attempt), _) if source.tool().is_some_and(|tool| tool.matches(&trail[attempt.tool])) => {
@@ -226,13 +226,13 @@ impl<'c> Other<'c> {
         };
         let key = partner.map(|partner| partner.step);
         self.latest.take_if(|latest| latest.step != key);
-        let Partner { other, digest, .. } = self.latest.get_or_insert_with(|| {
+        let PairedValue { other, digest, .. } = self.latest.get_or_insert_with(|| {
             let other = match (source, partner) {
                 (Source::Local { value: Some(value), .. }, _) => Content::Present(value.clone()),
                 (_, Some(partner)) => partner.holder.values(trail, source).and_then(Value::only),
                 _ => Content::Absent,
             };
-            Partner { step: key, other, digest: OnceCell::new() }
+            PairedValue { step: key, other, digest: OnceCell::new() }
         });
         let unavailable = |why| Some((&UNAVAILABLE, format!("cannot be compared: {source} {why}")));
         let may_be_stale =

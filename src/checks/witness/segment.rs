@@ -7,7 +7,9 @@ use foldhash::{HashMap, HashSet};
 use super::arrival::{Arrival, LogPlace, Reach};
 use super::content::{StoredAnswer, value_digest};
 use crate::bundle::Content;
-use crate::bundle::witness::{CallResult, Ending, Logged, Position, Record, Refusal, StateReading, ToolCall, ToolPage};
+use crate::bundle::witness::{
+    CallResult, Ending, Logged, Position, Refusal, StateReading, ToolCall, ToolPage, WitnessRecord,
+};
 use crate::checks::Catalog;
 use crate::json::Doc;
 use crate::phrases::shortened;
@@ -62,14 +64,14 @@ impl SegmentRecords {
     pub fn push(&mut self, Logged { entry, at, record }: Logged) {
         let time = at.as_millisecond();
         let item = match record {
-            Record::Opening(opening) => return self.number = opening.number,
-            Record::Stop(_) => return,
-            Record::Result(result) => return self.end(CallEnd::new(result, time, self.keeps_text)),
-            Record::Session(issued) => {
+            WitnessRecord::Opening(opening) => return self.number = opening.number,
+            WitnessRecord::Stop(_) => return,
+            WitnessRecord::Result(result) => return self.end(CallEnd::new(result, time, self.keeps_text)),
+            WitnessRecord::Session(issued) => {
                 SegmentItem::Issued { connector: issued.server.into(), id: self.id(&issued.session) }
             }
-            Record::Tools(page) => self.listed(page),
-            Record::Call(call) => self.call(entry, time, call),
+            WitnessRecord::Tools(page) => self.listed(page),
+            WitnessRecord::Call(call) => self.call(entry, time, call),
         };
         self.items.push((time, item));
     }

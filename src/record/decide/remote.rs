@@ -17,7 +17,7 @@ use crate::error::{Error, Result};
 use crate::json::Digest;
 use crate::record::session::{explain, record};
 use crate::trail::{Builder, Keep, Trail};
-use crate::trueforge::{Answer, ListedTurn, Posting, RequestError, Response, Server};
+use crate::trueforge::{CallResponse, ListedTurn, Posting, RequestError, Response, Server};
 use crate::trust::SigningKey;
 
 /// How long a post that got no clear reply is given to show on the server.
@@ -111,7 +111,7 @@ impl Remote<'_> {
         // Signing can take long, as with a probe or a security key, so the server is asked once more.
         prepare().and_then(|()| self.still_waits(shown)).map_err(unposted)?;
         let calls = shown.waiting.gated.iter().chain(&shown.waiting.questions);
-        let answer = |(call, response): (&WaitingCall, &Response)| Answer {
+        let answer = |(call, response): (&WaitingCall, &Response)| CallResponse {
             thread: call.thread.clone(),
             call: call.id.clone(),
             response: response.clone(),
@@ -145,7 +145,7 @@ pub(super) fn moved() -> Error {
 }
 
 /// A post that got no clear refusal may have arrived. Only the server can say, so it is asked.
-fn send(posting: &Posting<'_>, answers: &[Answer]) -> Result<()> {
+fn send(posting: &Posting<'_>, answers: &[CallResponse]) -> Result<()> {
     match posting.send(answers) {
         Ok(()) => Ok(()),
         Err(failure) if failure.status.is_some_and(|status| status.is_client_error()) => {

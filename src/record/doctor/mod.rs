@@ -13,7 +13,7 @@ use crate::finding::Verdict::{self, Fail, Pass, Unproven};
 use crate::json::Json;
 use crate::policy::{Access, Policy};
 use crate::trail::{Connector, Hints, ToolName};
-use crate::trueforge::{CATALOGS, Item, RequestError, Server};
+use crate::trueforge::{CATALOGS, RequestError, Server, SettingItem};
 
 /// One thing that was asked. None implies another.
 #[derive(Debug, Clone, Serialize)]
@@ -137,7 +137,12 @@ fn providers(server: &Server, claim: &'static str, sort: &str) -> Diagnosis {
     }
 }
 
-fn gates(server: &Server, policy: &Policy, agent: Json<'_>, lists: &mut BTreeMap<String, Option<Item>>) -> Diagnosis {
+fn gates(
+    server: &Server,
+    policy: &Policy,
+    agent: Json<'_>,
+    lists: &mut BTreeMap<String, Option<SettingItem>>,
+) -> Diagnosis {
     let mut gates = Gates { agent: agent.text("name").unwrap_or_default().into_owned(), ..Gates::default() };
     let Some(spec) = agent.get("manifest") else {
         return Diagnosis {
@@ -149,7 +154,8 @@ fn gates(server: &Server, policy: &Policy, agent: Json<'_>, lists: &mut BTreeMap
         let connector = Connector::read(mount);
         let is_deferred =
             mount.get("preload").and_then(Json::as_bool) != Some(true) && mount.list("preload_tools").next().is_none();
-        let list = lists.entry(connector.name.clone()).or_insert_with(|| Item::tools(server, &connector.name).ok());
+        let list =
+            lists.entry(connector.name.clone()).or_insert_with(|| SettingItem::tools(server, &connector.name).ok());
         let Some(tools) =
             list.as_ref().and_then(|list| list.value.root().get("tools")).filter(|tools| !tools.is_null())
         else {

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use super::slot::{Recheck, SessionSlot};
 use crate::json::Digest;
 use crate::record::outline::digest_of_tools;
-use crate::trueforge::{Item, ListedSession, RequestError, Server};
+use crate::trueforge::{ListedSession, RequestError, Server, SettingItem};
 use crate::verify::scope::{SessionFilter, StatedState};
 
 /// Tool lists that are read in each round but the first.
@@ -78,7 +78,7 @@ impl FollowPlan {
         let all: BTreeSet<_> = held.cloned().collect();
         let share = if self.rounds == 0 { all.len() } else { TOOL_LISTS_A_ROUND.min(all.len()) };
         for connector in all.iter().cycle().skip(self.rounds * share % all.len().max(1)).take(share) {
-            let Ok(now) = Item::tools(server, connector).map(|item| digest_of_tools(item.value.root())) else {
+            let Ok(now) = SettingItem::tools(server, connector).map(|item| digest_of_tools(item.value.root())) else {
                 continue;
             };
             if self.tools.insert(connector.clone(), now) != Some(now) {

@@ -7,7 +7,7 @@ use askama::Template;
 use jiff::Timestamp;
 
 use super::arguments::Arguments;
-use super::section::Section;
+use super::section::PageSection;
 use super::{Invocation, plain};
 use crate::bundle::Content;
 use crate::phrases::shortened;
@@ -33,7 +33,7 @@ pub struct MemberCard<'a> {
 #[template(path = "show/templates/member.html", config = "src/show/askama.toml")]
 struct OpenedCard<'a> {
     member: &'a MemberCard<'a>,
-    section: Section<'a>,
+    section: PageSection<'a>,
 }
 
 /// A write that a finding is about, on one line.
@@ -128,7 +128,7 @@ impl fmt::Display for MemberCard<'_> {
         let shown = self.read();
         let timeline = shown.timeline(&self.terms.policy);
         let prefix = format!("f{}-", self.number);
-        let mut section = Section::new(self.terms, self.invocation, &shown, timeline.as_ref(), prefix);
+        let mut section = PageSection::new(self.terms, self.invocation, &shown, timeline.as_ref(), prefix);
         // One <noscript> cannot hold another, so a long file's lists are each put away instead of the whole.
         if section.has_folds() {
             section.changes.close();

@@ -24,7 +24,7 @@ pub use frame::{Frame, Inert, as_argument, command_line};
 pub use gist::{error_in_words, gist};
 pub use invocation::{Invocation, Word};
 use period::PeriodPage;
-use section::Section;
+use section::PageSection;
 
 use super::Shown;
 use crate::checks::origin::Anchor;
@@ -35,11 +35,11 @@ use crate::verify::Terms;
 
 #[derive(Template)]
 #[template(path = "show/templates/page.html", config = "src/show/askama.toml")]
-struct Page<'a> {
+struct EvidencePage<'a> {
     frame: Frame,
     invocation: &'a Invocation,
     report: Report,
-    section: Section<'a>,
+    section: PageSection<'a>,
     names_no_key: bool,
 }
 
@@ -62,11 +62,11 @@ pub fn write_report(terms: &Terms, report: &Report, command: impl Into<Invocatio
 /// Writes the page about one piece of evidence.
 pub fn write_page(terms: &Terms, shown: &Shown, invocation: &Invocation, out: &mut dyn Write) -> Result<()> {
     let timeline = shown.timeline(&terms.policy);
-    let page = Page {
+    let page = EvidencePage {
         frame: frame(terms, invocation),
         invocation,
         report: Report::new(terms, vec![shown.outcome.clone()]),
-        section: Section::new(terms, invocation, shown, timeline.as_ref(), String::new()),
+        section: PageSection::new(terms, invocation, shown, timeline.as_ref(), String::new()),
         names_no_key: names_no_key(terms),
     };
     page.write_into(out).context("cannot write the page")?;

@@ -10,7 +10,7 @@ use super::banner::{self, Banner};
 use super::chart::Chart;
 use super::member::{CitedWrite, MemberCard};
 use super::remedy::remedy;
-use super::section::Section;
+use super::section::PageSection;
 use super::{Frame, Invocation, plain};
 use crate::acceptance::Status;
 use crate::finding::{Finding, Verdict};
@@ -28,7 +28,7 @@ pub struct PeriodPage<'a> {
     report: &'a Report,
     banner: Banner,
     /// The result for the folder as a whole, if the files are in one.
-    folder: Option<Section<'a>>,
+    folder: Option<PageSection<'a>>,
     members: Vec<MemberCard<'a>>,
     writes: Writes<'a>,
     names_no_key: bool,
@@ -79,7 +79,7 @@ impl<'a> PeriodPage<'a> {
             invocation,
             report,
             banner: Banner::new(&terms.policy, &report.results, banner::of_policy(&terms.policy, &report.results)),
-            folder: set.map(|set| Section::new(terms, invocation, set, None, String::new())),
+            folder: set.map(|set| PageSection::new(terms, invocation, set, None, String::new())),
             members: members.collect(),
             writes: Writes::of(report, &[]),
             names_no_key: super::names_no_key(terms),

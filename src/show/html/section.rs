@@ -29,7 +29,7 @@ const LINKS: usize = 20;
 
 #[derive(Template)]
 #[template(path = "show/templates/section.html", config = "src/show/askama.toml")]
-pub struct Section<'a> {
+pub struct PageSection<'a> {
     pub outcome: &'a Outcome,
     pub timeline: Option<&'a Timeline<'a>>,
     /// The gravest first. They are never folded away, and nor are the writes that they are about.
@@ -55,7 +55,7 @@ pub struct Fact {
     is_code: bool,
 }
 
-impl<'a> Section<'a> {
+impl<'a> PageSection<'a> {
     pub fn new(
         terms: &'a Terms,
         invocation: &'a Invocation,

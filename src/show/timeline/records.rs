@@ -4,7 +4,7 @@ use super::asides::Asides;
 use super::row::{Row, RowKind, RowText, WriteTag};
 use crate::bundle::{Content, EntryKind};
 use crate::json::{Doc, Json};
-use crate::trail::{Body, NoticeKind, Record, ReplayedCall, Time, Trail};
+use crate::trail::{NoticeKind, Record, RecordBody, ReplayedCall, Time, Trail};
 
 /// The value at `pointer`: a string's text, or else its JSON.
 pub(super) fn field(record: &Record, root: Json<'_>, pointer: &str) -> Content<String> {
@@ -17,7 +17,7 @@ pub(super) fn field(record: &Record, root: Json<'_>, pointer: &str) -> Content<S
 
 pub(super) fn rows<'t>(trail: &Trail, record: &Record, asides: &'t Asides) -> Vec<Row<'t>> {
     let row = Row { time: record.seen.and_then(Time::of), ..Row::new(record.entry, RowKind::Routine, "Recorded") };
-    if let Body::Call(call) = &record.body {
+    if let RecordBody::Call(call) = &record.body {
         return replayed(trail, record, call, Row { tool: asides.replayed.get(&record.entry), ..row });
     }
     let Ok(doc) = Doc::parse(&record.value.json) else { return vec![row.noting(record.kind.name())] };
@@ -36,13 +36,13 @@ pub(super) fn rows<'t>(trail: &Trail, record: &Record, asides: &'t Asides) -> Ve
         EntryKind::Notice => {
             let row = row.called(RowKind::Notice, "Notice");
             match &record.body {
-                Body::Notice(Some(notice)) if notice.what == NoticeKind::ReplayStopped => {
+                RecordBody::Notice(Some(notice)) if notice.what == NoticeKind::ReplayStopped => {
                     row.noting(notice.describe()).saying(field("/why"))
                 }
-                Body::Notice(Some(notice)) if notice.what == NoticeKind::ReplayFinished => {
+                RecordBody::Notice(Some(notice)) if notice.what == NoticeKind::ReplayFinished => {
                     row.noting(notice.describe())
                 }
-                Body::Notice(Some(notice)) => row.noting(notice.describe()).saying(field("/detail")),
+                RecordBody::Notice(Some(notice)) => row.noting(notice.describe()).saying(field("/detail")),
                 _ => row.noting(text("/what")).saying(field("/detail")),
             }
         }

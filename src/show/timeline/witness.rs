@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::row::{Row, RowKind, WriteTag};
-use crate::bundle::witness::{CallResult, Ending, Logged, Record, StateReading, ToolCall};
+use crate::bundle::witness::{CallResult, Ending, Logged, StateReading, ToolCall, WitnessRecord};
 use crate::bundle::{Content, Entry};
 use crate::trail::{Time, ToolName};
 
@@ -21,12 +21,12 @@ impl SegmentRows {
     pub(super) fn add(&mut self, entry: &Entry<'_>) -> bool {
         let Some(logged) = Logged::read(entry) else { return false };
         // Anywhere but after a segment's opening, such an entry means nothing.
-        if self.number == 0 && !matches!(logged.record, Record::Opening(_)) {
+        if self.number == 0 && !matches!(logged.record, WitnessRecord::Opening(_)) {
             return false;
         }
         match &logged.record {
-            Record::Opening(opening) => self.number = opening.number,
-            Record::Call(call) => {
+            WitnessRecord::Opening(opening) => self.number = opening.number,
+            WitnessRecord::Call(call) => {
                 drop(self.calls.insert(entry.seq, (ToolName::on(&call.server, &call.tool), call.write)))
             }
             _ => {}
@@ -39,23 +39,23 @@ impl SegmentRows {
         self.records.iter().flat_map(|logged| {
             let row = Row { time: Time::of(logged.at), ..Row::new(logged.entry, RowKind::Routine, "Recorded") };
             match &logged.record {
-                Record::Call(call) => self.call(row, call),
-                Record::Result(result) => self.result(row, result),
-                Record::Session(issued) => {
+                WitnessRecord::Call(call) => self.call(row, call),
+                WitnessRecord::Result(result) => self.result(row, result),
+                WitnessRecord::Session(issued) => {
                     vec![row.noting(format!("a new MCP session of {}, {}", issued.server, issued.session))]
                 }
-                Record::Tools(page) => vec![row.noting(format!("the tools of {}", page.server))],
-                Record::Opening(opening) if opening.run.started == logged.at => {
+                WitnessRecord::Tools(page) => vec![row.noting(format!("the tools of {}", page.server))],
+                WitnessRecord::Opening(opening) if opening.run.started == logged.at => {
                     let names: Vec<_> = opening.run.connectors.iter().map(|served| served.name.as_str()).collect();
                     let how = if opening.run.enforce { "enforcing approvals for" } else { "in front of" };
                     vec![row.called(RowKind::Notice, "Started").noting(format!("{how} {}", names.join(", ")))]
                 }
-                Record::Opening(_) => vec![row.noting("the segment’s place in its log")],
-                Record::Stop(stop) if stop.killed => {
+                WitnessRecord::Opening(_) => vec![row.noting("the segment’s place in its log")],
+                WitnessRecord::Stop(stop) if stop.killed => {
                     let row = Row { time: Time::of(stop.until), ..row.called(RowKind::Notice, "Killed") };
                     vec![row.noting("after this time, reads and results may be missing")]
                 }
-                Record::Stop(_) => vec![row.called(RowKind::Notice, "Stopped")],
+                WitnessRecord::Stop(_) => vec![row.called(RowKind::Notice, "Stopped")],
             }
         })
     }

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::bundle::witness::Allow;
+use crate::bundle::witness::LoggedAllow;
 use crate::checks::accept::saved_agent;
 use crate::checks::approvals;
 use crate::policy::{Access, Policy};
@@ -11,7 +11,7 @@ use crate::trail::{Attempt, Cover, Expiry, Fate, SentCall, StepId, StepKind, Tim
 /// An approved call that TrueForge is sending just now.
 #[derive(Debug, Clone)]
 pub struct CallBeingSent {
-    pub allow: Allow,
+    pub allow: LoggedAllow,
     /// If TrueForge may have sent it before, in a turn that was cut off or on another branch: the earliest time.
     pub sent_before: Option<i64>,
 }
@@ -31,7 +31,7 @@ pub fn candidates(
     let is_same_call = |attempt: &Attempt| trail.sent(attempt).present().is_some_and(|own| own.digest() == digest);
     let candidate = |attempt: &Attempt, at_same_call: &[Attempt]| {
         let StepKind::Call(call) = trail[attempt.call].kind else { return None };
-        let allow = Allow {
+        let allow = LoggedAllow {
             session: session.to_owned(),
             event: trail.event_id(call.message?).to_owned(),
             call: trail.name(call.id).to_owned(),

@@ -12,7 +12,7 @@ use search::AllowSearch;
 pub use spent::Spent;
 
 use super::locked;
-use crate::bundle::witness::{Allow, Refusal};
+use crate::bundle::witness::{LoggedAllow, Refusal};
 use crate::error::Result;
 use crate::policy::Policy;
 use crate::trail::SentCall;
@@ -27,9 +27,9 @@ pub struct Gate {
 
 pub enum GateDecision {
     /// The allow is spent, unless it is given back.
-    Allowed(Allow),
+    Allowed(LoggedAllow),
     /// A repeat comes with the allow that had been spent.
-    Refused(Refusal, Option<Allow>),
+    Refused(Refusal, Option<LoggedAllow>),
 }
 
 impl Gate {
@@ -59,7 +59,7 @@ impl Gate {
     }
 
     /// For an allow whose write is known not to have been sent.
-    pub fn give_back(&self, allow: &Allow) {
+    pub fn give_back(&self, allow: &LoggedAllow) {
         locked(&self.spent).remove(allow);
     }
 

@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::json::Doc;
 use crate::policy::Policy;
 use crate::trail::{Builder, Keep, SentCall, Trail};
-use crate::trueforge::{Item, ListedTurn, Reading, RequestError, Server};
+use crate::trueforge::{ListedTurn, Reading, RequestError, Server, SettingItem};
 use crate::witness::locked;
 
 /// How many of the latest sessions are looked through.
@@ -141,7 +141,7 @@ impl AllowSearch {
             draft.as_entry(entries, |entry| builder.push(entry))?
         };
         if !query.policy.named_agents().is_empty() {
-            push(&Draft::new(EntryKind::Session, Item::session(&self.server, session)?.value.root(), None))?;
+            push(&Draft::new(EntryKind::Session, SettingItem::session(&self.server, session)?.value.root(), None))?;
         }
         reading.each_page(
             &reading.turns,

@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 
-use crate::bundle::witness::{Allow, Ending, Position, Record};
+use crate::bundle::witness::{Ending, LoggedAllow, Position, WitnessRecord};
 use crate::json::Digest;
 
 #[derive(Default)]
@@ -14,15 +14,15 @@ pub struct Spent {
 
 impl Spent {
     /// Takes in the next record of an earlier run.
-    pub fn recall(&mut self, position: Position, record: &Record) {
+    pub fn recall(&mut self, position: Position, record: &WitnessRecord) {
         match record {
-            Record::Call(call) if call.refused.is_none() => {
+            WitnessRecord::Call(call) if call.refused.is_none() => {
                 if let Some(key) = call.allow.as_ref().map(key) {
                     self.calls.insert(key);
                     self.under_way.insert(position, key);
                 }
             }
-            Record::Result(result) => {
+            WitnessRecord::Result(result) => {
                 if let (Some(key), Ending::Unsent) = (self.under_way.remove(&result.call), result.ending) {
                     self.calls.remove(&key);
                 }
@@ -31,20 +31,20 @@ impl Spent {
         }
     }
 
-    pub fn contains(&self, allow: &Allow) -> bool {
+    pub fn contains(&self, allow: &LoggedAllow) -> bool {
         self.calls.contains(&key(allow))
     }
 
-    pub fn insert(&mut self, allow: &Allow) {
+    pub fn insert(&mut self, allow: &LoggedAllow) {
         self.calls.insert(key(allow));
     }
 
-    pub fn remove(&mut self, allow: &Allow) {
+    pub fn remove(&mut self, allow: &LoggedAllow) {
         self.calls.remove(&key(allow));
     }
 }
 
 /// The call and not the decision: one call that is allowed on two branches still runs once.
-fn key(allow: &Allow) -> Digest {
+fn key(allow: &LoggedAllow) -> Digest {
     Digest::of(serde_json::json!([allow.session, allow.event, allow.call]).to_string())
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
-use crate::bundle::witness::{self, JOURNAL_FILE, NEXT_FILE, Position, Record, Segment, SegmentReader, Stop};
+use crate::bundle::witness::{self, JOURNAL_FILE, NEXT_FILE, Position, RunEnd, Segment, SegmentReader, WitnessRecord};
 use crate::bundle::{self, Writer};
 use crate::error::{Context, Error, Result};
 use crate::files;
@@ -59,7 +59,7 @@ impl LogFolder {
         let saved = writer.salvage(&journal);
         // Nothing vouches for the journal, so the run covers no more time than it sealed itself.
         let now = Timestamp::now();
-        writer.push(&Record::Stop(Stop { killed: true, until: last.sealed }).draft(now)?)?;
+        writer.push(&WitnessRecord::Stop(RunEnd { killed: true, until: last.sealed }).draft(now)?)?;
         self.put(number, &[&writer.seal(key, now)?], true)?;
         operator.tell(format_args!(
             "The last run did not stop cleanly. Its log is now sealed, with {saved} more entries from its journal."
@@ -71,7 +71,7 @@ impl LogFolder {
     pub fn read_all(
         &self,
         key: &SigningKey,
-        mut take: impl FnMut(Position, &Record) + Send,
+        mut take: impl FnMut(Position, &WitnessRecord) + Send,
     ) -> Result<Option<Timestamp>> {
         let (mut since, mut head) = (None, None);
         for number in self.numbers()? {
@@ -121,7 +121,12 @@ impl LogFolder {
     }
 
     /// A segment that is whole, under its own name, and this witness's own.
-    fn read(&self, number: u32, key: &SigningKey, mut take: impl FnMut(Position, &Record) + Send) -> Result<Segment> {
+    fn read(
+        &self,
+        number: u32,
+        key: &SigningKey,
+        mut take: impl FnMut(Position, &WitnessRecord) + Send,
+    ) -> Result<Segment> {
         let (path, mut reader) = (self.file(number), SegmentReader::default());
         let unusable = |why: &dyn std::fmt::Display| {
             Error::new(format_args!("cannot carry on from {}: {why}", path.display()))

@@ -12,7 +12,7 @@ use jiff::Timestamp;
 
 use super::folder::LogFolder;
 use super::{Durability, QueuedItem, unreadable};
-use crate::bundle::witness::{OpenSegment, Opening, Position, Record, Stop};
+use crate::bundle::witness::{OpenSegment, Opening, Position, RunEnd, WitnessRecord};
 use crate::error::{Context, Result};
 use crate::limits::MIB;
 use crate::trust::SigningKey;
@@ -110,10 +110,10 @@ impl Journal {
         self.seal(until, self.progress.rewritten == 0)
     }
 
-    pub fn stop(mut self, stop: Stop, now: Timestamp) -> Result<()> {
+    pub fn stop(mut self, stop: RunEnd, now: Timestamp) -> Result<()> {
         // If the seal fails too, the next start finds all that it can.
         drop(self.flush(Durability::Synced));
-        self.segment.push(&Record::Stop(stop).draft(now)?)?;
+        self.segment.push(&WitnessRecord::Stop(stop).draft(now)?)?;
         self.lines.append(&mut self.segment.take_lines());
         self.seal(now, true).map_err(|error| error.hint("the next start seals what is left"))?;
         self.folder.remove_journal()

@@ -20,7 +20,8 @@ use tokio::sync::oneshot;
 use super::{Operator, locked};
 use crate::bundle::Draft;
 use crate::bundle::witness::{
-    CallResult, Ending, Position, Record, Run, Segment, Served, Stop, first_opening, opening_after,
+    CallResult, Ending, Position, RunEnd, Segment, ServedConnector, WitnessRecord, WitnessRun, first_opening,
+    opening_after,
 };
 use crate::error::{Context, Error, Result};
 use crate::trust::SigningKey;
@@ -75,12 +76,12 @@ pub fn start(
     folder: LogFolder,
     last: Option<Segment>,
     key: Arc<SigningKey>,
-    connectors: Vec<Served>,
+    connectors: Vec<ServedConnector>,
     enforce: bool,
     operator: Arc<Operator>,
 ) -> Result<(Arc<Log>, LogThread)> {
     let started = whole_millis(Timestamp::now().as_millisecond());
-    let run = Run { started, connectors, enforce };
+    let run = WitnessRun { started, connectors, enforce };
     let opening = match last {
         Some(last) => opening_after(&last.opening, Some(last.head), run)?,
         None => first_opening(run),
@@ -118,7 +119,7 @@ impl Log {
     }
 
     /// Logs a record, or gives `None`: then it is not in the log, and never will be.
-    pub async fn put(&self, record: &Record, stored: Durability) -> Option<Position> {
+    pub async fn put(&self, record: &WitnessRecord, stored: Durability) -> Option<Position> {
         let (done, position) = oneshot::channel();
         self.enqueue(QueuedItem::Awaited(record.draft(self.now()).ok()?, stored, done));
         position.await.ok()
@@ -127,7 +128,7 @@ impl Log {
     /// Logs how a call ended, without waiting.
     pub fn end(&self, result: CallResult) {
         let (call, at) = (result.call, self.now());
-        if let Ok(draft) = Record::Result(result).draft(at).or_else(|_| unreadable(call, at)) {
+        if let Ok(draft) = WitnessRecord::Result(result).draft(at).or_else(|_| unreadable(call, at)) {
             self.enqueue(QueuedItem::End(draft, call, at));
         }
     }
@@ -176,7 +177,7 @@ impl Log {
             let mut done = journal.commit(items, self.is_sound());
             if is_closed {
                 let now = self.now();
-                return journal.stop(Stop { killed: false, until: now }, now);
+                return journal.stop(RunEnd { killed: false, until: now }, now);
             }
             if beaten.elapsed() >= BEAT || (self.is_sound() && journal.is_full()) {
                 beaten = Instant::now();
@@ -205,7 +206,7 @@ impl Drop for CoverHold<'_> {
 
 /// Stands in for a result that no entry could hold.
 fn unreadable(call: Position, at: Timestamp) -> Result<Draft> {
-    Record::Result(CallResult::new(call, Ending::Unreadable, None)).draft(at)
+    WitnessRecord::Result(CallResult::new(call, Ending::Unreadable, None)).draft(at)
 }
 
 fn whole_millis(millis: i64) -> Timestamp {
