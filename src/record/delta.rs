@@ -14,12 +14,12 @@ use crate::bundle::{Draft, EntryKind};
 use crate::error::{Error, Result};
 use crate::json::{Doc, Json};
 use crate::trail::{Notice, NoticeKind};
-use crate::trueforge::{ListedTurn, Reading, RequestError, Setting};
+use crate::trueforge::{ListedTurn, RequestError, SessionReading, Setting};
 use crate::verify::{Drift, DriftKind};
 
 /// One comparison of the server with a bundle.
 pub struct SessionDelta<'a> {
-    pub reading: &'a Reading<'a>,
+    pub reading: &'a SessionReading<'a>,
     pub held: &'a HeldBundle,
     /// The folder's sightings of saved agents, if the bundle is in a recorder's folder.
     pub sightings: Option<&'a AgentSightings>,
@@ -52,7 +52,7 @@ impl SessionDelta<'_> {
         out: &mut LazyWriter<'_, W>,
         progress: &mut dyn FnMut(usize, usize),
     ) -> Result<(), RequestError> {
-        let (Reading { server, session, turns }, outline) = (self.reading, &self.held.outline);
+        let (SessionReading { server, session, turns }, outline) = (self.reading, &self.held.outline);
         let mut setting = Setting::read(server, session)?;
         setting.add_tools(server, outline.tool_lists().map(|(connector, _)| connector.clone()).collect())?;
         if outline.gone {

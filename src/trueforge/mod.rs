@@ -25,6 +25,6 @@ pub(crate) use http::causes;
 #[cfg(feature = "cli")]
 pub use http::http_client;
 pub use listing::ListedSession;
-pub use session::{ListedTurn, Reading, until_settled};
+pub use session::{ListedTurn, SessionReading, until_settled};
 pub use setting::{Setting, SettingItem};
 pub use survey::{AGENTS_A_PAGE, CATALOGS};

@@ -34,7 +34,7 @@ pub struct ListedTurn {
     pub parent: Option<String>,
     pub status: String,
     pub created_at: String,
-    /// The turn object, [`json::abridged`]. [`Reading::object`] gives all of it.
+    /// The turn object, [`json::abridged`]. [`SessionReading::object`] gives all of it.
     pub abridged: Arc<str>,
     whole: Option<Arc<str>>,
 }
@@ -124,7 +124,7 @@ impl Server {
     pub(crate) fn fingerprint(&self, session: &str) -> Result<Digest, RequestError> {
         let mut digest = Digest::of(object_at(self, &["sessions", session])?);
         let mut add = |next: Digest| digest = Digest::of([digest.0, next.0].as_flattened());
-        let reading = Reading { server: self, session, turns: self.turns(session)? };
+        let reading = SessionReading { server: self, session, turns: self.turns(session)? };
         let digests = |_: &_, events: &[Json<'_>]| events.iter().map(|event| Digest::of(event.raw())).collect();
         reading.each_page(&reading.turns, digests, |turn, first_page, events: Vec<_>| {
             first_page.then(|| Digest::of(&*turn.abridged)).into_iter().chain(events).for_each(&mut add);
@@ -164,7 +164,7 @@ fn parents_first(mut turns: Vec<ListedTurn>) -> Vec<ListedTurn> {
 }
 
 /// One attempt at reading a session.
-pub struct Reading<'s> {
+pub struct SessionReading<'s> {
     pub server: &'s Server,
     pub session: &'s str,
     pub turns: Vec<ListedTurn>,
@@ -174,10 +174,10 @@ pub struct Reading<'s> {
 pub fn until_settled<T>(
     server: &Server,
     session: &str,
-    mut read: impl FnMut(&Reading<'_>) -> Result<T, RequestError>,
+    mut read: impl FnMut(&SessionReading<'_>) -> Result<T, RequestError>,
 ) -> Result<T, RequestError> {
     let (turns, mut pages) = server.paged_turns(session)?;
-    let mut reading = Reading { server, session, turns };
+    let mut reading = SessionReading { server, session, turns };
     for attempt in 0..READS {
         let result = read(&reading)?;
         // Large pages are read one by one.
@@ -201,7 +201,7 @@ pub fn until_settled<T>(
 /// One page of a turn's events, prepared, with the connectors that it shows in use.
 type EventPage<T> = Result<(T, Vec<String>), RequestError>;
 
-impl Reading<'_> {
+impl SessionReading<'_> {
     /// The text of the turn's object, as the server sends it.
     pub fn object<'t>(&self, turn: &'t ListedTurn) -> Result<Cow<'t, str>> {
         match &turn.whole {

@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::finding::{Check, Finding, Judgement};
 use crate::json::Doc;
 use crate::judge::{Intake, ServerCopy};
-use crate::trueforge::{Reading, RequestError, Server, Setting, until_settled};
+use crate::trueforge::{RequestError, Server, SessionReading, Setting, until_settled};
 
 crate::finding::codes! {
     ALTERED = "live-altered", Live, Fail,
@@ -105,7 +105,7 @@ fn push(intake: &mut Intake<'_>, seq: Option<u32>, draft: &Draft) -> Result<()> 
 }
 
 fn read<'w>(
-    reading: &Reading<'_>,
+    reading: &SessionReading<'_>,
     recorded: &RecordedSession,
     watch: Option<&'w Watch<'w>>,
 ) -> Result<(Vec<Drift>, Option<Intake<'w>>), RequestError> {

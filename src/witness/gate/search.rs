@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::json::Doc;
 use crate::policy::Policy;
 use crate::trail::{Builder, Keep, SentCall, Trail};
-use crate::trueforge::{ListedTurn, Reading, RequestError, Server, SettingItem};
+use crate::trueforge::{ListedTurn, RequestError, Server, SessionReading, SettingItem};
 use crate::witness::locked;
 
 /// How many of the latest sessions are looked through.
@@ -130,7 +130,7 @@ impl AllowSearch {
     }
 
     fn trail(&self, session: &str, query: &Query<'_>) -> Result<Option<Trail>, RequestError> {
-        let reading = Reading { server: &self.server, session, turns: self.server.turns(session)? };
+        let reading = SessionReading { server: &self.server, session, turns: self.server.turns(session)? };
         if reading.turns.iter().all(ListedTurn::has_ended) {
             return Ok(None);
         }
