@@ -6,7 +6,7 @@
 use http::{HeaderMap, HeaderName, HeaderValue};
 use proofmark::internals::bundle::Content;
 use proofmark::internals::json::{Doc, differences};
-use proofmark::internals::witness::{Logged, Method, WitnessRecord, RpcMessage, ToolCall};
+use proofmark::internals::witness::{Logged, Method, RpcMessage, ToolCall, WitnessRecord};
 use serde_json::Value;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
@@ -52,7 +52,9 @@ fn assert_logged_whole(tool: &str, arguments: &str) {
     let record = WitnessRecord::Call(ToolCall::new("connector", None, tool, arguments, true));
     // A call that cannot be logged is not forwarded.
     let Ok(draft) = record.draft(jiff::Timestamp::UNIX_EPOCH) else { return };
-    let WitnessRecord::Call(logged) = draft.as_entry(2, Logged::read).unwrap().unwrap().record else { panic!("no call") };
+    let WitnessRecord::Call(logged) = draft.as_entry(2, Logged::read).unwrap().unwrap().record else {
+        panic!("no call")
+    };
     let Content::Present(kept) = logged.arguments else { panic!("no arguments") };
     assert_eq!(logged.tool, tool);
     assert_eq!(differences(Doc::parse(arguments).unwrap().root(), Doc::parse(kept).unwrap().root()), []);
