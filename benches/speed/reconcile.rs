@@ -46,7 +46,7 @@ fn write(sessions: i32, episodes: usize) -> usize {
     for number in 0..sessions {
         let (id, mcp_session) = (format!("{number:026}"), format!("pmw-bench-{number:064}"));
         let session = sessions::connected(first + BETWEEN_SESSIONS * number, &mcp_session, episodes);
-        std::fs::write(format!("sessions/{id}.jsonl"), session.bundle_as(&id)).unwrap();
+        std::fs::write(format!("sessions/{id}.jsonl"), sessions::bundle_unedited(&session, &id)).unwrap();
         traffic.add(&session, &mcp_session);
         last = session.now;
     }

@@ -9,7 +9,7 @@ use proofmark::{Digest, MadeBy};
 use serde_json::{Value, json};
 
 use crate::support::KEY;
-use crate::support::session::{SESSION, Session, message};
+use crate::support::session::{SESSION, Session, bundle_under, message};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Shape {
@@ -33,11 +33,7 @@ pub fn write(shape: Shape, at_least: usize, stem: &Path) -> usize {
     let mut log = create("log");
     let mut push = |kind, value: &Value| bundle.push(&Draft::of(kind, value, None).unwrap()).unwrap();
     let mut author = Author::new(shape);
-    for (kind, mut value) in author.session.entries() {
-        // It was never edited, so its spec was in force for every turn.
-        if kind == EntryKind::Session {
-            value["updated_at"] = value["created_at"].clone();
-        }
+    for (kind, value) in unedited(&author.session, SESSION) {
         push(kind, &value);
     }
     let (mut events, mut turns) = (0, 0);
@@ -57,6 +53,23 @@ pub fn write(shape: Shape, at_least: usize, stem: &Path) -> usize {
     bundle.seal(&KEY, jiff::Timestamp::now()).unwrap().flush().unwrap();
     log.flush().unwrap();
     events
+}
+
+/// The entries of a session with this id. It was never edited, so its spec was in force for every turn.
+fn unedited(session: &Session, id: &str) -> Vec<(EntryKind, Value)> {
+    let mut entries = session.entries();
+    for (kind, value) in &mut entries {
+        match kind {
+            EntryKind::Session => (value["id"], value["updated_at"]) = (id.into(), value["created_at"].clone()),
+            EntryKind::Turn => value["session_id"] = id.into(),
+            _ => {}
+        }
+    }
+    entries
+}
+
+pub fn bundle_unedited(session: &Session, id: &str) -> Vec<u8> {
+    bundle_under(&Header::new(MadeBy::Record, Some(id.to_owned()), None), &unedited(session, id))
 }
 
 /// A session of this many short turns, for a server to hold.
