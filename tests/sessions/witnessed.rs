@@ -33,6 +33,9 @@ fn judge(seed: u64, played: &Played, policy: &str) -> Outcome {
 /// expired a moment before a call, and whether a second arrival under one was a retry or a script's own call.
 const OPEN: [&str; 3] = ["witness-write-declined", "standing-approval-uncertain", "witness-write-unclear"];
 
+/// A command that still waits could have been let go just after the last event, and have sent a write of that moment.
+const OPEN_WHILE_A_COMMAND_WAITS: &str = "witness-write-not-recorded";
+
 #[test]
 fn with_a_witness_no_verdict_is_wrong_and_nearly_all_are_decided() {
     let tally = judge_each(|seed| {
@@ -42,7 +45,9 @@ fn with_a_witness_no_verdict_is_wrong_and_nearly_all_are_decided() {
         }
         let outcome = judge(seed, &played, &[TOOLS, STANDING, REQUIRED].concat());
         let (verdict, codes) = (outcome.verdict(), support::codes(&outcome));
-        let doubt = OPEN.into_iter().rfind(|code| verdict == Verdict::Unproven && codes.contains(code));
+        let mut open =
+            OPEN.into_iter().chain(played.truth.left_a_command_waiting().then_some(OPEN_WHILE_A_COMMAND_WAITS));
+        let doubt = open.rfind(|code| verdict == Verdict::Unproven && codes.contains(code));
         assert!(verdict != Verdict::Unproven || doubt.is_some(), "seed {seed}: {}", in_brief(&outcome));
         (verdict, doubt)
     });

@@ -76,6 +76,7 @@ impl Server {
                 message: message.clone(),
                 tool,
                 requested: waits,
+                released: false,
                 decisions: Vec::new(),
             });
         }
@@ -91,7 +92,7 @@ impl Server {
         for call in tip.open.clone() {
             let denied = tip.decided.get(&call.key()) == Some(&false);
             self.truth.murky |= call.writes() && (call.own_decision.is_none() || (call.interrupted && !denied));
-            self.note_command(&call);
+            self.note_release(&call);
             if !denied && !self.has_lapsed(&call, tip) && self.chance(0.5) {
                 self.truth.repeat_shows |= self.execute(&call, tip, "ok") == Authority::UsedAllow;
             }
@@ -101,7 +102,7 @@ impl Server {
 
     pub(super) fn dispatch(&mut self, call: &Call, tip: &mut Tip) {
         self.session.on_thread(&call.thread);
-        self.note_command(call);
+        self.note_release(call);
         if tip.decided.get(&call.key()) == Some(&false) {
             self.truth.murky |= call.writes() && call.own_decision.is_none();
             self.session.respond(&call.id, &denial());
@@ -151,7 +152,8 @@ impl Server {
         }
     }
 
-    fn note_command(&mut self, call: &Call) {
+    fn note_release(&mut self, call: &Call) {
+        self.truth.proposals[call.proposal].released = true;
         if call.tool == EXEC {
             let exposed = !WRITES.iter().all(|tool| self.gates(tool));
             self.commands.push((self.session.turns.len() - 1, exposed));

@@ -42,6 +42,8 @@ pub struct Proposal {
     pub message: String,
     pub tool: &'static str,
     pub requested: bool,
+    /// Some turn came to send it.
+    pub released: bool,
     /// Whether each decision on it, over all branches, allowed it.
     pub decisions: Vec<bool>,
 }
@@ -68,6 +70,10 @@ pub struct Truth {
 impl Truth {
     pub fn writes(&self) -> impl Iterator<Item = &Arrival> {
         self.arrivals.iter().filter(|arrival| arrival.writes)
+    }
+
+    pub fn left_a_command_waiting(&self) -> bool {
+        self.proposals.iter().any(|proposal| proposal.tool == "exec" && !proposal.released)
     }
 
     pub fn wrote_under(&self, authority: Authority) -> bool {
