@@ -55,8 +55,14 @@ pub fn for_each_chunk<S: Send, E: Send + From<ChunkError>, Scratch: Default>(
             }
         }
     };
+    run_on_cores(&run);
+    queue.serving.into_inner().unwrap_or_else(PoisonError::into_inner).1
+}
+
+/// Calls `run` on this thread, and on the others too once it says that there is more to do. So a file that fits in one
+/// chunk starts no thread.
+fn run_on_cores(run: &(dyn Fn(&mut dyn FnMut()) + Sync)) {
     std::thread::scope(|scope| {
-        // A file that fits in one chunk starts no thread.
         let mut started = false;
         run(&mut || {
             if !std::mem::replace(&mut started, true) {
@@ -67,7 +73,6 @@ pub fn for_each_chunk<S: Send, E: Send + From<ChunkError>, Scratch: Default>(
             }
         });
     });
-    queue.serving.into_inner().unwrap_or_else(PoisonError::into_inner).1
 }
 
 /// One chunk's place in the queue for the shared state.

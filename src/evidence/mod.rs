@@ -45,7 +45,18 @@ pub fn examine(
     source: EvidenceSource<'_>,
     mut bytes: impl Read + Send,
     keep: Option<Keep<'_>>,
-    observe: impl FnMut(&Entry<'_>) -> Result<()> + Send,
+    mut observe: impl FnMut(&Entry<'_>) -> Result<()> + Send,
+) -> Result<(Outcome, Option<Trail>), Refusal> {
+    examine_any(terms, source, &mut bytes, keep, &mut observe)
+}
+
+/// Not generic, so that the program holds one copy of every reader that this reaches.
+fn examine_any(
+    terms: &Terms,
+    source: EvidenceSource<'_>,
+    mut bytes: &mut (dyn Read + Send),
+    keep: Option<Keep<'_>>,
+    observe: &mut (dyn FnMut(&Entry<'_>) -> Result<()> + Send),
 ) -> Result<(Outcome, Option<Trail>), Refusal> {
     let EvidenceSource { name, path, listed_by } = source;
     let (head, contents) = match recognise(name, &mut bytes, path.is_some_and(Path::is_file)).context(CANNOT_READ) {
