@@ -97,7 +97,7 @@ pub fn recognise(start: &[u8]) -> bool {
     visible == br#"{"entry":"# || visible.starts_with(Seal::LINE_START.as_bytes())
 }
 
-/// Hands over each entry, in order. Until this returns [`Intact`], none of them can be believed.
+/// Hands over each entry, in order. Until this returns `Intact`, none of them can be believed.
 pub fn read(
     source: impl Read + Send,
     mut take: impl FnMut(&Entry<'_>) -> Result<()> + Send,

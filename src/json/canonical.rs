@@ -21,7 +21,7 @@ pub fn canonical(value: &impl Serialize) -> Result<String> {
 }
 
 /// Appends the RFC 8785 text of a scanned value. Whatever that cannot carry is left as written,
-/// so nothing is lost, and the result is RFC 8785 unless the value [`Json::is_lossy`].
+/// so nothing is lost, and the result is RFC 8785 unless the value is lossy.
 pub fn write_canonical(out: &mut String, value: Json<'_>) {
     match value.kind() {
         _ if value.is_canonical() => out.push_str(value.raw()),

@@ -20,7 +20,7 @@ pub struct Keep<'k> {
     pub messages: bool,
     /// What the model said in messages with no calls.
     pub answers: bool,
-    /// Where all other content goes. Only [`super::Trail::stored`] gives it.
+    /// Where all other content goes. Only `Trail::stored` gives it.
     pub rest: Option<Arc<dyn TextStore>>,
 }
 

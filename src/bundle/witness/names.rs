@@ -1,6 +1,6 @@
 //! The names of a log's files, and of the MCP sessions that it opens.
 
-/// The open segment, without a seal. It and [`NEXT_FILE`] are no part of the log, or of a set.
+/// The open segment, without a seal. It and `NEXT_FILE` are no part of the log, or of a set.
 pub const JOURNAL_FILE: &str = ".proofmark-witness.journal";
 
 /// A sealed segment that is about to get its name.
