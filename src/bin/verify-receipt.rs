@@ -1,5 +1,9 @@
 //! The `verify-receipt` command.
 
+#[cfg(target_env = "musl")]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> std::process::ExitCode {
     proofmark::internals::cli::verify_receipt()
 }
