@@ -1,32 +1,42 @@
 //! Collecting a trail from entries as they stream past.
 
-use foldhash::{HashMap, HashSet};
+use std::borrow::Cow;
 
-use super::event_ids::EventId;
+use foldhash::{HashMap, HashSet};
+use string_interner::Symbol;
+
+use super::event_ids::{EventId, EventIds};
 use super::keep::{Keep, KeptOfTool};
 use super::step::{Kept, Name, Time, ToolId, ToolName, TurnId};
 use super::stored::{Held, Stored};
 use super::tree::TurnTree;
 use super::versions::version_of;
-use super::{Gap, GapKind, Record, Setup, ToolList, Trail, Turn, TurnStatus, branches, versions};
+use super::{Gap, GapKind, Names, Record, Setup, ToolList, Trail, Turn, TurnStatus, branches, versions};
 use crate::bundle::{Content, Entry, EntryKind, Part};
 use crate::error::{Error, Result};
-use crate::json::{Digest, Json};
+use crate::json::Json;
 use crate::limits;
 
 /// How an importer starts the one gap that lies at an end of its log, and so between none of its events.
 const LOSS_AT_AN_END: &str = "the last page names a next page";
+
+const NO_INPUT: &str = "[]";
 
 pub struct Builder<'k> {
     pub(super) trail: Trail,
     pub(super) keep: Keep<'k>,
     /// The ids of calls whose results are to be kept.
     pub(super) kept_calls: HashSet<Name>,
-    /// By number, whether an event has had that id. A request may name one that none has.
-    pub(super) is_event_id: Vec<bool>,
+    /// The ids of events that are not the model's messages. They only show repeats, so the trail does not keep them.
+    pub(super) other_ids: EventIds,
+    /// The skeletons of turns' inputs.
+    inputs: Names,
+    /// The thread that was last named.
+    thread: Name,
     pub(super) nameless: Name,
     pub(super) accounts: Vec<TurnAccounts>,
-    turn_ids: HashMap<Name, TurnId>,
+    /// By name, the turn that has it.
+    turn_ids: Vec<Option<TurnId>>,
     tool_ids: HashMap<(Option<Name>, Name), (ToolId, KeptOfTool)>,
     current: Option<TurnId>,
     /// The importer saw damage, and does not say between which events.
@@ -48,21 +58,24 @@ pub(super) struct TurnAccounts {
 pub(super) struct TurnAccount {
     parent: Option<Option<Name>>,
     pub status: Option<TurnStatus>,
-    /// The digest of the input's skeleton.
-    input: Option<Digest>,
+    /// Among the builder's `inputs`.
+    input: Option<Name>,
 }
 
 impl<'k> Builder<'k> {
     pub fn new(keep: Keep<'k>) -> Self {
         let mut trail = Trail { store: keep.rest.clone(), ..Trail::default() };
+        let nameless = trail.names.get_or_intern("");
         Self {
-            nameless: trail.names.get_or_intern(""),
+            nameless,
+            thread: nameless,
             trail,
             keep,
             kept_calls: HashSet::default(),
-            is_event_id: Vec::new(),
+            other_ids: EventIds::default(),
+            inputs: Names::default(),
             accounts: Vec::new(),
-            turn_ids: HashMap::default(),
+            turn_ids: Vec::new(),
             tool_ids: HashMap::default(),
             current: None,
             damaged: false,
@@ -81,7 +94,7 @@ impl<'k> Builder<'k> {
             None => self.gap(GapKind::UnknownEntry(entry.kind_name.into()), entry.seq, None),
         }
         // One entry can hold many calls, so the limit on entries does not bound these.
-        if self.trail.steps.len() > limits::STEPS {
+        if self.trail.steps.len().max(self.trail.turns.len()) > limits::STEPS {
             return Err(Error::new(format_args!(
                 "the session is over the limit of {} messages, calls and replies",
                 limits::STEPS
@@ -90,10 +103,8 @@ impl<'k> Builder<'k> {
         self.trail.check_store()
     }
 
-    pub fn finish(mut self) -> Trail {
-        let accounts = std::mem::take(&mut self.accounts);
-        (0..accounts.len()).for_each(|index| self.reconcile(TurnId::at(index), &accounts));
-        let mut trail = self.trail;
+    pub fn finish(self) -> Trail {
+        let mut trail = self.reconciled();
         trail.tree = TurnTree::new(trail.turns.iter().map(|turn| turn.parent));
         versions::drop_later(&mut trail);
         let (attempts, gaps) = branches::follow(&trail);
@@ -102,6 +113,14 @@ impl<'k> Builder<'k> {
         trail.gaps.sort_by_key(|gap| gap.entry);
         trail.gaps.dedup();
         trail
+    }
+
+    /// Frees all that only the builder needed, before the walk takes more.
+    fn reconciled(mut self) -> Trail {
+        let accounts = std::mem::take(&mut self.accounts);
+        let no_input = self.inputs.get_or_intern(NO_INPUT);
+        (0..accounts.len()).for_each(|index| self.reconcile(TurnId::at(index), &accounts, no_input));
+        self.trail
     }
 
     fn record(&mut self, entry: &Entry<'_>, kind: EntryKind) {
@@ -128,7 +147,7 @@ impl<'k> Builder<'k> {
         let body = entry.body;
         let name = self.name_at(body, "id").unwrap_or(self.nameless);
         let id = self.enter_turn(name, entry.seq);
-        let status = body.pointer("/state/status").and_then(Json::as_str).map(|status| TurnStatus::named(&status));
+        let status = status_in(body).map(|status| TurnStatus::named(&status));
         self.accounts[id.index()].listed = TurnAccount { status, ..self.account(body) };
         let turn = &mut self.trail.turns[id.index()];
         (turn.entry, turn.created) = (entry.seq, Time::at(body, "created_at").or(turn.created));
@@ -141,7 +160,8 @@ impl<'k> Builder<'k> {
     }
 
     fn enter_turn(&mut self, name: Name, entry: u32) -> TurnId {
-        let id = *self.turn_ids.entry(name).or_insert_with(|| {
+        self.turn_ids.resize(self.turn_ids.len().max(name.to_usize() + 1), None);
+        let id = *self.turn_ids[name.to_usize()].get_or_insert_with(|| {
             let turn = Turn {
                 id: name,
                 entry,
@@ -150,14 +170,17 @@ impl<'k> Builder<'k> {
                 status: TurnStatus::Open,
                 partial: false,
                 start_unknown: false,
-                spans: Vec::with_capacity(1),
+                span: 0..0,
+                earlier_spans: Vec::new(),
             };
             self.trail.turns.push(turn);
             self.accounts.push(TurnAccounts::default());
             TurnId::at(self.accounts.len() - 1)
         });
         let start = self.step_count();
-        self.trail.turns[id.index()].spans.push(start..start);
+        let turn = &mut self.trail.turns[id.index()];
+        let earlier = std::mem::replace(&mut turn.span, start..start);
+        turn.earlier_spans.extend(Some(earlier).filter(|span| !span.is_empty()));
         self.current = Some(id);
         id
     }
@@ -172,20 +195,21 @@ impl<'k> Builder<'k> {
 
     /// What a turn object or a `turn.created` says of how the turn began.
     pub(super) fn account(&mut self, body: Json<'_>) -> TurnAccount {
+        let input = body.get("input").map(|input| if input.is_null() { NO_INPUT } else { input.raw() });
         TurnAccount {
-            parent: body.get("previous_turn_id").map(|_| self.name_at(body, "previous_turn_id")),
+            parent: body.get("previous_turn_id").map(|id| id.as_str().map(|id| self.trail.names.get_or_intern(id))),
             status: None,
-            input: body.get("input").map(|input| Digest::of(if input.is_null() { "[]" } else { input.raw() })),
+            input: input.map(|input| self.inputs.get_or_intern(input)),
         }
     }
 
-    fn reconcile(&mut self, id: TurnId, accounts: &[TurnAccounts]) {
+    fn reconcile(&mut self, id: TurnId, accounts: &[TurnAccounts], no_input: Name) {
         let TurnAccounts { listed, told, has_created, .. } = &accounts[id.index()];
         let status = listed.status.or(told.status).unwrap_or(TurnStatus::Open);
         let parent_name = listed.parent.or(told.parent).flatten();
-        let parent = parent_name.and_then(|name| self.turn_ids.get(&name).copied());
+        let parent = parent_name.and_then(|name| *self.turn_ids.get(name.to_usize())?);
         // `turn.created` leaves out an empty input.
-        let told_input = has_created.then(|| told.input.unwrap_or_else(|| Digest::of("[]")));
+        let told_input = has_created.then_some(told.input.unwrap_or(no_input));
         let inputs_differ = differ(listed.input, told_input);
         let parents_differ = differ(listed.parent, told.parent);
         let gaps = [
@@ -206,7 +230,7 @@ impl<'k> Builder<'k> {
         let entry = turn.entry;
         if let Some((lost, previous)) = lost_parent.zip(id.index().checked_sub(1)).filter(|_| self.trail.imported) {
             // Ids rise with time. Unless the lost turn began later, its events may have been taken for the previous one's.
-            let ended = accounts[previous].done_event.map(|event| self.trail.event_id(event));
+            let ended = accounts[previous].done_event.map(|event| self.other_ids.text(event));
             let may_be_merged = ended.is_none_or(|ended| self.trail.name(lost) < ended);
             self.trail.turns[previous].partial |= may_be_merged;
         }
@@ -223,8 +247,13 @@ impl<'k> Builder<'k> {
         object.text(key).map(|text| self.trail.names.get_or_intern(text))
     }
 
-    pub(super) fn event_id_at(&mut self, object: Json<'_>, key: &str) -> Option<EventId> {
-        object.text(key).map(|text| self.trail.event_ids.intern(&text))
+    /// Most events are in the thread of the one before, which spares a search.
+    pub(super) fn thread_of(&mut self, object: Json<'_>) -> Name {
+        let Some(thread) = object.text("thread_id") else { return self.nameless };
+        if thread != self.trail.name(self.thread) {
+            self.thread = self.trail.names.get_or_intern(thread);
+        }
+        self.thread
     }
 
     pub(super) fn tool(&mut self, server: Option<&str>, name: &str) -> (ToolId, KeptOfTool) {
@@ -254,6 +283,11 @@ impl<'k> Builder<'k> {
             Some(Content::Withheld) | None => Kept::WITHHELD,
         }
     }
+}
+
+/// The status in a turn, or in an event about one.
+pub(super) fn status_in(body: Json<'_>) -> Option<Cow<'_, str>> {
+    body.get("state")?.text("status")
 }
 
 fn differ<T: PartialEq>(one: Option<T>, other: Option<T>) -> bool {

@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 
-use super::builder::Builder;
+use super::builder::{Builder, status_in};
 use super::event_ids::EventId;
-use super::step::{Call, Expiry, Grant, Step, StepId, StepKind, Time};
+use super::step::{Call, Expiry, Grant, Step, StepId, StepKind, Time, TurnId};
 use super::{GapKind, RetrySign, TurnStatus};
 use crate::bundle::{CallTarget, Content, Entry, Part, Reply, Unsent};
 use crate::json::Json;
@@ -12,12 +12,8 @@ use crate::json::Json;
 impl Builder<'_> {
     pub(super) fn event(&mut self, entry: &Entry<'_>) {
         let turn = self.current_turn(entry.seq);
-        let id = self.event_id_at(entry.body, "id");
-        // The upgrade to 0.185 reopens a waiting turn: its `turn.done` becomes a `turn.update` with the same id.
-        let accounts = &mut self.accounts[turn.index()];
-        if entry.event_type() == "turn.update" && accounts.done_event.take_if(|done| Some(*done) == id).is_some() {
-            accounts.told.status = None;
-        } else if id.is_some_and(|id| self.seen_before(id)) {
+        let (id, is_repeated) = self.identify(entry, turn).unzip();
+        if is_repeated == Some(true) {
             // Taken twice, a page that overlaps its neighbour would look like a second execution.
             return self.gap(GapKind::EventRepeated, entry.seq, Some(turn));
         }
@@ -25,30 +21,45 @@ impl Builder<'_> {
         let at = Step {
             entry: entry.seq,
             turn,
-            thread: self.name_at(entry.body, "thread_id").unwrap_or(self.nameless),
+            thread: self.thread_of(entry.body),
             time: Time::at(entry.body, "created_at"),
-            kind: StepKind::Other { event_type: self.trail.names.get_or_intern(entry.event_type()) },
+            kind: StepKind::Other { event_type: self.nameless },
         };
         let before = self.step_count();
         if self.lower(entry, id, at).is_none() || !entry.legible {
             self.gap(GapKind::Illegible, entry.seq, Some(turn));
         }
         if self.step_count() == before {
-            self.step(at, at.kind);
+            self.bare_step(entry, at);
         }
     }
 
-    fn seen_before(&mut self, id: EventId) -> bool {
-        self.is_event_id.resize(self.is_event_id.len().max(id.number() + 1), false);
-        std::mem::replace(&mut self.is_event_id[id.number()], true)
+    /// The event's id, and whether an earlier event had it.
+    fn identify(&mut self, entry: &Entry<'_>, turn: TurnId) -> Option<(EventId, bool)> {
+        let text = entry.body.text("id")?;
+        let (own, others) = match entry.event_type() {
+            "model.message" => (&mut self.trail.message_ids, &self.other_ids),
+            _ => (&mut self.other_ids, &self.trail.message_ids),
+        };
+        let id = own.intern(&text);
+        // The upgrade to 0.185 reopens a waiting turn: its `turn.done` becomes a `turn.update` with the same id.
+        let accounts = &mut self.accounts[turn.index()];
+        if entry.event_type() == "turn.update" && accounts.done_event.take_if(|done| *done == id).is_some() {
+            accounts.told.status = None;
+            return Some((id, false));
+        }
+        Some((id, own.take(id) || others.is_taken(&text)))
     }
 
     fn step(&mut self, at: Step, kind: StepKind) {
         self.trail.steps.push(Step { kind, ..at });
-        let end = self.step_count();
-        if let Some(span) = self.trail.turns[at.turn.index()].spans.last_mut() {
-            span.end = end;
-        }
+        self.trail.turns[at.turn.index()].span.end = self.step_count();
+    }
+
+    /// A step that says only that this event happened.
+    fn bare_step(&mut self, entry: &Entry<'_>, at: Step) {
+        let event_type = self.trail.names.get_or_intern(entry.event_type());
+        self.step(at, StepKind::Other { event_type });
     }
 
     fn lower(&mut self, entry: &Entry<'_>, id: Option<EventId>, at: Step) -> Option<()> {
@@ -67,7 +78,8 @@ impl Builder<'_> {
             }
             event_type @ ("tool.approval_required" | "tool.response_required") => {
                 for waiting in body.list("tool_calls") {
-                    let (call, message) = (self.name_at(waiting, "id")?, self.event_id_at(waiting, "source_event_id"));
+                    let call = self.name_at(waiting, "id")?;
+                    let message = waiting.text("source_event_id").map(|id| self.trail.message_ids.intern(&id));
                     let asks_approval = event_type == "tool.approval_required";
                     self.step(
                         at,
@@ -77,11 +89,11 @@ impl Builder<'_> {
             }
             "turn.created" => self.turn_created(entry, at)?,
             "turn.done" => {
-                let status = TurnStatus::named(&body.pointer("/state/status")?.as_str()?);
+                let status = TurnStatus::named(&status_in(body)?);
                 let accounts = &mut self.accounts[at.turn.index()];
                 (accounts.told.status, accounts.done_event) = (Some(status), id);
             }
-            "turn.update" if body.pointer("/state/status").is_some_and(|status| status.is("paused")) => {
+            "turn.update" if status_in(body).is_some_and(|status| status == "paused") => {
                 self.trail.pauses.push(StepId::at(self.step_count()));
             }
             "user.tool_approval" | "user.tool_response" | "user.tool_approval_policy" => {
@@ -116,10 +128,9 @@ impl Builder<'_> {
     }
 
     fn turn_created(&mut self, entry: &Entry<'_>, at: Step) -> Option<()> {
-        self.step(at, at.kind);
+        self.bare_step(entry, at);
         let index = at.turn.index();
-        let names_another =
-            self.name_at(entry.body, "turn_id").is_some_and(|named| named != self.trail.turns[index].id);
+        let names_another = entry.body.text("turn_id").is_some_and(|named| named != self.trail.turn_name(at.turn));
         if names_another || self.accounts[index].has_created {
             self.gap(GapKind::TurnDisagrees("id"), entry.seq, Some(at.turn));
         }
@@ -140,7 +151,7 @@ impl Builder<'_> {
 
     /// Something that a person sent: an item of a turn's input, or from 0.185 an event of its own.
     fn input(&mut self, item: Json<'_>, content: Content<Part<'_>>, at: Step) -> Option<()> {
-        let at = Step { thread: self.name_at(item, "thread_id").unwrap_or(self.nameless), ..at };
+        let at = Step { thread: self.thread_of(item), ..at };
         let kind = match item.text("type")?.as_ref() {
             "user.message" => StepKind::UserMessage { content: self.keep_if(self.keep.messages, || content) },
             "user.tool_approval" => {

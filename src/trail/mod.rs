@@ -12,6 +12,7 @@ mod event_ids;
 mod events;
 mod gap;
 mod in_force;
+mod index;
 mod keep;
 mod kept_content;
 mod lineage;
@@ -95,7 +96,8 @@ pub struct Trail {
     pauses: Vec<StepId>,
     tree: tree::TurnTree,
     names: Names,
-    event_ids: event_ids::EventIds,
+    /// The ids of the model's messages, and those that requests give for them.
+    message_ids: event_ids::EventIds,
     contents: Vec<stored::Held>,
     store: Option<std::sync::Arc<dyn TextStore>>,
 }
@@ -113,13 +115,15 @@ pub struct Turn {
     pub partial: bool,
     /// Its input, or the turns before it, may be missing.
     start_unknown: bool,
-    /// More than one range only where a bundle was extended while the turn ran.
-    spans: Vec<Range<u32>>,
+    /// Its steps that were recorded last.
+    span: Range<u32>,
+    /// Those before, where a bundle was extended while the turn ran.
+    earlier_spans: Vec<Range<u32>>,
 }
 
 impl Turn {
     pub fn steps(&self) -> impl Iterator<Item = StepId> + '_ {
-        self.spans.iter().cloned().flatten().map(StepId::at)
+        self.earlier_spans.iter().chain([&self.span]).cloned().flatten().map(StepId::at)
     }
 }
 
@@ -149,8 +153,8 @@ impl Trail {
         self.names.resolve(name).unwrap_or_default()
     }
 
-    pub fn event_id(&self, id: event_ids::EventId) -> &str {
-        self.event_ids.text(id)
+    pub fn message_id(&self, id: event_ids::EventId) -> &str {
+        self.message_ids.text(id)
     }
 
     /// Whether it shows the protocol of 0.185, in which turns pause in place and approvals can be standing.

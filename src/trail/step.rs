@@ -1,36 +1,20 @@
 //! The things that happen in a turn, small enough to keep a million of.
 
 use std::fmt;
-use std::num::{NonZeroI64, NonZeroU32};
+use std::num::NonZeroI64;
 
 use super::event_ids::EventId;
+use super::index::Index;
+pub use super::index::{StepId, ToolId, TurnId};
 use crate::bundle::{Content, Reply};
 use crate::json::Json;
 
 /// An id or other short text, stored once. [`super::Trail::name`] spells it.
 pub type Name = string_interner::symbol::SymbolU32;
 
-macro_rules! index_type {
-    ($($name:ident),*) => {$(
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-        pub struct $name(NonZeroU32);
-
-        impl $name {
-            /// The builder's limits keep every list far below 2^32 items.
-            pub fn at(index: impl TryInto<u32>) -> Self {
-                Self(NonZeroU32::MIN.saturating_add(index.try_into().unwrap_or(u32::MAX)))
-            }
-
-            pub fn index(self) -> usize {
-                self.0.get() as usize - 1
-            }
-        }
-    )*};
-}
-index_type!(StepId, TurnId, ToolId);
-
 /// Milliseconds since 1970, by the server's clock.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(Rust, packed(4))] // So that a step needs no padding.
 pub struct Time(NonZeroI64);
 
 impl Time {
@@ -121,22 +105,22 @@ impl fmt::Display for ToolName {
 }
 
 /// A handle on content. [`super::Trail::content`] gives it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Kept(u32);
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Kept(Index);
 
 impl Kept {
-    pub(super) const ABSENT: Self = Self(u32::MAX);
-    pub(super) const WITHHELD: Self = Self(u32::MAX - 1);
+    pub(super) const ABSENT: Self = Self(Index::new(Index::LAST));
+    pub(super) const WITHHELD: Self = Self(Index::new(Index::LAST - 1));
 
     pub(super) fn at(index: usize) -> Self {
-        index.try_into().map_or(Self::WITHHELD, Self)
+        Self(Index::new(index)).min(Self::WITHHELD)
     }
 
     pub(super) fn index(self) -> Content<usize> {
         match self {
             Self::ABSENT => Content::Absent,
             Self::WITHHELD => Content::Withheld,
-            Self(index) => Content::Present(index as usize),
+            Self(index) => Content::Present(index.get()),
         }
     }
 }
@@ -152,6 +136,9 @@ pub struct Step {
     pub time: Option<Time>,
     pub kind: StepKind,
 }
+
+// A session's memory is mostly its steps.
+const _: () = assert!(size_of::<Step>() <= 36);
 
 #[derive(Debug, Clone, Copy)]
 pub enum StepKind {

@@ -54,7 +54,7 @@ pub type CallKey<'a> = [&'a str; 4];
 pub fn call_key<'t>(trail: &'t Trail, attempt: &Attempt) -> CallKey<'t> {
     let step = &trail[attempt.call];
     let (message, call) = match step.kind {
-        StepKind::Call(call) => (call.message.map_or("", |id| trail.event_id(id)), trail.name(call.id)),
+        StepKind::Call(call) => (call.message.map_or("", |id| trail.message_id(id)), trail.name(call.id)),
         _ => ("", ""),
     };
     [trail.turn_name(step.turn), trail.name(step.thread), message, call]

@@ -33,7 +33,7 @@ pub fn candidates(
         let StepKind::Call(call) = trail[attempt.call].kind else { return None };
         let allow = LoggedAllow {
             session: session.to_owned(),
-            event: trail.event_id(call.message?).to_owned(),
+            event: trail.message_id(call.message?).to_owned(),
             call: trail.name(call.id).to_owned(),
             standing: !attempt.allowed,
         };
