@@ -8,27 +8,40 @@ use wildmatch::WildMatch;
 /// More alternatives than this are not spelt out.
 const ALTERNATIVES: usize = 64;
 
-/// A valid glob. Compiling one takes 7 KB, so a policy's many are compiled only where nothing cheaper decides.
+/// A valid glob.
 #[derive(Debug, Clone)]
 pub(super) struct NameGlob {
     text: Box<str>,
-    compiled: OnceLock<Option<Box<GlobMatcher>>>,
+    matcher: NameMatcher,
+}
+
+#[derive(Debug, Clone)]
+enum NameMatcher {
+    /// Its only wildcards are single stars.
+    Stars(WildMatch),
+    /// Compiling one takes 7 KB, so a policy's many are compiled only where their plain pieces do not decide.
+    Compiled(OnceLock<Option<Box<GlobMatcher>>>),
 }
 
 impl NameGlob {
     pub fn new(text: &str) -> Result<Self, globset::Error> {
-        Glob::new(text).map(|_| Self { text: text.into(), compiled: OnceLock::new() })
+        Glob::new(text)?;
+        let matcher = match text.contains(['?', '[', '{', '\\']) || text.contains("**") {
+            true => NameMatcher::Compiled(OnceLock::new()),
+            false => NameMatcher::Stars(WildMatch::new(text)),
+        };
+        Ok(Self { text: text.into(), matcher })
     }
 
     pub fn matches(&self, name: &str) -> bool {
-        if !self.plain_pieces().all(|piece| name.contains(piece)) {
-            return false;
+        match &self.matcher {
+            NameMatcher::Stars(stars) => stars.matches(name),
+            NameMatcher::Compiled(compiled) => {
+                let compile = || Glob::new(&self.text).ok().map(|glob| Box::new(glob.compile_matcher()));
+                self.plain_pieces().all(|piece| name.contains(piece))
+                    && compiled.get_or_init(compile).as_ref().is_some_and(|glob| glob.is_match(name))
+            }
         }
-        if !self.text.contains(['?', '[', '{', '\\']) && !self.text.contains("**") {
-            return WildMatch::new(&self.text).matches(name);
-        }
-        let compile = || Glob::new(&self.text).ok().map(|glob| Box::new(glob.compile_matcher()));
-        self.compiled.get_or_init(compile).as_ref().is_some_and(|glob| glob.is_match(name))
     }
 
     /// Text that every match contains: what stands between wildcards, before and after all groups and classes.
