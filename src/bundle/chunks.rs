@@ -134,8 +134,12 @@ impl<R: Read> ChunkSource<R> {
         self.carried.clear();
         let mut whole_lines = 0;
         while whole_lines == 0 || filled < CHUNK_BYTES {
-            // A small file should not pay for a large buffer.
-            let end = filled + if self.next == 0 { filled.clamp(32 << 10, CHUNK_BYTES) } else { CHUNK_BYTES };
+            // A small file should not pay for a large buffer, so the first one grows only when it is full.
+            let end = match self.next {
+                0 if filled < buffer.len() => buffer.len(),
+                0 => filled + filled.clamp(48 << 10, CHUNK_BYTES),
+                _ => filled + CHUNK_BYTES,
+            };
             buffer.resize(buffer.len().max(end), 0);
             let count = match self.reader.read(&mut buffer[filled..end]) {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,

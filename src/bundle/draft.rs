@@ -8,7 +8,8 @@ use super::derived;
 use super::entry::Entry;
 use super::line::WRAPPING;
 use super::openings::Openings;
-use super::shape::{PointerToken, REST, Shape, Slot, descend};
+use super::place::Place;
+use super::shape::{Shape, Slot};
 use super::shapes::EntryKind;
 use crate::error::{Context, Error, Result};
 use crate::json::{self, Digest, Doc, Json, Tape};
@@ -36,14 +37,13 @@ impl Draft {
             body: String::with_capacity(512),
             open: String::with_capacity(value.raw().len() + 128),
             parts: String::with_capacity(256),
-            path: String::new(),
         };
         splitter.body.push('{');
         if let Some(seen) = seen {
             splitter.body.push_str(&format!("\"at\":\"{seen:.3}\","));
         }
         splitter.body.push_str("\"body\":");
-        splitter.in_place(kind.shape(value), value);
+        splitter.in_place(&Place::Root, kind.shape(value), value);
 
         let Splitter { body: mut skeleton, open, parts, .. } = splitter;
         if let Some(derived) = (kind == EntryKind::Event).then(|| derived::derive(value)).flatten() {
@@ -91,35 +91,30 @@ struct Splitter<'e> {
     body: String,
     parts: String,
     open: String,
-    path: String,
 }
 
 impl Splitter<'_> {
-    fn inside(&mut self, token: PointerToken, then: impl FnOnce(&mut Self)) {
-        descend(self, |splitter| &mut splitter.path, token, then);
-    }
-
     /// For the root and for list items, where `null` holds the place of what does not fit.
-    fn in_place(&mut self, shape: &Shape, value: Json<'_>) {
+    fn in_place(&mut self, place: &Place<'_>, shape: &Shape, value: Json<'_>) {
         if shape.fits(value) {
-            self.fitting(shape, value);
+            self.fitting(place, shape, value);
         } else {
             self.body.push_str("null");
-            self.whole_part(value);
+            self.whole_part(place, value);
         }
     }
 
-    fn fitting(&mut self, shape: &Shape, value: Json<'_>) {
+    fn fitting(&mut self, place: &Place<'_>, shape: &Shape, value: Json<'_>) {
         match shape {
             _ if value.is_null() => self.body.push_str("null"),
-            Shape::Object(slots, _) => self.object(slots, value),
+            Shape::Object(slots, _) => self.object(place, slots, value),
             Shape::List(item_shape) => {
                 self.body.push('[');
                 for (index, item) in value.items().enumerate() {
                     if index > 0 {
                         self.body.push(',');
                     }
-                    self.inside(PointerToken::Index(index), |splitter| splitter.in_place(item_shape, item));
+                    self.in_place(&Place::Item(place, index), item_shape, item);
                 }
                 self.body.push(']');
             }
@@ -127,36 +122,39 @@ impl Splitter<'_> {
         }
     }
 
-    fn object(&mut self, slots: &'static [Slot], object: Json<'_>) {
+    fn object(&mut self, place: &Place<'_>, slots: &'static [Slot], object: Json<'_>) {
         let mut separator = "\"";
         let mut slotted = 0;
         self.body.push('{');
         for (name, shape) in slots {
             let Some(value) = object.get(name) else { continue };
             slotted += 1;
-            self.inside(PointerToken::Key(name), |splitter| {
-                if shape.fits(value) {
-                    splitter.body.extend([std::mem::replace(&mut separator, ",\""), name, "\":"]);
-                    splitter.fitting(shape, value);
-                } else {
-                    splitter.whole_part(value);
-                }
-            });
+            let member = Place::Member(place, name);
+            if shape.fits(value) {
+                self.body.extend([std::mem::replace(&mut separator, ",\""), name, "\":"]);
+                self.fitting(&member, shape, value);
+            } else {
+                self.whole_part(&member, value);
+            }
         }
         self.body.push('}');
         if object.pairs().count() > slotted {
             let rest = object.pairs().filter(|(key, _)| !slots.iter().any(|(name, _)| key.is(name)));
             let lossy = object.is_lossy() && rest.clone().any(|(key, value)| key.is_lossy() || value.is_lossy());
-            self.inside(PointerToken::Key(REST), |splitter| splitter.part(lossy, |out| json::write_object(out, rest)));
+            self.part(&place.rest(), lossy, |out| json::write_object(out, rest));
         }
     }
 
-    fn whole_part(&mut self, value: Json<'_>) {
+    fn whole_part(&mut self, place: &Place<'_>, value: Json<'_>) {
         let lossy = value.is_lossy();
-        self.part(lossy, |out| if lossy { out.push_str(value.raw()) } else { json::write_canonical(out, value) });
+        self.part(
+            place,
+            lossy,
+            |out| if lossy { out.push_str(value.raw()) } else { json::write_canonical(out, value) },
+        );
     }
 
-    fn part(&mut self, verbatim: bool, write_value: impl FnOnce(&mut String)) {
+    fn part(&mut self, place: &Place<'_>, verbatim: bool, write_value: impl FnOnce(&mut String)) {
         if !self.parts.is_empty() {
             self.parts.push(',');
             self.open.push(',');
@@ -172,9 +170,12 @@ impl Splitter<'_> {
             write_value(&mut self.open);
         }
         self.open.push(']');
-        if let Some(earlier) = self.earlier.same_as(&self.path, &self.open[start..]) {
+        self.parts.push_str("[\"");
+        let pointer_start = self.parts.len();
+        place.write_pointer(&mut self.parts);
+        if let Some(earlier) = self.earlier.same_as(&self.parts[pointer_start..], &self.open[start..]) {
             self.open.replace_range(start.., earlier);
         }
-        self.parts.extend(["[\"", &self.path, "\",\"", Digest::of(&self.open[start..]).hex().as_str(), "\"]"]);
+        self.parts.extend(["\",\"", Digest::of(&self.open[start..]).hex().as_str(), "\"]"]);
     }
 }

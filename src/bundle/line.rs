@@ -12,14 +12,34 @@ use crate::json::{Digest, Doc, Json, Kind};
 /// The levels that a line puts around a value: the line, `open`, and the opening.
 pub(super) const WRAPPING: usize = 3;
 
+const MEMBERS: [&str; 2] = ["entry", "open"];
+
 /// Why a line is not a sound entry.
 pub type LineFault = (&'static Code, String);
+
+/// Adds what a line's digests are taken of: its skeleton, then each opening that is not withheld.
+pub(super) fn add_hashed_texts<'a>(line: Json<'a>, texts: &mut Vec<&'a [u8]>) {
+    if let Some([Some(skeleton), Some(open)]) = exactly(line, MEMBERS) {
+        texts.push(skeleton.raw().as_bytes());
+        texts.extend(open.items().filter(|opening| !opening.is_null()).map(|opening| opening.raw().as_bytes()));
+    }
+}
 
 impl<'a> Entry<'a> {
     /// Checks all that can be checked of a canonical line without its neighbours.
     pub fn read(line: Json<'a>) -> Result<Self, LineFault> {
-        let mut entry = Self::envelope(line).ok_or_else(|| (&ENTRY_MALFORMED, "is not an entry".to_owned()))?;
-        entry.check_digests()?;
+        let mut texts = Vec::new();
+        add_hashed_texts(line, &mut texts);
+        Self::read_hashed(line, &Digest::of_each(&texts))
+    }
+
+    /// The same, given the digest of each text that [`add_hashed_texts`] finds in this line.
+    #[inline]
+    pub(super) fn read_hashed(line: Json<'a>, digests: &[Digest]) -> Result<Self, LineFault> {
+        let no_entry = || (&ENTRY_MALFORMED, "is not an entry".to_owned());
+        let (hash, of_parts) = digests.split_first().ok_or_else(no_entry)?;
+        let mut entry = Self::envelope(line, *hash).ok_or_else(no_entry)?;
+        entry.check_digests(of_parts)?;
         if let Some(kind) = entry.kind {
             let misplaced =
                 |place: String| (&SKELETON_MISMATCH, format!("holds what the format does not allow at \"{place}\""));
@@ -34,11 +54,12 @@ impl<'a> Entry<'a> {
         Ok(entry)
     }
 
-    fn envelope(line: Json<'a>) -> Option<Self> {
-        let [skeleton, open] = exactly(line, ["entry", "open"])?;
+    #[inline]
+    fn envelope(line: Json<'a>, hash: Digest) -> Option<Self> {
+        let [skeleton, open] = exactly(line, MEMBERS)?;
         let [at, body, derived, kind, listed, prev, seq] =
             exactly(skeleton?, ["at", "body", "derived", "kind", "parts", "prev", "seq"])?;
-        let (skeleton, body, kind_name) = (skeleton?, body?, kind?.spelling()?);
+        let (body, kind_name) = (body?, kind?.spelling()?);
         let kind = EntryKind::named(kind_name);
         let is_array = |value: &Json<'_>| value.kind() == Kind::Array;
         let event_type = (kind == Some(EntryKind::Event)).then(|| body.get("type")?.spelling());
@@ -54,7 +75,7 @@ impl<'a> Entry<'a> {
             legible: true,
             derived,
             prev: prev?,
-            hash: Digest::of(skeleton.raw()),
+            hash,
             event_type: event_type.flatten().unwrap_or_default(),
             line: line.raw(),
             listed: listed.filter(is_array)?,
@@ -62,9 +83,9 @@ impl<'a> Entry<'a> {
         })
     }
 
-    fn check_digests(&self) -> Result<(), LineFault> {
+    fn check_digests(&self, digests: &[Digest]) -> Result<(), LineFault> {
         let malformed = || (&ENTRY_MALFORMED, "has a malformed part".to_owned());
-        let mut openings = self.open.items();
+        let (mut openings, mut digests) = (self.open.items(), digests.iter());
         for listed in self.listed.items() {
             let mut fields = listed.items().map(Json::spelling);
             let (Some(Some(pointer)), Some(Some(digest)), None) = (fields.next(), fields.next(), fields.next()) else {
@@ -75,7 +96,7 @@ impl<'a> Entry<'a> {
                 if !is_hex(digest, 64) {
                     return Err(malformed());
                 }
-            } else if !Digest::of(opening.raw()).is_spelt(digest) {
+            } else if !digests.next().is_some_and(|found| found.is_spelt(digest)) {
                 return Err((&PART_ALTERED, format!("has altered content at \"{pointer}\"")));
             } else if !is_opening(opening) {
                 return Err(malformed());
@@ -86,11 +107,13 @@ impl<'a> Entry<'a> {
 }
 
 /// The members of a canonical object that has none but these, which are given in order.
-#[inline]
+#[inline(always)]
 fn exactly<'a, const N: usize>(object: Json<'a>, names: [&str; N]) -> Option<[Option<Json<'a>>; N]> {
-    let mut pairs = object.pairs().peekable();
-    let found = names.map(|name| pairs.next_if(|(key, _)| key.is_spelt(name)).map(|(_, value)| value));
-    pairs.next().is_none().then_some(found)
+    let (mut pairs, mut found) = (object.pairs_in_order(), [None; N]);
+    for (value, name) in found.iter_mut().zip(names) {
+        *value = pairs.take_if_named(name);
+    }
+    pairs.next_key().is_none().then_some(found)
 }
 
 /// `YYYY-MM-DDTHH:MM:SS[.f]Z`, and none of the other forms that `jiff` reads.

@@ -22,6 +22,7 @@ mod header;
 mod line;
 #[cfg(feature = "evidence")]
 mod openings;
+mod place;
 mod reader;
 #[cfg(feature = "evidence")]
 pub mod redact;

@@ -7,7 +7,7 @@ use super::chunks::{ChunkError, for_each_chunk};
 use super::codes::{CHAIN_BROKEN, ENTRY_MALFORMED, SEAL_INVALID, SEAL_MISSING};
 use super::entry::Entry;
 use super::header::{Header, MadeBy};
-use super::line::{LineFault, WRAPPING};
+use super::line::{LineFault, WRAPPING, add_hashed_texts};
 use super::seal::Seal;
 use super::shapes::EntryKind;
 use crate::error::{Error, Result};
@@ -115,33 +115,20 @@ pub fn read_with<T>(
         source,
         (ChainReader::default(), take),
         |chunk, tape: &mut Tape, turnstile| {
-            let (scanned, mut stop) = scan_lines(chunk, tape);
-            let mut lines = Vec::with_capacity(scanned.len());
-            for (text, handle) in scanned {
-                let line = tape.view(text, handle);
-                if text.starts_with(Seal::LINE_START) {
-                    lines.push(CheckedLine::Seal(line));
-                    continue;
-                }
-                match Entry::read(line) {
-                    Ok(entry) => lines.push(CheckedLine::Entry {
-                        prepared: prepare(&entry),
-                        withheld: count_withheld(&entry),
-                        entry,
-                    }),
-                    Err(fault) => {
-                        stop = Some(LineError::Fault(fault, line.pointer("/entry/body/format").and_then(Json::as_u64)));
-                        break;
-                    }
-                }
-            }
+            let (scanned, stop) = scan_lines(chunk, tape);
+            let scanned = scanned.into_iter().map(|(text, handle)| tape.view(text, handle));
+            let (lines, fault) = check_lines(scanned);
+            let stop = fault.or(stop);
+            let prepared: Vec<_> = lines.iter().filter_map(CheckedLine::entry).map(&prepare).collect();
             turnstile.pass(|(chain, take)| {
-                for line in lines {
+                let mut prepared = prepared.into_iter();
+                for line in &lines {
                     match line {
-                        CheckedLine::Seal(line) => chain.close(line)?,
-                        CheckedLine::Entry { entry, prepared, withheld } => {
-                            chain.link(&entry, withheld)?;
-                            take(&entry, prepared).map_err(ReadError::Unreadable)?;
+                        CheckedLine::Seal(line) => chain.close(*line)?,
+                        CheckedLine::Entry(entry) => {
+                            chain.link(entry)?;
+                            let taken = prepared.next().map_or(Ok(()), |prepared| take(entry, prepared));
+                            taken.map_err(ReadError::Unreadable)?;
                         }
                     }
                 }
@@ -152,14 +139,43 @@ pub fn read_with<T>(
     chain.finish()
 }
 
-fn count_withheld(entry: &Entry<'_>) -> usize {
-    entry.parts().filter(|(_, content)| content.present().is_none()).count()
+#[expect(clippy::large_enum_variant, reason = "all lines but one are entries")]
+enum CheckedLine<'a> {
+    Entry(Entry<'a>),
+    Seal(Json<'a>),
 }
 
-#[expect(clippy::large_enum_variant, reason = "all lines but one are entries")]
-enum CheckedLine<'a, T> {
-    Entry { entry: Entry<'a>, prepared: T, withheld: usize },
-    Seal(Json<'a>),
+impl<'a> CheckedLine<'a> {
+    fn entry(&self) -> Option<&Entry<'a>> {
+        if let Self::Entry(entry) = self { Some(entry) } else { None }
+    }
+}
+
+/// Checks lines until one is not a sound entry. They are all hashed together first, which is quicker.
+fn check_lines<'a>(scanned: impl Iterator<Item = Json<'a>>) -> (Vec<CheckedLine<'a>>, Option<LineError>) {
+    let mut texts = Vec::with_capacity(4 * scanned.size_hint().0);
+    let with_own_texts = |line| {
+        let start = texts.len();
+        add_hashed_texts(line, &mut texts);
+        (line, start..texts.len())
+    };
+    let scanned: Vec<_> = scanned.map(with_own_texts).collect();
+    let digests = Digest::of_each(&texts);
+    let mut lines = Vec::with_capacity(scanned.len());
+    for (line, own) in scanned {
+        if line.raw().starts_with(Seal::LINE_START) {
+            lines.push(CheckedLine::Seal(line));
+            continue;
+        }
+        match Entry::read_hashed(line, &digests[own]) {
+            Ok(entry) => lines.push(CheckedLine::Entry(entry)),
+            Err(fault) => {
+                let format = line.pointer("/entry/body/format").and_then(Json::as_u64);
+                return (lines, Some(LineError::Fault(fault, format)));
+            }
+        }
+    }
+    (lines, None)
 }
 
 /// Why reading stopped at a line.
@@ -175,6 +191,7 @@ enum LineError {
 /// Scans lines until one is not canonical JSON.
 fn scan_lines<'a>(mut chunk: &'a [u8], tape: &mut Tape) -> (Vec<(&'a str, usize)>, Option<LineError>) {
     tape.clear();
+    tape.reserve_for(chunk.len());
     let mut scanned = Vec::with_capacity(chunk.len() / 512);
     while let Some(end) = memchr::memchr(b'\n', chunk) {
         match scan_line(&chunk[..end], tape) {
@@ -220,7 +237,7 @@ struct ChainReader {
 }
 
 impl ChainReader {
-    fn link(&mut self, entry: &Entry<'_>, withheld: usize) -> Result<(), ReadError> {
+    fn link(&mut self, entry: &Entry<'_>) -> Result<(), ReadError> {
         let seq = self.entries;
         self.expect_more()?;
         if seq >= limits::ENTRIES {
@@ -262,7 +279,7 @@ impl ChainReader {
             }
         }
         (self.entries, self.head) = (seq + 1, Some(entry.hash));
-        self.withheld += withheld;
+        self.withheld += entry.open.items().filter(|opening| opening.is_null()).count();
         Ok(())
     }
 

@@ -43,36 +43,3 @@ impl Shape {
         }
     }
 }
-
-/// Runs `inside` with `token` added to the pointer that `path` reaches.
-#[inline]
-pub(super) fn descend<W, T>(
-    walker: &mut W,
-    path: fn(&mut W) -> &mut String,
-    token: PointerToken,
-    inside: impl FnOnce(&mut W) -> T,
-) -> T {
-    use std::fmt::Write as _;
-    let pointer = path(walker);
-    let length = pointer.len();
-    pointer.push('/');
-    match token {
-        PointerToken::Key(key) => pointer.push_str(key),
-        PointerToken::Index(0) => pointer.push('0'),
-        // Writing to a string cannot fail.
-        PointerToken::Index(index) => drop(write!(pointer, "{index}")),
-    }
-    let result = inside(walker);
-    path(walker).truncate(length);
-    result
-}
-
-/// One step of a pointer. No slot's name needs escaping.
-#[derive(Clone, Copy)]
-pub(super) enum PointerToken {
-    Key(&'static str),
-    Index(usize),
-}
-
-/// The last step of the pointer of an object's remaining members.
-pub(super) const REST: &str = "*";

@@ -1,10 +1,9 @@
 //! Walking an entry's skeleton and parts together: to check that they are as the format says,
 //! and to put the recorded value together again.
 
-use std::iter::Peekable;
-
 use super::entry::{Content, Entry, Part};
-use super::shape::{Class, PointerToken, REST, Shape, Slot, descend};
+use super::place::Place;
+use super::shape::{Class, Shape, Slot};
 use super::shapes::EntryKind;
 use crate::json::{Json, Kind};
 
@@ -90,15 +89,16 @@ impl<'a> WalkSink<'a> for Rebuilt {
 }
 
 fn walk<'a>(entry: &Entry<'a>, kind: EntryKind, sink: &mut impl WalkSink<'a>) -> Result<bool, String> {
-    let mut walker =
-        SkeletonWalker { parts: entry.parts().peekable(), path: String::with_capacity(64), legible: true, sink };
-    walker.in_place(kind.shape(entry.body), entry.body)?;
-    walker.parts.next().map_or(Ok(walker.legible), |(stray, _)| Err(stray.to_owned()))
+    let mut parts = entry.parts();
+    let mut walker = SkeletonWalker { next_part: parts.next(), parts, legible: true, sink };
+    walker.in_place(&Place::Root, kind.shape(entry.body), entry.body)?;
+    walker.next_part.map_or(Ok(walker.legible), |(stray, _)| Err(stray.to_owned()))
 }
 
 struct SkeletonWalker<'s, P: Iterator, S> {
-    parts: Peekable<P>,
-    path: String,
+    next_part: Option<P::Item>,
+    /// Those after the next.
+    parts: P,
     legible: bool,
     sink: &'s mut S,
 }
@@ -106,54 +106,45 @@ struct SkeletonWalker<'s, P: Iterator, S> {
 type Walked = Result<(), String>;
 
 impl<'a, P: Iterator<Item = (&'a str, Content<Part<'a>>)>, S: WalkSink<'a>> SkeletonWalker<'_, P, S> {
-    fn inside(&mut self, token: PointerToken, then: impl FnOnce(&mut Self) -> Walked) -> Walked {
-        descend(self, |walker| &mut walker.path, token, then)
-    }
-
-    /// The next part, if it stands here, or at the member `name` of what stands here.
+    /// The next part, if it stands at `place`.
     #[inline]
-    fn take_part(&mut self, name: Option<&str>, class: Class) -> Option<Content<Part<'a>>> {
-        let (pointer, content) = self.parts.next_if(|(pointer, _)| match name {
-            None => *pointer == self.path,
-            Some(name) => {
-                pointer.len() == self.path.len() + 1 + name.len()
-                    && pointer.strip_suffix(name).and_then(|parent| parent.strip_suffix('/')) == Some(&self.path)
-            }
-        })?;
+    fn take_part(&mut self, place: &Place<'_>, class: Class) -> Option<Content<Part<'a>>> {
+        self.next_part.as_ref().filter(|(pointer, _)| place.has_pointer(pointer))?;
+        let (pointer, content) = std::mem::replace(&mut self.next_part, self.parts.next())?;
         self.sink.part(pointer, class, content);
         Some(content)
     }
 
     /// The part that stands in for the value that `shape` describes.
     #[inline]
-    fn take_value(&mut self, name: Option<&str>, shape: &Shape) -> Option<Content<Part<'a>>> {
+    fn take_value(&mut self, place: &Place<'_>, shape: &Shape) -> Option<Content<Part<'a>>> {
         let (class, expected) = if let Shape::Part(class) = shape { (*class, true) } else { (Class::Other, false) };
-        let content = self.take_part(name, class)?;
+        let content = self.take_part(place, class)?;
         self.legible &= expected;
         Some(content)
     }
 
-    fn in_place(&mut self, shape: &Shape, value: Json<'a>) -> Walked {
-        match value.is_null().then(|| self.take_value(None, shape)?.present()).flatten() {
+    fn in_place(&mut self, place: &Place<'_>, shape: &Shape, value: Json<'a>) -> Walked {
+        match value.is_null().then(|| self.take_value(place, shape)?.present()).flatten() {
             Some(part) => {
                 self.sink.text(|out| out.push_str(&part.json()));
                 Ok(())
             }
-            None => self.skeleton(shape, value),
+            None => self.skeleton(place, shape, value),
         }
     }
 
-    fn skeleton(&mut self, shape: &Shape, value: Json<'a>) -> Walked {
+    fn skeleton(&mut self, place: &Place<'_>, shape: &Shape, value: Json<'a>) -> Walked {
         if !shape.fits(value) {
-            return Err(self.path.clone());
+            return Err(place.pointer());
         }
         match shape {
-            Shape::Object(slots, rest) if !value.is_null() => return self.object(slots, *rest, value),
+            Shape::Object(slots, rest) if !value.is_null() => return self.object(place, slots, *rest, value),
             Shape::List(item_shape) if !value.is_null() => {
                 self.sink.text(|out| out.push('['));
                 for (index, item) in value.items().enumerate() {
                     self.sink.text(separate);
-                    self.inside(PointerToken::Index(index), |walker| walker.in_place(item_shape, item))?;
+                    self.in_place(&Place::Item(place, index), item_shape, item)?;
                 }
                 self.sink.text(|out| out.push(']'));
             }
@@ -162,40 +153,41 @@ impl<'a, P: Iterator<Item = (&'a str, Content<Part<'a>>)>, S: WalkSink<'a>> Skel
         Ok(())
     }
 
-    fn object(&mut self, slots: &'static [Slot], rest_class: Class, object: Json<'a>) -> Walked {
+    fn object(&mut self, place: &Place<'_>, slots: &'static [Slot], rest_class: Class, object: Json<'a>) -> Walked {
         self.sink.text(|out| out.push('{'));
-        let mut pairs = object.pairs().peekable();
+        let mut pairs = object.pairs_in_order();
         for (name, shape) in slots {
+            let member = Place::Member(place, name);
             let key = |out: &mut String| {
                 separate(out);
                 out.extend(["\"", name, "\":"]);
             };
-            if let Some((_, value)) = pairs.next_if(|(key, _)| key.is_spelt(name)) {
+            if let Some(value) = pairs.take_if_named(name) {
                 self.sink.text(key);
                 if matches!(shape, Shape::Text) && shape.fits(value) {
-                    // Most of any skeleton is text, which needs no pointer.
+                    // Most of any skeleton is text, which is not worth a call.
                     self.sink.text(|out| out.push_str(value.raw()));
                 } else {
-                    self.inside(PointerToken::Key(name), |walker| walker.skeleton(shape, value))?;
+                    self.skeleton(&member, shape, value)?;
                 }
-            } else if let Some(Content::Present(part)) = self.take_value(Some(name), shape) {
+            } else if let Some(Content::Present(part)) = self.take_value(&member, shape) {
                 self.sink.text(key);
                 self.sink.text(|out| out.push_str(&part.json()));
             }
         }
-        if let Some((extra, _)) = pairs.next() {
-            return Err(format!("{}/{}", self.path, extra.spelling().unwrap_or_default()));
+        if let Some(extra) = pairs.next_key() {
+            return Err(format!("{}/{}", place.pointer(), extra.spelling().unwrap_or_default()));
         }
-        if let Some(Content::Present(rest)) = self.take_part(Some(REST), rest_class) {
+        if let Some(Content::Present(rest)) = self.take_part(&place.rest(), rest_class) {
             // A slot hidden among the rest would be in the rebuilt value and unseen by the checks.
-            let is_other = |key: Json<'_>| key.as_str().is_some_and(|key| slots.iter().all(|(name, _)| key != *name));
+            let is_other = |key: Json<'_>| !slots.iter().any(|(name, _)| key.is(name));
             let sound = |rest: Json<'_>| {
                 rest.kind() == Kind::Object
                     && rest.pairs().next().is_some()
                     && rest.pairs().all(|(key, _)| is_other(key))
             };
             if rest.with_value(sound) != Some(true) {
-                return Err(format!("{}/{REST}", self.path));
+                return Err(place.rest().pointer());
             }
             self.sink.text(|out| {
                 separate(out);

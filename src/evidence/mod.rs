@@ -59,7 +59,7 @@ fn examine_any(
     observe: &mut (dyn FnMut(&Entry<'_>) -> Result<()> + Send),
 ) -> Result<(Outcome, Option<Trail>), Refusal> {
     let EvidenceSource { name, path, listed_by } = source;
-    let (head, contents) = match recognise(name, &mut bytes, path.is_some_and(Path::is_file)).context(CANNOT_READ) {
+    let (head, contents) = match recognise(name, &mut bytes, path).context(CANNOT_READ) {
         Ok(recognised) => recognised,
         Err(error) => return Ok((Outcome::unjudged(name, error), None)),
     };
@@ -90,7 +90,7 @@ pub fn read_entries(
     mut bytes: impl Read + Send,
     take: impl FnMut(&Entry<'_>) -> Result<()> + Send,
 ) -> Result<()> {
-    let (head, contents) = recognise(name, &mut bytes, false).context(CANNOT_READ)?;
+    let (head, contents) = recognise(name, &mut bytes, None).context(CANNOT_READ)?;
     let whole = head.as_slice().chain(bytes);
     match contents {
         Contents::Bundle => Ok(bundle::read(whole, take).map(drop)?),

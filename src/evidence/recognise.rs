@@ -10,6 +10,7 @@
 //! | Anything else | Refused |
 
 use std::io::{self, Read};
+use std::path::Path;
 
 use super::marks;
 use super::unreadable::{self, Refusal};
@@ -37,11 +38,11 @@ pub(super) enum Contents {
     Refused(Refusal),
 }
 
-/// Gives the bytes that it took from `bytes`, and what they are the start of. Only what `is_finite` is
-/// searched to its end.
-pub(super) fn recognise(name: &str, bytes: &mut impl Read, is_finite: bool) -> io::Result<(Vec<u8>, Contents)> {
+/// Gives the bytes that it took from `bytes`, and what they are the start of. Only a regular file at `path`
+/// is searched to its end.
+pub(super) fn recognise(name: &str, bytes: &mut impl Read, path: Option<&Path>) -> io::Result<(Vec<u8>, Contents)> {
     let mut head = FileStart { bytes: Vec::new(), rest: bytes, is_whole: false };
-    let contents = head.classify(name, is_finite)?;
+    let contents = head.classify(name, path)?;
     Ok((head.bytes, contents))
 }
 
@@ -55,12 +56,13 @@ impl<R: Read> FileStart<R> {
     fn read_up_to(&mut self, length: usize) -> io::Result<()> {
         let wanted = length.saturating_sub(self.bytes.len());
         if !self.is_whole {
+            self.bytes.reserve(wanted.min(4096));
             self.is_whole = self.rest.by_ref().take(wanted as u64).read_to_end(&mut self.bytes)? < wanted;
         }
         Ok(())
     }
 
-    fn classify(&mut self, name: &str, is_finite: bool) -> io::Result<Contents> {
+    fn classify(&mut self, name: &str, path: Option<&Path>) -> io::Result<Contents> {
         self.read_up_to(64)?;
         if bundle::recognise(&self.bytes) {
             return Ok(Contents::Bundle);
@@ -95,6 +97,7 @@ impl<R: Read> FileStart<R> {
         }
         match unreadable::otherwise(name, &text, self.is_whole) {
             Refusal::Unrelated(error) if !self.is_whole => {
+                let is_finite = path.is_some_and(Path::is_file);
                 Ok(self.search_on(name, is_finite)?.unwrap_or(Contents::Refused(Refusal::Unrelated(error))))
             }
             refusal => Ok(Contents::Refused(refusal)),

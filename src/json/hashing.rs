@@ -10,16 +10,19 @@ use super::digest::Digest;
 pub struct Hashing<R> {
     source: R,
     state: Sha256,
+    has_ended: bool,
 }
 
 impl<R: Read> Hashing<R> {
     pub fn new(source: R) -> Self {
-        Self { source, state: Sha256::new() }
+        Self { source, state: Sha256::new(), has_ended: false }
     }
 
     /// Reads whatever is left and gives the digest of the whole.
     pub fn finish(mut self) -> io::Result<Digest> {
-        io::copy(&mut io::BufReader::with_capacity(128 << 10, &mut self), &mut io::sink())?;
+        if !self.has_ended {
+            io::copy(&mut io::BufReader::with_capacity(128 << 10, &mut self), &mut io::sink())?;
+        }
         Ok(Digest(self.state.finalize().into()))
     }
 }
@@ -28,6 +31,7 @@ impl<R: Read> Read for Hashing<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.source.read(buffer)?;
         self.state.update(&buffer[..count]);
+        self.has_ended = count == 0 && !buffer.is_empty();
         Ok(count)
     }
 }

@@ -14,6 +14,7 @@ mod doc;
 #[cfg(feature = "evidence")]
 mod hashing;
 mod javascript;
+mod lanes;
 mod node;
 mod scalar;
 mod scan;
@@ -29,5 +30,6 @@ pub use doc::Doc;
 #[cfg(feature = "evidence")]
 pub use hashing::Hashing;
 pub use javascript::{restringified, restringified_object};
+pub use scalar::same_bytes;
 pub use scan::{Problem, SyntaxError, Tape};
 pub use view::{Json, Kind};

@@ -20,4 +20,6 @@ pub(super) struct Node {
     /// This node and its descendants.
     pub size: u32,
     pub flags: u8,
+    /// Its first byte, which tells its kind.
+    pub first: u8,
 }

@@ -65,6 +65,22 @@ fn code_unit(bytes: &[u8]) -> Option<u16> {
         .try_fold(0, |unit: u16, &digit| Some(unit << 4 | u16::try_from(char::from(digit).to_digit(16)?).ok()?))
 }
 
+/// `one == other`, with no call for the few bytes that most keys have.
+#[inline(always)]
+pub fn same_bytes(one: &[u8], other: &[u8]) -> bool {
+    #[inline(always)]
+    fn same_ends<const N: usize>(one: &[u8], other: &[u8]) -> bool {
+        (one.first_chunk::<N>(), one.last_chunk::<N>()) == (other.first_chunk(), other.last_chunk())
+    }
+    one.len() == other.len()
+        && match one.len() {
+            2..4 => same_ends::<2>(one, other),
+            4..8 => same_ends::<4>(one, other),
+            8..=16 => same_ends::<8>(one, other),
+            _ => one == other,
+        }
+}
+
 /// RFC 8785's order of keys: by UTF-16 code units.
 #[inline]
 pub(super) fn key_order(left: &str, right: &str) -> Ordering {
@@ -97,4 +113,22 @@ fn decimal(literal: &str) -> Option<(bool, String, i64)> {
     let shift = i64::try_from(whole.len()).ok()? - i64::try_from(kept.len()).ok()?;
     let exponent = if kept.is_empty() { 0 } else { exponent.parse::<i64>().ok()?.checked_add(shift)? };
     Some((literal.starts_with('-'), kept.trim_start_matches('0').to_owned(), exponent))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::same_bytes;
+
+    #[test]
+    fn every_byte_counts_in_a_comparison() {
+        for length in 0..40 {
+            let text = vec![b'a'; length];
+            assert!(same_bytes(&text, &text.clone()) && !same_bytes(&text, &vec![b'a'; length + 1]));
+            for place in 0..length {
+                let mut other = text.clone();
+                other[place] = b'b';
+                assert!(!same_bytes(&text, &other), "byte {place} of {length}");
+            }
+        }
+    }
 }

@@ -64,6 +64,11 @@ impl Tape {
     pub fn clear(&mut self) {
         self.nodes.clear();
     }
+
+    /// Makes room for the values that are usual in this many bytes.
+    pub fn reserve_for(&mut self, bytes: usize) {
+        self.nodes.reserve(bytes.min(limits::MIB) / 16);
+    }
 }
 
 struct Scanner<'a> {
@@ -109,8 +114,8 @@ impl<'a> Scanner<'a> {
 
     /// Offsets fit in 32 bits: `scan_wrapped` checked the length.
     #[inline(always)]
-    fn push(&mut self, start: usize, flags: u8) {
-        self.nodes.push(Node { start: start as u32, end: self.at as u32, size: 1, flags });
+    fn push(&mut self, start: usize, first: u8, flags: u8) {
+        self.nodes.push(Node { start: start as u32, end: self.at as u32, size: 1, flags, first });
     }
 
     #[inline(always)]
@@ -118,20 +123,20 @@ impl<'a> Scanner<'a> {
         if self.nodes.len() >= self.most_nodes {
             return Err(Problem::TooMany);
         }
-        let start = self.at;
-        let flags = match self.peek() {
-            Some(b'"') => self.string()?,
-            Some(b'{' | b'[') => {
+        let (start, first) = (self.at, self.peek().ok_or(Problem::Grammar)?);
+        let flags = match first {
+            b'"' => self.string()?,
+            b'{' | b'[' => {
                 let scanned;
                 (self.at, scanned) = Self::nested(self.text, start, self.nodes, self.most_nodes, depth);
                 return scanned;
             }
-            Some(b't') => self.word("true")?,
-            Some(b'f') => self.word("false")?,
-            Some(b'n') => self.word("null")?,
+            b't' => self.word("true")?,
+            b'f' => self.word("false")?,
+            b'n' => self.word("null")?,
             _ => self.number()?,
         };
-        self.push(start, flags);
+        self.push(start, first, flags);
         Ok(flags & SPREADS)
     }
 
@@ -147,7 +152,7 @@ impl<'a> Scanner<'a> {
         let is_object = self.peek() == Some(b'{');
         let depth = depth.checked_sub(1).ok_or(Problem::TooDeep)?;
         let index = self.nodes.len();
-        self.push(self.at, 0);
+        self.push(self.at, if is_object { b'{' } else { b'[' }, 0);
         self.at += 1;
         let flags = if is_object { self.members(index, depth)? } else { self.items(depth)? };
         let size = (self.nodes.len() - index) as u32;
@@ -211,7 +216,7 @@ impl<'a> Scanner<'a> {
             return Err(Problem::Grammar);
         }
         let flags = self.string()?;
-        self.push(start, flags);
+        self.push(start, b'"', flags);
         Ok((&self.text[start + 1..self.at - 1], flags))
     }
 

@@ -6,7 +6,7 @@ use std::fmt;
 use serde_json::Value;
 
 use super::node::{ESCAPED, HOLDS_REPEAT, LOSSY, Node, REPEATS_KEY, RESPELT};
-use super::scalar::unescape;
+use super::scalar::{same_bytes, unescape};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -48,7 +48,7 @@ impl<'a> Json<'a> {
 
     #[inline]
     fn first_byte(self) -> u8 {
-        self.text.as_bytes()[self.nodes[0].start as usize]
+        self.nodes[0].first
     }
 
     #[inline]
@@ -155,6 +155,12 @@ impl<'a> Json<'a> {
         std::iter::from_fn(move || Some((children.next()?, children.next()?)))
     }
 
+    /// An object's members, for a reader that knows which keys it may have, and in what order.
+    #[inline]
+    pub fn pairs_in_order(self) -> PairsInOrder<'a> {
+        PairsInOrder { text: self.text, nodes: if self.first_byte() == b'{' { &self.nodes[1..] } else { &[] } }
+    }
+
     /// An object's members, as written; nothing for any other value.
     #[inline]
     pub fn members(self) -> impl Iterator<Item = (Cow<'a, str>, Self)> + Clone {
@@ -217,12 +223,34 @@ impl<'a> Json<'a> {
     }
 }
 
+/// The members of an object that are not taken yet.
+pub struct PairsInOrder<'a> {
+    text: &'a str,
+    nodes: &'a [Node],
+}
+
+impl<'a> PairsInOrder<'a> {
+    /// The next member's value, if its key is spelt as `name`.
+    #[inline(always)]
+    pub fn take_if_named(&mut self, name: &str) -> Option<Json<'a>> {
+        let (_, rest) = self.nodes.split_first().filter(|(key, _)| key.is_spelt(self.text, name))?;
+        let value;
+        (value, self.nodes) = rest.split_at(rest.first()?.size as usize);
+        Some(Json { text: self.text, nodes: value })
+    }
+
+    #[inline]
+    pub fn next_key(&self) -> Option<Json<'a>> {
+        Json::all_of(self.text, self.nodes).next()
+    }
+}
+
 /// For the node of a string in `text`. Most comparisons end at the length, without a look at the text.
 impl Node {
     #[inline(always)]
     fn is_spelt(&self, text: &str, spelling: &str) -> bool {
         let (start, end) = (self.start as usize, self.end as usize);
-        end - start == spelling.len() + 2 && text.as_bytes()[start + 1..end - 1] == *spelling.as_bytes()
+        end - start == spelling.len() + 2 && same_bytes(&text.as_bytes()[start + 1..end - 1], spelling.as_bytes())
     }
 
     #[inline(always)]
