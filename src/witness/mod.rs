@@ -31,7 +31,7 @@ pub use self::http::{Method, RpcMessage};
 use self::log::{LogFolder, LogThread};
 use self::proxy::Proxy;
 use self::session_ids::SessionIds;
-use crate::bundle::witness::WitnessRecord;
+use crate::bundle::witness::{WitnessRecord, WitnessRun};
 use crate::error::{Context, Result};
 use crate::policy::Policy;
 use crate::probe::Probes;
@@ -78,7 +78,11 @@ impl Witness {
         let gate = match config.enforce {
             Some(server) => {
                 let mut spent = Spent::default();
-                let since = folder.read_all(&key, |position, record| {
+                // Any other run logged no allow for a write that it passed on, or that went round it.
+                let marked_spent_allows = |run: &WitnessRun| {
+                    run.enforce && connectors.iter().all(|own| run.connectors.iter().any(|then| then.name == own.name))
+                };
+                let since = folder.read_all(&key, marked_spent_allows, |position, record| {
                     spent.recall(position, record);
                     if let WitnessRecord::Tools(page) = record {
                         connectors.iter().filter(|own| own.name == page.server).for_each(|own| own.recall(&page.tools));

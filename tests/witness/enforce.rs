@@ -190,6 +190,26 @@ fn a_resumed_write_runs_only_if_the_log_shows_that_it_had_not() {
 }
 
 #[test]
+fn a_run_that_did_not_enforce_or_serve_the_connector_does_not_show_that_an_allow_is_unspent() {
+    for served_it in [true, false] {
+        let (home, server, forge) = (Home::new(), McpServer::start(), Forge::start());
+        home.write("policy.toml", "[tools]\nwrite = ['inventory/set_stock']");
+        let earlier = match served_it {
+            true => Running::start(&home, &server, &[]),
+            false => Rig::witness(&home, &server.target().replacen("inventory", "mail", 1), &forge),
+        };
+        earlier.call("set_stock", bolts());
+        earlier.stop().exits(0);
+        // The allow is let go in the fifth event, which is to be just before that run stopped.
+        let mut session = Session::new();
+        session.now = Log::of(&home).segments[0].until() - std::time::Duration::from_millis(5001);
+        asking(session.turn([message("Go.")])).done().turn([allow("c")]).end("cancelled").turn([]);
+        let rig = Rig { witness: Rig::witness(&home, &server.target(), &forge), home, server, forge };
+        assert_eq!(rig.write_in(&session), "already ran");
+    }
+}
+
+#[test]
 fn an_allow_inside_the_turn_counts_and_so_does_one_through_call_tool() {
     assert_eq!(Rig::start("").write_in(asking(&mut begun()).event(allow("c"))), "ran");
     let wrapped = json!({"mcp_server": "inventory", "tool_name": "set_stock", "input": bolts()});

@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
-use crate::bundle::witness::{self, JOURNAL_FILE, NEXT_FILE, Position, RunEnd, Segment, SegmentReader, WitnessRecord};
+use crate::bundle::witness::{
+    self, JOURNAL_FILE, NEXT_FILE, Position, RunEnd, Segment, SegmentReader, WitnessRecord, WitnessRun,
+};
 use crate::bundle::{self, Writer};
 use crate::error::{Context, Error, Result};
 use crate::files;
@@ -67,16 +69,19 @@ impl LogFolder {
         self.read(number, key, |_, _| ()).map(Some)
     }
 
-    /// Shows each record of each segment to `take`. Gives the time since which no segment is missing.
+    /// Shows each record of each segment to `take`. Gives the time since which no segment is missing, and each
+    /// is of a run that `counts`.
     pub fn read_all(
         &self,
         key: &SigningKey,
+        counts: impl Fn(&WitnessRun) -> bool,
         mut take: impl FnMut(Position, &WitnessRecord) + Send,
     ) -> Result<Option<Timestamp>> {
         let (mut since, mut head) = (None, None);
         for number in self.numbers()? {
             let segment = self.read(number, key, &mut take)?;
             since = since.filter(|_| segment.opening.previous == head).or(Some(segment.opened));
+            since = since.filter(|_| counts(&segment.opening.run));
             head = Some(segment.head);
         }
         Ok(since)
