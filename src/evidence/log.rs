@@ -50,5 +50,6 @@ pub fn examine(
         judge::conclude(grounds, &imported.header, intake.finish(), server, judgement);
     let (session, sha256) = (imported.header.session, imported.sha256.first().copied());
     let of_log = Outcome { activity: Activity::of(&trail), ..Outcome::of(source.name, EvidenceKind::Log) };
+    let of_log = if grounds.witness.is_some() { of_log.witnessed(&trail) } else { of_log };
     Ok((Outcome { judgement, error, origin, session, sha256, writes, summary, ..of_log }, Some(trail)))
 }

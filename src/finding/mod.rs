@@ -33,6 +33,7 @@ pub struct Finding {
     because_withheld: Option<bool>,
     review: Review,
     basis: Option<Box<Digest>>,
+    arrival: Option<u32>,
 }
 
 impl Finding {
@@ -47,6 +48,7 @@ impl Finding {
             because_withheld: None,
             review: Review::NotYet,
             basis: None,
+            arrival: None,
         }
     }
 
@@ -79,6 +81,15 @@ impl Finding {
     /// `None` if its check did not say.
     pub(crate) fn is_because_withheld(&self) -> Option<bool> {
         self.because_withheld
+    }
+
+    /// Names the call that it is about, by its number in the witness's logs.
+    pub(crate) fn about_arrival(self, number: u32) -> Self {
+        Self { arrival: Some(number), ..self }
+    }
+
+    pub(crate) fn arrival(&self) -> Option<u32> {
+        self.arrival
     }
 
     /// Names what it rests on besides its entries, so that a reviewer's acceptance covers that and nothing later.

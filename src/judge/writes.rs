@@ -42,6 +42,9 @@ pub struct Write {
     /// For a call that left no event, where it is in the witness's log. `entry` is then that of the call that made it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub witnessed: Option<String>,
+    /// For such a call, its number among those of all the logs at hand.
+    #[serde(skip)]
+    pub(crate) arrival: Option<u32>,
 }
 
 /// Whether a write reached its tool.
@@ -139,8 +142,9 @@ impl Write {
     /// `signers` has those of each decision.
     pub(crate) fn all_signed_by(trail: &Trail, policy: &Policy, signers: &HashMap<StepId, Vec<String>>) -> Vec<Self> {
         let catalog = Catalog::new(trail, policy);
-        let writes = trail.attempts.iter().filter(|attempt| !catalog.is_plain_read(attempt));
-        let hidden = trail.sightings.hidden.iter().filter(|call| call.writes != Some(false));
+        let is_doubtful = |attempt: &Attempt| trail.sightings.doubtful_reads.contains(&trail[attempt.tool]);
+        let writes = trail.attempts.iter().filter(|attempt| !catalog.is_plain_read(attempt) || is_doubtful(attempt));
+        let hidden = trail.sightings.hidden.iter().filter(|call| trail.sightings.may_write(call));
         let recorded = writes.map(|attempt| Self {
             approvers: attempt.decision.and_then(|decision| signers.get(&decision)).cloned().unwrap_or_default(),
             ..Self::of(trail, attempt, catalog.access(attempt))
@@ -167,7 +171,7 @@ impl Write {
                 Fate::Unknown => WriteFate::MayHaveRun,
                 _ => WriteFate::DidNotRun,
             },
-            errored: false,
+            errored: call.fate == Fate::Ran && call.succeeded == Some(false),
             approval: match (call.standing, call.cause) {
                 (Some(_), _) => Approval::Standing,
                 // Where the events do not say what made it, they may lack its decision too.
@@ -180,6 +184,7 @@ impl Write {
             reply_entry: None,
             delay_ms: None,
             witnessed: Some(call.place.clone()),
+            arrival: Some(call.arrival),
         }
     }
 
@@ -203,6 +208,7 @@ impl Write {
             time: trail[attempt.decision.unwrap_or(attempt.call)].time.map(Time::timestamp),
             reply_entry: attempt.response.map(|response| trail[response].entry),
             witnessed: None,
+            arrival: None,
         }
     }
 }

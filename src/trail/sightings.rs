@@ -15,6 +15,8 @@ pub struct Sightings {
     /// Each turn and connector for which every call is in the witness's log.
     pub watched: HashSet<(TurnId, String)>,
     pub settled: Vec<Settled>,
+    /// Tools that count as reads by the session's own account, though a connector has said otherwise.
+    pub doubtful_reads: HashSet<ToolName>,
 }
 
 /// What the witness shows of one attempt that the events do not.
@@ -33,6 +35,10 @@ impl Sightings {
     /// Every call with no event that the session may have made, each with whether it is shown to be its own.
     pub fn unrecorded(&self) -> impl Iterator<Item = (&HiddenCall, bool)> {
         self.hidden.iter().map(|call| (call, true)).chain(self.unattributed.iter().map(|call| (call, false)))
+    }
+
+    pub fn may_write(&self, call: &HiddenCall) -> bool {
+        call.writes != Some(false) || self.doubtful_reads.contains(&call.tool)
     }
 
     pub fn watched(&self, turn: TurnId, connector: &str) -> bool {
@@ -64,6 +70,8 @@ pub struct HiddenCall {
     pub returned: Payload,
     /// Where it is in the witness's log.
     pub place: String,
+    /// Its number among the calls of all the logs at hand.
+    pub arrival: u32,
 }
 
 impl HiddenCall {

@@ -1,7 +1,6 @@
 //! Verifying a bundle on the caller's terms: the core, with the live comparison between its two steps.
 
 use std::io::Read;
-use std::sync::Arc;
 
 use super::outcome::{BundleFacts, Outcome};
 use super::recorded::RecordedSession;
@@ -109,9 +108,8 @@ fn examine_on(
     let (intact, origin, conclusion) = verified.into_parts();
     let Conclusion { trail, judgement, writes, summary } = conclusion;
     let (session, bundle) = (intact.header().session.clone(), Some(BundleFacts::of(&intact, &trail)));
-    let sightings = grounds.witness.map(|_| Arc::new(trail.sightings.clone()));
+    let outcome = if grounds.witness.is_some() { outcome.witnessed(&trail) } else { outcome };
     let activity = Activity::of(&trail);
-    let outcome =
-        Outcome { activity, sightings, judgement, error, origin, session, bundle, writes, summary, segment, ..outcome };
+    let outcome = Outcome { activity, judgement, error, origin, session, bundle, writes, summary, segment, ..outcome };
     Examined { outcome, intact: Some((intact, trail)) }
 }

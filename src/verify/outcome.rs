@@ -11,7 +11,7 @@ use crate::error::Error;
 use crate::finding::{Judgement, Verdict};
 use crate::json::Digest;
 use crate::judge::Write;
-use crate::trail::Trail;
+use crate::trail::{Fate, Trail};
 use crate::trust::PublicKey;
 use crate::verify::scope::Scope;
 
@@ -43,6 +43,8 @@ pub struct Outcome {
     pub writes: Vec<Write>,
     /// What a witness's log added to the session's own account.
     pub(crate) sightings: Option<std::sync::Arc<crate::trail::Sightings>>,
+    /// The writes that only a witness saw, and that this session or another could have made.
+    pub(crate) unattributed: Vec<Write>,
     /// For a set, its files that are no evidence and were checked by hash alone.
     pub hashed_only: usize,
     /// For a set, its statements of scope that are the recorder's word.
@@ -66,6 +68,14 @@ impl Outcome {
 
     pub(crate) fn unjudged(path: &str, error: Error) -> Self {
         Self { path: path.to_owned(), error: Some(error), ..Self::default() }
+    }
+
+    /// Takes in what a witness's log added to the trail.
+    pub(crate) fn witnessed(self, trail: &Trail) -> Self {
+        let sightings = &trail.sightings;
+        let sent_on = sightings.unattributed.iter().filter(|call| call.fate != Fate::NeverArrived);
+        let unattributed = sent_on.filter(|call| sightings.may_write(call)).map(|call| Write::hidden(None, call));
+        Self { sightings: Some(sightings.clone().into()), unattributed: unattributed.collect(), ..self }
     }
 
     /// The verdict on this file.

@@ -3,8 +3,10 @@
 mod advice;
 mod calls;
 mod command;
+mod connections;
 mod coverage;
 mod doubts;
+mod listed;
 mod record;
 mod recordings;
 mod rules;

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use super::content::StoredAnswer;
 use crate::bundle::witness::{self, Position, StateReading};
+use crate::finding::Finding;
 use crate::json::Digest;
 use crate::policy::Access;
 use crate::trail::{Cause, Fate, HiddenCall, Payload, ToolName};
@@ -15,6 +16,8 @@ use crate::trail::{Cause, Fate, HiddenCall, Payload, ToolName};
 #[derive(Debug, Clone)]
 pub struct Arrival {
     pub place: LogPlace,
+    /// Its place among the calls of all the logs at hand.
+    pub(super) number: u32,
     /// Under the witness's name for the connector.
     pub tool: Arc<ToolName>,
     /// `None` if they were withheld.
@@ -34,9 +37,9 @@ pub struct Arrival {
 }
 
 impl Arrival {
-    /// What a reviewer's acceptance of a finding about it is tied to. Redaction does not change it.
-    pub(super) fn identity(&self) -> Digest {
-        Digest::of(format!("{} {} {}", self.place, self.time, self.tool))
+    /// Ties a finding to this call, and so a reviewer's acceptance of it too. Redaction does not change the tie.
+    pub(super) fn concerned_in(&self, finding: Finding) -> Finding {
+        finding.about_arrival(self.number).bound_to(Digest::of(format!("{} {} {}", self.place, self.time, self.tool)))
     }
 
     pub(super) fn is_withheld(&self) -> bool {
@@ -65,6 +68,7 @@ impl Arrival {
             sent,
             returned,
             place: self.place.to_string(),
+            arrival: self.number,
         }
     }
 }

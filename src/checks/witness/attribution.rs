@@ -26,7 +26,7 @@ use crate::trail::HiddenCall;
 pub struct Attribution {
     /// In the order that the sessions were given.
     pub shares: Vec<Share>,
-    /// The writes, in a server's record, that no one session is shown to have made.
+    /// The writes, in a server's record, that are reported for the sessions as a whole.
     pub strays: Vec<HiddenCall>,
     pub judgement: Judgement,
 }
@@ -43,7 +43,7 @@ pub struct ServerRecord {
 pub(super) struct CandidateSessions<'a> {
     pub log: &'a Witnessed,
     pub claims: &'a [&'a Claims],
-    /// For each, the first with the same session id. Two recordings of one session are no rivals.
+    /// For each, the first of the same session. Two recordings of one session are no rivals.
     identities: Vec<usize>,
     pub shares: Vec<Share>,
     pub taken: HashSet<usize>,
@@ -66,7 +66,9 @@ impl Attribution {
         }
         if let Some(record) = whole {
             let is_in_record = |fit: &ConnectionFit| record.times.holds(log.connections[fit.connection].opened);
-            sessions.infer(|_| true, |share, fit| share.clock != ClockOffset::Unknown && is_in_record(fit));
+            let is_enough =
+                |share: &Share, fit: &ConnectionFit| share.clock != ClockOffset::Unknown && is_in_record(fit);
+            sessions.infer(|fit| fit.sign > FitBasis::Loose, is_enough);
         }
         let (fits, candidates) = sessions.fits();
         for (share, fits) in sessions.shares.iter_mut().zip(fits) {
@@ -89,11 +91,18 @@ impl<'a> CandidateSessions<'a> {
         let identity = |(place, claims): (usize, &&'a Claims)| {
             claims.session.as_deref().map_or(place, |id| *first_with.entry(id).or_insert(place))
         };
-        let identities: Vec<_> = claims.iter().enumerate().map(identity).collect();
+        let mut identities: Vec<_> = claims.iter().enumerate().map(identity).collect();
         let (mut holders, mut shared) = (HashMap::default(), HashSet::default());
-        for (claims, &identity) in claims.iter().zip(&identities) {
-            for number in claims.stored_ids.iter().filter_map(|stored| log.connection_with(stored.id.as_ref()?)) {
-                shared.extend((*holders.entry(number).or_insert(identity) != identity).then_some(number));
+        let mut named_first: Vec<_> = claims.iter().zip(&mut identities).collect();
+        named_first.sort_by_key(|(claims, _)| claims.session.is_none());
+        for (claims, identity) in named_first {
+            let stored = || claims.stored_ids.iter().filter_map(|stored| log.connection_with(stored.id.as_ref()?));
+            // A saved log may name no session. It is then of the one that stored the same MCP session id.
+            if claims.session.is_none() {
+                *identity = stored().find_map(|number| holders.get(&number).copied()).unwrap_or(*identity);
+            }
+            for number in stored() {
+                shared.extend((*holders.entry(number).or_insert(*identity) != *identity).then_some(number));
             }
         }
         let shares: Vec<_> =

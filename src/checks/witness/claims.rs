@@ -158,6 +158,11 @@ impl CallClaim {
         }
     }
 
+    /// TrueForge does not take back a call that it gives up on, which may be waiting in the witness for a ping or a probe.
+    pub fn window_if_late(&self) -> Window {
+        Window::new(self.window.start, self.window.end + if self.has_result() { 0 } else { LONGEST_TURN })
+    }
+
     /// The events say that the connector gave a result.
     pub fn has_result(&self) -> bool {
         self.answer.is_some_and(|answer| answer != StoredAnswer::Error)

@@ -3,6 +3,8 @@
 //! The events' own such calls are the `approvals` check's. It passes over a sandbox command that the witness watched,
 //! so what that command called must be reported here.
 
+use foldhash::HashSet;
+
 use super::arrival::Reach;
 use super::pairing::{PairedArrival, Pairing};
 use super::surplus::SessionActivity;
@@ -16,16 +18,29 @@ pub(super) static CODE: &Code = &READ_ANNOTATED_AS_WRITE;
 
 pub(super) const WHY: &str = "the policy calls it a read, and its connector says that it writes";
 
+fn is_disputed_in_log(pairing: &Pairing<'_>, tool: &ToolName) -> bool {
+    pairing.policy.tools.disputes(tool) && pairing.log.was_listed_as_write(&pairing.as_served(tool))
+}
+
+/// The tools that count as reads by the session's own account, though a connector has said otherwise.
+pub(super) fn doubtful_reads(pairing: &Pairing<'_>) -> HashSet<ToolName> {
+    let catalog = Catalog::new(pairing.trail, pairing.policy);
+    let is_doubtful = |(tool, access): &&(ToolName, Access)| {
+        catalog.access_of(tool) == Access::Read
+            && (*access != Access::Read || catalog.is_disputed(tool) || is_disputed_in_log(pairing, tool))
+    };
+    pairing.tools.iter().filter(is_doubtful).map(|(tool, _)| tool.clone()).collect()
+}
+
 pub(super) fn findings(pairing: &Pairing<'_>, circumstances: &SessionActivity<'_>) -> Vec<Finding> {
-    let Pairing { trail, policy, log, share, .. } = *pairing;
+    let Pairing { trail, policy, .. } = *pairing;
     if !pairing.tools.iter().any(|(tool, _)| policy.tools.disputes(tool)) {
         return Vec::new();
     }
     let catalog = Catalog::new(trail, policy);
     let is_unreported = |seen: &&PairedArrival<'_>| {
         let tool = &pairing.tools[seen.key.0].0;
-        let served = ToolName::on(share.served_as(tool.server.as_deref().unwrap_or_default()), &tool.name);
-        let is_listed_as_write = policy.tools.disputes(tool) && log.listed_as(&served) == Some(Access::Write);
+        let is_listed_as_write = is_disputed_in_log(pairing, tool);
         match seen.call.map(|call| &pairing.calls[call]) {
             Some(call) => is_listed_as_write && call.allow.is_none() && !catalog.is_disputed(tool),
             None => is_listed_as_write || catalog.is_disputed(tool),
@@ -35,7 +50,7 @@ pub(super) fn findings(pairing: &Pairing<'_>, circumstances: &SessionActivity<'_
         let (tool, arrival) = (&pairing.tools[seen.key.0].0, seen.arrival);
         let message = format!("{tool} reached its connector with no allow ({}): {WHY}", arrival.place);
         let entry = circumstances.cause(seen).0.call().map(|call| trail[call].entry);
-        Finding::new(CODE, message).about(tool).at(entry).bound_to(arrival.identity())
+        arrival.concerned_in(Finding::new(CODE, message).about(tool).at(entry))
     };
     let unapproved = pairing.arrivals.iter().filter(|seen| !seen.has_allow && seen.arrival.reach != Reach::Stopped);
     unapproved.filter(is_unreported).map(describe).collect()

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::arrival::Arrival;
 use super::clock::Window;
@@ -24,6 +24,8 @@ pub struct Witnessed {
     covered: Option<Windows<Box<str>>>,
     /// What the connector's own listings made of each tool. Undeclared where they differ.
     listed: HashMap<ToolName, Access>,
+    /// The tools that any listing called a write.
+    listed_writes: HashSet<ToolName>,
     /// When the first log began, if every log is here from its first segment.
     pub(super) began: Option<i64>,
     /// For each connector, when the latest stretch ends, and whether the witness was still running then.
@@ -68,6 +70,10 @@ impl Witnessed {
         self.listed.get(tool).copied()
     }
 
+    pub(super) fn was_listed_as_write(&self, tool: &ToolName) -> bool {
+        self.listed_writes.contains(tool)
+    }
+
     /// Each log comes with the records of its segments, one version of each.
     pub fn new<'c>(logs: impl IntoIterator<Item = (&'c Chain, Vec<SegmentRecords>)>) -> Self {
         let (mut witnessed, mut covered, mut beginnings) = (Self::default(), Vec::new(), Vec::new());
@@ -109,7 +115,9 @@ impl Witnessed {
                 SegmentItem::Listed { connector, id, tools } => {
                     id.into_iter().for_each(|id| _ = self.sign(&connector, Some(id), time));
                     for (name, access) in tools {
-                        let known = self.listed.entry(ToolName::on(&connector, &name)).or_insert(access);
+                        let tool = ToolName::on(&connector, &name);
+                        self.listed_writes.extend((access == Access::Write).then(|| tool.clone()));
+                        let known = self.listed.entry(tool).or_insert(access);
                         *known = if *known == access { access } else { Access::Undeclared };
                     }
                 }
@@ -117,7 +125,8 @@ impl Witnessed {
                     let Some(arrival) = arrivals.next() else { return };
                     let connection = self.sign(arrival.tool.server.as_deref().unwrap_or_default(), id, time);
                     self.connections[connection].arrivals.push(self.arrivals.len());
-                    self.arrivals.push(Arrival { connection, ..arrival });
+                    let number = self.arrivals.len().try_into().unwrap_or(u32::MAX);
+                    self.arrivals.push(Arrival { connection, number, ..arrival });
                 }
             }
         }

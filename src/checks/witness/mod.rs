@@ -10,6 +10,7 @@
 mod aliases;
 mod arrival;
 mod attribution;
+mod call_index;
 mod calls;
 mod claims;
 mod clock;
@@ -120,7 +121,7 @@ fn compare(
     let settled = calls::settle(&pairing, &coverage, &surplus);
     let (hidden, unattributed) = hidden::calls(&pairing, &circumstances);
     let watched = coverage.watched.iter().map(|&(turn, connector)| (TurnId::at(turn), connector.to_owned())).collect();
-    Sightings { hidden, unattributed, watched, settled }
+    Sightings { hidden, unattributed, watched, settled, doubtful_reads: disputed::doubtful_reads(&pairing) }
 }
 
 /// The check passes only where the witness watched all that could have written. Else it says so, and claims nothing.

@@ -55,6 +55,8 @@ pub(super) struct PairedArrival<'a> {
     pub rivals: Option<usize>,
     pub call: Option<usize>,
     pub has_allow: bool,
+    /// It has none in force, but may be an allowed call that TrueForge had given up on.
+    pub may_be_late: bool,
 }
 
 /// One decision to allow, or one call under a standing approval, over every attempt that went on it.
@@ -77,11 +79,17 @@ impl<'a> Pairing<'a> {
         pairing.group_allows();
         pairing.pair_other_calls();
         pairing.spend_allows();
+        pairing.find_late_writes();
         pairing
     }
 
     pub fn access(&self, (tool, _): ToolAndArguments) -> Access {
         self.tools[tool].1
+    }
+
+    /// The witness's name for a tool of the session.
+    pub fn as_served(&self, tool: &ToolName) -> ToolName {
+        ToolName::on(self.share.served_as(tool.server.as_deref().unwrap_or_default()), &tool.name)
     }
 
     fn collect(&mut self) {
@@ -102,6 +110,7 @@ impl<'a> Pairing<'a> {
                     rivals,
                     call: None,
                     has_allow: false,
+                    may_be_late: false,
                 });
             }
         }
@@ -133,9 +142,8 @@ impl<'a> Pairing<'a> {
 
     /// The witness saw the annotations when they were in force, so its word for a write outweighs the session's.
     fn access_of(&self, catalog: &Catalog<'_>, tool: &ToolName) -> Access {
-        let served = ToolName::on(self.share.served_as(tool.server.as_deref().unwrap_or_default()), &tool.name);
         let recorded = catalog.access_of(tool);
-        match self.log.listed_as(&served).filter(|_| self.policy.tools.access(tool).is_none()) {
+        match self.log.listed_as(&self.as_served(tool)).filter(|_| self.policy.tools.access(tool).is_none()) {
             None => recorded,
             Some(Access::Read) if recorded == Access::Read || catalog.hints(tool).is_empty() => Access::Read,
             Some(Access::Read) => Access::Undeclared,
@@ -244,6 +252,23 @@ impl<'a> Pairing<'a> {
             ) {
                 (self.allows[allow].is_spent, self.arrivals[arrival].has_allow) = (true, true);
             }
+        }
+    }
+
+    /// Each allow whose call was never seen can account for one later write.
+    fn find_late_writes(&mut self) {
+        let unspent = self.allows.iter().filter(|allow| !allow.is_spent).map(|allow| &self.calls[allow.call]);
+        let given_up = unspent.filter(|call| call.arrival.is_none() && !call.claim.has_result());
+        let lacks_allow = |seen: &PairedArrival<'_>| {
+            let is_ungated = seen.call.is_some_and(|call| self.calls[call].allow.is_none());
+            !seen.has_allow && !is_ungated && seen.rivals.is_none() && seen.arrival.reach == Reach::Forwarded
+        };
+        let arrivals = self.arrivals.iter().zip(0..).filter(|(seen, _)| lacks_allow(seen));
+        for (_, arrival) in pair(
+            given_up.map(|call| (call.key, self.clock.at_witness(call.claim.window_if_late()), 0)),
+            arrivals.map(|(seen, number)| (seen.key, seen.arrival.time, number)),
+        ) {
+            self.arrivals[arrival].may_be_late = true;
         }
     }
 }

@@ -113,6 +113,7 @@ impl SegmentRecords {
             // Every other refusal is a result, on which TrueForge does not connect anew.
             failed: matches!(call.refused, None | Some(Refusal::UnknownSession)),
             connection: 0,
+            number: 0,
             before: call.before.into(),
             after: Box::default(),
         });

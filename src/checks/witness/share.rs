@@ -5,14 +5,16 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 
 use super::arrival::Arrival;
+use super::call_index::CallIndex;
 use super::claims::{Claims, IN_FLIGHT};
 use super::clock::{ClockAnchor, ClockOffset, Window};
 use super::log::{LoggedConnection, Witnessed};
-use super::matching::Windows;
-use crate::json::Digest;
 
-/// Where nothing bounds the clocks, a call's content counts only if the clocks agree on its time this closely.
-const FACE_VALUE: ClockOffset = ClockOffset::Stated(1000);
+/// How long a client may take from a call's answer to a new connection, in milliseconds.
+const RECONNECTING: i64 = 5000;
+
+/// How many calls one connection is taken to carry at a time.
+const CALLS_AT_ONCE: usize = 16;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Share {
@@ -42,6 +44,8 @@ pub(super) struct ConnectionFit {
 /// What a fit rests on, from the weakest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum FitBasis {
+    /// Nothing rules it out. That keeps a session from being cleared, and never makes the connection its own.
+    Loose,
     /// A sandbox command was running.
     Time,
     /// The turn has a call with the same arguments.
@@ -49,6 +53,8 @@ pub(super) enum FitBasis {
     /// And with the same result.
     Result,
 }
+
+const LOOSE: (FitBasis, bool) = (FitBasis::Loose, false);
 
 impl Share {
     /// The connections whose ids the session stored. `is_shared` accepts those that another session stored too.
@@ -113,7 +119,7 @@ impl Share {
 
     /// Every way in which the session could have made a connection that `is_free` accepts.
     pub(super) fn fits(&self, claims: &Claims, log: &Witnessed, is_free: impl Fn(usize) -> bool) -> Vec<ConnectionFit> {
-        let calls = std::cell::LazyCell::new(|| CallIndex::new(claims, self));
+        let calls = std::cell::LazyCell::new(|| CallIndex::new(claims, self, log));
         let mut fits = Vec::new();
         for (turn, claim) in claims.turns.iter().enumerate().filter(|(_, claim)| claim.is_active) {
             let during = self.clock.at_witness(claim.window);
@@ -121,19 +127,35 @@ impl Share {
             let commands = claim.commands.map(|running| Window::new(running.start, running.end + IN_FLIGHT));
             let commands = commands.map(|running| self.clock.at_witness(running));
             let opened_then = log.in_use.values().flat_map(|all| during.among(all, |&one| log.connections[one].opened));
+            // The connectors for which the turn may have left its own connection, though no call failed there.
+            let mut left = Vec::new();
             for &number in opened_then.filter(|&&number| is_free(number)) {
                 let connection = &log.connections[number];
-                let mut others = self.in_use(log, turn, during, &connection.connector);
-                if !others.all(|(own, first_used)| may_share_turn(own, first_used, connection, during)) {
+                let in_its_place = || {
+                    let in_use = self.in_use(log, turn, during, &connection.connector);
+                    in_use.filter(|&(own, first_used)| !may_share_turn(own, first_used, connection, during))
+                };
+                let is_displaced = in_its_place().next().is_some();
+                let is_linked = |own| may_be_retry(log, own, connection) || may_be_retry(log, connection, own);
+                if is_displaced
+                    && !left.contains(&&connection.connector)
+                    && !in_its_place().any(|(own, _)| is_linked(own))
+                {
                     continue;
                 }
                 let explain = |arrival: &Arrival| {
                     let by_time = commands.is_some_and(|running| running.holds(arrival.time));
-                    calls.explain(turn, arrival).or(by_time.then_some((FitBasis::Time, false)))
+                    (calls.explain(turn, arrival).or(by_time.then_some((FitBasis::Time, false))))
+                        .or_else(|| calls.may_explain(turn, arrival).then_some(LOOSE))
                 };
+                // The best sign counts, unless any is loose.
+                let with = |best, sign| if [best, sign].contains(&LOOSE) { LOOSE } else { std::cmp::max(best, sign) };
+                let least = if is_displaced { LOOSE } else { (FitBasis::Time, false) };
                 let mut signs = connection.arrivals.iter().map(|&arrival| explain(&log.arrivals[arrival]));
-                let best = signs.try_fold((FitBasis::Time, false), |best, sign| Some(best.max(sign?)));
-                fits.extend(best.map(|(sign, is_timely)| ConnectionFit { connection: number, turn, sign, is_timely }));
+                if let Some((sign, is_timely)) = signs.try_fold(least, |best, sign| Some(with(best, sign?))) {
+                    fits.push(ConnectionFit { connection: number, turn, sign, is_timely });
+                    left.extend(is_displaced.then_some(&connection.connector));
+                }
             }
         }
         fits
@@ -154,49 +176,17 @@ pub(super) fn fails_within(connection: &LoggedConnection, window: Window) -> boo
     !window.among(&connection.failures, |time| *time).is_empty()
 }
 
-/// A turn, the witness's name for a connector, a tool, and the arguments unless any will do.
-type TurnCallKey<'a> = (usize, &'a str, &'a str, Option<Digest>);
-
-/// The calls that may have run, by the witness's clock.
-struct CallIndex<'a> {
-    claims: &'a Claims,
-    by_clock: Windows<TurnCallKey<'a>>,
-    by_tool: Windows<TurnCallKey<'a>>,
-    at_face_value: Option<Windows<TurnCallKey<'a>>>,
-}
-
-impl<'a> CallIndex<'a> {
-    fn new(claims: &'a Claims, share: &'a Share) -> Self {
-        let index = |clock: &ClockOffset, with_arguments: bool| {
-            let ran = claims.calls.iter().enumerate().filter(|(_, call)| call.may_have_run);
-            Windows::new(ran.map(|(number, call)| {
-                let (connector, tool) = (share.served_as(claims.connector_of(call)), &*claims.tools[call.tool].name);
-                let key = (call.turn, connector, tool, call.arguments.filter(|_| with_arguments));
-                (key, clock.at_witness(call.window), number)
-            }))
-        };
-        Self {
-            claims,
-            by_clock: index(&share.clock, true),
-            by_tool: index(&share.clock, false),
-            at_face_value: (share.clock == ClockOffset::Unknown).then(|| index(&FACE_VALUE, true)),
-        }
-    }
-
-    /// What says that the turn made this call, and whether that is timely.
-    fn explain(&self, turn: usize, arrival: &Arrival) -> Option<(FitBasis, bool)> {
-        let key =
-            |arguments| (turn, arrival.tool.server.as_deref().unwrap_or_default(), &*arrival.tool.name, arguments);
-        let holding = |calls: &Windows<TurnCallKey<'_>>, arguments| calls.holding(&key(arguments), arrival.time);
-        // Where either side has withheld the arguments, the tool's name says no more than the time does.
-        let Some(arguments) = arrival.arguments else {
-            return holding(&self.by_tool, None).map(|_| (FitBasis::Time, false));
-        };
-        let Some(call) = holding(&self.by_clock, Some(arguments)).map(|number| &self.claims.calls[number]) else {
-            return holding(&self.by_clock, None).map(|_| (FitBasis::Time, false));
-        };
-        let sign =
-            if call.has_result() && call.answer == arrival.answer { FitBasis::Result } else { FitBasis::Arguments };
-        Some((sign, self.at_face_value.as_ref().is_none_or(|calls| holding(calls, Some(arguments)).is_some())))
-    }
+/// TrueForge's MCP client checks each result itself, and may then connect anew and send the call again. The log has no
+/// failure for that, only the same call on both connections.
+fn may_be_retry(log: &Witnessed, earlier: &LoggedConnection, later: &LoggedConnection) -> bool {
+    let sent_before = earlier.arrivals.partition_point(|&arrival| log.arrivals[arrival].time <= later.opened);
+    let last = earlier.arrivals[..sent_before].iter().rev().take(CALLS_AT_ONCE).map(|&arrival| &log.arrivals[arrival]);
+    let is_sent_again = |call: &Arrival| {
+        let mut first = later.arrivals.iter().take(CALLS_AT_ONCE).map(|&arrival| &log.arrivals[arrival]);
+        let may_be_equal =
+            |again: &Arrival| call.arguments.zip(again.arguments).is_none_or(|(one, other)| one == other);
+        first.any(|again| again.tool == call.tool && may_be_equal(again))
+    };
+    let just_before = Window::new(later.opened - RECONNECTING, later.opened);
+    last.filter(|call| call.ended.is_some_and(|ended| just_before.holds(ended))).any(is_sent_again)
 }

@@ -7,12 +7,13 @@ use super::clock::ClockOffset;
 use super::codes::{CONTENT_WITHHELD, NOT_COVERED, WRITE_OWNER_UNKNOWN, WRITE_UNACCOUNTED};
 use super::disputed;
 use super::log::Witnessed;
+use super::share::FitBasis;
 use crate::finding::{Check, Finding, Judgement};
 use crate::phrases::counted;
 use crate::policy::{Access, Policy};
 use crate::trail::{HiddenCall, ToolName};
 
-/// Gives the writes in the record's time that no one session is shown to have made.
+/// Gives the writes in the record's time that it reports. Each session that could have made any other answers for that.
 pub(super) fn judge(
     sessions: &CandidateSessions<'_>,
     candidates: &Candidates,
@@ -31,18 +32,22 @@ pub(super) fn judge(
         let (tool, mildest, access) = strictest_name(log, policy, &aliases, arrival);
         let found = |code, what: &str| {
             let message = format!("{tool} reached its connector{what} ({})", arrival.place);
-            Finding::new(code, message).about(&tool).bound_to(arrival.identity())
+            arrival.concerned_in(Finding::new(code, message).about(&tool))
         };
-        let candidates = candidates.get(&arrival.connection);
+        let mut report = |finding| {
+            findings.push(finding);
+            strays.push(HiddenCall { tool: tool.clone(), ..arrival.as_hidden(access) });
+        };
+        let candidates =
+            candidates.get(&arrival.connection).filter(|signs| signs.values().any(|sign| *sign > FitBasis::Loose));
         if access == Access::Read {
-            if candidates.is_none() && log.listed_as(&arrival.tool) == Some(Access::Write) {
-                findings.push(found(disputed::CODE, &format!(" from no session here: {}", disputed::WHY)));
+            if candidates.is_none() && log.was_listed_as_write(&arrival.tool) {
+                report(found(disputed::CODE, &format!(" from no session here: {}", disputed::WHY)));
             }
             continue;
         }
-        strays.push(HiddenCall { tool: tool.clone(), ..arrival.as_hidden(access) });
         let Some(candidates) = candidates else {
-            findings.push(found(&WRITE_UNACCOUNTED, ", and no session accounts for it"));
+            report(found(&WRITE_UNACCOUNTED, ", and no session accounts for it"));
             continue;
         };
         let could_be_approved = |&session: &usize| {
@@ -52,7 +57,7 @@ pub(super) fn judge(
         let is_unapproved = record.is_whole && mildest >= Access::Write && !candidates.keys().any(could_be_approved);
         if is_unapproved && arrival.reach == Reach::Forwarded && candidates.len() > 1 {
             let what = format!(" with no allow, from one of {} sessions", candidates.len());
-            findings.push(found(&WRITE_OWNER_UNKNOWN, &what));
+            report(found(&WRITE_OWNER_UNKNOWN, &what));
         }
     }
     let required = policy.witness.iter().flat_map(|table| table.connectors.iter());

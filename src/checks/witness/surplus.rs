@@ -145,6 +145,7 @@ impl<'p> SessionActivity<'p> {
         let (key, time) = (seen.key, seen.arrival.time);
         let Granted::Surely(grant) = self.granted(seen) else { return None };
         let may_be_recorded = seen.call.is_some()
+            || seen.may_be_late
             || self.misplaced.contains(&key)
             || self.inexact.contains(&key.0)
             || [&self.calls, &self.allows, &self.unsent].iter().any(|calls| calls.holding(&key, time).is_some());
@@ -190,6 +191,7 @@ impl<'p> SessionActivity<'p> {
                 self.misplaced.contains(&seen.key),
                 "the events have that call at another time, so a clock may have been set",
             ),
+            (seen.may_be_late, "it may be an allowed call that came after TrueForge had given up on it"),
             (self.inexact.contains(&seen.key.0), "the events do not hold the exact arguments of a call to that tool"),
             (is_granted && !is_repeat, "a standing approval may cover it"),
         ];
@@ -235,7 +237,7 @@ impl<'p> SessionActivity<'p> {
             (code, what) = (&UNDECLARED_CALL, format!("{what}, and is not known to be read-only"));
         }
         let finding = Finding::new(code, format_args!("{tool} {what} ({})", seen.arrival.place)).about(tool);
-        let finding = finding.bound_to(seen.arrival.identity());
+        let finding = seen.arrival.concerned_in(finding);
         let finding = finding.at(attempt.into_iter().flat_map(|attempt| trail.entries_of(attempt)));
         let turn = attempt.map(|attempt| attempt.turn).or_else(|| self.turn_at(seen.arrival.time));
         turn.into_iter().fold(finding, |finding, turn| finding.in_turn(trail.turn_name(turn)))

@@ -63,10 +63,9 @@ impl<'r> Writes<'r> {
         };
         let in_time =
             |row: &WriteRow<'_>| report.filter.as_ref().is_none_or(|filter| filter.selection.may_cover(row.write.time));
-        let rows =
-            report.results.iter().flat_map(WriteRow::all_of).filter(|row| in_time(row) && is_chosen(&row.write.tool));
-        let mut rows: Vec<_> = rows.collect();
-        rows.sort_by_key(|row| (row.write.time, row.evidence.session.as_deref()));
+        let mut rows = WriteRow::population(&report.results);
+        rows.retain(|row| in_time(row) && is_chosen(&row.write.tool));
+        rows.sort_by_key(|row| (row.write.time, row.session()));
         Self { report, tools, rows, sample: None }
     }
 
@@ -75,7 +74,7 @@ impl<'r> Writes<'r> {
     pub fn sampled(self, sample: Sample) -> Self {
         let mut earlier = HashMap::<_, usize>::default();
         let rank = |(place, row): (usize, &WriteRow<'r>)| {
-            let (session, entry) = (row.evidence.session.as_deref().unwrap_or_default(), row.write.entry);
+            let (session, entry) = (row.session().unwrap_or_default(), row.write.entry);
             let count = earlier.entry((session, entry)).or_default();
             *count += 1;
             (Digest::of(format!("{}\n{session}\n{entry}\n{}", sample.seed, *count - 1)), place)

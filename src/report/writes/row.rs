@@ -5,12 +5,15 @@ use serde::Serialize;
 
 use crate::acceptance::Status;
 use crate::finding::{Check, Finding, Verdict};
+use crate::sets;
 use crate::verify::{Approval, Outcome, Write, WriteFate};
 
 #[derive(Clone)]
 pub struct WriteRow<'r> {
     pub evidence: &'r Outcome,
     pub write: &'r Write,
+    /// False if the session in `evidence` is only one that could have made it.
+    pub is_own: bool,
     /// The worst of the findings that name it, and of those that name no tool.
     pub status: Status,
     /// The codes of the findings that name it.
@@ -32,12 +35,34 @@ pub struct Facts<'r> {
 impl<'r> WriteRow<'r> {
     /// In the order of the evidence.
     pub fn all_of(evidence: &'r Outcome) -> Vec<Self> {
+        let mut rows = Self::with_unattributed(evidence);
+        rows.retain(|row| row.is_own);
+        rows
+    }
+
+    /// Of all the evidence. A write that any of several sessions could have made comes once, with its worst verdict.
+    pub fn population(results: &'r [Outcome]) -> Vec<Self> {
+        let (mut rows, mut places) = (Vec::<Self>::new(), HashMap::default());
+        for row in results.iter().flat_map(Self::with_unattributed) {
+            let of_no_session = row.write.arrival.filter(|_| !row.is_own || sets::is_set(row.evidence));
+            let place = of_no_session.map(|arrival| *places.entry(arrival).or_insert(rows.len()));
+            match place.and_then(|place| rows.get_mut(place)) {
+                Some(earlier) if row.status > earlier.status => *earlier = row,
+                Some(_) => {}
+                None => rows.push(row),
+            }
+        }
+        rows
+    }
+
+    fn with_unattributed(evidence: &'r Outcome) -> Vec<Self> {
         let findings = evidence.judgement.findings();
         // A doubt about the evidence as a whole is a doubt about each write in it.
         let general = findings.iter().filter(|finding| finding.tool.is_none()).map(Finding::status).max();
         let status = general.unwrap_or(Status::Pass);
+        let row = |is_own| move |write| Self { evidence, write, is_own, status, codes: Vec::new() };
         let mut rows: Vec<_> =
-            evidence.writes.iter().map(|write| Self { evidence, write, status, codes: Vec::new() }).collect();
+            evidence.writes.iter().map(row(true)).chain(evidence.unattributed.iter().map(row(false))).collect();
         if !findings.is_empty() {
             add_findings(&mut rows, findings);
         }
@@ -51,8 +76,12 @@ impl<'r> WriteRow<'r> {
         }
     }
 
+    pub fn session(&self) -> Option<&'r str> {
+        self.evidence.session.as_deref().filter(|_| self.is_own)
+    }
+
     pub fn agent(&self) -> Option<&'r str> {
-        self.evidence.activity.as_ref()?.agent_name()
+        self.evidence.activity.as_ref().filter(|_| self.is_own)?.agent_name()
     }
 
     pub fn verdict(&self) -> &'static str {
@@ -73,7 +102,7 @@ impl<'r> WriteRow<'r> {
 
     pub fn facts(&self) -> Facts<'r> {
         Facts {
-            session: self.evidence.session.as_deref(),
+            session: self.session(),
             agent: self.agent(),
             decision: self.decision(),
             approver: (!self.write.approvers.is_empty()).then(|| self.write.approvers.join(" and ")),
@@ -89,7 +118,8 @@ impl<'r> WriteRow<'r> {
     }
 }
 
-/// Gives each finding about a tool to the writes that it is about:
+/// Gives each finding about a tool to the writes that it is about. One that names a hidden write is about that, and
+/// about the call in its entries. For any other:
 ///
 /// | The finding's entries hold | It is about |
 /// |---|---|
@@ -108,12 +138,18 @@ fn add_findings(rows: &mut [WriteRow<'_>], findings: &[Finding]) {
             None => recorded.entry((&*write.tool, write.entry)).or_default().push(index),
         }
     }
+    let by_arrival: HashMap<_, _> =
+        writes.iter().zip(0..).filter_map(|(write, index)| write.arrival.zip(Some(index))).collect();
     // One finding of each kind is enough for a row, which keeps the work linear.
     let mut shared = HashMap::<_, HashMap<_, &Finding>>::default();
     for (finding, tool) in findings.iter().filter_map(|finding| Some((finding, finding.tool.as_deref()?))) {
         let in_messages = finding.entries.iter().filter_map(|entry| recorded.get(&(tool, *entry))).flatten();
         let meant = meant_by(finding, &writes, in_messages.copied().collect());
         meant.iter().for_each(|index| rows[*index].add(finding));
+        if let Some(&index) = finding.arrival().and_then(|arrival| by_arrival.get(&arrival)) {
+            WriteRow::add(&mut rows[index], finding);
+            continue;
+        }
         let under = finding.entries.iter().map(|entry| WriteSelection::HiddenUnder(*entry));
         let mut reaches: Vec<_> = under.filter(|reach| hidden.contains(&(tool, *reach))).collect();
         if meant.is_empty() && reaches.is_empty() {
