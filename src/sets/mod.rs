@@ -19,6 +19,7 @@ pub(crate) mod stamps;
 mod verify;
 mod witness;
 
+use std::borrow::Cow;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -64,6 +65,8 @@ pub fn verify_paths(terms: &Terms, paths: &[PathBuf]) -> Vec<Outcome> {
     let terms = dated.as_ref().unwrap_or(terms);
     let mut nearby = Nearby::default();
     let targets: Vec<_> = paths.iter().map(|path| VerifyTarget::of(terms, path, &mut nearby)).collect();
+    let with_logs = with_logs_for_input(terms, &targets);
+    let terms = &*with_logs;
     let mut outcomes = period::together(terms, paths, |terms| match targets.as_slice() {
         // One file should not pay for a thread pool.
         [only] => only.verify(terms),
@@ -76,6 +79,18 @@ pub fn verify_paths(terms: &Terms, paths: &[PathBuf]) -> Vec<Outcome> {
         terms.accept(outcome);
     }
     outcomes
+}
+
+/// Standard input is judged once, so the witness's logs among the other evidence must be found before it is.
+fn with_logs_for_input<'t>(terms: &'t Terms, targets: &[VerifyTarget<'_>]) -> Cow<'t, Terms> {
+    let is_input = |target: &&VerifyTarget<'_>| matches!(target, VerifyTarget::Input(_));
+    if targets.len() < 2 || !targets.iter().any(|target| is_input(&target)) {
+        return Cow::Borrowed(terms);
+    }
+    let offline = Terms { live: None, ..terms.clone() };
+    let others = targets.iter().filter(|target| !is_input(target));
+    let outcomes: Vec<_> = others.flat_map(|target| target.verify(&offline)).collect();
+    witness::with_segments(terms, &witness::unnamed_segments(terms, &outcomes))
 }
 
 enum VerifyTarget<'a> {

@@ -61,9 +61,14 @@ fn lists_no_segment(folder: &Path) -> bool {
 
 /// The segments among the evidence that the terms do not name, if there are sessions to hold against them.
 pub(super) fn inside(terms: &Terms, outcomes: &[Outcome]) -> Vec<PathBuf> {
-    if outcomes.iter().all(|outcome| outcome.session.is_none() && outcome.scopes.is_empty()) {
-        return Vec::new();
-    }
+    // A saved log may name no session.
+    let is_of_sessions =
+        |outcome: &Outcome| outcome.session.is_some() || outcome.activity.is_some() || !outcome.scopes.is_empty();
+    if outcomes.iter().any(is_of_sessions) { unnamed_segments(terms, outcomes) } else { Vec::new() }
+}
+
+/// The segments among the evidence that the terms do not name.
+pub(super) fn unnamed_segments(terms: &Terms, outcomes: &[Outcome]) -> Vec<PathBuf> {
     let known: HashSet<_> = named(terms).filter_map(|outcome| Some(outcome.segment.as_ref()?.head)).collect();
     let is_new = |outcome: &&Outcome| outcome.segment.as_ref().is_some_and(|segment| !known.contains(&segment.head));
     outcomes.iter().filter(is_new).map(|outcome| PathBuf::from(&outcome.path)).collect()
@@ -71,9 +76,7 @@ pub(super) fn inside(terms: &Terms, outcomes: &[Outcome]) -> Vec<PathBuf> {
 
 /// The terms with these segments as well as their own.
 pub(super) fn with_segments<'t>(terms: &'t Terms, segments: &[PathBuf]) -> Cow<'t, Terms> {
-    // The caller may have asked for digests only after its logs were read.
-    let lacks_digests = terms.digests && terms.witness.as_ref().is_some_and(|logs| !logs.has_digests);
-    if segments.is_empty() && !lacks_digests {
+    if segments.is_empty() && !terms.witness.as_ref().is_some_and(|logs| logs.are_outdated_by(terms)) {
         return Cow::Borrowed(terms);
     }
     let paths: Vec<_> = named(terms).map(|outcome| PathBuf::from(&outcome.path)).chain(segments.to_vec()).collect();

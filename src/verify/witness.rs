@@ -2,6 +2,7 @@
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use rayon::prelude::*;
@@ -15,6 +16,7 @@ use crate::error::{Context, Error, Result};
 use crate::files;
 use crate::json::Hashing;
 use crate::policy::{Policy, Values};
+use crate::trust::Dates;
 
 /// One or more logs of a witness, verified.
 pub struct WitnessLogs {
@@ -24,7 +26,9 @@ pub struct WitnessLogs {
     /// One for each segment.
     pub(crate) outcomes: Vec<Outcome>,
     /// They were read under [`Terms::digests`].
-    pub(crate) has_digests: bool,
+    has_digests: bool,
+    /// The time stamps by which their keys were judged.
+    dates: Arc<Dates>,
 }
 
 impl WitnessLogs {
@@ -60,7 +64,12 @@ impl WitnessLogs {
         let witnessed = Witnessed::new(
             unbroken.filter_map(|chain| Some((chain, logs.remove(chain.log.as_str())?.into_values().collect()))),
         );
-        Self { witnessed, outcomes, has_digests: terms.digests }
+        Self { witnessed, outcomes, has_digests: terms.digests, dates: terms.dates }
+    }
+
+    /// Whether these terms ask for digests, or know of time stamps, that the logs were read without.
+    pub(crate) fn are_outdated_by(&self, terms: &Terms) -> bool {
+        (terms.digests && !self.has_digests) || (terms.tsa.is_some() && !Arc::ptr_eq(&self.dates, &terms.dates))
     }
 }
 

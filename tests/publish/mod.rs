@@ -1,7 +1,7 @@
 //! From recorded sessions to a public folder, and from there into other people's tools.
 
 mod attestation;
-mod authority;
+pub mod authority;
 mod decisions;
 mod guard;
 mod laundering;

@@ -6,6 +6,8 @@ mod command;
 mod connections;
 mod coverage;
 mod doubts;
+mod inputs;
+mod keys;
 mod listed;
 mod record;
 mod recordings;
