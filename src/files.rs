@@ -191,6 +191,11 @@ pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
+/// The name of a session's bundle in a folder. The id is taken as it is, so a writer must check it first.
+pub fn bundle_name(session: &str) -> String {
+    format!("{session}.jsonl")
+}
+
 #[cfg_attr(not(unix), expect(unused_variables, reason = "only Unix has modes"))]
 fn settle(file: &File, readers: Readers) -> io::Result<()> {
     #[cfg(unix)]

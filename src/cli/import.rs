@@ -57,7 +57,7 @@ impl ImportArgs {
         let mut sessions = self.read_all()?.split()?;
         let key = self.key.load()?;
         std::fs::create_dir_all(&self.output).context(format_args!("cannot make {}", self.output.display()))?;
-        let paths: Vec<_> = sessions.names().iter().map(|name| self.output.join(format!("{name}.jsonl"))).collect();
+        let paths: Vec<_> = sessions.names().iter().map(|name| self.output.join(files::bundle_name(name))).collect();
         // Refuse before any is written.
         paths.iter().try_for_each(|path| self.create(path).map(drop))?;
         for (index, path) in paths.iter().enumerate() {

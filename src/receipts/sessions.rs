@@ -63,7 +63,7 @@ pub fn recorded(
     beside: &Beside,
     judgement: &mut Judgement,
 ) -> Result<Option<(Trail, Seen)>> {
-    let beside = beside.path_of(&format!("{session}.jsonl"));
+    let beside = beside.path_of(&files::bundle_name(session));
     let at_hand = || terms.receipts.companions.iter().chain(&beside).find(|path| is_bundle_of(path, session));
     let Some(path) = terms.receipts.session_bundle.as_ref().or_else(at_hand) else { return Ok(None) };
     let name = path.display().to_string();

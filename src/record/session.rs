@@ -10,6 +10,7 @@ use super::held::HeldBundle;
 use super::lazy_writer::{LazyWriter, Output, Recorded};
 use crate::bundle::{Header, MadeBy, Writer};
 use crate::error::{Context, Error, Result};
+use crate::files;
 use crate::trueforge::{RequestError, Server, until_settled};
 use crate::trust::SigningKey;
 
@@ -48,14 +49,14 @@ pub(super) fn explain(failure: RequestError, server: &Server, session: &str) -> 
         .hint("`proofmark sessions` lists those that you may see; a deleted session looks as if it never existed")
 }
 
-/// The name of a session's bundle in a folder.
+/// The name of a session's bundle in a folder, unless the id could lead out of it.
 pub fn file_name(session: &str) -> Result<String> {
     let is_plain = |char: char| char.is_ascii_alphanumeric() || "._-".contains(char);
     if session.is_empty() || session.starts_with('.') || !session.chars().all(is_plain) {
         return Err(Error::new(format_args!("{session:.100} is not a session id"))
             .hint("an id looks like 01mbakcpnjhtfrxzcv42maacd5, and `proofmark sessions` lists them"));
     }
-    Ok(format!("{session}.jsonl"))
+    Ok(files::bundle_name(session))
 }
 
 /// Where a session's bundle goes. `output` is a folder if it is one, ends in a slash or must hold

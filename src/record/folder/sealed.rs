@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::store::session_of;
 use crate::bundle::Head;
 use crate::error::{Error, Result};
-use crate::files;
+use crate::files::{self, bundle_name};
 use crate::json::Digest;
 use crate::record::held::FileStamp;
 use crate::sets::{LIST, List, SignedList};
@@ -68,7 +68,7 @@ impl Sealed {
         starts_scope: bool,
     ) -> (Self, Vec<String>) {
         let mut next = self.clone();
-        next.list.0.extend(bundles.iter().map(|(session, bundle)| (name_in_list(session), bundle.sha256)));
+        next.list.0.extend(bundles.iter().map(|(session, bundle)| (bundle_name(session), bundle.sha256)));
         next.scope = next.scope.or_else(|| starts_scope.then(Scope::default));
         let Some(scope) = &mut next.scope else { return (next, Vec::new()) };
         for (session, bundle) in bundles {
@@ -100,18 +100,14 @@ impl Sealed {
         let old = scope.sessions.extract_if(.., |session, line| is_old(line.active) && may_go(session));
         let removed: Vec<_> = old.map(|(session, _)| session).collect();
         for session in &removed {
-            self.list.0.remove(&name_in_list(session));
+            self.list.0.remove(&bundle_name(session));
         }
         removed
     }
 
     pub fn lists(&self, session: &str) -> bool {
-        self.list.0.contains_key(&name_in_list(session))
+        self.list.0.contains_key(&bundle_name(session))
     }
-}
-
-fn name_in_list(session: &str) -> String {
-    format!("{session}.jsonl")
 }
 
 /// A kill could make an earlier release leave a list without its signature. In a recorder's own folder

@@ -196,7 +196,7 @@ impl WriteLock<'_> {
         for name in names_in(commit)?.iter().filter(|name| *name != SIGNATURE && !name.starts_with('.')) {
             match name.strip_suffix(REMOVED) {
                 Some(session) => {
-                    let bundle = format!("{session}.jsonl");
+                    let bundle = files::bundle_name(session);
                     remove_if_there(&folder.join(&bundle))?;
                     remove_if_there(&self.store.private(STAGED).join(bundle))?;
                 }
