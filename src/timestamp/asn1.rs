@@ -11,6 +11,8 @@ pub const SEQUENCE: u8 = 0x30;
 pub const SET: u8 = 0x31;
 /// `[0]`, around other values.
 pub const FIRST_CHOICE: u8 = 0xA0;
+/// `[1]`, likewise.
+pub const SECOND_CHOICE: u8 = 0xA1;
 
 /// One value.
 #[derive(Clone, Copy)]

@@ -10,7 +10,7 @@
 //! The signature covers the attributes, which hold the digest of the `TSTInfo`, which holds that of the data.
 
 use der::asn1::ObjectIdentifier;
-use der::oid::db::rfc5911;
+use der::oid::db::{rfc5911, rfc5912};
 use der::{Decode, Encode};
 use jiff::Timestamp;
 use x509_cert::Certificate;
@@ -18,7 +18,7 @@ use x509_cert::ext::pkix::SubjectKeyIdentifier;
 
 use super::StampError;
 use super::algorithms::{Algorithm, Hash};
-use super::asn1::{DerValue, FIRST_CHOICE, INTEGER, OCTETS, OID, SEQUENCE, SET, TIME};
+use super::asn1::{DerValue, FIRST_CHOICE, INTEGER, OCTETS, OID, SECOND_CHOICE, SEQUENCE, SET, TIME};
 
 const TST_INFO: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.2.840.113549.1.9.16.1.4");
 
@@ -44,6 +44,7 @@ struct SignerInfo<'a> {
     hash: ObjectIdentifier,
     attributes: DerValue<'a>,
     algorithm: ObjectIdentifier,
+    parameters: Option<DerValue<'a>>,
     signature: &'a [u8],
 }
 
@@ -95,6 +96,13 @@ impl<'a> StampToken<'a> {
 
         let named = |hash| Hash::named(hash).ok_or(StampError::Unsupported("a hash other than SHA-256, -384 or -512"));
         let (hash, key) = (named(info.hash)?, signer.certificate.tbs_certificate().subject_public_key_info());
+        // A sound signature of either sort would not verify, and so would be taken for an altered one.
+        if key.algorithm.oid == rfc5912::ID_RSASSA_PSS {
+            return Err(StampError::Unsupported("a key that is only for RSA-PSS"));
+        }
+        if info.algorithm == rfc5912::ID_RSASSA_PSS && info.pss_hashes() != Some([info.hash; 2]) {
+            return Err(StampError::Unsupported("RSA-PSS with two different hashes"));
+        }
         // The attributes are signed under the tag of a set, in place of their own.
         let signed = [&[SET], info.attributes.whole.get(1..).unwrap_or_default()].concat();
         let is_sound = Algorithm::of(key, info.algorithm, hash)
@@ -136,9 +144,18 @@ impl<'a> SignerInfo<'a> {
         let [_, certificate_id, hash, attributes, algorithm, signature, ..] = info.children(SEQUENCE)?[..] else {
             return None;
         };
+        let parameters = algorithm.children(SEQUENCE)?.get(1).copied();
         let (hash, algorithm) = (hash.algorithm()?, algorithm.algorithm()?);
         attributes.of(FIRST_CHOICE)?;
-        Some(Self { certificate_id, hash, attributes, algorithm, signature: signature.of(OCTETS)? })
+        Some(Self { certificate_id, hash, attributes, algorithm, parameters, signature: signature.of(OCTETS)? })
+    }
+
+    /// The hashes of the message and of the mask (RFC 4055, section 3.1). `None` if one is left at SHA-1, its default.
+    fn pss_hashes(&self) -> Option<[ObjectIdentifier; 2]> {
+        let [hash, mask, ..] = self.parameters?.children(SEQUENCE)?[..] else { return None };
+        let ([hash], [mask]) = (hash.exactly(FIRST_CHOICE)?, mask.exactly(SECOND_CHOICE)?);
+        let [function, mask_hash] = mask.exactly(SEQUENCE)?;
+        function.is(rfc5912::ID_MGF_1).then_some([hash.algorithm()?, mask_hash.algorithm()?])
     }
 
     /// A certificate is named by its issuer and its serial number, or by the id of its key.

@@ -122,6 +122,7 @@ fn openssl_accepts_our_stamps_and_we_its_own() {
         (curve("P-256"), "sha256"),
         (curve("P-384"), "sha512"),
         (curve("P-521"), "sha512"),
+        (curve("P-521"), "sha256"),
         ("rsa:2048".into(), "sha384"),
     ] {
         let (home, authority) = (with_set(), Authority::start(&kind, hash));
@@ -143,6 +144,57 @@ fn openssl_accepts_our_stamps_and_we_its_own() {
     }
 }
 
+/// The claim in the authority's file `token`, signed as these options of `openssl cms` say.
+fn signed_again(authority: &Authority, options: &str) -> Vec<u8> {
+    let take = "openssl ts -reply -in token -token_out | openssl cms -verify -noverify -inform DER -binary -out claim";
+    let sign = "openssl cms -sign -binary -nodetach -in claim -econtent_type id-smime-ct-TSTInfo -certfile middle.pem";
+    authority.home.shell(&format!("{take} && {sign} {options} -outform DER -out again")).exits(0);
+    authority.home.read("again")
+}
+
+#[test]
+#[ignore = "needs openssl"]
+fn a_token_signed_with_rsa_pss_counts_or_is_refused_by_name() {
+    let (home, authority) = (with_set(), Authority::start("rsa:2048", "sha256"));
+    stamp(&home, &authority.url()).exits(0);
+    authority.home.write("token", home.read(TOKEN));
+    let pss = |signer: &str, more: &str| {
+        signed_again(
+            &authority,
+            &format!("-signer {signer}.pem -inkey {signer}.key -keyopt rsa_padding_mode:pss {more}"),
+        )
+    };
+    let judged = |token: &[u8]| {
+        home.write(TOKEN, token);
+        verify(&home, &["set", "--tsa", &authority.root()])
+    };
+    for (hash, salt) in [("sha256", "digest"), ("sha256", "20"), ("sha384", "max"), ("sha512", "0")] {
+        let mut token = pss("own", &format!("-md {hash} -keyopt rsa_pss_saltlen:{salt}"));
+        judged(&token).exits(0).says("by CN=Clock");
+        *token.last_mut().unwrap() ^= 1;
+        assert_eq!(judged(&token).exits(1).codes(), ["stamp-altered"]);
+    }
+    for mask in ["sha1", "sha512"] {
+        let token = pss("own", &format!("-md sha256 -keyopt rsa_mgf1_md:{mask}"));
+        judged(&token).exits(3).says("stamp-untrusted").says("RSA-PSS with two different hashes");
+    }
+
+    let issue = "openssl req -x509 -nodes -days 1 -config /dev/null -CA middle.pem -CAkey middle.key \
+        -addext extendedKeyUsage=critical,timeStamping";
+    let chained = "-newkey rsa:2048 -sigopt rsa_padding_mode:pss -sigopt rsa_pss_saltlen:digest";
+    for (name, options) in [("chained", chained), ("only", "-newkey rsa-pss")] {
+        authority
+            .home
+            .shell(&format!("{issue} {options} -subj /CN={name} -keyout {name}.key -out {name}.pem"))
+            .exits(0);
+    }
+    // The claim must be no older than these certificates.
+    stamp(&home, &authority.url()).exits(0);
+    authority.home.write("token", home.read(TOKEN));
+    judged(&pss("chained", "")).exits(0).says("by CN=chained");
+    judged(&pss("only", "")).exits(3).says("stamp-untrusted").says("a key that is only for RSA-PSS");
+}
+
 #[test]
 #[ignore = "needs openssl"]
 fn only_a_time_stamping_certificate_under_the_callers_root_counts() {
@@ -159,12 +211,7 @@ fn only_a_time_stamping_certificate_under_the_callers_root_counts() {
         authority.home.shell(&format!("{issue} -addext extendedKeyUsage={uses} -out other.pem")).exits(0);
         stamp(&home, &authority.url()).exits(0);
         authority.home.write("token", home.read(TOKEN));
-        let sign =
-            "openssl ts -reply -in token -token_out | openssl cms -verify -noverify -inform DER -binary -out claim
-            openssl cms -sign -binary -nodetach -in claim -econtent_type id-smime-ct-TSTInfo -signer other.pem \
-              -inkey own.key -certfile middle.pem -outform DER -out forged";
-        authority.home.shell(sign).exits(0);
-        home.write(TOKEN, authority.home.read("forged"));
+        home.write(TOKEN, signed_again(&authority, "-signer other.pem -inkey own.key"));
         let words = if exit == 0 { "by CN=Other" } else { "not for time stamping alone" };
         verify(&home, &["set", "--tsa", &authority.root()]).exits(exit).says(words);
     }
