@@ -5,18 +5,19 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 
 use super::case::ENTRIES_NAMED;
-use super::records::signers_of;
+use super::in_scope;
+use super::records::{signed_by_approver, signers_of};
 use super::state::{CHANGED_ACROSS_DENIAL, CHANGED_BY_OTHER_TOOL};
 use crate::acceptance::Acceptance;
 use crate::finding::{Check, Finding, Judgement};
 use crate::json::Digest;
 use crate::policy::{Policy, SignedAcceptance};
 use crate::trail::{Attempt, StepId, StepKind, Trail};
-use crate::trust::Purpose;
+use crate::trust::{PublicKey, Trust};
 
 /// Gives each finding its basis. `chain` is the hash of each entry of the bundle that they are about.
 pub fn bind(chain: &[Digest], judgement: &mut Judgement) {
@@ -91,24 +92,32 @@ impl<'r> Reviews<'r> {
         if by_script.any(|call| call.cause.call().is_some_and(|command| may_rest_on(finding, trail, command))) {
             return unknown();
         }
+        let mut signed_decisions = HashSet::default();
+        in_scope::each_policy(trail, self.policy, &mut Judgement::default(), |policy, _| {
+            signed_decisions.extend(signed_by_approver(trail, policy, self.now));
+        });
         for attempt in trail.attempts.iter().filter(|attempt| is_about(finding, trail, attempt)) {
             let is_decided = attempt.decision.is_some_and(|step| matches!(trail[step].kind, StepKind::Decision { .. }));
             if !is_decided && attempt.standing.is_none() {
                 continue;
             }
             let Some(signers) = signers_of(trail, self.policy, attempt) else { return unknown() };
-            let name_of = |key| {
-                let mut lists = self.policy.layers().filter_map(|layer| layer.approvers.keys());
-                lists.find_map(|keys| keys.name_of(key, Purpose::Approval, self.now).ok())
-            };
-            if signers.iter().any(|key| *key == signed.key || name_of(*key) == Some(reviewer)) {
+            if signers.iter().any(|key| *key == signed.key || self.is_listed_for(*key, reviewer)) {
                 return Some(format!("does not count: {reviewer} decided on that call"));
             }
-            if !signers.iter().any(|key| name_of(*key).is_some()) {
+            // A signature that says otherwise, or came later, does not show who decided.
+            if !attempt.decision.is_some_and(|decision| signed_decisions.contains(&decision)) {
                 return unknown();
             }
         }
         None
+    }
+
+    /// Whether an approver's line gives `key` one of the reviewer's principals. A key that has retired is still theirs.
+    fn is_listed_for(&self, key: PublicKey, reviewer: &str) -> bool {
+        let mut lines = self.policy.layers().filter_map(|layer| layer.approvers.keys()).flat_map(Trust::keys);
+        let is_theirs = |principal| reviewer.split(',').any(|own| own == principal);
+        lines.any(|(principals, listed)| listed == key && principals.split(',').any(is_theirs))
     }
 }
 

@@ -166,15 +166,15 @@ fn a_change_that_is_reported_for_a_set_can_be_accepted() {
 }
 
 /// A session whose one write was allowed under the signature of `approver`, if any.
-fn signed_by(approver: Option<&SigningKey>) -> Vec<u8> {
+fn signed_by(words: &[(&SigningKey, Decision)]) -> Vec<u8> {
     let mut session = Session::started();
     session.call("w", "inventory/set_stock", json!({})).request("w").done();
     let (waiting, mut builder) = (session.entries().len(), Builder::new(Keep::everything()));
     bundle::read(session.bundle().as_slice(), |entry| builder.push(entry)).unwrap();
     let trail = builder.finish();
     let mut entries = session.turn([allow("w")]).respond("w", "{}").done().entries();
-    if let Some(key) = approver {
-        let signed = Statement::on(&trail, &trail.attempts[0], Decision::Allow, Timestamp::now()).sign(key).unwrap();
+    for (key, decision) in words {
+        let signed = Statement::on(&trail, &trail.attempts[0], *decision, Timestamp::now()).sign(key).unwrap();
         entries.insert(waiting, (EntryKind::Approval, serde_json::to_value(signed).unwrap()));
     }
     bundle_of(&entries)
@@ -183,24 +183,29 @@ fn signed_by(approver: Option<&SigningKey>) -> Vec<u8> {
 #[test]
 fn an_independent_reviewer_must_be_shown_to_differ_from_the_approver() {
     let home = desk(b"", "");
-    let (dana, alice) = (dana(&home), SigningKey::generate("").unwrap());
+    let (dana, [alice, retired, spare]) = (dana(&home), [(); 3].map(|()| SigningKey::generate("").unwrap()));
     let line = |name: &str, key: &SigningKey| format!("'{name} {}'", key.public_line().unwrap().trim());
     let (of_dana, of_alice) = (line("dana", &dana), line("alice", &alice));
+    let her_others = [line(r#"dana valid-before="20200101Z""#, &retired), line("ops,dana", &spare)].join(", ");
     home.write(
         "p",
         format!(
-            "tools.forbid = ['inventory/set_stock']\napprovers.keys = [{of_dana}, {of_alice}]\n\
+            "tools.forbid = ['inventory/set_stock']\napprovers.keys = [{of_dana}, {of_alice}, {her_others}]\n\
              [reviewers]\nkeys = [{of_dana}]\nindependent = true"
         ),
     );
-    let judged = |approver| {
-        home.write("b", signed_by(approver));
+    let judged = |words: &[_]| {
+        home.write("b", signed_by(words));
         accept(&home, "b --code forbidden-tool-ran --policy p").exits(0);
         verify(&home, "b")
     };
-    judged(Some(&alice)).exits(0).says("Accepted by dana");
-    judged(Some(&dana)).exits(1).says("dana decided on that call");
-    judged(None).exits(1).says("no named approver signed the decision");
+    judged(&[(&alice, Decision::Allow)]).exits(0).says("Accepted by dana");
+    judged(&[]).exits(1).says("no named approver signed the decision");
+    // Whoever allowed the call over Alice's denial signed nothing.
+    judged(&[(&alice, Decision::Deny)]).exits(1).says("no named approver signed the decision");
+    for hers in [&dana, &retired, &spare] {
+        judged(&[(hers, Decision::Allow), (&alice, Decision::Allow)]).exits(1).says("dana decided on that call");
+    }
 }
 
 #[test]

@@ -58,6 +58,14 @@ fn a_tool_has_its_own_approvers_and_quorum() {
 }
 
 #[test]
+fn a_denial_that_other_approvers_outweigh_is_still_reported() {
+    let outweighed = bundle(&session(1), &[(1, by(0, Decision::Deny)), (1, by(1, Decision::Allow))]);
+    assert_eq!(found(&outweighed, ""), "");
+    let notes = support::verify(&outweighed, &policy("")).judgement.notes().concat();
+    assert!(notes.contains("signed the denial of inventory/set_stock") && notes.contains("all the same"), "{notes}");
+}
+
+#[test]
 fn a_rule_that_nobody_could_meet_is_refused() {
     for (rule, why) in [
         (r#"tools = ["a/b"], names = ["alise"]"#, "no key is listed under the name alise"),

@@ -6,7 +6,7 @@ mod signatures;
 mod signers;
 mod statement;
 
-pub use signers::{signers, signers_of, still_needed};
+pub use signers::{signed_by_approver, signers, signers_of, still_needed};
 pub use statement::{Decision, SignedStatement, Statement, call_key};
 
 use super::Catalog;

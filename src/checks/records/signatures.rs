@@ -44,7 +44,12 @@ pub fn check(trail: &Trail, policy: &Policy, catalog: &Catalog<'_>, now: Timesta
             words.partition(|(signature, _)| signature.statement.decision == decision_on(attempt));
         upheld.iter().for_each(|(signature, name)| judgement.note(credit(trail, attempt, signature, name)));
         let names: Vec<_> = upheld.iter().map(|(_, name)| *name).collect();
-        let Some(shortfall) = approvers.shortfall(tool, &names).filter(|_| required) else { continue };
+        let Some(shortfall) = approvers.shortfall(tool, &names).filter(|_| required) else {
+            for (denial, name) in opposed.iter().filter(|_| attempt.allowed) {
+                judgement.note(format_args!("{} It was allowed all the same.", credit(trail, attempt, denial, name)));
+            }
+            continue;
+        };
         judgement.add(match opposed.iter().rfind(|(_, name)| shortfall.admits(name)) {
             Some((denial, name)) => {
                 about(trail, attempt, &DENIAL_OVERRIDDEN, &format!("was allowed after {name} signed its denial"))
@@ -82,7 +87,7 @@ pub fn named<'a>(
 }
 
 fn credit(trail: &Trail, attempt: &Attempt, signature: &SoundSignature, name: &str) -> String {
-    let verb = if attempt.allowed { "allow" } else { "denial" };
+    let verb = if signature.statement.decision == Decision::Allow { "allow" } else { "denial" };
     let place = signature.entry.map_or("a decision file".to_owned(), |entry| entry.to_string());
     let order = match signature.recorded_first {
         true => String::new(),

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use jiff::Timestamp;
 
-use super::served::SessionSignatures;
+use super::served::{SessionSignatures, SoundSignature};
 use super::signatures::{decision_on, last_words, named};
 use super::statement::{Decision, Statement, call_key};
 use crate::checks::Catalog;
@@ -16,14 +16,27 @@ use crate::trust::{self, PublicKey, Purpose};
 pub fn signers(trail: &Trail, policy: &Policy, now: Timestamp) -> HashMap<StepId, Vec<String>> {
     let served = SessionSignatures::of(trail, policy, now, &mut Judgement::default());
     let names = |attempt: &Attempt| {
-        let agreeing =
-            last_words(served.serving(attempt)).filter(|word| word.statement.decision == decision_on(attempt));
         let name =
             |key: PublicKey, time| policy.approvers.name_of(key, time).map_or_else(|| key.to_string(), String::from);
-        let names: Vec<_> = agreeing.map(|word| name(word.key, word.judged_at)).collect();
+        let names: Vec<_> = agreeing(&served, attempt).map(|word| name(word.key, word.judged_at)).collect();
         attempt.decision.filter(|_| !names.is_empty()).map(|decision| (decision, names))
     };
     trail.attempts.iter().filter_map(names).collect()
+}
+
+/// The decisions that one of the policy's approvers signed for as they were made.
+pub fn signed_by_approver(trail: &Trail, policy: &Policy, now: Timestamp) -> Vec<StepId> {
+    let served = SessionSignatures::of(trail, policy, now, &mut Judgement::default());
+    let is_signed = |attempt: &&Attempt| named(agreeing(&served, attempt), &policy.approvers).next().is_some();
+    trail.attempts.iter().filter(is_signed).filter_map(|attempt| attempt.decision).collect()
+}
+
+fn agreeing<'s>(
+    served: &'s SessionSignatures,
+    attempt: &Attempt,
+) -> impl Iterator<Item = &'s SoundSignature> + use<'s> {
+    let decision = decision_on(attempt);
+    last_words(served.serving(attempt)).filter(move |word| word.statement.decision == decision)
 }
 
 /// Every key that signed a decision on this call. `None` if some signature cannot be read, and so could be anyone's.
