@@ -63,6 +63,9 @@ pub fn verify_paths(terms: &Terms, paths: &[PathBuf]) -> Vec<Outcome> {
     let _locks = ReadLock::on_all(paths.iter().chain(&terms.previous));
     let dated = stamps::dated(terms, paths.iter().chain(&terms.previous));
     let terms = dated.as_ref().unwrap_or(terms);
+    // Evidence with no chain is known by its digest in an earlier copy.
+    let hashing = terms.previous.is_some().then(|| Terms { digests: true, ..terms.clone() });
+    let terms = hashing.as_ref().unwrap_or(terms);
     let mut nearby = Nearby::default();
     let targets: Vec<_> = paths.iter().map(|path| VerifyTarget::of(terms, path, &mut nearby)).collect();
     let with_logs = with_logs_for_input(terms, &targets);

@@ -281,3 +281,14 @@ fn a_receipt_with_too_many_objects_is_not_judged() {
     let result = judge(crowded, &["--allow-unsigned"]);
     assert_eq!(result["error"]["message"], "it is over the limit of 200000 JSON objects");
 }
+
+#[test]
+fn a_receipt_that_no_list_names_is_still_found_to_be_the_earlier_one() {
+    let (home, mut receipt) = (Home::with_key(), receipt(true));
+    receipt["receiptHash"] = canonical_sha256(&receipt).into();
+    for folder in ["earlier", "later"] {
+        home.write(&format!("{folder}/receipt.json"), receipt.to_string());
+    }
+    home.run_line("seal earlier --key key --private").exits(0);
+    home.run_line("verify later --previous earlier --trust key.pub").exits(3).says("Nothing of the earlier record");
+}

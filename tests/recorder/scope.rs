@@ -8,6 +8,7 @@ use crate::recorder::following::{all, sessions};
 use crate::recorder::site::{GATED, Site};
 use crate::recorder::stand_in::StandIn;
 use crate::support::http::Response;
+use crate::support::{KEY, scope};
 
 const NONE: [&str; 0] = [];
 
@@ -190,6 +191,61 @@ fn a_bundle_that_the_earlier_copy_left_out_is_held_to_its_stated_head() {
     assert_eq!(site.codes(&["fresh", "--previous", "january"]), ["record-rewritten"; 2]);
 }
 
+/// Signs the statement in `folder` again with [`KEY`], once `edit` has changed it, and seals the folder.
+fn restate(site: &Site, folder: &str, edit: impl FnOnce(&mut Value)) {
+    let name = format!("{folder}/SCOPE");
+    let mut statement = serde_json::from_str::<Value>(&site.text(&name)).unwrap()["scope"].take();
+    edit(&mut statement);
+    site.home.write(&name, scope::signed(statement, &KEY));
+    site.run(&["seal", folder, "--accept-changes"]).exits(0);
+}
+
+/// As [`recorded`], with [`KEY`] as the machine's own.
+fn recorded_with_known_key(count: usize) -> (StandIn, Site, Vec<String>) {
+    let (server, mut site) = StandIn::start();
+    site.home.write_key("config/proofmark/key");
+    site.environment.push(("XDG_CONFIG_HOME", site.home.path("config").display().to_string()));
+    let ids = sessions(&server, count);
+    all(&site, &[]).exits(0);
+    (server, site, ids)
+}
+
+#[test]
+fn a_session_that_was_stated_as_recorded_cannot_become_empty() {
+    let (_server, site, ids) = recorded_with_known_key(2);
+    let bundle = format!("{}.jsonl", ids[0]);
+    publish(&site, "whole", &[]);
+    publish(&site, "partial", &[&bundle]);
+    publish(&site, "later", &[&bundle]);
+    assert_eq!(site.codes(&["later", "--previous", "partial"]), ["session-left-out"]);
+    restate(&site, "later", |statement| statement["sessions"][&ids[0]] = json!({"state": "empty"}));
+    for earlier in ["whole", "partial"] {
+        assert_eq!(site.codes(&["later", "--previous", earlier]), ["record-dropped"]);
+    }
+}
+
+#[test]
+fn a_record_whose_statement_cannot_be_used_is_not_accused_of_what_it_pruned() {
+    let (server, site, ids) = recorded_with_known_key(2);
+    publish(&site, "before", &[]);
+    let starts = server.forge().sessions[&ids[1]].object["updated_at"].as_str().unwrap().to_owned();
+    site.run(&["prune", "log", "--before", &starts]).exits(0).says("Deleted 1 session");
+    assert_eq!(site.codes(&["log", "--previous", "before"]), NONE);
+
+    publish(&site, "later", &[]);
+    restate(&site, "later", |statement| statement["format"] = 2.into());
+    assert_eq!(site.codes(&["later", "--previous", "before"]), ["previous-unusable", "scope-unreadable"]);
+
+    site.run(&["keygen", "-o", "new"]).exits(0);
+    all(&site, &["--key", "new", "--trust", "config/proofmark/key.pub"]).exits(0);
+    site.run(&["verify", "log", "--previous", "before"]).exits(3).says("previous-unusable");
+
+    site.home.write("log/.proofmark/commit/SHA256SUMS.sig", site.text("log/SHA256SUMS.sig"));
+    site.home.write("both", site.text("new.pub") + &KEY.public_line().unwrap());
+    let codes = site.codes(&["log", "--previous", "before", "--trust", "both"]);
+    assert_eq!(codes, ["previous-unusable", "set-half-changed"]);
+}
+
 #[test]
 fn pruned_sessions_stay_out_until_they_are_used_again() {
     let (server, site, ids) = recorded(3);
@@ -222,6 +278,8 @@ fn pruned_sessions_stay_out_until_they_are_used_again() {
 fn a_prune_in_the_middle_of_a_round_is_not_undone() {
     let (server, site, ids) = recorded(3);
     let starts = server.forge().sessions[&ids[2]].object["updated_at"].as_str().unwrap().to_owned();
+    // This one is used again, which the folder does not yet show.
+    site.ask(&ids[1], "set nut 2");
     // The recorder has read the folder by its first request, which waits here for the prune.
     let ((tell_asked, asked), (tell_pruned, pruned)) = (channel(), channel::<()>());
     server.hook(move |_, _| {
@@ -237,6 +295,6 @@ fn a_prune_in_the_middle_of_a_round_is_not_undone() {
         recorder.join().unwrap().exits(0);
     });
     let kept = |id: &String| site.home.path(&format!("log/{id}.jsonl")).exists();
-    assert_eq!(ids.iter().map(kept).collect::<Vec<_>>(), [false, false, true]);
-    site.run(&["verify", "log", "--live"]).exits(0).says("1 recorded");
+    assert_eq!(ids.iter().map(kept).collect::<Vec<_>>(), [false, true, true]);
+    site.run(&["verify", "log", "--live"]).exits(0).says("2 recorded");
 }

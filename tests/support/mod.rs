@@ -5,6 +5,7 @@
 pub mod captures;
 pub mod home;
 pub mod http;
+pub mod scope;
 pub mod session;
 pub mod wire;
 pub mod withhold;

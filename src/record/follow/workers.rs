@@ -103,12 +103,16 @@ impl Follower<'_> {
 
     /// `finished` is when the look began, if it heard the server out.
     fn take(&mut self, session: String, looked: PollResult, finished: Option<Timestamp>) {
-        let PollResult { admitted, recorded, fingerprint, probe_failure, failure } = looked;
+        let PollResult { mut admitted, recorded, fingerprint, probe_failure, failure } = looked;
+        let is_first = recorded.as_ref().is_some_and(|recorded| recorded.is_first);
+        if let Some(begun) = admitted.as_mut().filter(|admitted| is_first && admitted.is_anew) {
+            begun.is_anew = !self.forget_if_pruned(&session);
+        }
         let (tell, path) = (self.config.tell, self.folder.store.published_path(&session).unwrap_or_default());
         let is_fruitful = recorded.is_some();
         if let Some(recorded) = recorded {
             self.tally.written += 1;
-            let is_anew = recorded.is_first && admitted.as_ref().is_some_and(|admitted| admitted.is_anew);
+            let is_anew = is_first && admitted.as_ref().is_some_and(|admitted| admitted.is_anew);
             self.unannounced.push(StagedBundle { path, recorded, is_anew });
         }
         if let Some(admitted) = admitted {
@@ -136,6 +140,19 @@ impl Follower<'_> {
         if finished.is_some() {
             slot.looked(is_fruitful);
         }
+    }
+
+    /// Whether the session's bundle was missing because a prune took it after this round had read the folder.
+    fn forget_if_pruned(&mut self, session: &str) -> bool {
+        let is_current = self.folder.refresh(&self.config.context.trust).is_ok();
+        let starts = self.folder.scope().and_then(|scope| scope.starts).filter(|_| is_current);
+        let Some((slot, starts)) = self.plan.slots.get_mut(session).zip(starts) else { return false };
+        let was_old = slot.summary.as_ref().is_none_or(|known| known.bundle.active.is_some_and(|own| own < starts));
+        let is_pruned = was_old && self.folder.expected(session) == ExpectedBundle::Nothing;
+        if is_pruned {
+            slot.summary = None;
+        }
+        is_pruned
     }
 
     fn take_bundle(&mut self, session: &str, mut admitted: Admitted) {

@@ -7,13 +7,15 @@ use jiff::Timestamp;
 use rayon::prelude::*;
 
 use crate::bundle::{self, Entry, EntryKind, Head};
+use crate::checks::origin::SIGNER_UNTRUSTED;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::finding::{Check, Finding, Judgement};
 use crate::policy::Policy;
-use crate::verify::scope::codes::PREVIOUS_UNUSABLE;
+use crate::sets::is_set;
+use crate::verify::scope::codes::{HALF_CHANGED, PREVIOUS_UNUSABLE, SCOPE_UNREADABLE};
 use crate::verify::scope::previous::{self, EarlierSession, LaterBundle};
-use crate::verify::scope::{Scope, StatedState};
+use crate::verify::scope::{Scope, StatedSession, StatedState};
 use crate::verify::{EvidenceKind, Outcome, Terms};
 
 /// Holds the record that gave `outcomes` to the earlier copy that the terms name, if they do.
@@ -22,7 +24,6 @@ pub fn hold_to_previous(terms: &Terms, outcomes: &mut Vec<Outcome>, verify_folde
     // Only its bytes and their origin matter here.
     let earlier = verify_folder(&Terms { live: None, policy: Policy::default(), ..terms.clone() }, previous);
     let compared = compare(&earlier, outcomes);
-    let is_set = |outcome: &Outcome| outcome.kind == Some(EvidenceKind::Set);
     if outcomes.iter().position(is_set).is_none_or(|first| first + 1 < outcomes.len()) {
         outcomes.push(Outcome::of(&format!("(against {})", previous.display()), EvidenceKind::Set));
     }
@@ -51,7 +52,18 @@ fn compare(old: &[Outcome], new: &[Outcome]) -> Result<Judgement> {
     if earlier.is_empty() && others.is_empty() {
         return Err(Error::new("the earlier record holds no evidence"));
     }
-    Ok(previous::check(&earlier, &others, &later, &scopes))
+    let judgement = previous::check(&earlier, &others, &later, &scopes);
+    // Only a statement that counts can show what was pruned.
+    let hides_pruning =
+        |finding: &&Finding| [&HALF_CHANGED, &SCOPE_UNREADABLE, &SIGNER_UNTRUSTED].contains(&finding.code);
+    let unstated = new.iter().filter(|outcome| is_set(outcome) && outcome.scopes.is_empty());
+    match unstated.flat_map(|set| set.judgement.findings()).find(hides_pruning) {
+        Some(why) if !judgement.findings().is_empty() => Err(Error::new(format_args!(
+            "this record lacks some of the earlier one, and what it pruned is not known: {}",
+            why.message
+        ))),
+        _ => Ok(judgement),
+    }
 }
 
 fn usable(outcome: &Outcome, checks: &[Check]) -> Result<()> {
@@ -67,8 +79,7 @@ fn head_of(outcome: &Outcome) -> Option<Head> {
 
 /// The bundles with turns, and the sessions that the statements account for besides.
 fn earlier_sessions(old: &[Outcome], new: &[Outcome], needs_times: bool) -> Result<Vec<EarlierSession>> {
-    let lines: HashMap<_, _> =
-        old.iter().flat_map(|outcome| &outcome.scopes).flat_map(|scope| &scope.sessions).collect();
+    let (lines, later_lines) = (stated_sessions(old), stated_sessions(new));
     let mut earlier = Vec::new();
     for outcome in old.iter().filter(|outcome| outcome.bundle.as_ref().is_some_and(|facts| facts.turns > 0)) {
         let Some(session) = outcome.session.clone() else { continue };
@@ -81,13 +92,22 @@ fn earlier_sessions(old: &[Outcome], new: &[Outcome], needs_times: bool) -> Resu
         lines.into_iter().filter(|(session, line)| line.state != StatedState::Empty && !with_bundle.contains(*session));
     // A bundle that the earlier copy left out still had its head stated, and one that comes later is held to that.
     let delivered: HashSet<_> = new.iter().filter_map(|outcome| outcome.session.as_ref()).collect();
+    // Nothing else would miss the bundle of a session that is now said to be empty.
+    let is_emptied = |session: &String, line: &StatedSession| {
+        let later = later_lines.get(session).filter(|later| later.state == StatedState::Empty);
+        later.is_some_and(|later| line.state == StatedState::Recorded || later.bundle.is_none())
+    };
     earlier.extend(rest.map(|(session, line)| EarlierSession {
         session: session.clone(),
-        head: line.bundle.filter(|_| delivered.contains(session)),
+        head: line.bundle.filter(|_| delivered.contains(session) || is_emptied(session, line)),
         active: line.active,
     }));
     earlier.sort_by(|one, other| one.session.cmp(&other.session));
     Ok(earlier)
+}
+
+fn stated_sessions(outcomes: &[Outcome]) -> HashMap<&String, &StatedSession> {
+    outcomes.iter().flat_map(|outcome| &outcome.scopes).flat_map(|scope| &scope.sessions).collect()
 }
 
 /// The earlier record's evidence that is no session's bundle, each with whether the later one has it too.
