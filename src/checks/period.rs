@@ -87,11 +87,13 @@ pub struct Period {
 }
 
 impl Period {
+    /// Until `unrecorded_until`, in milliseconds, the server had sessions that the recorder's statement leaves out.
     pub fn new(
         summaries: Vec<Summary>,
         policy: &Policy,
         witness: Option<&Witnessed>,
         record: Option<ServerRecord>,
+        unrecorded_until: Option<i64>,
     ) -> Self {
         let mut period = Self::default();
         for summary in summaries {
@@ -100,7 +102,7 @@ impl Period {
             period.given.push(place);
         }
         let outside = witness.map(|log| period.share_log(policy, log, record));
-        period.share_states(policy, &outside.unwrap_or_default());
+        period.share_states(policy, &outside.unwrap_or_default().with_unrecorded_until(unrecorded_until));
         period
     }
 

@@ -77,13 +77,15 @@ fn add_witness_logs(terms: &Terms, outcomes: &mut Vec<Outcome>) {
 fn judge_sessions(terms: &Terms, mut outcomes: Vec<Outcome>, verify: impl Fn(&Terms) -> Vec<Outcome>) -> Vec<Outcome> {
     let log = terms.grounds().witness;
     let record = log.and_then(|_| witness::server_record(&outcomes));
+    let scopes = outcomes.iter().flat_map(|outcome| &outcome.scopes);
+    let unrecorded_until = scopes.filter_map(witness::unrecorded_until).max().filter(|_| shares_state(terms));
     let believed = outcomes.iter_mut().enumerate().filter(|(_, outcome)| is_believed(outcome));
     let (summarised, summaries): (Vec<_>, Vec<_>) = believed
         .filter_map(|(index, outcome)| Some((index, outcome.summary.take()?.redacted(outcome.judgement.is_redacted()))))
         .unzip();
-    // A witness's probes bear on a shared state even where there is only one session.
-    let has_probes = log.is_some() && shares_state(terms);
-    if summaries.len() < if has_probes { 1 } else { 2 } && record.is_none() {
+    // A witness's probes and the record's start bear on a shared state even where there is only one session.
+    let bears_on_one = (log.is_some() && shares_state(terms)) || unrecorded_until.is_some();
+    if summaries.len() < if bears_on_one { 1 } else { 2 } && record.is_none() {
         return outcomes;
     }
     let first_reading = identities(&outcomes);
@@ -92,7 +94,7 @@ fn judge_sessions(terms: &Terms, mut outcomes: Vec<Outcome>, verify: impl Fn(&Te
     terms.first_reading.iter().for_each(|kept| unbelieved.clone().for_each(|outcome| kept.forget(&outcome.path)));
     let paths: Vec<_> = summarised.into_iter().map(|index| std::mem::take(&mut outcomes[index].path)).collect();
     drop(outcomes);
-    let period = Arc::new(Period::new(summaries, &terms.policy, log, record));
+    let period = Arc::new(Period::new(summaries, &terms.policy, log, record, unrecorded_until));
     if let Some((kept, log)) = terms.first_reading.as_deref().zip(log) {
         let affected = paths.par_iter().enumerate().filter(|(given, _)| period.bears_on(*given, &terms.policy, log));
         affected.for_each(|(_, path)| kept.forget(path));

@@ -122,11 +122,15 @@ pub(super) fn server_record(outcomes: &[Outcome]) -> Option<ServerRecord> {
     Some(ServerRecord { times, is_whole: matches!(scopes[..], [only] if states_exactly(only, outcomes)) })
 }
 
+/// Until when, in milliseconds, a session that is too old for the statement may have had a turn running.
+pub(super) fn unrecorded_until(scope: &Scope) -> Option<i64> {
+    scope.reach().since.map(|start| start.as_millisecond() + LONGEST_TURN)
+}
+
 /// When every call that the server made is that of a session in the statement.
 fn times_of(scope: &Scope) -> Option<Window> {
     let is_unfiltered = scope.filter.agent.is_none() && scope.filter.schedule.is_none();
-    // A turn that was already running at the start may be of a session that the record leaves out.
-    let start = scope.starts.max(scope.filter.since).map_or(i64::MIN, |start| start.as_millisecond() + LONGEST_TURN);
+    let start = unrecorded_until(scope).unwrap_or(i64::MIN);
     is_unfiltered.then_some(Window { start, end: scope.until?.as_millisecond() })
 }
 

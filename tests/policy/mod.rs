@@ -16,6 +16,7 @@ mod sections;
 mod sequence;
 mod shared_state;
 mod state;
+mod state_doubts;
 mod together;
 mod values;
 mod withheld;

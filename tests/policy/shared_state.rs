@@ -32,8 +32,16 @@ impl Recording {
         Self { session: Session::new(), probes: Vec::new(), skew: 0 }
     }
 
-    pub fn turn(mut self, minute: i64, script: impl FnOnce(&mut Session) -> &mut Session) -> Self {
-        self.session.now = at(minute);
+    pub fn skewed(skew: i64) -> Self {
+        Self { skew, ..Self::new() }
+    }
+
+    pub fn turn(self, minute: i64, script: impl FnOnce(&mut Session) -> &mut Session) -> Self {
+        self.turn_at(minute, 0, script)
+    }
+
+    pub fn turn_at(mut self, minute: i64, second: i64, script: impl FnOnce(&mut Session) -> &mut Session) -> Self {
+        self.session.now = at(minute) + SignedDuration::from_secs(second);
         script(self.session.turn([message("Go.")])).done();
         self
     }
@@ -87,7 +95,7 @@ pub fn found_in(bundles: &[Vec<u8>], policy: &str) -> Vec<String> {
     found
 }
 
-fn found(recordings: &[Recording], policy: &str) -> Vec<String> {
+pub fn found(recordings: &[Recording], policy: &str) -> Vec<String> {
     found_in(&bundles(recordings), policy)
 }
 

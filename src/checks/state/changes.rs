@@ -8,7 +8,7 @@
 //! | A write may have run without an approval of its own | `DoubtedWrite` | unproven |
 //! | An approved write, and an unapproved one | `MixedWrites` | unproven |
 //! | Approved writes only | none | pass |
-//! | Events are missing, or a session's writes have no usable times | `Gap` | unproven |
+//! | Events or sessions are missing, or a session's writes have no usable times | `Gap` | unproven |
 //! | An earlier approved write gave no result, and may have landed now | `LateWrite` | unproven |
 //! | An unapproved write | `UnapprovedWrite` | fail |
 //! | No write, but an approved one would be there if the clocks were a little apart | `NearbyWrite` | unproven |
@@ -19,9 +19,8 @@
 
 use std::fmt::Display;
 
-use super::clock::SKEW;
-use super::ledger::{Ledger, SessionAct, SessionNumber};
-use super::observed::{SoundReading, StateCallKind, WriteDoubt};
+use super::ledger::{GapKind, Ledger, SessionAct, SessionNumber};
+use super::observed::{AttemptId, SoundReading, StateCall, StateCallKind, WriteDoubt};
 use super::{
     CHANGE_UNATTRIBUTED, CHANGED_ACROSS_DENIAL, CHANGED_BY_OTHER_TOOL, CHANGED_BY_OTHERS, CHANGED_WITHOUT_APPROVAL,
     NOT_COMPARED,
@@ -53,7 +52,7 @@ pub enum ChangeCause {
     Incomparable,
     DoubtedWrite(WriteDoubt),
     MixedWrites,
-    Gap,
+    Gap(GapKind),
     LateWrite,
     UnapprovedWrite,
     NearbyWrite,
@@ -65,8 +64,8 @@ pub enum ChangeCause {
 
 pub fn unexplained(ledger: &Ledger) -> impl Iterator<Item = StateChange> {
     (1..ledger.len()).filter(|&later| !ledger.is_steady(later - 1, later)).filter_map(|later| {
-        let [(before, old), (after, new)] = [later - 1, later].map(|index| ledger.readings.items[index]);
-        let window = Span { start: before.start, end: after.end };
+        let [old, new] = [later - 1, later].map(|index| ledger.readings.items[index].1);
+        let window = ledger.window(later - 1, later);
         let (cause, act) = match old.1.question == new.1.question {
             true => cause_of(ledger, later, window, [old.0, new.0])?,
             false => (ChangeCause::Incomparable, None),
@@ -93,8 +92,8 @@ fn cause_of(
     if first_of(&acts.approved).is_some() {
         return unapproved.map(|write| (ChangeCause::MixedWrites, Some(write)));
     }
-    if !acts.gaps.around(window).is_empty() {
-        return Some((ChangeCause::Gap, None));
+    if let Some(&(_, gap)) = acts.gaps.around(window).first() {
+        return Some((ChangeCause::Gap(gap), None));
     }
     if let Some(write) = late_write(ledger, window, readers) {
         return Some((ChangeCause::LateWrite, Some(write)));
@@ -102,7 +101,11 @@ fn cause_of(
     if unapproved.is_some() {
         return Some((ChangeCause::UnapprovedWrite, unapproved));
     }
-    if let Some(write) = nearby_write(ledger, window) {
+    let (by_probes, mut tried) = (ledger.readings.items[later].1.1.is_probe(), Vec::new());
+    let is_left_over = |(_, write): &SessionAct| {
+        ledger.change_across(write.placed.span).is_none() || (by_probes && can_be_spared(ledger, write, &mut tried))
+    };
+    if let Some(write) = nearby_writes(ledger, window).find(is_left_over) {
         return Some((ChangeCause::NearbyWrite, Some(write)));
     }
     if let Some(&(_, other)) = acts.others.around(window).first() {
@@ -120,26 +123,37 @@ fn cause_of(
 /// The latest approved write before `window` that gave no result, and has not been seen to land.
 fn late_write(ledger: &Ledger, window: Span, readers: [SessionNumber; 2]) -> Option<SessionAct> {
     let acts = &*ledger.acts;
-    let has_landed = |span| {
-        ledger.change_across(span).is_some_and(|(before, after)| ledger.between(&acts.writes, before, after).len() == 1)
+    let has_landed = |write: &StateCall| {
+        ledger.change_across(write.placed.span).is_some_and(|(before, after)| {
+            ledger.between(&acts.writes, before, after).iter().all(|(_, (_, other))| other.id == write.id)
+        })
     };
     let earlier = acts.lingering.items[..acts.lingering.started_after(window.start)].iter().rev().take(NEIGHBOURS);
     earlier.map(|item| acts.write(item)).find(|(session, write)| {
         let is_recent = readers.contains(session) || write.placed.span.end.later_by(LINGERS) >= window.start;
-        is_recent && !has_landed(write.placed.span)
+        is_recent && !has_landed(write)
     })
 }
 
-/// An approved write that accounts for no other change, and that only the clocks keep out of `window`.
-fn nearby_write(ledger: &Ledger, window: Span) -> Option<SessionAct> {
+/// The approved writes that only the clocks keep out of `window`.
+fn nearby_writes(ledger: &Ledger, window: Span) -> impl Iterator<Item = SessionAct> {
     let approved = &ledger.acts.approved;
     let (earlier, later) = approved.items.split_at(approved.started_after(window.start));
     let nearest = earlier.iter().rev().take(NEIGHBOURS).chain(later.iter().take(NEIGHBOURS));
-    let near = Span { start: window.start.later_by(-SKEW), end: window.end.later_by(SKEW) };
-    nearest.map(|item| ledger.acts.write(item)).find(|(_, write)| {
-        let placed = write.placed;
-        placed.limits.overlaps(window) && placed.span.overlaps(near) && ledger.change_across(placed.span).is_none()
-    })
+    nearest.map(|item| ledger.acts.write(item)).filter(move |(_, write)| write.placed.may_overlap(window))
+}
+
+/// Whether every change would still have an approved write without this one. Clocks that disagree shift a whole run
+/// of writes, so a neighbour that can itself be spared may take its place.
+fn can_be_spared(ledger: &Ledger, write: &StateCall, tried: &mut Vec<AttemptId>) -> bool {
+    if tried.len() >= NEIGHBOURS || tried.contains(&write.id) {
+        return false;
+    }
+    tried.push(write.id);
+    let Some((before, after)) = ledger.change_across(write.placed.span) else { return true };
+    let mut beside = ledger.between(&ledger.acts.approved, before, after).iter().map(|item| ledger.acts.write(item));
+    beside.any(|(_, other)| other.id != write.id)
+        || nearby_writes(ledger, ledger.window(before, after)).any(|(_, other)| can_be_spared(ledger, &other, tried))
 }
 
 impl StateChange {
@@ -166,8 +180,13 @@ impl StateChange {
             ChangeCause::MixedWrites => {
                 (&CHANGE_UNATTRIBUTED, across("was not approved, and across another write that was"))
             }
-            ChangeCause::Gap => {
-                (&CHANGE_UNATTRIBUTED, "with no approved write in the log, which has gaps or lacks times".to_owned())
+            ChangeCause::Gap(gap) => {
+                let why = match gap {
+                    GapKind::Events(_) => "with no approved write in the log, which has gaps or lacks times",
+                    GapKind::BeforeRecord => "at a time for which the record does not hold every session",
+                    GapKind::OtherSessions => "while other sessions wrote, among whose calls this one has no place",
+                };
+                (&CHANGE_UNATTRIBUTED, why.to_owned())
             }
             ChangeCause::LateWrite => {
                 (&CHANGE_UNATTRIBUTED, format!("some time after {call}, which gave no result, was approved"))

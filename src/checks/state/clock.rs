@@ -38,6 +38,15 @@ impl CallTime {
     pub fn exactly(span: Span) -> Self {
         Self { span, limits: span }
     }
+
+    /// Whether it would be within `window` if the clocks were a little apart.
+    pub fn may_overlap(self, window: Span) -> bool {
+        self.limits.overlaps(window) && self.span.overlaps(with_skew(window))
+    }
+}
+
+pub fn with_skew(span: Span) -> Span {
+    Span { start: span.start.later_by(-SKEW), end: span.end.later_by(SKEW) }
 }
 
 /// From the start of a probe to its end, by the clock of whoever took it.
@@ -52,6 +61,12 @@ pub fn span_of_probe(record: &Record) -> Option<Span> {
 /// When the session can have done anything.
 pub fn extent(case: &Case<'_>) -> Span {
     timed_span(case).filter(|_| are_calls_timed(case)).unwrap_or(Span::ALWAYS)
+}
+
+/// When the session or its recorder can have read anything.
+pub fn reading_extent(case: &Case<'_>) -> Span {
+    let probes = case.timeline().probes.iter().map(|(record, _)| span_of_probe(record).unwrap_or(Span::ALWAYS));
+    with_skew(probes.fold(extent(case), |all, one| Span { start: all.start.min(one.start), end: all.end.max(one.end) }))
 }
 
 /// From the first event that has a time to a little after the last.

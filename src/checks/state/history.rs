@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::changes::{self, StateChange};
-use super::clock::StateClock;
-use super::ledger::{Ledger, SessionNumber, StateCalls};
-use super::observed::{Observed, StateCall, StateCallKind, digest_of, observe};
+use super::clock::{StateClock, with_skew};
+use super::ledger::{GapKind, Ledger, SessionNumber, StateCalls};
+use super::observed::{AttemptId, Observed, StateCall, StateCallKind, digest_of, observe};
 use super::readings::Unread;
 use super::shared::SharedState;
 use super::{CHANGE_UNATTRIBUTED, EXPECTATION_STALE, NOT_COMPARED, NOT_READ};
@@ -31,9 +31,12 @@ enum StateSharing<'t> {
 }
 
 impl<'t> History<'t> {
-    pub(super) fn alone(case: &Case<'t>, state: &'t State) -> Self {
+    /// `others_wrote` says that sessions which are verified with it wrote in its time.
+    pub(super) fn alone(case: &Case<'t>, state: &'t State, others_wrote: bool) -> Self {
         let (own, unread) = observe(case, state, &StateClock::Own);
-        let acts = StateCalls::new(own.acts.iter().map(|act| (0, *act)), own.gap.into_iter().map(|gap| (gap, 0)));
+        let gaps = own.gap.map(|gap| (gap, GapKind::Events(0))).into_iter();
+        let gaps = gaps.chain(others_wrote.then_some((Span::ALWAYS, GapKind::OtherSessions)));
+        let acts = StateCalls::new(own.acts.iter().map(|act| (0, *act)), gaps);
         let ledger = Ledger::new(Arc::new(acts), own.readings.iter().map(|&(span, reading)| (span, (0, reading))));
         Self {
             state,
@@ -178,17 +181,10 @@ impl<'t> History<'t> {
                 &format!("expects a hash, and {name} was not read before it"),
             ));
         };
-        let (read_at, (reader, last)) = &ledger.readings.items[index];
-        let since = Span { start: read_at.start, end: span.end };
-        let is_another = |(_, (session, write)): &(Span, (SessionNumber, StateCall))| {
-            *session != self.id() || trail.attempts[write.attempt as usize].call != attempt.call
-        };
-        let may_have_changed = self.state.others_write
-            || !ledger.acts.gaps.around(since).is_empty()
-            || ledger.acts.writes.around(since).iter().any(is_another);
+        let (_, (reader, last)) = &ledger.readings.items[index];
         let (code, what) = match expected.value_of(trail, attempt) {
             Content::Present(named) if digest_of(&named.spelling()) == last.value => return None,
-            Content::Present(_) if may_have_changed => {
+            Content::Present(_) if self.may_have_changed(index, AttemptId::of(trail, attempt), span) => {
                 (&NOT_COMPARED, format!("expects a hash that {name} may have had since it was last read"))
             }
             Content::Present(_) => {
@@ -198,6 +194,23 @@ impl<'t> History<'t> {
             Content::Absent => (&NOT_COMPARED, format!("names no expected hash: nothing is at {expected}")),
         };
         Some(about(trail, attempt, code, &what).at((*reader == self.id()).then_some(last.entry)))
+    }
+
+    /// Whether the call `id`, which ran within `span`, can have met another state than this reading gave.
+    fn may_have_changed(&self, reading: usize, id: AttemptId, span: Span) -> bool {
+        let Ledger { acts, readings, .. } = self.ledger();
+        let (read_at, (reader, last)) = readings.items[reading];
+        let since = Span { start: read_at.start, end: span.end };
+        let is_another = |write: &StateCall| write.id.call != id.call;
+        // By a clock that is a little off, a probe may have come before another write, or after this very one.
+        let may_be_misplaced = |&(_, (session, write)): &(Span, (SessionNumber, StateCall))| match is_another(&write) {
+            true => write.placed.may_overlap(since),
+            false => session == self.id() && reader != session && write.placed.may_overlap(read_at),
+        };
+        self.state.others_write
+            || !acts.gaps.around(since).is_empty()
+            || acts.writes.around(since).iter().any(|(_, (_, write))| is_another(write))
+            || (last.is_probe() && acts.writes.around(with_skew(since)).iter().any(may_be_misplaced))
     }
 
     fn withheld_readings(&self) -> Option<Finding> {

@@ -11,6 +11,17 @@ pub type SessionNumber = u32;
 /// A call, with its session.
 pub type SessionAct = (SessionNumber, StateCall);
 
+/// Why a time may hold writes that a ledger lacks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum GapKind {
+    /// This session's events have a gap, or no usable times.
+    Events(SessionNumber),
+    /// The recorder's statement starts later.
+    BeforeRecord,
+    /// The session is judged apart from others that wrote.
+    OtherSessions,
+}
+
 /// The calls that bear on a state, in lists by kind, so that any window is one binary search in each.
 pub struct StateCalls {
     /// Every write. The next four lists hold some of them again.
@@ -22,11 +33,11 @@ pub struct StateCalls {
     pub lingering: Spans<usize>,
     pub denials: Spans<SessionAct>,
     pub others: Spans<SessionAct>,
-    pub gaps: Spans<SessionNumber>,
+    pub gaps: Spans<GapKind>,
 }
 
 impl StateCalls {
-    pub fn new(acts: impl Iterator<Item = SessionAct>, gaps: impl Iterator<Item = (Span, SessionNumber)>) -> Self {
+    pub fn new(acts: impl Iterator<Item = SessionAct>, gaps: impl Iterator<Item = (Span, GapKind)>) -> Self {
         let (mut writes, mut denials, mut others) = (Vec::new(), Vec::new(), Vec::new());
         for (session, act) in acts {
             let list = match act.kind {
@@ -93,6 +104,11 @@ impl Ledger {
     pub fn between<'l, T>(&self, list: &'l Spans<T>, before: usize, after: usize) -> &'l [(Span, T)] {
         let [from, to] = [before, after].map(|index| list.started_after(self.readings.items[index].0.start));
         &list.items[from..to]
+    }
+
+    /// From the start of the one reading to the end of the other.
+    pub fn window(&self, before: usize, after: usize) -> Span {
+        Span { start: self.readings.items[before].0.start, end: self.readings.items[after].0.end }
     }
 
     /// Whether these two readings, and all between them, are equal.

@@ -58,8 +58,12 @@ pub fn check<'t>(case: &Case<'t>, judgement: &mut Judgement) -> Vec<History<'t>>
             judgement.add(finding);
             continue;
         }
-        let together = case.period.and_then(|(period, id)| History::together(case, state, period.state(state)?, id));
-        let history = together.unwrap_or_else(|| History::alone(case, state));
+        let history = match case.period.and_then(|(period, id)| Some((period.state(state)?, id))) {
+            Some((shared, id)) => History::together(case, state, shared, id).unwrap_or_else(|| {
+                History::alone(case, state, shared.has_other_writer(id, clock::reading_extent(case)))
+            }),
+            None => History::alone(case, state, false),
+        };
         let findings = history.findings(case);
         if history.has_compared() || !findings.is_empty() {
             judgement.ran(Check::State, findings);

@@ -4,9 +4,10 @@ use super::clock::{CallTime, StateClock};
 use super::readings::{self, Unread};
 use crate::checks::approvals::is_approved;
 use crate::checks::case::Case;
+use crate::checks::records::call_key;
 use crate::json::Digest;
 use crate::policy::{Access, Policy, Standing, State};
-use crate::trail::{Attempt, Doubt, Fate, Span};
+use crate::trail::{Attempt, Doubt, Fate, Span, Trail};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Observed {
@@ -28,10 +29,35 @@ pub struct SoundReading {
     pub question: u64,
 }
 
+impl SoundReading {
+    /// A probe asks no question, and is timed by another clock than the calls.
+    pub fn is_probe(&self) -> bool {
+        self.question == 0
+    }
+}
+
+/// Tells one attempt at a call from all others. It is the same in every recording of its session.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct AttemptId {
+    pub call: u64,
+    turn: u64,
+}
+
+impl AttemptId {
+    pub fn of(trail: &Trail, attempt: &Attempt) -> Self {
+        // A model can give two calls of one message the same id.
+        let entry = trail[attempt.call].entry;
+        let place = attempt.call.index().saturating_sub(trail.steps.partition_point(|step| step.entry < entry));
+        let call = format!("{:?}", (&trail.session, call_key(trail, attempt), place));
+        Self { call: readings::short_digest(&call), turn: readings::short_digest(trail.turn_name(attempt.turn)) }
+    }
+}
+
 /// A call that bears on the state.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct StateCall {
     pub placed: CallTime,
+    pub id: AttemptId,
     /// Its place among its session's attempts.
     pub attempt: u32,
     /// The entry of the call.
@@ -86,7 +112,8 @@ pub fn observe(case: &Case<'_>, state: &State, clock: &StateClock) -> (Observed,
     for (attempt, number) in case.trail.attempts.iter().zip(0..) {
         if let Some(kind) = kind_of(case, state, attempt, is_proposal(attempt)) {
             let placed = clock.place(case.timeline().span(attempt));
-            observed.acts.push(StateCall { placed, attempt: number, entry: case.trail[attempt.call].entry, kind });
+            let (id, entry) = (AttemptId::of(case.trail, attempt), case.trail[attempt.call].entry);
+            observed.acts.push(StateCall { placed, id, attempt: number, entry, kind });
         }
     }
     observed.gap = clock.gap(case);

@@ -1,4 +1,5 @@
-//! What a witness adds to a state's history: readings of its own, and the writes as they reached it.
+//! What is known of a state's history from outside the sessions: a witness's readings, the writes as they reached it,
+//! and where the record starts.
 
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
@@ -18,6 +19,8 @@ pub struct Outside {
     pub(super) withheld: BTreeSet<usize>,
     /// The time that the sessions are stated to be the record of, in milliseconds.
     record: Option<RangeInclusive<i64>>,
+    /// Until then, in milliseconds, sessions that the recorder pruned or never took may have written.
+    pub(super) unrecorded_until: Option<i64>,
 }
 
 /// One arrival of a write.
@@ -37,6 +40,10 @@ pub struct OutsideWrite {
 impl Outside {
     pub fn beside(record: Option<RangeInclusive<i64>>) -> Self {
         Self { record, ..Self::default() }
+    }
+
+    pub fn with_unrecorded_until(self, unrecorded_until: Option<i64>) -> Self {
+        Self { unrecorded_until, ..self }
     }
 
     /// Whether all of `window` lies before or after the time of the record. A witness's log usually goes on longer.

@@ -114,6 +114,10 @@ fn question(trail: &Trail, attempt: &Attempt) -> Content<u64> {
     trail.with_input(attempt, |input| {
         let mut asked = trail[attempt.tool].to_string();
         crate::json::write_canonical(&mut asked, input);
-        Digest::of(asked).0.first_chunk().map_or(0, |start| u64::from_be_bytes(*start))
+        short_digest(&asked)
     })
+}
+
+pub(super) fn short_digest(text: &str) -> u64 {
+    Digest::of(text).0.first_chunk().map_or(0, |start| u64::from_be_bytes(*start))
 }

@@ -8,8 +8,8 @@ use foldhash::HashMap;
 use super::NOT_COMPARED;
 use super::changes::{self, ChangeCause, StateChange};
 use super::clock::CallTime;
-use super::ledger::{Ledger, SessionAct, SessionNumber, StateCalls};
-use super::observed::{Observed, SoundReading, StateCall, StateCallKind, WriteDoubt};
+use super::ledger::{GapKind, Ledger, SessionAct, SessionNumber, StateCalls};
+use super::observed::{AttemptId, Observed, SoundReading, StateCall, StateCallKind, WriteDoubt};
 use super::outside::Outside;
 use crate::finding::{Check, Finding, Judgement};
 use crate::json::Digest;
@@ -37,6 +37,7 @@ impl Contribution<'_> {
 }
 
 pub struct SharedState {
+    acts: Arc<StateCalls>,
     /// By question, since only readings with the same tool and arguments can be compared.
     ledgers: BTreeMap<u64, Ledger>,
     /// The question with the most readings, which serves the sessions that took none.
@@ -60,7 +61,10 @@ impl SharedState {
         let (witnessed, hidden) = outside_writes(state, outside);
         let acts = observed().flat_map(|(id, observed)| observed.acts.iter().map(move |act| (id, *act)));
         let acts = acts.map(|(id, act)| (id, as_witnessed(&witnessed, id, act)));
-        let gaps = observed().filter_map(|(id, observed)| Some((observed.gap?, id)));
+        let gaps = observed().filter_map(|(id, observed)| Some((observed.gap?, GapKind::Events(id))));
+        let unrecorded =
+            outside.unrecorded_until.map(|end| Span { end: Span::ALWAYS.end.at_time(end), ..Span::ALWAYS });
+        let gaps = gaps.chain(unrecorded.map(|span| (span, GapKind::BeforeRecord)));
         let acts = Arc::new(StateCalls::new(acts.chain(hidden.into_iter().map(|act| (WITNESS, act))), gaps));
 
         let mut by_question = BTreeMap::<_, Vec<_>>::from([(0, Vec::new())]);
@@ -110,13 +114,20 @@ impl SharedState {
             judgement.note(super::note_on(state, ledgers.values().map(Ledger::len).sum()));
         }
         let commonest = ledgers.iter().max_by_key(|(_, ledger)| ledger.len()).map_or(0, |(question, _)| *question);
-        Self { ledgers, commonest, changes, witnessed }
+        Self { acts, ledgers, commonest, changes, witnessed }
     }
 
     /// The ledger that a session is judged by. `None` if its own readings cannot all be compared.
     pub(super) fn ledger_for(&self, observed: &Observed) -> Option<&Ledger> {
         let question = observed.readings.first().map_or(self.commonest, |(_, reading)| reading.question);
         self.ledgers.get(&question).filter(|_| asks_one_question(observed))
+    }
+
+    /// Whether another session has, or may have, an approved write within `span`.
+    pub(super) fn has_other_writer(&self, session: SessionNumber, span: Span) -> bool {
+        let mut approved = self.acts.approved.around(span).iter().filter(|(own, _)| own.overlaps(span));
+        let mut gaps = self.acts.gaps.around(span).iter().filter(|(own, _)| own.overlaps(span));
+        approved.any(|item| self.acts.write(item).0 != session) || gaps.any(|(_, gap)| *gap != GapKind::Events(session))
     }
 
     pub(super) fn changes_of(&self, session: SessionNumber) -> &[StateChange] {
@@ -166,7 +177,8 @@ fn outside_writes(state: &State, outside: &Outside) -> (HashMap<(SessionNumber, 
             // Where it is shown to have had no allow, the `witness` check fails it.
             let kind =
                 StateCallKind::Write { approved: false, doubt: Some(WriteDoubt::DecisionMissing), has_result: true };
-            hidden.push(StateCall { placed: CallTime::exactly(write.span), attempt: 0, entry: write.entry, kind });
+            let (placed, id) = (CallTime::exactly(write.span), AttemptId::default());
+            hidden.push(StateCall { placed, id, attempt: 0, entry: write.entry, kind });
         }
     }
     (witnessed, hidden)
