@@ -1,8 +1,9 @@
 //! Calls that come late, again, or otherwise than the events spell them. None disowns its connection, or accuses.
 
-use proofmark::Verdict::{Fail, Unproven};
+use proofmark::Verdict::{Fail, Pass, Unproven};
 
 use super::record::{published, with_record};
+use super::several::probed;
 use super::*;
 use crate::support::session::refusal;
 
@@ -81,6 +82,22 @@ fn an_ungated_write_that_arrives_after_trueforge_gave_up_is_not_said_to_have_nev
     // That is too little to say whose it was, so a server's record still has to account for it.
     let ran = published(&with_record(&scene, &scene.log(), json!({})), &bounded());
     assert!(!ran.says("witness-write-unaccounted").stdout.contains("witness-write-unapproved"));
+}
+
+#[test]
+fn a_script_s_write_that_waited_in_the_witness_until_after_its_turn_hides_no_earlier_one() {
+    let cases = [(4, false, Unproven), (60, true, Unproven), (60, false, Pass), (600, true, Pass)];
+    for (seconds, is_probed, verdict) in cases {
+        let mut scene = Scene::deferred();
+        scene.command(|scene| scene.connect().hidden_write()).done().pause = SignedDuration::from_secs(seconds);
+        scene.hidden_write();
+        if is_probed {
+            probed(&mut scene, "zero", "one");
+        }
+        // A call that cannot have waited so long shows that the connection is another client's.
+        let expected: &[&str] = if verdict == Pass { &[] } else { &[UNATTRIBUTED] };
+        assert_found(&scene.verify(&bounded()), verdict, expected);
+    }
 }
 
 #[test]

@@ -5,12 +5,19 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::clock::Window;
 use super::content::StoredAnswer;
 use crate::bundle::witness::{self, Position, StateReading};
 use crate::finding::Finding;
 use crate::json::Digest;
 use crate::policy::Access;
 use crate::trail::{Cause, Fate, HiddenCall, Payload, ToolName};
+
+/// The longest that the witness waits for a ping before a write, in milliseconds.
+const WAIT_FOR_PING: i64 = 5000;
+
+/// How long a write is taken to wait at most for its turn at the probes, or for the gate.
+const WAIT_FOR_TURN: i64 = 5 * 60 * 1000;
 
 /// One `tools/call` that came to the witness.
 #[derive(Debug, Clone)]
@@ -40,6 +47,12 @@ impl Arrival {
     /// Ties a finding to this call, and so a reviewer's acceptance of it too. Redaction does not change the tie.
     pub(super) fn concerned_in(&self, finding: Finding) -> Finding {
         finding.about_arrival(self.number).bound_to(Digest::of(format!("{} {} {}", self.place, self.time, self.tool)))
+    }
+
+    /// When it can have reached the witness, which logs a write only once it has waited.
+    pub(super) fn reached(&self) -> Window {
+        let may_have_queued = !self.before.is_empty() || self.reach == Reach::Stopped;
+        Window::new(self.time - if may_have_queued { WAIT_FOR_TURN } else { WAIT_FOR_PING }, self.time)
     }
 
     pub(super) fn is_withheld(&self) -> bool {

@@ -16,6 +16,10 @@ impl Window {
         (self.start..=self.end).contains(&time)
     }
 
+    pub fn overlaps(self, other: Self) -> bool {
+        self.start <= other.end && other.start <= self.end
+    }
+
     pub fn hull(self, other: Self) -> Self {
         Self { start: self.start.min(other.start), end: self.end.max(other.end) }
     }

@@ -145,8 +145,9 @@ impl Share {
                 }
                 let explain = |arrival: &Arrival| {
                     let by_time = commands.is_some_and(|running| running.holds(arrival.time));
+                    let may_have_waited = commands.is_some_and(|running| running.overlaps(arrival.reached()));
                     (calls.explain(turn, arrival).or(by_time.then_some((FitBasis::Time, false))))
-                        .or_else(|| calls.may_explain(turn, arrival).then_some(LOOSE))
+                        .or_else(|| (may_have_waited || calls.may_explain(turn, arrival)).then_some(LOOSE))
                 };
                 // The best sign counts, unless any is loose.
                 let with = |best, sign| if [best, sign].contains(&LOOSE) { LOOSE } else { std::cmp::max(best, sign) };
