@@ -94,11 +94,23 @@ impl<'a> Scanner<'a> {
         self.text.as_bytes().get(self.at).copied()
     }
 
+    /// A branch, which the processor runs ahead of. Adding the comparison's result would make it wait.
     #[inline(always)]
     fn eat(&mut self, byte: u8) -> bool {
-        let found = self.peek() == Some(byte);
-        self.at += usize::from(found);
-        found
+        if self.peek() != Some(byte) {
+            return false;
+        }
+        self.at += 1;
+        true
+    }
+
+    #[inline(always)]
+    fn expect(&mut self, byte: u8) -> Result<(), Problem> {
+        if self.eat(byte) {
+            return Ok(());
+        }
+        std::hint::cold_path();
+        Err(Problem::Grammar)
     }
 
     #[inline(always)]
@@ -169,7 +181,7 @@ impl<'a> Scanner<'a> {
         loop {
             flags |= self.value(depth)? | self.space();
             if !self.eat(b',') {
-                return if self.eat(b']') { Ok(flags) } else { Err(Problem::Grammar) };
+                return self.expect(b']').map(|()| flags);
             }
             flags |= self.space();
         }
@@ -194,18 +206,14 @@ impl<'a> Scanner<'a> {
             });
             previous = Some((key, key_flags));
             flags |= key_flags & SPREADS | self.space();
-            if !self.eat(b':') {
-                return Err(Problem::Grammar);
-            }
+            self.expect(b':')?;
             flags |= self.space() | self.value(depth)? | self.space();
             if !self.eat(b',') {
                 break;
             }
             flags |= self.space();
         }
-        if !self.eat(b'}') {
-            return Err(Problem::Grammar);
-        }
+        self.expect(b'}')?;
         Ok(if sorted { flags } else { flags | unsorted_flags(self.text, &self.nodes[object + 1..]) })
     }
 

@@ -3,12 +3,13 @@
 //! TrueForge's ids are of one length and rise with time. Those that do are only appended, which spares a hash table
 //! of a million entries. Any others are interned.
 
+use foldhash::HashSet;
 use string_interner::{DefaultStringInterner, DefaultSymbol, Symbol};
 
 use super::index::Index;
 
 /// Two from the same [`EventIds`] are equal just if their texts are. The lowest bit tells whether it rose.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct EventId(Index);
 
 #[derive(Debug, Default)]
@@ -18,54 +19,63 @@ pub(super) struct EventIds {
     width: usize,
     count: usize,
     others: DefaultStringInterner,
-    /// By number, whether an event has had that id. A request may name one that none has.
-    taken: Vec<bool>,
+    /// Those that a request has named, and no event has had yet.
+    only_named: HashSet<EventId>,
 }
 
 impl EventId {
     fn new(index: usize, is_rising: bool) -> Self {
         Self(Index::new(2 * index + usize::from(is_rising)))
     }
-
-    /// Below twice the number of ids.
-    fn number(self) -> usize {
-        self.0.get()
-    }
 }
 
 impl EventIds {
-    pub fn intern(&mut self, id: &str) -> EventId {
-        if self.count == 0 {
-            self.width = id.len();
+    /// The id of an event, and whether an earlier one had it.
+    pub fn of_event(&mut self, id: &str) -> (EventId, bool) {
+        match self.find(id) {
+            Some(known) => (known, !self.only_named.remove(&known)),
+            None => (self.add(id), false),
         }
-        if self.would_rise(id) {
-            self.rising.push_str(id);
-            self.count += 1;
-            return EventId::new(self.count - 1, true);
-        }
-        self.search(id).unwrap_or_else(|| EventId::new(self.others.get_or_intern(id).to_usize(), false))
     }
 
-    /// Notes that an event has this id, and says whether an earlier one had it.
-    pub fn take(&mut self, id: EventId) -> bool {
-        self.taken.resize(self.taken.len().max(id.number() + 1), false);
-        std::mem::replace(&mut self.taken[id.number()], true)
+    /// An id that one event gives for another.
+    pub fn named(&mut self, id: &str) -> EventId {
+        self.find(id).unwrap_or_else(|| {
+            let added = self.add(id);
+            self.only_named.insert(added);
+            added
+        })
     }
 
-    pub fn is_taken(&self, id: &str) -> bool {
-        let other = || self.others.get(id).map(|symbol| EventId::new(symbol.to_usize(), false));
-        !self.would_rise(id)
-            && self.search(id).or_else(other).is_some_and(|id| self.taken.get(id.number()) == Some(&true))
+    /// Whether an event has had this id.
+    pub fn has_event(&self, id: &str) -> bool {
+        self.find(id).is_some_and(|known| !self.only_named.contains(&known))
     }
 
     pub fn text(&self, id: EventId) -> &str {
-        let (index, is_rising) = (id.number() / 2, id.number() % 2 == 1);
+        let (index, is_rising) = (id.0.get() / 2, id.0.get() % 2 == 1);
         let other = || self.others.resolve(DefaultSymbol::try_from_usize(index)?);
         if is_rising { self.rising_at(index) } else { other().unwrap_or_default() }
     }
 
+    fn find(&self, id: &str) -> Option<EventId> {
+        if self.would_rise(id) {
+            return None;
+        }
+        self.search(id).or_else(|| Some(EventId::new(self.others.get(id)?.to_usize(), false)))
+    }
+
+    fn add(&mut self, id: &str) -> EventId {
+        if !self.would_rise(id) {
+            return EventId::new(self.others.get_or_intern(id).to_usize(), false);
+        }
+        self.rising.push_str(id);
+        (self.width, self.count) = (id.len(), self.count + 1);
+        EventId::new(self.count - 1, true)
+    }
+
     fn would_rise(&self, id: &str) -> bool {
-        id.len() == self.width && (self.count == 0 || id > self.rising_at(self.count - 1))
+        self.count == 0 || (id.len() == self.width && id > self.rising_at(self.count - 1))
     }
 
     fn rising_at(&self, index: usize) -> &str {
@@ -90,22 +100,28 @@ impl EventIds {
 mod tests {
     use super::EventIds;
 
-    /// For every sequence of five of these ids.
+    /// For every sequence of four of these ids, each either an event's own or only named.
     #[test]
-    fn ids_are_equal_just_where_their_texts_are() {
+    fn ids_are_equal_and_repeated_just_where_their_texts_are() {
         const TEXTS: [&str; 6] = ["", "aa", "ab", "b", "ba", "é"];
-        for number in 0..TEXTS.len().pow(5) {
-            let texts = (0..5).map(|place| TEXTS[number / TEXTS.len().pow(place) % TEXTS.len()]);
-            let mut store = EventIds::default();
-            let ids: Vec<_> = texts.map(|text| (text, store.intern(text))).collect();
+        const CHOICES: usize = 2 * TEXTS.len();
+        for number in 0..CHOICES.pow(4) {
+            let (mut store, mut ids, mut events) = (EventIds::default(), Vec::new(), Vec::new());
+            for choice in (0..4).map(|place| number / CHOICES.pow(place) % CHOICES) {
+                let text = TEXTS[choice / 2];
+                if choice % 2 == 0 {
+                    ids.push((text, store.named(text)));
+                } else {
+                    let (id, is_repeated) = store.of_event(text);
+                    assert_eq!(is_repeated, events.contains(&text), "{text} after {ids:?}");
+                    ids.push((text, id));
+                    events.push(text);
+                }
+            }
+            assert!(TEXTS.iter().all(|text| store.has_event(text) == events.contains(text)), "{ids:?}");
             for (text, id) in &ids {
                 assert_eq!(store.text(*id), *text);
                 assert!(ids.iter().all(|(other_text, other)| (other == id) == (other_text == text)), "{ids:?}");
-            }
-            for (place, (text, id)) in ids.iter().enumerate() {
-                let is_among_earlier = |text| ids[..place].iter().any(|(earlier, _)| *earlier == text);
-                assert!(TEXTS.iter().all(|text| store.is_taken(text) == is_among_earlier(*text)), "{ids:?}");
-                assert_eq!(store.take(*id), is_among_earlier(*text), "{ids:?}");
             }
         }
     }

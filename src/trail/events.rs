@@ -41,14 +41,14 @@ impl Builder<'_> {
             "model.message" => (&mut self.trail.message_ids, &self.other_ids),
             _ => (&mut self.other_ids, &self.trail.message_ids),
         };
-        let id = own.intern(&text);
+        let (id, is_repeated) = own.of_event(&text);
         // The upgrade to 0.185 reopens a waiting turn: its `turn.done` becomes a `turn.update` with the same id.
         let accounts = &mut self.accounts[turn.index()];
         if entry.event_type() == "turn.update" && accounts.done_event.take_if(|done| *done == id).is_some() {
             accounts.told.status = None;
             return Some((id, false));
         }
-        Some((id, own.take(id) || others.is_taken(&text)))
+        Some((id, is_repeated || others.has_event(&text)))
     }
 
     fn step(&mut self, at: Step, kind: StepKind) {
@@ -79,7 +79,7 @@ impl Builder<'_> {
             event_type @ ("tool.approval_required" | "tool.response_required") => {
                 for waiting in body.list("tool_calls") {
                     let call = self.name_at(waiting, "id")?;
-                    let message = waiting.text("source_event_id").map(|id| self.trail.message_ids.intern(&id));
+                    let message = waiting.text("source_event_id").map(|id| self.trail.message_ids.named(&id));
                     let asks_approval = event_type == "tool.approval_required";
                     self.step(
                         at,
