@@ -4,6 +4,10 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a benchmark stops at the first surprise")]
 
 mod content;
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../../tests/show/driver.rs"]
+mod driver;
+mod interfaces;
 mod measure;
 mod reconcile;
 mod sessions;
@@ -11,6 +15,9 @@ mod sessions;
 mod support;
 mod tables;
 mod upgrade;
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../../tests/show/verifier_page.rs"]
+mod verifier_page;
 mod witness;
 
 use std::path::Path;

@@ -13,7 +13,8 @@ use crate::support::session::{SESSION, Session, bundle_under, message};
 
 pub const PROOFMARK: &str = env!("CARGO_BIN_EXE_proofmark");
 const VERIFY_RECEIPT: &str = env!("CARGO_BIN_EXE_verify-receipt");
-const LARGE: usize = 120_000;
+pub const SMALL: usize = 27;
+pub const LARGE: usize = 120_000;
 
 pub struct Bench {
     pub peers: Option<String>,
@@ -21,7 +22,7 @@ pub struct Bench {
 
 type Table = fn(&Bench);
 
-pub const TABLES: [(&str, Table); 14] = [
+pub const TABLES: [(&str, Table); 15] = [
     ("verify", verify),
     ("import", import),
     ("cold", cold),
@@ -36,6 +37,7 @@ pub const TABLES: [(&str, Table); 14] = [
     ("shapes", shapes),
     ("scale", scale),
     ("year", year),
+    ("interfaces", crate::interfaces::interfaces),
 ];
 
 impl Bench {
@@ -98,7 +100,7 @@ fn verify(bench: &Bench) {
         .chain(both_binaries("large.jsonl"))
         .chain(bench.verify_with_peers("large"))
         .collect();
-    table(&format!("Verifying {input}"), 5, &rows);
+    table(&format!("Verifying {input}"), 7, &rows);
 }
 
 fn import(bench: &Bench) {
@@ -113,7 +115,7 @@ fn import(bench: &Bench) {
 }
 
 fn cold(bench: &Bench) {
-    let input = prepare(Shape::OneTurn, 27, "small");
+    let input = prepare(Shape::OneTurn, SMALL, "small");
     table(
         &format!("Cold start: {input}"),
         101,
@@ -125,17 +127,22 @@ pub fn sealing(folder: &str) -> Row {
     Row::new("`proofmark seal`", PROOFMARK, &format!("seal {folder} --key key --force"))
 }
 
-fn set(_: &Bench) {
-    std::fs::create_dir("set").unwrap();
-    for index in 0..10_000 {
-        sessions::write(Shape::OneTurn, 27, Path::new(&format!("set/{index}")));
-        std::fs::remove_file(format!("set/{index}.log")).unwrap();
+/// A sealed folder of small bundles.
+pub fn write_set(folder: &str, bundles: usize) {
+    std::fs::create_dir(folder).unwrap();
+    for index in 0..bundles {
+        sessions::write(Shape::OneTurn, SMALL, Path::new(&format!("{folder}/{index}")));
+        std::fs::remove_file(format!("{folder}/{index}.log")).unwrap();
     }
-    sealing("set").run();
+    sealing(folder).run();
+}
+
+fn set(_: &Bench) {
+    write_set("set", 10_000);
     let all = (0..10_000).map(|index| format!("set/{index}.jsonl")).collect::<Vec<_>>().join(" ");
     table(
         "A set of 10,000 bundles of 29 events",
-        3,
+        7,
         &[hashing(&all), verifying("`proofmark verify`", "set"), sealing("set")],
     );
 }
@@ -209,7 +216,7 @@ fn shapes(_: &Bench) {
         let input = prepare(shape, events, "shaped");
         table(
             &format!("{name}: {input}"),
-            3,
+            7,
             &[hashing("shaped.jsonl"), verifying("`proofmark verify`", "shaped.jsonl")],
         );
     }

@@ -8,6 +8,7 @@ mod page;
 mod sessions;
 mod timeline;
 mod verifier;
+mod verifier_page;
 
 use crate::support;
 use crate::support::home::{Home, Ran};
