@@ -155,16 +155,23 @@ impl Exchange {
                 Rejection::new(StatusCode::BAD_GATEWAY, "the MCP server redirects"),
             ));
         }
-        let stated = response.headers_mut().remove(SESSION_HEADER);
-        let is_new = stated.is_some() && stated.as_ref() != self.upstream_session();
+        let stated = response.headers_mut().remove(SESSION_HEADER).filter(|stated| !stated.is_empty());
         // A `DELETE` that succeeds has ended the session.
         let is_alive = status.is_success() && self.verb == hyper::Method::POST;
         if let Some(session) = self.upstream_session().filter(|_| is_alive) {
             self.connector.last_answers.note(session, std::time::Instant::now());
         }
-        let own = match status.is_success() && (initializes || is_new) {
-            true => self.open_session(stated).await,
-            false => self.own_session().filter(|_| stated.is_some()).map(str::to_owned),
+        let own = match (self.own_session(), stated) {
+            (Some(own), Some(stated)) => {
+                if status.is_success() && Some(&stated) != self.upstream_session() {
+                    self.proxy.ids.change_upstream(own, stated);
+                }
+                Some(own.to_owned())
+            }
+            (None, stated) if status.is_success() && (initializes || stated.is_some()) => {
+                self.open_session(stated).await
+            }
+            _ => None,
         };
         match own.and_then(|own| HeaderValue::try_from(own).ok()) {
             Some(own) => drop(response.headers_mut().insert(SESSION_HEADER, own)),

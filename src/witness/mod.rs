@@ -148,3 +148,12 @@ impl Operator {
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
+
+/// Adds to a table that callers can grow, and that may be forgotten once it is full.
+fn remember<T>(table: &mut foldhash::HashMap<String, T>, key: &str, value: T) {
+    const MOST: usize = 10_000;
+    if table.len() >= MOST && !table.contains_key(key) {
+        table.clear();
+    }
+    table.insert(key.to_owned(), value);
+}

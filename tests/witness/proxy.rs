@@ -64,6 +64,24 @@ fn session_ids_are_its_own_and_outlive_a_kill() {
     assert!(!String::from_utf8_lossy(&home.read("log/witness-00000002.jsonl")).contains(SERVER_SESSION));
 }
 
+/// TrueForge would use a new id and never store it, so that nothing would tie its later calls to the session.
+#[test]
+fn a_caller_keeps_its_id_when_the_server_changes_its_own() {
+    let server = McpServer::with(|_, body| {
+        let list = r#"{"id":7,"result":{"tools":[]}}"#;
+        (body["method"] == "tools/list").then(|| raw(200, "mcp-session-id: changed\r\n", list))
+    });
+    let home = Home::new();
+    let witness = Running::start(&home, &server, &[]);
+    let session = witness.connect();
+    let listed = witness.post(request("tools/list")).header("mcp-session-id", &session).send().unwrap();
+    assert_eq!(listed.headers()["mcp-session-id"], *session);
+    assert_eq!(reply(witness.post(call("set_stock", json!({}))).header("mcp-session-id", &session)).0, 200);
+    assert_eq!(server.requests().last().unwrap().headers["mcp-session-id"], "changed");
+    witness.stop().exits(0);
+    assert_eq!(Log::of(&home).calls()[0].session, Some(session));
+}
+
 #[test]
 fn a_server_without_sessions_gets_no_id_but_its_callers_do() {
     let server =

@@ -15,7 +15,7 @@ use crate::json::Doc;
 use crate::policy::Policy;
 use crate::trail::{Builder, Keep, SentCall, Trail};
 use crate::trueforge::{ListedTurn, RequestError, Server, SessionReading, SettingItem};
-use crate::witness::locked;
+use crate::witness::{locked, remember};
 
 /// How many of the latest sessions are looked through.
 const SESSIONS: usize = 500;
@@ -26,9 +26,7 @@ const PAUSE: Duration = Duration::from_millis(200);
 /// A session counts as idle once it has been seen so twice, this far apart: its time moves a moment before its turn shows.
 const SETTLED: Duration = Duration::from_secs(1);
 
-/// The most entries in either table below. Forgetting them only costs time.
-const REMEMBERED: usize = 10_000;
-
+/// Forgetting what its tables hold only costs time.
 pub struct AllowSearch {
     server: Server,
     /// The TrueForge session that stored each MCP session id.
@@ -175,11 +173,4 @@ impl AllowSearch {
             }
         }
     }
-}
-
-fn remember<T>(table: &mut HashMap<String, T>, key: &str, value: T) {
-    if table.len() >= REMEMBERED {
-        table.clear();
-    }
-    table.insert(key.to_owned(), value);
 }
