@@ -137,3 +137,33 @@ fn a_later_list_of_tools_does_not_undo_that_the_connector_called_one_a_write() {
     assert_found(&scene.verify(policy), Unproven, &["read-annotated-as-write"]);
     assert_found(&scene.list_tools().verify(policy), Unproven, &["read-annotated-as-write"]);
 }
+
+/// The witness logs no request for a page that failed, on which TrueForge connects anew and stores no id.
+#[test]
+fn a_session_that_ends_between_two_pages_of_tools_hides_no_write() {
+    for (seconds, verdict, expected) in [(0, Unproven, &[UNATTRIBUTED][..]), (6, Pass, &[])] {
+        let mut scene = Scene::preloaded();
+        scene.done().with(|session| session.turn([message("Again.")])).command(|scene| {
+            let at = scene.tick();
+            scene.wire.list_page(at, "inventory", &scene.id);
+            // A connection that is opened long after the page is another client's.
+            scene.session.now += SignedDuration::from_secs(seconds);
+            scene.connect().hidden_write()
+        });
+        assert_found(&scene.done().verify(REQUIRED), verdict, expected);
+    }
+}
+
+#[test]
+fn a_connection_that_the_turn_has_left_hides_no_write_on_a_later_one() {
+    for (is_lost, verdict, expected) in [(true, Unproven, &[UNATTRIBUTED][..]), (false, Pass, &[])] {
+        let mut scene = Scene::preloaded();
+        scene.with(|session| session.call("r", GET_STOCK, json!({}))).arrives(GET_STOCK, json!({}), text("odd"));
+        scene.connect().arrives(GET_STOCK, json!({}), text("40")).store_id().respond("r", "40");
+        scene.command(|scene| {
+            let answer = if is_lost { Answer::SessionLost } else { text("hash") };
+            scene.arrives("inventory/state_hash", json!({}), answer).connect().hidden_write()
+        });
+        assert_found(&scene.done().verify(REQUIRED), verdict, expected);
+    }
+}

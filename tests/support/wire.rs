@@ -70,6 +70,12 @@ impl Wire {
         self.issued.iter().any(|issued| issued == session)
     }
 
+    /// One page of several, with no tools.
+    pub fn list_page(&mut self, at: Timestamp, server: &str, session: &str) {
+        let (server, session) = (server.to_owned(), Some(session.to_owned()));
+        self.log(at, WitnessRecord::Tools(ToolPage { server, session, partial: true, tools: "[]".into() }));
+    }
+
     pub fn list(&mut self, at: Timestamp, server: &str, session: &str, tools: &Value) {
         let (server, session) = (server.to_owned(), Some(session.to_owned()));
         self.log(at, WitnessRecord::Tools(ToolPage { server, session, partial: false, tools: tools.to_string() }));

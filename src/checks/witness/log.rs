@@ -45,6 +45,8 @@ pub(super) struct LoggedConnection {
     pub signs: Vec<i64>,
     /// When one of its calls failed. In order.
     pub failures: Vec<i64>,
+    /// When it got one of several pages of tools. In order.
+    pub pages: Vec<i64>,
 }
 
 impl Witnessed {
@@ -112,8 +114,11 @@ impl Witnessed {
                     let connection = self.sign(&connector, Some(id), time);
                     self.connections[connection].is_issued = true;
                 }
-                SegmentItem::Listed { connector, id, tools } => {
-                    id.into_iter().for_each(|id| _ = self.sign(&connector, Some(id), time));
+                SegmentItem::Listed { connector, id, tools, is_partial } => {
+                    if id.is_some() {
+                        let connection = self.sign(&connector, id, time);
+                        self.connections[connection].pages.extend(is_partial.then_some(time));
+                    }
                     for (name, access) in tools {
                         let tool = ToolName::on(&connector, &name);
                         self.listed_writes.extend((access == Access::Write).then(|| tool.clone()));
@@ -139,7 +144,7 @@ impl Witnessed {
         if number == next {
             let connector =
                 self.in_use.get_key_value(connector).map_or_else(|| connector.into(), |(name, _)| name.clone());
-            let (arrivals, signs, failures) = Default::default();
+            let (arrivals, signs, failures, pages) = Default::default();
             self.connections.push(LoggedConnection {
                 connector,
                 opened: time,
@@ -147,6 +152,7 @@ impl Witnessed {
                 arrivals,
                 signs,
                 failures,
+                pages,
             });
         }
         self.connections[number].signs.push(time);
@@ -159,6 +165,7 @@ impl Witnessed {
             connection.failures = arrivals.filter(|arrival| arrival.failed).map(|arrival| arrival.time).collect();
             // The clock may have been set back between two runs.
             connection.failures.sort_unstable();
+            connection.pages.sort_unstable();
             connection.signs.sort_unstable();
             if !connection.arrivals.is_empty() {
                 self.in_use.entry(connection.connector.clone()).or_default().push(number);

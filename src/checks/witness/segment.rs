@@ -40,7 +40,7 @@ pub struct SegmentRecords {
 /// A use of a connector. `id` is that of its MCP session.
 pub(super) enum SegmentItem {
     Issued { connector: Box<str>, id: Arc<str> },
-    Listed { connector: Box<str>, id: Option<Arc<str>>, tools: Box<[(String, Access)]> },
+    Listed { connector: Box<str>, id: Option<Arc<str>>, tools: Box<[(String, Access)]>, is_partial: bool },
     Call { id: Option<Arc<str>> },
 }
 
@@ -83,11 +83,11 @@ impl SegmentRecords {
         };
         let (connector, id) = (page.server.as_str().into(), page.session.map(|id| self.id(&id)));
         if self.last_listed.get(&page.server) == Some(&page.tools) {
-            return SegmentItem::Listed { connector, id, tools: Box::default() };
+            return SegmentItem::Listed { connector, id, tools: Box::default(), is_partial: page.partial };
         }
         let tools = Doc::parse(&page.tools).map(read).unwrap_or_default();
         self.last_listed.insert(page.server, page.tools);
-        SegmentItem::Listed { connector, id, tools }
+        SegmentItem::Listed { connector, id, tools, is_partial: page.partial }
     }
 
     fn call(&mut self, entry: u32, time: i64, call: ToolCall) -> SegmentItem {

@@ -10,7 +10,7 @@ use super::claims::{Claims, IN_FLIGHT};
 use super::clock::{ClockAnchor, ClockOffset, Window};
 use super::log::{LoggedConnection, Witnessed};
 
-/// How long a client may take from a call's answer to a new connection, in milliseconds.
+/// How long a client may take from an answer to a new connection, in milliseconds.
 const RECONNECTING: i64 = 5000;
 
 /// How many calls one connection is taken to carry at a time.
@@ -131,12 +131,19 @@ impl Share {
             let mut left = Vec::new();
             for &number in opened_then.filter(|&&number| is_free(number)) {
                 let connection = &log.connections[number];
+                let in_use = || self.in_use(log, turn, during, &connection.connector);
+                // Once the turn has taken up a connection, those that it had before say nothing of the next.
+                let taken_up = in_use().map(|(_, first_used)| first_used).filter(|at| *at <= connection.opened).max();
                 let in_its_place = || {
-                    let in_use = self.in_use(log, turn, during, &connection.connector);
-                    in_use.filter(|&(own, first_used)| !may_share_turn(own, first_used, connection, during))
+                    let current = in_use().filter(|&(_, first_used)| Some(first_used) >= taken_up);
+                    current.filter(|&(own, first_used)| !may_share_turn(own, first_used, connection, during))
                 };
                 let is_displaced = in_its_place().next().is_some();
-                let is_linked = |own| may_be_retry(log, own, connection) || may_be_retry(log, connection, own);
+                let is_linked = |own| {
+                    may_be_retry(log, own, connection)
+                        || may_be_retry(log, connection, own)
+                        || follows_page(own, connection)
+                };
                 if is_displaced
                     && !left.contains(&&connection.connector)
                     && !in_its_place().any(|(own, _)| is_linked(own))
@@ -188,6 +195,15 @@ fn may_be_retry(log: &Witnessed, earlier: &LoggedConnection, later: &LoggedConne
             |again: &Arrival| call.arguments.zip(again.arguments).is_none_or(|(one, other)| one == other);
         first.any(|again| again.tool == call.tool && may_be_equal(again))
     };
-    let just_before = Window::new(later.opened - RECONNECTING, later.opened);
-    last.filter(|call| call.ended.is_some_and(|ended| just_before.holds(ended))).any(is_sent_again)
+    last.filter(|call| call.ended.is_some_and(|ended| just_before(later).holds(ended))).any(is_sent_again)
+}
+
+/// TrueForge also connects anew if its request for the next page of tools fails, and the log does not have that request.
+fn follows_page(earlier: &LoggedConnection, later: &LoggedConnection) -> bool {
+    !just_before(later).among(&earlier.pages, |time| *time).is_empty()
+}
+
+/// When the answer can have come on which a client opened this connection.
+fn just_before(connection: &LoggedConnection) -> Window {
+    Window::new(connection.opened - RECONNECTING, connection.opened)
 }
