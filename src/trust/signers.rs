@@ -70,6 +70,13 @@ impl Trust {
         self.lines.iter().map(|line| line.name.as_str())
     }
 
+    /// Whether it can matter to [`Trust::name_of`] when `key` is judged.
+    pub(crate) fn limits_time_of(&self, key: PublicKey) -> bool {
+        self.lines
+            .iter()
+            .any(|line| line.key == key && line.options.valid_after.or(line.options.valid_before).is_some())
+    }
+
     /// The name under which `key` is trusted for `purpose`.
     ///
     /// Validity is judged at `time`: now, as `ssh-keygen` does, or when an authority that the caller

@@ -67,9 +67,13 @@ impl WitnessLogs {
         Self { witnessed, outcomes, has_digests: terms.digests, dates: terms.dates }
     }
 
-    /// Whether these terms ask for digests, or know of time stamps, that the logs were read without.
+    /// Whether these terms ask for digests, or know of time stamps, that the logs were read without. A stamp bears
+    /// only on a key that is trusted for a limited time.
     pub(crate) fn are_outdated_by(&self, terms: &Terms) -> bool {
-        (terms.digests && !self.has_digests) || (terms.tsa.is_some() && !Arc::ptr_eq(&self.dates, &terms.dates))
+        let has_other_stamps = terms.tsa.is_some() && !Arc::ptr_eq(&self.dates, &terms.dates);
+        let mut keys = self.outcomes.iter().filter_map(|outcome| Some(outcome.bundle.as_ref()?.sealed_by));
+        (terms.digests && !self.has_digests)
+            || (has_other_stamps && keys.any(|key| terms.anchor.trust().limits_time_of(key)))
     }
 }
 
