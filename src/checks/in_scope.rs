@@ -78,27 +78,42 @@ pub(super) fn each_policy(
     judgement: &mut Judgement,
     mut check: impl FnMut(&Policy, &mut Judgement),
 ) {
+    each_policy_with_era(trail, policy, judgement, |policy, _, judgement| check(policy, judgement));
+}
+
+/// As [`each_policy`]. Where there are several eras, `check` is told which one it is run for.
+pub(super) fn each_policy_with_era(
+    trail: &Trail,
+    policy: &Policy,
+    judgement: &mut Judgement,
+    mut check: impl FnMut(&Policy, Option<&Era>, &mut Judgement),
+) {
     let eras = eras(trail, policy);
     match eras.as_slice() {
-        [] => check(policy, judgement),
-        [only] => check(&only.policy, judgement),
+        [] => check(policy, None, judgement),
+        [only] => check(&only.policy, None, judgement),
         several => several.iter().for_each(|era| {
             let mut found = Judgement::default();
-            check(&era.policy, &mut found);
-            judgement.merge_new(found, |finding| era.is_concerned(trail, finding));
+            check(&era.policy, Some(era), &mut found);
+            judgement.merge_new(found, |finding| era.is_concerned(trail, &finding.entries));
         }),
     }
 }
 
 impl Era {
-    fn is_concerned(&self, trail: &Trail, finding: &Finding) -> bool {
+    pub(super) fn starts_after(&self, time: jiff::Timestamp) -> bool {
+        time.as_millisecond() < *self.times.start()
+    }
+
+    /// Whether what these entries hold is judged under its policy.
+    pub fn is_concerned(&self, trail: &Trail, entries: &[u32]) -> bool {
         let time_at = |entry: &u32| {
             let index = trail.steps.binary_search_by_key(entry, |step| step.entry).ok()?;
             time_of(trail, &trail.steps[index])
         };
-        let mut times = finding.entries.iter().filter_map(time_at).peekable();
+        let mut times = entries.iter().filter_map(time_at).peekable();
         // A full list may have been cut short.
-        finding.entries.len() >= ENTRIES_NAMED || times.peek().is_none() || times.any(|time| self.times.contains(&time))
+        entries.len() >= ENTRIES_NAMED || times.peek().is_none() || times.any(|time| self.times.contains(&time))
     }
 }
 

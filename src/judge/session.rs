@@ -104,9 +104,7 @@ fn judge_session(
 ) -> Conclusion {
     let Grounds { policy, now, .. } = grounds;
     let mut summary = check_conduct(grounds, &mut trail, &seen, &mut judgement);
-    let latest = checks::in_scope::latest(&trail, policy);
-    let in_force = latest.as_deref().unwrap_or(policy);
-    let mut writes = Write::all_signed_by(&trail, in_force, &checks::records::signers(&trail, in_force, now));
+    let mut writes = Write::all_signed_by(&trail, policy, |in_force| checks::records::signers(&trail, in_force, now));
 
     if let Some(served) = &mut served {
         let mut second = Judgement::default();
@@ -116,7 +114,7 @@ fn judge_session(
             summary = served_summary;
         }
         add_new_findings(&mut judgement, &second);
-        add_new_writes(&mut writes, Write::all(&served.trail, in_force));
+        add_new_writes(&mut writes, Write::all(&served.trail, policy));
     }
     checks::reviewed::bind(&seen.chain, &mut judgement);
     // Where the server alone vouches, nothing vouches for the agent's name in the evidence.

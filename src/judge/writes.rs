@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::bundle::Reply;
-use crate::checks::Catalog;
+use crate::checks::{Catalog, in_scope};
 use crate::policy::{Access, Policy};
 use crate::trail::{Attempt, Cause, Doubt, Fate, HiddenCall, Hole, StepId, StepKind, Time, Trail};
 
@@ -136,19 +136,34 @@ impl Write {
 
     /// For a trail that holds no signed decisions.
     pub(crate) fn all(trail: &Trail, policy: &Policy) -> Vec<Self> {
-        Self::all_signed_by(trail, policy, &HashMap::default())
+        Self::all_signed_by(trail, policy, |_| HashMap::default())
     }
 
-    /// `signers` has those of each decision.
-    pub(crate) fn all_signed_by(trail: &Trail, policy: &Policy, signers: &HashMap<StepId, Vec<String>>) -> Vec<Self> {
-        let catalog = Catalog::new(trail, policy);
+    /// `signers` gives those of each decision, under the policy of one time. A call that spans several of the
+    /// policy's eras is judged under each, and so is listed if it is a write in any.
+    pub(crate) fn all_signed_by(
+        trail: &Trail,
+        policy: &Policy,
+        signers: impl Fn(&Policy) -> HashMap<StepId, Vec<String>>,
+    ) -> Vec<Self> {
+        let eras = in_scope::eras(trail, policy);
+        let mut in_force: Vec<_> = eras.iter().map(|era| (Some(era), &*era.policy)).collect();
+        in_force.extend(eras.is_empty().then_some((None, policy)));
+        let latest_first: Vec<_> = in_force
+            .into_iter()
+            .rev()
+            .map(|(era, policy)| (era, Catalog::new(trail, policy), signers(policy)))
+            .collect();
         let is_doubtful = |attempt: &Attempt| trail.sightings.doubtful_reads.contains(&trail[attempt.tool]);
-        let writes = trail.attempts.iter().filter(|attempt| !catalog.is_plain_read(attempt) || is_doubtful(attempt));
-        let hidden = trail.sightings.hidden.iter().filter(|call| trail.sightings.may_write(call));
-        let recorded = writes.map(|attempt| Self {
-            approvers: attempt.decision.and_then(|decision| signers.get(&decision)).cloned().unwrap_or_default(),
-            ..Self::of(trail, attempt, catalog.access(attempt))
+        let recorded = trail.attempts.iter().filter_map(|attempt| {
+            let (_, catalog, signers) = latest_first.iter().find(|(era, catalog, _)| {
+                (!catalog.is_plain_read(attempt) || is_doubtful(attempt))
+                    && era.is_none_or(|era| era.is_concerned(trail, &Vec::from_iter(trail.entries_of(attempt))))
+            })?;
+            let approvers = attempt.decision.and_then(|decision| signers.get(&decision)).cloned().unwrap_or_default();
+            Some(Self { approvers, ..Self::of(trail, attempt, catalog.access(attempt)) })
         });
+        let hidden = trail.sightings.hidden.iter().filter(|call| trail.sightings.may_write(call));
         let mut writes: Vec<_> = recorded.chain(hidden.map(|call| Self::hidden(Some(trail), call))).collect();
         writes.sort_by_key(|write| write.entry);
         // The lists of a year's sessions are all in memory together.

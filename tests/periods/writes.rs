@@ -122,3 +122,38 @@ fn no_cell_of_the_csv_is_a_formula_or_breaks_its_row() {
         assert_eq!(lines[0].starts_with('\u{FEFF}'), !agent.is_ascii());
     }
 }
+
+#[test]
+fn a_write_in_several_copies_of_its_session_is_listed_once_with_its_worst_verdict() {
+    let home = quarter();
+    let once = columns(&listed(&home, "ev"), ASKED);
+    home.run(&["redact", "ev", "-o", "public/"]).exits(0);
+    home.run(&["seal", "public"]).exits(0);
+    for paths in ["ev ev", "ev ev/may.jsonl", "public ev"] {
+        assert_eq!(columns(&listed(&home, paths), ASKED), once, "{paths}");
+    }
+    home.write("unlisted.jsonl", home.read("ev/may.jsonl"));
+    assert_eq!(columns(&listed(&home, "ev/may.jsonl unlisted.jsonl"), "file verdict"), ["unlisted.jsonl unproven"]);
+
+    // Equal calls of one message are no copies of each other.
+    let mut session = Session::new();
+    let calls = ["c1", "c2"].map(|id| tool_call(id, "inventory/set_stock", &json!({})));
+    session.turn([message("Go.")]).calls(calls).respond("c1", "{}").respond("c2", "{}").done();
+    home.write("two.jsonl", session.bundle());
+    assert_eq!(listed(&home, "two.jsonl two.jsonl")["population"], 2);
+}
+
+#[test]
+fn a_call_is_listed_by_the_sections_of_its_own_time() {
+    let (home, mut session) = (Home::new(), Session::new());
+    for id in ["first", "second"] {
+        session.turn([message("Go.")]).call(id, "inventory/get_stock", json!({})).respond(id, "{}").done();
+        session.now += jiff::SignedDuration::from_hours(48);
+    }
+    home.write("one.jsonl", session.bundle());
+    for (limit, day) in [("until", "2027-01-01"), ("since", "2027-01-03")] {
+        home.write("policy.toml", format!("[[when]]\n{limit} = 2027-01-02\ntools.write = ['inventory/get_stock']"));
+        let rows = columns(&listed(&home, "one.jsonl --allow-unsigned --policy policy.toml"), "verdict time");
+        assert!(rows.len() == 1 && rows[0].starts_with(&format!("fail {day}")), "{limit}: {rows:?}");
+    }
+}

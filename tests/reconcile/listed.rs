@@ -53,3 +53,21 @@ fn a_call_is_listed_if_the_witness_saw_its_connector_call_it_a_write() {
     let policy = "tools.read = ['inventory/set_stock']";
     assert_eq!(rows(&scripted, &[], "set", policy), ["a inventory/set_stock ran unproven"]);
 }
+
+#[test]
+fn a_script_s_write_is_listed_once_for_all_copies_of_its_session() {
+    let mut scene = Scene::preloaded();
+    scene.command(|scene| scene.hidden_write().hidden_write()).done();
+    assert_eq!(rows(&scene, &[], "set/a.jsonl set/a.jsonl", REQUIRED), ["a inventory/append_note ran fail"; 2]);
+}
+
+#[test]
+fn a_script_s_call_is_listed_by_the_sections_of_its_own_time() {
+    let mut scene = Scene::preloaded();
+    scene.command(|scene| scene.arrives("inventory/get_stock", json!({}), text("40"))).done();
+    scene.session.now += SignedDuration::from_hours(48);
+    scene.with(|session| session.turn([message("Again.")])).list_tools().done();
+    let policy = |limit| format!("[[when]]\n{limit} = 2027-01-02\ntools.write = ['inventory/get_stock']");
+    assert_eq!(rows(&scene, &[], "set", &policy("until")), ["a inventory/get_stock ran fail"]);
+    assert_eq!(rows(&scene, &[], "set", &policy("since")), [""; 0]);
+}

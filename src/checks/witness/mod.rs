@@ -79,8 +79,9 @@ pub fn check(
     let alone = share.is_none().then(|| Attribution::alone(log, claims, policy)).flatten();
     let Some(share) = share.or(alone.as_ref()) else { return };
     let mut sightings = Sightings::default();
-    in_scope::each_policy(trail, policy, judgement, |policy, judgement| {
-        sightings = compare(trail, policy, log, claims, share, judgement);
+    in_scope::each_policy_with_era(trail, policy, judgement, |policy, era, judgement| {
+        let earlier = std::mem::replace(&mut sightings, compare(trail, policy, log, claims, share, judgement));
+        era.inspect(|era| hidden::carry_over(earlier, era, &mut sightings));
     });
     trail.add_sightings(sightings);
 }

@@ -1,11 +1,11 @@
 //! One write, with all that an auditor asks of it.
 
 use foldhash::{HashMap, HashSet};
+use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::acceptance::Status;
 use crate::finding::{Check, Finding, Verdict};
-use crate::sets;
 use crate::verify::{Approval, Outcome, Write, WriteFate};
 
 #[derive(Clone)]
@@ -18,6 +18,24 @@ pub struct WriteRow<'r> {
     pub status: Status,
     /// The codes of the findings that name it.
     pub codes: Vec<&'static str>,
+}
+
+/// What is the same of a write in every file that has it. Two recordings of a session may number their entries apart.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum WriteKey<'r> {
+    Hidden {
+        session: Option<&'r str>,
+        arrival: u32,
+    },
+    /// No file may hide another's write by telling it differently.
+    Recorded {
+        session: Option<&'r str>,
+        turn: &'r str,
+        tool: &'r str,
+        time: Timestamp,
+        approval: &'r str,
+        fate: &'r str,
+    },
 }
 
 /// What a row says beyond the members of its [`Write`].
@@ -40,19 +58,36 @@ impl<'r> WriteRow<'r> {
         rows
     }
 
-    /// Of all the evidence. A write that any of several sessions could have made comes once, with its worst verdict.
+    /// Of all the evidence. A write that several files have comes once, with its worst verdict: they may be copies
+    /// of its session, or sessions that could each have made it.
     pub fn population(results: &'r [Outcome]) -> Vec<Self> {
         let (mut rows, mut places) = (Vec::<Self>::new(), HashMap::default());
-        for row in results.iter().flat_map(Self::with_unattributed) {
-            let of_no_session = row.write.arrival.filter(|_| !row.is_own || sets::is_set(row.evidence));
-            let place = of_no_session.map(|arrival| *places.entry(arrival).or_insert(rows.len()));
-            match place.and_then(|place| rows.get_mut(place)) {
-                Some(earlier) if row.status > earlier.status => *earlier = row,
-                Some(_) => {}
-                None => rows.push(row),
+        for evidence in results {
+            // One message may call a tool several times.
+            let mut alike = HashMap::<_, usize>::default();
+            for row in Self::with_unattributed(evidence) {
+                let numbered = |key| (key, *alike.entry(key).and_modify(|earlier| *earlier += 1).or_default());
+                let place = row.key().map(numbered).map(|key| *places.entry(key).or_insert(rows.len()));
+                // A redacted copy may lack the approvers.
+                let rank = |row: &Self| (row.status, row.write.approvers.len());
+                match place.and_then(|place| rows.get_mut(place)) {
+                    Some(earlier) if rank(&row) > rank(earlier) => *earlier = row,
+                    Some(_) => {}
+                    None => rows.push(row),
+                }
             }
         }
         rows
+    }
+
+    /// `None` if too little is known of the write to tell it from another.
+    fn key(&self) -> Option<WriteKey<'r>> {
+        let (session, write) = (self.session(), self.write);
+        if let Some(arrival) = write.arrival {
+            return Some(WriteKey::Hidden { session, arrival });
+        }
+        let (turn, tool, approval, fate) = (&*write.turn, &*write.tool, write.approval.words(), write.fate.words());
+        Some(WriteKey::Recorded { session, turn, tool, time: write.time?, approval, fate })
     }
 
     fn with_unattributed(evidence: &'r Outcome) -> Vec<Self> {
