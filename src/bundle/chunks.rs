@@ -41,10 +41,11 @@ pub fn for_each_chunk<S: Send, E: Send + From<ChunkError>, Scratch: Default>(
             if source.ended || queue.failed.load(Ordering::Relaxed) {
                 return;
             }
-            let mut turnstile = QueuePlace { queue: &queue, ticket: Some(source.next) };
+            let mut turnstile = QueuePlace { queue: &queue, ticket: Some(source.next), is_last: false };
             let filled = source.fill(&mut buffer);
             source.next += 1;
             source.ended |= filled.is_err();
+            turnstile.is_last = source.ended;
             if !source.ended {
                 on_more();
             }
@@ -79,6 +80,8 @@ fn run_on_cores(run: &(dyn Fn(&mut dyn FnMut()) + Sync)) {
 pub struct QueuePlace<'q, S, E> {
     queue: &'q ChunkQueue<S, E>,
     ticket: Option<u64>,
+    /// Nothing comes to wait behind the last chunk.
+    is_last: bool,
 }
 
 impl<S, E> QueuePlace<'_, S, E> {
@@ -88,7 +91,10 @@ impl<S, E> QueuePlace<'_, S, E> {
         let waited = self.queue.moved.wait_while(lock(&self.queue.serving), |serving| serving.0 != ticket);
         let mut serving = waited.unwrap_or_else(PoisonError::into_inner);
         serving.0 += 1;
-        self.queue.moved.notify_all();
+        // Waking costs a system call even where nobody waits, as for a file of one chunk.
+        if !self.is_last {
+            self.queue.moved.notify_all();
+        }
         if let Ok(Err(error)) = serving.1.as_mut().map(step) {
             serving.1 = Err(error);
             self.queue.failed.store(true, Ordering::Relaxed);

@@ -99,17 +99,19 @@ pub fn recognise(start: &[u8]) -> bool {
 
 /// Hands over each entry, in order. Until this returns `Intact`, none of them can be believed.
 pub fn read(
-    source: impl Read + Send,
+    mut source: impl Read + Send,
     mut take: impl FnMut(&Entry<'_>) -> Result<()> + Send,
 ) -> Result<Intact, ReadError> {
-    read_with(source, |_| (), |entry, ()| take(entry))
+    read_with(&mut source, &|_| (), &mut |entry, ()| take(entry))
 }
 
 /// As [`read`], with costly work on each entry done first by `prepare`, in parallel.
+///
+/// It is generic in nothing else, so that the program holds few copies of it.
 pub fn read_with<T>(
-    source: impl Read + Send,
-    prepare: impl Fn(&Entry<'_>) -> T + Sync,
-    take: impl FnMut(&Entry<'_>, T) -> Result<()> + Send,
+    source: &mut (dyn Read + Send),
+    prepare: &(dyn Fn(&Entry<'_>) -> T + Sync),
+    take: &mut (dyn FnMut(&Entry<'_>, T) -> Result<()> + Send),
 ) -> Result<Intact, ReadError> {
     let (chain, _) = for_each_chunk::<_, ReadError, _>(
         source,
@@ -119,7 +121,8 @@ pub fn read_with<T>(
             let scanned = scanned.into_iter().map(|(text, handle)| tape.view(text, handle));
             let (lines, fault) = check_lines(scanned);
             let stop = fault.or(stop);
-            let prepared: Vec<_> = lines.iter().filter_map(CheckedLine::entry).map(&prepare).collect();
+            let mut prepared = Vec::with_capacity(lines.len());
+            prepared.extend(lines.iter().filter_map(CheckedLine::entry).map(prepare));
             turnstile.pass(|(chain, take)| {
                 let mut prepared = prepared.into_iter();
                 for line in &lines {

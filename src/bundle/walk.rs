@@ -35,7 +35,7 @@ impl Rebuilt {
 impl<'a> Entry<'a> {
     /// Puts skeleton and parts together again. An entry of an unknown kind gives its skeleton.
     pub fn rebuild(&self) -> Rebuilt {
-        let mut sink = Rebuilt::default();
+        let mut sink = Rebuilt { json: String::with_capacity(self.line.len() / 2), withheld: Vec::new() };
         if self.kind.is_none_or(|kind| walk(self, kind, &mut sink).is_err()) {
             self.body.raw().clone_into(&mut sink.json);
         }

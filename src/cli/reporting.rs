@@ -50,6 +50,8 @@ impl ReportArgs {
     /// Prints the report, and gives its verdict.
     pub fn emit(&self, terms: &Terms, mut report: Report) -> Result<Verdict> {
         report.details = self.details;
+        // The program is about to end, which frees a large report sooner.
+        let report = std::mem::ManuallyDrop::new(report);
         self.attest.conclude(&report, terms, console::print(|out| report.write(self.format, out)))
     }
 }

@@ -16,6 +16,7 @@ impl<'t> Doc<'t> {
     /// Accepts exactly what JavaScript's `JSON.parse` accepts, within [`crate::limits`].
     pub fn parse(text: impl Into<Cow<'t, str>>) -> Result<Self, SyntaxError> {
         let (text, mut tape) = (text.into(), Tape::default());
+        tape.reserve_for(text.len());
         tape.scan(&text)?;
         Ok(Self { text, tape })
     }

@@ -67,7 +67,7 @@ impl Tape {
 
     /// Makes room for the values that are usual in this many bytes.
     pub fn reserve_for(&mut self, bytes: usize) {
-        self.nodes.reserve(bytes.min(limits::MIB) / 16);
+        self.nodes.reserve(bytes.min(64 << 10) / 8);
     }
 }
 

@@ -48,25 +48,25 @@ impl Unjudged {
     pub fn read<'w, T>(
         watch: &'w Watch<'w>,
         keep: Option<Keep<'w>>,
-        bundle: impl Read + Send,
+        mut bundle: impl Read + Send,
         prepare: impl Fn(&Entry<'_>) -> T + Sync,
         mut observe: impl FnMut(&Entry<'_>, T, Option<Logged>) -> Result<()> + Send,
     ) -> Result<Self, ReadError> {
         let (mut intake, mut segment) = (Intake::new(watch, keep), None::<SegmentReader>);
-        let intact = bundle::read_with(
-            bundle,
-            |entry| (watch.inspect(entry), prepare(entry)),
-            |entry, (noticed, prepared)| {
-                if let Some(segment) = segment.as_mut() {
-                    return observe(entry, prepared, segment.push(entry));
-                }
-                if entry.seq == 0 {
-                    segment = SegmentReader::after(entry);
-                }
-                intake.push_inspected(entry, noticed)?;
-                observe(entry, prepared, None)
-            },
-        )?;
+        let intact = bundle::read_with(&mut bundle, &|entry| (watch.inspect(entry), prepare(entry)), &mut |entry,
+                                                                                                           (
+            noticed,
+            prepared,
+        )| {
+            if let Some(segment) = segment.as_mut() {
+                return observe(entry, prepared, segment.push(entry));
+            }
+            if entry.seq == 0 {
+                segment = SegmentReader::after(entry);
+            }
+            intake.push_inspected(entry, noticed)?;
+            observe(entry, prepared, None)
+        })?;
         Ok(Self { intact, account: intake.finish(), segment })
     }
 

@@ -75,9 +75,9 @@ fn judge(terms: &Terms, path: &Path, list: Option<&str>, set: &mut Outcome) -> R
     let signer = signer.as_ref();
     let judged: Vec<_> = chosen.par_iter().map(|&(member, listed)| judge_file(terms, member, listed, signer)).collect();
 
-    let (mut outcomes, mut others) = (Vec::with_capacity(judged.len()), Vec::new());
-    let mut statements = Vec::new();
-    for ((member, _), judged) in chosen.iter().zip(judged) {
+    let (mut statements, mut others) = (Vec::new(), Vec::new());
+    let outcome_of = |(judged, index): (Result<Judged>, usize)| -> Result<Option<Outcome>> {
+        let member = chosen[index].0;
         let statement = scope::read(&member.path)?;
         match judged {
             Ok(Judged { outcome, altered }) => {
@@ -85,7 +85,7 @@ fn judge(terms: &Terms, path: &Path, list: Option<&str>, set: &mut Outcome) -> R
                 altered.into_iter().for_each(|finding| set.judgement.add(finding));
                 match outcome {
                     _ if statement.is_some() => statements.extend(statement.filter(|_| !is_half_changed)),
-                    Ok(outcome) => outcomes.push(outcome),
+                    Ok(outcome) => return Ok(Some(outcome)),
                     // It has its finding already.
                     Err(Refusal::Unreadable(_)) if is_altered => {}
                     Err(Refusal::Unreadable(why)) => set.judgement.add(unreadable(&member.name, &why)),
@@ -94,7 +94,11 @@ fn judge(terms: &Terms, path: &Path, list: Option<&str>, set: &mut Outcome) -> R
             }
             Err(error) => set.error = set.error.take().or(Some(error)),
         }
-    }
+        Ok(None)
+    };
+    // Collecting reuses the memory of `judged`, which is most of what a large set takes.
+    let outcomes = judged.into_iter().zip(0..chosen.len()).map(outcome_of).filter_map(Result::transpose);
+    let mut outcomes = outcomes.collect::<Result<Vec<_>>>()?;
     scope::hold_to_statements(terms, &statements, &mut outcomes, set);
     set.judgement
         .ran(Check::Completeness, outcomes.is_empty().then(|| Finding::new(&NO_EVIDENCE, "it holds no evidence")));

@@ -64,7 +64,9 @@ pub(super) struct TurnAccount {
 
 impl<'k> Builder<'k> {
     pub fn new(keep: Keep<'k>) -> Self {
-        let mut trail = Trail { store: keep.rest.clone(), ..Trail::default() };
+        // Room for a short session, of which a set may hold very many.
+        let (steps, names) = (Vec::with_capacity(64), Names::with_capacity(64));
+        let mut trail = Trail { steps, names, store: keep.rest.clone(), ..Trail::default() };
         let nameless = trail.names.get_or_intern("");
         Self {
             nameless,

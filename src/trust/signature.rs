@@ -1,5 +1,7 @@
 //! Strict checking of SSHSIG signatures.
 
+use std::cell::Cell;
+
 use ed25519_dalek::{Verifier, VerifyingKey};
 use ssh_key::public::KeyData;
 use ssh_key::{Algorithm, LineEnding, Signature, SshSig};
@@ -96,8 +98,17 @@ pub(super) fn is_sound(key: &KeyData, signed: &[u8], signature: &Signature) -> b
     match key.ed25519() {
         // `ssh-key` would accept weak keys and small-order points; `verify_strict` does not.
         Some(key) => ed25519_dalek::Signature::from_slice(signature.as_bytes())
-            .and_then(|signature| VerifyingKey::from_bytes(&key.0)?.verify_strict(signed, &signature))
+            .and_then(|signature| decoded(&key.0)?.verify_strict(signed, &signature))
             .is_ok(),
         None => !is_weak(key) && key.verify(signed, signature).is_ok(),
+    }
+}
+
+/// Decoding a key takes a tenth of a signature's check, and the bundles of a set mostly share one.
+fn decoded(key: &[u8; 32]) -> Result<VerifyingKey, ed25519_dalek::SignatureError> {
+    thread_local!(static LATEST: Cell<Option<VerifyingKey>> = const { Cell::new(None) });
+    match LATEST.get() {
+        Some(latest) if latest.as_bytes() == key => Ok(latest),
+        _ => VerifyingKey::from_bytes(key).inspect(|decoded| LATEST.set(Some(*decoded))),
     }
 }

@@ -28,7 +28,7 @@ impl SigningKey {
     /// Makes a new Ed25519 key. `comment` names its owner in reports.
     #[cfg(feature = "evidence")]
     pub fn generate(comment: &str) -> Result<Self> {
-        let mut private = PrivateKey::random(&mut rand::rng(), Algorithm::Ed25519).context("cannot make a key")?;
+        let mut private = PrivateKey::from(ssh_key::private::Ed25519Keypair::random(&mut rand::rng()));
         private.set_comment(comment);
         Self::checked(private)
     }

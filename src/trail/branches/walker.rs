@@ -35,6 +35,7 @@ pub fn follow(trail: &Trail) -> (Vec<Attempt>, Vec<Gap>) {
         _ => None,
     });
     let mounted = trail.setups.iter().flat_map(|setup| &setup.connectors).map(|connector| connector.name.as_str());
+    let calls = trail.steps.iter().filter(|step| matches!(step.kind, StepKind::Call(_))).count();
     let mut walker = Walker {
         trail,
         real_servers: connected.chain(mounted).collect(),
@@ -46,7 +47,8 @@ pub fn follow(trail: &Trail) -> (Vec<Attempt>, Vec<Gap>) {
         requests: HashMap::default(),
         unexplained: HashSet::default(),
         mentions: mentions(trail),
-        attempts: Vec::new(),
+        // Growing it could hold two copies at once.
+        attempts: Vec::with_capacity(calls + calls / 8),
         gaps: Vec::new(),
     };
     walker.forest();
