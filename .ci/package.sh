@@ -8,9 +8,11 @@ cd "$(dirname "$0")/.."
 
 rustup target list --installed | grep -qx "$target" || rustup target add "$target"
 programs=(proofmark verify-receipt)
-if [[ $target == *-windows-* ]]; then
-  programs=("${programs[@]/%/.exe}")
-  export RUSTFLAGS=-Ctarget-feature=+crt-static
-fi
-cargo build --quiet --release --locked --bins --target "$target"
+flags=
+case $target in
+  *-windows-*) programs=("${programs[@]/%/.exe}") flags='"-Ctarget-feature=+crt-static"' ;;
+  # A static program relocates itself, so it can use the compact form that older systems' loaders refuse.
+  x86_64-*-musl) flags='"-Clink-arg=-Wl,-z,pack-relative-relocs"' ;;
+esac
+cargo build --quiet --release --locked --bins --target "$target" --config "target.$target.rustflags=[$flags]"
 tar -czf "$folder/proofmark-$target.tar.gz" LICENSE -C "target/$target/release" "${programs[@]}"
