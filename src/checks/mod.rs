@@ -37,7 +37,7 @@ pub use catalog::Catalog;
 #[cfg(feature = "evidence")]
 pub use needs::Needs;
 pub use period::{Period, Summary};
-pub use state::{Outside, OutsideWrite, Reading, Unread, states};
+pub use state::{Outside, OutsideWrite, Reading, Unread, Unrecorded, states};
 pub use watch::{Seen, Watch};
 
 use crate::finding::{Check, Code, Judgement};

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 
 use super::case::Case;
 use super::in_scope;
-use super::state::{self, Contribution, Observed, Outside, SharedState};
+use super::state::{self, Contribution, Observed, Outside, SharedState, Unrecorded};
 use super::witness::{self, Attribution, Claims, ServerRecord, Share, Witnessed};
 use crate::finding::Judgement;
 use crate::policy::{Policy, Section, State};
@@ -87,13 +87,12 @@ pub struct Period {
 }
 
 impl Period {
-    /// Until `unrecorded_until`, in milliseconds, the server had sessions that the recorder's statement leaves out.
     pub fn new(
         summaries: Vec<Summary>,
         policy: &Policy,
         witness: Option<&Witnessed>,
         record: Option<ServerRecord>,
-        unrecorded_until: Option<i64>,
+        unrecorded: Unrecorded,
     ) -> Self {
         let mut period = Self::default();
         for summary in summaries {
@@ -102,7 +101,7 @@ impl Period {
             period.given.push(place);
         }
         let outside = witness.map(|log| period.share_log(policy, log, record));
-        period.share_states(policy, &outside.unwrap_or_default().with_unrecorded_until(unrecorded_until));
+        period.share_states(policy, &outside.unwrap_or_default().with_unrecorded(unrecorded));
         period
     }
 

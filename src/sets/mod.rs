@@ -40,7 +40,7 @@ pub use snapshot::{COMMIT, PRIVATE, READERS_LOCK, ReadLock};
 use crate::error::Result;
 use crate::evidence::{self, EvidenceSource};
 use crate::files;
-use crate::finding::Code;
+use crate::finding::{Code, Verdict};
 use crate::verify::{EvidenceKind, Outcome, Terms};
 
 /// The list of a set's files.
@@ -63,6 +63,7 @@ pub fn verify_paths(terms: &Terms, paths: &[PathBuf]) -> Vec<Outcome> {
     let _locks = ReadLock::on_all(paths.iter().chain(&terms.previous));
     let dated = stamps::dated(terms, paths.iter().chain(&terms.previous));
     let terms = dated.as_ref().unwrap_or(terms);
+    let names_each_file = terms.digests;
     // Evidence with no chain is known by its digest in an earlier copy.
     let hashing = terms.previous.is_some().then(|| Terms { digests: true, ..terms.clone() });
     let terms = hashing.as_ref().unwrap_or(terms);
@@ -70,12 +71,15 @@ pub fn verify_paths(terms: &Terms, paths: &[PathBuf]) -> Vec<Outcome> {
     let targets: Vec<_> = paths.iter().map(|path| VerifyTarget::of(terms, path, &mut nearby)).collect();
     let with_logs = with_logs_for_input(terms, &targets);
     let terms = &*with_logs;
-    let mut outcomes = period::together(terms, paths, |terms| match targets.as_slice() {
+    let (mut outcomes, segments) = period::together(terms, paths, |terms| match targets.as_slice() {
         // One file should not pay for a thread pool.
         [only] => only.verify(terms),
         _ => targets.par_iter().flat_map_iter(|target| target.verify(terms)).collect(),
     });
     scope::hold_to_previous(terms, &mut outcomes, |terms, path| verify::folder(terms, path, None));
+    // Unless an attestation is to name each file, the log's own outcome speaks for the segments that pass.
+    outcomes
+        .retain(|outcome| names_each_file || outcome.verdict() != Verdict::Pass || !segments.contains(&outcome.path));
     let is_redacted = outcomes.iter().any(|outcome| outcome.judgement.is_redacted());
     for outcome in &mut outcomes {
         outcome.judgement.rests_on_redacted(is_redacted && is_set(outcome));

@@ -4,29 +4,33 @@ use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use rayon::prelude::*;
 
-use super::is_set;
 use super::witness::{self, is_believed};
-use crate::checks::{Period, witness_log};
+use super::{is_set, scope};
+use crate::checks::{Period, Unrecorded, witness_log};
 use crate::error::Error;
 use crate::files;
-use crate::finding::{Check, Verdict};
+use crate::finding::Check;
 use crate::json::Digest;
 use crate::verify::{EvidenceKind, Outcome, Terms, Write};
 
 /// What the report calls files that are in no one folder.
 const TOGETHER: &str = "(these files together)";
 
-/// `verify` reads and judges all the evidence, which is at `paths`.
-pub fn together(terms: &Terms, paths: &[PathBuf], verify: impl Fn(&Terms) -> Vec<Outcome>) -> Vec<Outcome> {
+/// `verify` reads and judges all the evidence, which is at `paths`. Also gives the paths of the witness's segments
+/// that have an outcome and are not among that evidence.
+pub fn together(
+    terms: &Terms,
+    paths: &[PathBuf],
+    verify: impl Fn(&Terms) -> Vec<Outcome>,
+) -> (Vec<Outcome>, HashSet<String>) {
     let (with_logs, alone) = judge_alone(terms, paths, &verify);
     let mut outcomes = judge_sessions(&with_logs, alone, &verify);
     let added = witness::add_segments(&with_logs, &mut outcomes);
     add_witness_logs(terms, &mut outcomes);
-    // Unless an attestation is to name each file, the log's own outcome speaks for the segments that pass.
-    outcomes.retain(|outcome| terms.digests || outcome.verdict() != Verdict::Pass || !added.contains(&outcome.path));
-    outcomes
+    (outcomes, added)
 }
 
 /// Judges each session alone, against the witness's logs in the terms and those among the evidence.
@@ -77,14 +81,13 @@ fn add_witness_logs(terms: &Terms, outcomes: &mut Vec<Outcome>) {
 fn judge_sessions(terms: &Terms, mut outcomes: Vec<Outcome>, verify: impl Fn(&Terms) -> Vec<Outcome>) -> Vec<Outcome> {
     let log = terms.grounds().witness;
     let record = log.and_then(|_| witness::server_record(&outcomes));
-    let scopes = outcomes.iter().flat_map(|outcome| &outcome.scopes);
-    let unrecorded_until = scopes.filter_map(witness::unrecorded_until).max().filter(|_| shares_state(terms));
+    let unrecorded = if shares_state(terms) { scope::unrecorded(&outcomes) } else { Unrecorded::default() };
     let believed = outcomes.iter_mut().enumerate().filter(|(_, outcome)| is_believed(outcome));
     let (summarised, summaries): (Vec<_>, Vec<_>) = believed
         .filter_map(|(index, outcome)| Some((index, outcome.summary.take()?.redacted(outcome.judgement.is_redacted()))))
         .unzip();
-    // A witness's probes and the record's start bear on a shared state even where there is only one session.
-    let bears_on_one = (log.is_some() && shares_state(terms)) || unrecorded_until.is_some();
+    // A witness's probes and the sessions that a record lacks bear on a shared state even where there is only one session.
+    let bears_on_one = (log.is_some() && shares_state(terms)) || !unrecorded.times.is_empty();
     if summaries.len() < if bears_on_one { 1 } else { 2 } && record.is_none() {
         return outcomes;
     }
@@ -94,7 +97,7 @@ fn judge_sessions(terms: &Terms, mut outcomes: Vec<Outcome>, verify: impl Fn(&Te
     terms.first_reading.iter().for_each(|kept| unbelieved.clone().for_each(|outcome| kept.forget(&outcome.path)));
     let paths: Vec<_> = summarised.into_iter().map(|index| std::mem::take(&mut outcomes[index].path)).collect();
     drop(outcomes);
-    let period = Arc::new(Period::new(summaries, &terms.policy, log, record, unrecorded_until));
+    let period = Arc::new(Period::new(summaries, &terms.policy, log, record, unrecorded));
     if let Some((kept, log)) = terms.first_reading.as_deref().zip(log) {
         let affected = paths.par_iter().enumerate().filter(|(given, _)| period.bears_on(*given, &terms.policy, log));
         affected.for_each(|(_, path)| kept.forget(path));

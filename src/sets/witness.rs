@@ -129,9 +129,8 @@ pub(super) fn unrecorded_until(scope: &Scope) -> Option<i64> {
 
 /// When every call that the server made is that of a session in the statement.
 fn times_of(scope: &Scope) -> Option<Window> {
-    let is_unfiltered = scope.filter.agent.is_none() && scope.filter.schedule.is_none();
     let start = unrecorded_until(scope).unwrap_or(i64::MIN);
-    is_unfiltered.then_some(Window { start, end: scope.until?.as_millisecond() })
+    (!scope.filter.is_selective()).then_some(Window { start, end: scope.until?.as_millisecond() })
 }
 
 /// Whether the believed sessions are all those that the recorder states, up to date, and no others.

@@ -1,7 +1,7 @@
-//! What may and may not turn a shared state's fail into a doubt: clocks, copies, and sessions that are apart or pruned.
+//! What may and may not turn a shared state's fail into a doubt: clocks, copies, and sessions that are apart or missing.
 
 use proofmark::Verdict;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::shared_state::{PROBED, Recording, bundles, bystander, found, found_in, report, writer};
 use super::{Inventory, STATE};
@@ -11,6 +11,11 @@ use crate::support::{self, KEY, scope};
 
 const EXPECTED: &str = "expected = { tool = 'inventory/set_stock', arg = '/if' }";
 const NONE: [&str; 0] = [];
+const UNATTRIBUTED: &str = "state-change-unattributed";
+const UNAPPROVED: &str = "state-changed-without-approval";
+/// Between a bystander's two readings.
+const DURING: &str = "2027-01-01T12:15:00Z";
+const LONG_BEFORE: &str = "2027-01-01T10:00:00Z";
 
 #[test]
 fn writes_that_the_clocks_crowd_between_two_probes_accuse_nobody() {
@@ -74,23 +79,67 @@ fn a_session_that_is_judged_apart_is_not_failed_for_anothers_approved_write() {
     assert_eq!(found(&[set_back(), writer(40)], PROBED)[0], "s0 state-changed-without-approval");
 }
 
+/// The codes on the state, for a folder of `sessions` whose statement has `members` in place of its plain ones.
+fn stated(sessions: &[Recording], members: &Value) -> Vec<&'static str> {
+    let home = Home::new();
+    bundles(sessions).iter().enumerate().for_each(|(index, own)| home.write(&format!("log/s{index}.jsonl"), own));
+    under_statement(&home, members)
+}
+
+fn under_statement(home: &Home, members: &Value) -> Vec<&'static str> {
+    let mut statement =
+        json!({"format": 1, "number": 1, "filter": {}, "until": "2027-01-02T00:00:00Z", "sessions": {}});
+    members.as_object().unwrap().iter().for_each(|(name, value)| statement[name] = value.clone());
+    home.write("log/SCOPE", scope::signed(statement, &KEY));
+    let report = proofmark::verify_paths(&support::terms(PROBED), &[home.path("log")]);
+    Vec::from_iter(report.results.iter().flat_map(support::codes).filter(|code| code.starts_with("state")))
+}
+
 #[test]
 fn a_change_that_a_pruned_session_may_have_made_is_no_fail() {
-    let judged = |sessions: &[Recording], member: &str, time: &str| {
-        let home = Home::new();
-        bundles(sessions).iter().enumerate().for_each(|(index, own)| home.write(&format!("log/s{index}.jsonl"), own));
-        let mut statement = json!({
-            "format": 1, "number": 1, "filter": {"since": null}, "starts": null, "until": "2027-01-02T00:00:00Z", "sessions": {},
-        });
-        *statement.pointer_mut(member).unwrap() = format!("2027-01-01T{time}:00Z").into();
-        home.write("log/SCOPE", scope::signed(statement, &KEY));
-        let report = proofmark::verify_paths(&support::terms(PROBED), &[home.path("log")]);
-        Vec::from_iter(report.results.iter().flat_map(support::codes).filter(|code| code.starts_with("state")))
-    };
     for sessions in [&[bystander("a", "b")][..], &[bystander("a", "b"), Recording::new().chat(30)]] {
-        for member in ["/starts", "/filter/since"] {
-            assert_eq!(judged(sessions, member, "12:15"), ["state-change-unattributed"]);
-            assert_eq!(judged(sessions, member, "10:00"), ["state-changed-without-approval"]);
+        for (time, code) in [(DURING, UNATTRIBUTED), (LONG_BEFORE, UNAPPROVED)] {
+            assert_eq!(stated(sessions, &json!({"starts": time})), [code]);
+            assert_eq!(stated(sessions, &json!({"filter": {"since": time}})), [code]);
         }
     }
+}
+
+#[test]
+fn a_change_that_a_missing_session_may_have_made_is_no_fail() {
+    let judged = |members| stated(&[bystander("a", "b")], &members);
+    let head = json!({"head": "0".repeat(64), "entries": 9});
+    for (state, bundle) in [("unreadable", &Value::Null), ("deleted", &Value::Null), ("recorded", &head)] {
+        for (active, code) in [(Some(DURING), UNATTRIBUTED), (None, UNATTRIBUTED), (Some(LONG_BEFORE), UNAPPROVED)] {
+            let line = json!({"state": state, "active": active, "bundle": bundle});
+            assert_eq!(judged(json!({"sessions": {"other": line}})), [code], "{line}");
+        }
+    }
+    assert_eq!(judged(json!({"sessions": {"other": {"state": "empty", "active": DURING}}})), [UNAPPROVED]);
+    for filter in ["agent", "schedule"] {
+        assert_eq!(judged(json!({"filter": {filter: "clerk"}})), [UNATTRIBUTED]);
+    }
+}
+
+#[test]
+fn a_session_that_is_behind_may_have_written_since_its_last_event() {
+    let judged = |state: &str, last_turn| {
+        let (home, bundle) = (Home::new(), Recording::new().chat(last_turn).sealed("s1", &KEY));
+        let seal: Value = serde_json::from_str(str::from_utf8(&bundle).unwrap().lines().last().unwrap()).unwrap();
+        let head = json!({"head": seal["seal"]["head"], "entries": seal["seal"]["entries"]});
+        home.write("log/s0.jsonl", bystander("a", "b").sealed("s0", &KEY));
+        home.write("log/s1.jsonl", &bundle);
+        let line = json!({"state": state, "active": "2027-01-01T13:00:00Z", "bundle": head});
+        under_statement(&home, &json!({"sessions": {"s1": line}}))
+    };
+    assert_eq!(judged("not-reached", 10), [UNATTRIBUTED]);
+    assert_eq!(judged("not-reached", 30), [UNAPPROVED]);
+    assert_eq!(judged("recorded", 10), [UNAPPROVED]);
+}
+
+#[test]
+fn a_change_between_two_probes_of_the_last_round_waits_for_the_next() {
+    let sessions = [Recording::new().chat(0).probe("a"), Recording::new().chat(20).probe("b")];
+    assert_eq!(stated(&sessions, &json!({"until": LONG_BEFORE})), [UNATTRIBUTED]);
+    assert_eq!(stated(&sessions, &json!({"until": DURING})), [UNAPPROVED]);
 }

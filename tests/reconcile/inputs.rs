@@ -67,3 +67,16 @@ fn a_filter_keeps_a_saved_log_whose_session_made_a_call_within_its_time() {
         verify(&home, &format!("{file} --witness log --since 2027-01-02")).says("It leaves out no session");
     }
 }
+
+#[test]
+fn an_earlier_copy_adds_no_segments_to_the_report() {
+    let home = home_with(Scene::preloaded().write("a", 1).done());
+    home.write("set/bundle.jsonl", std::fs::read(home.path("bundle.jsonl")).unwrap());
+    home.run_line("seal set --private --key key").exits(0);
+    let reported = |more: &str| {
+        let report =
+            home.run_line(&format!("verify set --witness log --trust key.pub --format json {more}")).exits(0).json();
+        Vec::from_iter(support::results(&report).iter().map(|result| result["path"].to_string()))
+    };
+    assert_eq!(reported("--previous set"), reported(""));
+}

@@ -183,7 +183,7 @@ impl StateChange {
             ChangeCause::Gap(gap) => {
                 let why = match gap {
                     GapKind::Events(_) => "with no approved write in the log, which has gaps or lacks times",
-                    GapKind::BeforeRecord => "at a time for which the record does not hold every session",
+                    GapKind::Unrecorded => "at a time for which the record may not hold every session",
                     GapKind::OtherSessions => "while other sessions wrote, among whose calls this one has no place",
                 };
                 (&CHANGE_UNATTRIBUTED, why.to_owned())

@@ -16,8 +16,8 @@ pub type SessionAct = (SessionNumber, StateCall);
 pub enum GapKind {
     /// This session's events have a gap, or no usable times.
     Events(SessionNumber),
-    /// The recorder's statement starts later.
-    BeforeRecord,
+    /// By the recorder's statement, the evidence may lack sessions or turns.
+    Unrecorded,
     /// The session is judged apart from others that wrote.
     OtherSessions,
 }

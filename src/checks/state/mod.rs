@@ -15,7 +15,7 @@ mod shared;
 use clock::StateClock;
 pub use history::History;
 pub use observed::Observed;
-pub use outside::{Outside, OutsideWrite};
+pub use outside::{Outside, OutsideWrite, Unrecorded};
 pub use readings::{Reading, Unread, states};
 pub use shared::{Contribution, SharedState};
 

@@ -1,5 +1,5 @@
 //! What is known of a state's history from outside the sessions: a witness's readings, the writes as they reached it,
-//! and where the record starts.
+//! and what the record lacks.
 
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
@@ -19,8 +19,29 @@ pub struct Outside {
     pub(super) withheld: BTreeSet<usize>,
     /// The time that the sessions are stated to be the record of, in milliseconds.
     record: Option<RangeInclusive<i64>>,
-    /// Until then, in milliseconds, sessions that the recorder pruned or never took may have written.
-    pub(super) unrecorded_until: Option<i64>,
+    pub(super) unrecorded: Unrecorded,
+}
+
+/// When sessions that the record lacks may have written, in milliseconds.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Unrecorded {
+    pub times: Vec<RangeInclusive<i64>>,
+    /// When the recorder last read the server's list of sessions.
+    pub listed_at: Option<i64>,
+}
+
+impl Unrecorded {
+    /// `readings` are the sessions' own. A round takes its first as soon as it has read the list. Between that one and
+    /// any later, a turn may have run that only the next round will record.
+    pub(super) fn spans(&self, readings: impl Iterator<Item = Span>) -> impl Iterator<Item = Span> {
+        let since_listing =
+            readings.filter(|reading| self.listed_at.is_some_and(|time| time <= reading.start.millis()));
+        let unlisted =
+            since_listing.map(|reading| reading.end.later_by(1).millis()).min().map(|start| start..=i64::MAX);
+        let Span { start, end } = Span::ALWAYS;
+        let times = self.times.iter().cloned().chain(unlisted);
+        times.map(move |time| Span { start: start.at_time(*time.start()), end: end.at_time(*time.end()) })
+    }
 }
 
 /// One arrival of a write.
@@ -42,8 +63,8 @@ impl Outside {
         Self { record, ..Self::default() }
     }
 
-    pub fn with_unrecorded_until(self, unrecorded_until: Option<i64>) -> Self {
-        Self { unrecorded_until, ..self }
+    pub fn with_unrecorded(self, unrecorded: Unrecorded) -> Self {
+        Self { unrecorded, ..self }
     }
 
     /// Whether all of `window` lies before or after the time of the record. A witness's log usually goes on longer.

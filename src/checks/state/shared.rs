@@ -62,9 +62,8 @@ impl SharedState {
         let acts = observed().flat_map(|(id, observed)| observed.acts.iter().map(move |act| (id, *act)));
         let acts = acts.map(|(id, act)| (id, as_witnessed(&witnessed, id, act)));
         let gaps = observed().filter_map(|(id, observed)| Some((observed.gap?, GapKind::Events(id))));
-        let unrecorded =
-            outside.unrecorded_until.map(|end| Span { end: Span::ALWAYS.end.at_time(end), ..Span::ALWAYS });
-        let gaps = gaps.chain(unrecorded.map(|span| (span, GapKind::BeforeRecord)));
+        let read_at = observed().flat_map(|(_, observed)| &observed.readings).map(|(span, _)| *span);
+        let gaps = gaps.chain(outside.unrecorded.spans(read_at).map(|span| (span, GapKind::Unrecorded)));
         let acts = Arc::new(StateCalls::new(acts.chain(hidden.into_iter().map(|act| (WITNESS, act))), gaps));
 
         let mut by_question = BTreeMap::<_, Vec<_>>::from([(0, Vec::new())]);

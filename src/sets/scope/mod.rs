@@ -2,12 +2,14 @@
 
 mod earlier_copy;
 mod live;
+mod unrecorded;
 
 use std::io::Read;
 use std::path::Path;
 
 pub(super) use earlier_copy::hold_to_previous;
 use foldhash::HashSet;
+pub(super) use unrecorded::unrecorded;
 
 use super::folder;
 use crate::bundle::Head;

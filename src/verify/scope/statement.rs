@@ -129,6 +129,11 @@ impl SessionFilter {
         is(&self.agent, &session.agent) && is(&self.schedule, &session.schedule) && !is_too_old
     }
 
+    /// Whether it leaves out some sessions, however recent.
+    pub fn is_selective(&self) -> bool {
+        self.agent.is_some() || self.schedule.is_some()
+    }
+
     /// This, less the sessions that were last active before `starts`.
     pub fn starting(&self, starts: Option<Timestamp>) -> Self {
         Self { since: self.since.max(starts), ..self.clone() }
