@@ -211,17 +211,36 @@ fn recorded_with_known_key(count: usize) -> (StandIn, Site, Vec<String>) {
 }
 
 #[test]
-fn a_session_that_was_stated_as_recorded_cannot_become_empty() {
+fn a_session_that_was_stated_as_recorded_cannot_be_stated_away() {
     let (_server, site, ids) = recorded_with_known_key(2);
     let bundle = format!("{}.jsonl", ids[0]);
     publish(&site, "whole", &[]);
     publish(&site, "partial", &[&bundle]);
     publish(&site, "later", &[&bundle]);
     assert_eq!(site.codes(&["later", "--previous", "partial"]), ["session-left-out"]);
-    restate(&site, "later", |statement| statement["sessions"][&ids[0]] = json!({"state": "empty"}));
-    for earlier in ["whole", "partial"] {
-        assert_eq!(site.codes(&["later", "--previous", earlier]), ["record-dropped"]);
+    restate(&site, "later", |statement| statement["sessions"][&ids[0]]["bundle"]["head"] = "0".repeat(64).into());
+    assert_eq!(site.codes(&["later", "--previous", "partial"]), ["record-dropped", "session-left-out"]);
+    for (state, expected) in [("empty", &["record-dropped"][..]), ("deleted", &["record-dropped", "session-unread"])] {
+        restate(&site, "later", |statement| statement["sessions"][&ids[0]] = json!({"state": state}));
+        for earlier in ["whole", "partial"] {
+            assert_eq!(site.codes(&["later", "--previous", earlier]), expected, "{state}, against {earlier}");
+        }
     }
+}
+
+#[test]
+fn pruning_does_not_vouch_for_another_account_of_an_old_session() {
+    let (server, site, ids) = recorded(2);
+    publish(&site, "before", &[]);
+    let starts = server.forge().sessions[&ids[1]].object["updated_at"].as_str().unwrap().to_owned();
+    site.run(&["prune", "log", "--before", &starts]).exits(0).says("Deleted 1 session");
+    site.run(&["verify", "log", "--previous", "before"]).exits(0).says("1 from before");
+    // The server loses its history, and it is used again.
+    server.forge().sessions.get_mut(&ids[0]).unwrap().turns.clear();
+    site.ask(&ids[0], "set nut 2");
+    all(&site, &[]).exits(0);
+    assert_eq!(site.codes(&["log"]), NONE);
+    assert_eq!(site.codes(&["log", "--previous", "before"]), ["session-recorded-anew"]);
 }
 
 #[test]
@@ -267,8 +286,9 @@ fn pruned_sessions_stay_out_until_they_are_used_again() {
     follower.stops_cleanly();
     all(&site, &[]).exits(0);
     assert!(!site.home.path(&format!("log/{}.jsonl", ids[0])).exists());
+    site.run(&["verify", "log", "--live"]).exits(0).says("2 recorded").says("were pruned");
     for earlier in ["before", "unstated"] {
-        site.run(&["verify", "log", "--live", "--previous", earlier]).exits(0).says("2 recorded").says("were pruned");
+        assert_eq!(site.codes(&["log", "--previous", earlier]), ["session-recorded-anew"]);
     }
     let statement: Value = serde_json::from_str(&site.text("log/SCOPE")).unwrap();
     assert_eq!(statement["scope"]["starts"].as_str().unwrap().parse().ok(), starts.parse::<jiff::Timestamp>().ok());

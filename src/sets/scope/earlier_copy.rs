@@ -92,18 +92,21 @@ fn earlier_sessions(old: &[Outcome], new: &[Outcome], needs_times: bool) -> Resu
         lines.into_iter().filter(|(session, line)| line.state != StatedState::Empty && !with_bundle.contains(*session));
     // A bundle that the earlier copy left out still had its head stated, and one that comes later is held to that.
     let delivered: HashSet<_> = new.iter().filter_map(|outcome| outcome.session.as_ref()).collect();
-    // Nothing else would miss the bundle of a session that is now said to be empty.
-    let is_emptied = |session: &String, line: &StatedSession| {
-        let later = later_lines.get(session).filter(|later| later.state == StatedState::Empty);
-        later.is_some_and(|later| line.state == StatedState::Recorded || later.bundle.is_none())
-    };
+    let is_withdrawn = |session, line| later_lines.get(session).is_some_and(|later| goes_back(line, later));
     earlier.extend(rest.map(|(session, line)| EarlierSession {
         session: session.clone(),
-        head: line.bundle.filter(|_| delivered.contains(session) || is_emptied(session, line)),
+        head: line.bundle.filter(|_| delivered.contains(session) || is_withdrawn(session, line)),
         active: line.active,
     }));
     earlier.sort_by(|one, other| one.session.cmp(&other.session));
     Ok(earlier)
+}
+
+/// Whether the two statements alone show that the earlier one's bundle of a session is no longer in the record.
+fn goes_back(earlier: &StatedSession, later: &StatedSession) -> bool {
+    let is_emptied = (earlier.state, later.state) == (StatedState::Recorded, StatedState::Empty);
+    let may_continue = |head: Head| later.bundle.is_some_and(|own| own == head || own.entries > head.entries);
+    is_emptied || earlier.bundle.is_some_and(|head| !may_continue(head))
 }
 
 fn stated_sessions(outcomes: &[Outcome]) -> HashMap<&String, &StatedSession> {

@@ -29,7 +29,7 @@ crate::finding::codes! {
         "The recorder could not bring a session's bundle up to date.",
         "Mend what the recorder reported, and run `proofmark record --all` again.";
     SESSION_ANEW = "session-recorded-anew", Completeness, Unproven,
-        "A session's bundle was removed and recorded again, so what only the recorder had seen of it is lost.",
+        "A session's bundle was removed or pruned, and recorded again, so what only the recorder had seen of it is lost.",
         "Find out who removed it. Verify the earlier bundle from a backup, or accept this finding.";
     SESSION_UNRECORDED = "live-session-unrecorded", Live, Unproven,
         "The server has sessions within the statement's filters that the record lacks.",

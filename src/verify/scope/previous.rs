@@ -6,7 +6,7 @@
 use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 
-use super::codes::{RECORD_DROPPED, RECORD_REWRITTEN};
+use super::codes::{RECORD_DROPPED, RECORD_REWRITTEN, SESSION_ANEW};
 use super::statement::Scope;
 use crate::bundle::Head;
 use crate::finding::{Check, Finding, Judgement};
@@ -48,13 +48,16 @@ pub fn check(
     for EarlierSession { session, head, active } in earlier {
         let bundles = by_session.get(&**session).map_or(&[][..], Vec::as_slice);
         let carrier = head.and_then(|head| bundles.iter().find(|bundle| bundle.passes_through.contains(&head)));
-        let is_accounted_for = head.is_none() && (!bundles.is_empty() || stated.contains(session));
-        if carrier.is_some() || is_accounted_for {
+        let is_in_later = !bundles.is_empty() || stated.contains(session);
+        let may_be_pruned = active.zip(starts).is_some_and(|(active, starts)| active < starts);
+        if carrier.is_some() || (head.is_none() && is_in_later) {
             grown += usize::from(carrier.is_some_and(|bundle| Some(bundle.head) != *head));
-        } else if active.zip(starts).is_some_and(|(active, starts)| active < starts) {
-            pruned += 1;
-        } else {
+        } else if !may_be_pruned {
             findings.push(loss(session, *head, bundles));
+        } else if is_in_later {
+            findings.push(begun_again(session));
+        } else {
+            pruned += 1;
         }
     }
     let lost = other_files.iter().filter(|(_, is_kept)| !is_kept);
@@ -71,6 +74,14 @@ pub fn check(
     }
     judgement.ran(Check::Completeness, findings);
     judgement
+}
+
+/// A session that is used again after it was pruned gets a new chain, and so would one that was rewritten.
+fn begun_again(session: &str) -> Finding {
+    let what = "was old enough to be pruned, and is in this record without the entries that it had";
+    Finding::new(&SESSION_ANEW, format_args!("session {session:.100} {what}"))
+        .advise("Compare its turns in the two records with `proofmark show`, and accept this finding if they agree.")
+        .because_withheld(false)
 }
 
 fn loss(session: &str, head: Option<Head>, bundles: &[&LaterBundle]) -> Finding {
