@@ -1,4 +1,4 @@
-/* Written by update.sh. It puts the code that `verify` runs in one place, so that fewer pages are loaded. */
+/* Written by update.sh. It puts the code that verifying runs in one place, so that fewer pages are loaded. */
 SECTIONS { .text.startup-path : {
 *(.text.*main)
 *(.text.*_R[INv]*)

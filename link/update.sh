@@ -18,7 +18,7 @@ trace "$program" verify evidence/write-approved.jsonl
 trace "$program" verify "$scratch/write-approved.jsonl" --policy "$scratch/policy.toml"
 
 {
-  echo '/* Written by update.sh. It puts the code that `verify` runs in one place, so that fewer pages are loaded. */'
+  echo '/* Written by update.sh. It puts the code that verifying runs in one place, so that fewer pages are loaded. */'
   echo 'SECTIONS { .text.startup-path : {'
   # The standard library, the other program's start, and code for instructions that valgrind hides.
   printf '*(.text.*%s)\n' main '_R[INv]*' 'verify_receipt*' 'ReceiptCli*' '_ZN4sha2*' 'curve25519_dalek*ifma*'
