@@ -1,7 +1,7 @@
 //! `cargo bench --bench speed [-- [--peers] [--keep] TABLE...]` prints the tables of `docs/performance.md`.
 //!
 //! `--peers` builds and adds nono, Assay and treeship. `--keep` leaves the inputs in `target/tmp/speed`.
-#![allow(clippy::unwrap_used, clippy::panic, reason = "a benchmark stops at the first surprise")]
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a benchmark stops at the first surprise")]
 
 mod content;
 #[allow(dead_code, reason = "the tests use the rest")]
