@@ -87,7 +87,7 @@ fn judge_sessions(terms: &Terms, mut outcomes: Vec<Outcome>, verify: impl Fn(&Te
         .filter_map(|(index, outcome)| Some((index, outcome.summary.take()?.redacted(outcome.judgement.is_redacted()))))
         .unzip();
     // A witness's probes and the sessions that a record lacks bear on a shared state even where there is only one session.
-    let bears_on_one = (log.is_some() && shares_state(terms)) || !unrecorded.times.is_empty();
+    let bears_on_one = (log.is_some() && shares_state(terms)) || unrecorded != Unrecorded::default();
     if summaries.len() < if bears_on_one { 1 } else { 2 } && record.is_none() {
         return outcomes;
     }

@@ -139,7 +139,9 @@ fn a_session_that_is_behind_may_have_written_since_its_last_event() {
 
 #[test]
 fn a_change_between_two_probes_of_the_last_round_waits_for_the_next() {
-    let sessions = [Recording::new().chat(0).probe("a"), Recording::new().chat(20).probe("b")];
-    assert_eq!(stated(&sessions, &json!({"until": LONG_BEFORE})), [UNATTRIBUTED]);
-    assert_eq!(stated(&sessions, &json!({"until": DURING})), [UNAPPROVED]);
+    let two = [Recording::new().chat(0).probe("a"), Recording::new().chat(20).probe("b")];
+    for sessions in [&two[..], &[bystander("a", "b")]] {
+        assert_eq!(stated(sessions, &json!({"until": LONG_BEFORE})), [UNATTRIBUTED]);
+        assert_eq!(stated(sessions, &json!({"until": DURING})), [UNAPPROVED]);
+    }
 }
