@@ -95,7 +95,7 @@ fn with_logs_for_input<'t>(terms: &'t Terms, targets: &[VerifyTarget<'_>]) -> Co
         return Cow::Borrowed(terms);
     }
     let offline = Terms { live: None, ..terms.clone() };
-    let others = targets.iter().filter(|target| !is_input(target));
+    let others = targets.iter().filter(|target| target.can_be_read_twice());
     let outcomes: Vec<_> = others.flat_map(|target| target.verify(&offline)).collect();
     witness::with_segments(terms, &witness::unnamed_segments(terms, &outcomes))
 }
@@ -122,6 +122,14 @@ impl<'a> VerifyTarget<'a> {
             Self::Folder(files::folder_of(path), Some(list))
         } else {
             file(path.to_owned())
+        }
+    }
+
+    fn can_be_read_twice(&self) -> bool {
+        match self {
+            Self::Input(_) => false,
+            Self::Folder(..) => true,
+            Self::File(path, _) => path.is_file(),
         }
     }
 

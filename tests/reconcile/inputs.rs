@@ -41,6 +41,13 @@ fn a_session_on_standard_input_is_held_against_a_log_beside_it() {
 }
 
 #[test]
+#[cfg(unix)]
+fn a_pipe_beside_standard_input_is_read_once() {
+    let home = home_with(&sent_twice());
+    home.shell("cat bundle.jsonl | proofmark verify - /dev/fd/3 --trust key.pub 3<&0 < bundle.jsonl").exits(0);
+}
+
+#[test]
 fn a_saved_log_that_names_no_session_is_held_against_a_log_beside_it() {
     let home = home_with(&sent_twice());
     verify(&home, "events.jsonl").exits(0);
