@@ -13,7 +13,7 @@ use crate::bundle::Content;
 use crate::checks::approvals::{about, is_approved};
 use crate::checks::case::{Case, ENTRIES_NAMED};
 use crate::finding::Finding;
-use crate::policy::{Source, State};
+use crate::policy::{Access, Source, State};
 use crate::trail::{Attempt, Fate, Span, Spans};
 
 pub struct History<'t> {
@@ -108,6 +108,7 @@ impl<'t> History<'t> {
         acts.sort_by_key(|act| (!act.is_write(), act.placed.span));
         findings.extend(acts.into_iter().filter_map(|act| match act.kind {
             StateCallKind::Write { .. } => self.lack_of_reading(case, act),
+            StateCallKind::Denial if is_witnessed(case, act) => None,
             StateCallKind::Denial => self.lack_of_reading(case, act).or_else(|| self.denial_beside_write(case, act)),
             StateCallKind::Other { .. } => None,
         }));
@@ -226,4 +227,13 @@ impl<'t> History<'t> {
         let message = format!("no reading of {} counts: the first {why}", self.state.name());
         Some(Finding::new(&NOT_COMPARED, message).at([*entry]))
     }
+}
+
+/// Whether a witness would have seen the call arrive, and its own check would then object. That shows more than
+/// readings can, and the witness takes none around a call that it never gets.
+fn is_witnessed(case: &Case<'_>, act: &StateCall) -> bool {
+    let attempt = &case.trail.attempts[act.attempt as usize];
+    let connector = case.trail[attempt.tool].server.as_deref();
+    case.catalog.access(attempt) >= Access::Write
+        && connector.is_some_and(|connector| case.trail.sightings.watched(attempt.turn, connector))
 }
