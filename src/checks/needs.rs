@@ -113,7 +113,8 @@ impl Needs {
                 && attempt.fate == Fate::Ran
                 && !trail.has_result(attempt)
                 && !catalog.is_plain_read(attempt);
-            if wanted.result || is_failed_write {
+            // A denial's response is no result, and repeats the reason that a person gave.
+            if (wanted.result && attempt.fate != Fate::Denied) || is_failed_write {
                 self.add_result(trail, attempt);
             }
         }

@@ -207,3 +207,21 @@ fn the_models_own_text_in_a_skeleton_stops_the_copy() {
         }
     }
 }
+
+#[test]
+fn a_policy_does_not_publish_the_reason_for_a_denial() {
+    let (home, mut session) = (Home::with_key(), Session::started());
+    session.call("c", "inventory/set_stock", json!({"sku": "bolt"})).request("c").done();
+    let response = support::session::refusal("User denied tool call: 078-05-1120");
+    session.turn([support::session::deny("c")]).respond("c", &response).done();
+    home.write("a.jsonl", session.bundle());
+    let on_results = "[[values]]\nvalue = { tool = 'inventory/set_stock', at = '/ok' }\nis = true\noptional = true";
+    for (policy, is_on_results) in [("[witness]\nconnectors = ['inventory']", false), (on_results, true)] {
+        home.write("policy.toml", policy);
+        home.run(&["redact", "a.jsonl", "-o", "copy", "--policy", "policy.toml", "--force"]).exits(0);
+        assert!(!home.text("copy").contains("078-05-1120"), "{policy}");
+        if is_on_results {
+            verify(&home, &["copy", "--policy", "policy.toml"]).exits(0);
+        }
+    }
+}
