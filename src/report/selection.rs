@@ -23,6 +23,7 @@ use crate::checks::origin::Origin;
 use crate::finding::{Check, Finding, Verdict};
 use crate::phrases::{counted, listed};
 use crate::sets::{self, NOTHING_SELECTED};
+use crate::verify::scope::reach;
 use crate::verify::{Agent, EvidenceKind, Outcome, Terms};
 
 /// What the report calls the result that says that nothing was selected, where no folder's can.
@@ -87,6 +88,14 @@ impl Selection {
         is_of_another || !(self.may_overlap(activity.first, last) || has_call_within || server_differs)
     }
 
+    /// A time that is not yet over is judged as far as the record goes, and `--live` shows what came after that.
+    fn unrecorded_time(&self, terms: &Terms, results: &[Outcome]) -> Option<Finding> {
+        let scopes: Vec<_> = results.iter().flat_map(|outcome| &outcome.scopes).collect();
+        let since = self.since.or(self.until)?;
+        let until = self.until.filter(|until| *until <= terms.now && terms.live.is_none());
+        reach::check(&scopes, since, until, "so it does not hold all of the filter's time")
+    }
+
     /// A misspelt name must not take an agent out of a gate.
     fn unknown_agents(&self, results: &[Outcome]) -> Vec<Finding> {
         let known: BTreeSet<_> = results.iter().filter_map(|outcome| outcome.activity.as_ref()?.agent_name()).collect();
@@ -104,7 +113,8 @@ impl Selection {
 }
 
 impl Report {
-    /// Leaves out the sessions that are shown to lie outside `selection`. If none is left, that is unproven.
+    /// Leaves out the sessions that are shown to lie outside `selection`. It is unproven if none is left, or if the
+    /// recorder's statement does not reach over that time.
     pub fn narrowed(mut self, terms: &Terms, selection: Selection) -> Self {
         if selection.is_everything() {
             return self;
@@ -115,6 +125,7 @@ impl Report {
         if left_out > 0 && findings.is_empty() && self.results.iter().all(|outcome| outcome.activity.is_none()) {
             findings.push(Finding::new(&NOTHING_SELECTED, format_args!("the filter selects no session: {selection}")));
         }
+        findings.extend(selection.unrecorded_time(terms, &self.results));
         if !findings.is_empty() && !self.results.last().is_some_and(sets::is_set) {
             self.results.push(Outcome::of(FILTER, EvidenceKind::Set));
         }

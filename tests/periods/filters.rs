@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::periods::{bundle, quarter};
 use crate::support::home::Home;
 use crate::support::session::{Session, message};
-use crate::support::{codes_of, results};
+use crate::support::{KEY, codes_of, results, scope};
 
 /// The verdict, the sessions that are left, and every finding.
 fn narrowed(home: &Home, filter: &str) -> String {
@@ -84,4 +84,38 @@ fn show_narrows_a_timeline_and_a_folders_page() {
     home.run(&["show", "ev", "--agent", "buyer", "--html", "page.html"]).exits(0);
     let page = home.text("page.html");
     assert!(page.contains("Filter: agent buyer") && page.contains("--agent=buyer") && !page.contains("april.jsonl"));
+}
+
+#[test]
+fn a_time_that_the_record_does_not_reach_over_is_no_pass() {
+    let home = Home::new();
+    home.write_key(".config/proofmark/key");
+    home.write("ev/may.jsonl", bundle(&Session::with_one_write(true), "may", Some("clerk"), "2026-05-10"));
+    let state = |folder: &str, since: Option<&str>, starts: Option<&str>, until: &str| {
+        let time = |day: Option<&str>| day.map(|day| format!("{day}T00:00:00Z"));
+        let statement = json!({"format": 1, "number": 1, "filter": {"since": time(since)}, "starts": time(starts),
+            "until": time(Some(until)), "sessions": {}});
+        home.write(&format!("{folder}/SCOPE"), scope::signed(statement, &KEY));
+        home.run(&["seal", "ev", "--private", "--force", "--accept-changes"]).exits(0);
+    };
+    let (pass, short) = ("pass may", "unproven may time-not-recorded");
+    for (since, starts) in [(Some("2026-05-01"), None), (None, Some("2026-05-01"))] {
+        state("ev", since, starts, "2026-06-01");
+        for (filter, expected) in [
+            ("", pass),
+            ("--since 2026-05-01 --until 2026-05-31", pass),
+            ("--until 2026-05-31", pass),
+            ("--since 2026-05-01 --until 2999-01-01", pass),
+            ("--since 2026-04-30", short),
+            ("--since 2026-04-30 --until 2026-05-31", short),
+            ("--since 2026-05-01 --until 2026-06-01", short),
+            ("--until 2026-06-01", short),
+        ] {
+            assert_eq!(narrowed(&home, filter), expected, "{filter}");
+        }
+    }
+    for (until, expected) in [("2026-05-01", pass), ("2026-04-30", short)] {
+        state("ev/archive", None, None, until);
+        assert_eq!(narrowed(&home, "--since 2026-01-01"), expected, "with an archive until {until}");
+    }
 }

@@ -159,18 +159,20 @@ fn the_witness_s_readings_lie_around_the_arrival_that_was_sent_on() {
 }
 
 #[test]
-fn a_denial_stays_one_under_a_witness_and_explains_no_arrival() {
+fn a_denial_needs_no_readings_where_a_witness_would_have_seen_it_arrive() {
     let mut scene = Scene::preloaded();
     denied(&mut scene).respond("a", &denial()).done();
-    assert_found(&scene.verify(&[REQUIRED, PROBED].concat()), Unproven, &["state-not-read"]);
+    assert_acquitted(&scene.verify(&[REQUIRED, PROBED].concat()));
+    let found = |outcome: Outcome| codes(&outcome).contains(&"state-not-read");
+    assert!(found(support::verify(&scene.session.bundle(), PROBED)));
+    assert!(found(scene.verify(&format!("[tools]\nread = ['{SET_STOCK}']\n{PROBED}"))));
+    scene.wire.down(scene.session.now - SignedDuration::from_secs(3), scene.session.now);
+    assert!(found(scene.verify(&[REQUIRED, PROBED].concat())));
 
     let mut ignored = Scene::preloaded();
     probed(denied(&mut ignored).arrives(SET_STOCK, stock(1), text("ok")), "zero", "one");
     ignored.respond("a", &denial()).done();
-    assert_eq!(
-        all_codes(&verify_together(&[&ignored], &ignored.log(), PROBED)),
-        ["state-not-read", "witness-write-unapproved"]
-    );
+    assert_eq!(all_codes(&verify_together(&[&ignored], &ignored.log(), PROBED)), ["witness-write-unapproved"]);
 }
 
 #[test]
@@ -201,4 +203,20 @@ fn a_segment_that_the_earlier_copy_had_may_not_be_dropped() {
         home.run_line("verify set --previous earlier --trust trusted --format json").codes(),
         ["record-dropped"]
     );
+}
+
+#[test]
+fn a_segment_from_before_the_record_starts_may_be_dropped() {
+    let (own, _) = with_stranger(10, SET_STOCK);
+    let home = with_record(&own, &own.log(), json!({}));
+    published(&home, "").exits(0);
+    home.shell("cp -r set earlier && rm -r set/log").exits(0);
+    for (hours, is_dropped) in [(0, true), (2, false)] {
+        let mut statement = serde_json::from_str::<Value>(&home.text("set/SCOPE")).unwrap()["scope"].take();
+        statement["starts"] = json!(own.session.now + SignedDuration::from_hours(hours));
+        home.write("set/SCOPE", support::scope::signed(statement, &support::KEY));
+        published(&home, "").exits(0);
+        let codes = home.run_line("verify set --previous earlier --trust trusted --format json").codes();
+        assert_eq!(codes.iter().any(|code| code == "record-dropped"), is_dropped, "{codes:?}");
+    }
 }

@@ -16,7 +16,9 @@ pub fn sessions(server: &StandIn, count: usize) -> Vec<String> {
         forge.turn(&session, &json!({"input": [message("set bolt 1")]}));
         session
     };
-    (0..count).map(one).collect()
+    let ids = (0..count).map(one).collect();
+    forge.await_own_clock();
+    ids
 }
 
 pub fn all(site: &Site, args: &[&str]) -> Ran {

@@ -14,8 +14,8 @@ use crate::finding::{Check, Finding, Judgement};
 use crate::policy::Policy;
 use crate::sets::is_set;
 use crate::verify::scope::codes::{HALF_CHANGED, PREVIOUS_UNUSABLE, SCOPE_UNREADABLE};
-use crate::verify::scope::previous::{self, EarlierSession, LaterBundle};
-use crate::verify::scope::{Scope, StatedSession, StatedState};
+use crate::verify::scope::previous::{self, EarlierFile, EarlierSession, LaterBundle};
+use crate::verify::scope::{Scope, StatedSession, StatedState, reach};
 use crate::verify::{EvidenceKind, Outcome, Terms};
 
 /// Holds the record that gave `outcomes` to the earlier copy that the terms name, if they do.
@@ -23,13 +23,16 @@ pub fn hold_to_previous(terms: &Terms, outcomes: &mut Vec<Outcome>, verify_folde
     let Some(previous) = &terms.previous else { return };
     // Only its bytes and their origin matter here.
     let earlier = verify_folder(&Terms { live: None, policy: Policy::default(), ..terms.clone() }, previous);
-    let compared = compare(&earlier, outcomes);
+    let (compared, gap) = (compare(&earlier, outcomes), gap_between(&earlier, outcomes));
     if outcomes.iter().position(is_set).is_none_or(|first| first + 1 < outcomes.len()) {
         outcomes.push(Outcome::of(&format!("(against {})", previous.display()), EvidenceKind::Set));
     }
     let Some(set) = outcomes.last_mut() else { return };
     match compared {
-        Ok(judgement) => set.judgement.merge(judgement),
+        Ok(mut judgement) => {
+            gap.into_iter().for_each(|finding| judgement.add(finding));
+            set.judgement.merge(judgement);
+        }
         Err(error) if !previous.is_dir() => set.error = Some(error.hint("--previous takes a folder")),
         Err(error) => set.judgement.add(Finding::new(&PREVIOUS_UNUSABLE, error).because_withheld(false)),
     }
@@ -64,6 +67,13 @@ fn compare(old: &[Outcome], new: &[Outcome]) -> Result<Judgement> {
         ))),
         _ => Ok(judgement),
     }
+}
+
+/// Sessions that came after the earlier copy, and were pruned before this one, are in neither.
+fn gap_between(old: &[Outcome], new: &[Outcome]) -> Option<Finding> {
+    let ended = old.iter().flat_map(|outcome| &outcome.scopes).filter_map(|scope| scope.until).max()?;
+    let scopes: Vec<_> = new.iter().flat_map(|outcome| &outcome.scopes).collect();
+    reach::check(&scopes, ended, None, &format!("and the earlier copy ends at {ended:.0}"))
 }
 
 fn usable(outcome: &Outcome, checks: &[Check]) -> Result<()> {
@@ -113,8 +123,7 @@ fn stated_sessions(outcomes: &[Outcome]) -> HashMap<&String, &StatedSession> {
     outcomes.iter().flat_map(|outcome| &outcome.scopes).flat_map(|scope| &scope.sessions).collect()
 }
 
-/// The earlier record's evidence that is no session's bundle, each with whether the later one has it too.
-fn other_files(old: &[Outcome], new: &[Outcome]) -> Result<Vec<(String, bool)>> {
+fn other_files(old: &[Outcome], new: &[Outcome]) -> Result<Vec<EarlierFile>> {
     let digests: HashSet<_> = new.iter().filter_map(|outcome| outcome.sha256).collect();
     let by_name: HashMap<_, _> = new.iter().map(|outcome| (Path::new(&outcome.path).file_name(), outcome)).collect();
     let heads: HashSet<_> = new.iter().filter_map(head_of).map(|head| head.hash).collect();
@@ -129,7 +138,11 @@ fn other_files(old: &[Outcome], new: &[Outcome]) -> Result<Vec<(String, bool)>> 
     let is_other_file = |outcome: &&Outcome| {
         Path::new(&outcome.path).is_file() && (outcome.bundle.is_none() || outcome.session.is_none())
     };
-    old.iter().filter(is_other_file).map(|outcome| Ok((outcome.path.clone(), is_kept(outcome)?))).collect()
+    let file = |outcome: &Outcome| {
+        let sealed = outcome.segment.as_ref().map(|segment| segment.sealed);
+        Ok(EarlierFile { name: outcome.path.clone(), is_kept: is_kept(outcome)?, sealed })
+    };
+    old.iter().filter(is_other_file).map(file).collect()
 }
 
 /// Those of `wanted` that are among the entries of the bundle, whose own head is `head`.

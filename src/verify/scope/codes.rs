@@ -19,6 +19,9 @@ crate::finding::codes! {
     SCOPE_STALE = "scope-stale", Completeness, Unproven,
         "The statement of scope is older than the policy allows.",
         "Run `proofmark record --all` on the folder again, or get a later copy.";
+    TIME_NOT_RECORDED = "time-not-recorded", Completeness, Unproven,
+        "The record starts or ends within the time that --since and --until ask about, or starts after the earlier copy ends.",
+        "Ask for a copy that holds that time, such as one from before the record was pruned.";
     SESSION_LEFT_OUT = "session-left-out", Completeness, Unproven,
         "The recorder states a bundle that the folder does not hold, or not in that version.",
         "Get the whole folder from its publisher. Old sessions are taken out with `proofmark prune`.";
@@ -35,8 +38,8 @@ crate::finding::codes! {
         "The server has sessions within the statement's filters that the record lacks.",
         "Run `proofmark record --all` on the folder again, or get a later copy.";
     RECORD_DROPPED = "record-dropped", Completeness, Fail,
-        "A session of the earlier record is not in this one, and was not pruned.",
-        "Keep the earlier record, and ask the publisher what became of the session.";
+        "A session or another file of the earlier record is not in this one, and was not pruned.",
+        "Keep the earlier record, and ask the publisher what became of what is missing.";
     RECORD_REWRITTEN = "record-rewritten", Completeness, Fail,
         "A session's bundle does not start with all the entries that it had in the earlier record.",
         "Keep the earlier record: the two are different accounts of one session.";

@@ -5,6 +5,7 @@ pub mod check;
 pub mod codes;
 pub mod envelope;
 pub mod previous;
+pub mod reach;
 mod statement;
 
 pub use statement::{Scope, SessionFilter, SignedScope, StatedSession, StatedState};

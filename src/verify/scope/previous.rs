@@ -22,6 +22,16 @@ pub struct EarlierSession {
     pub active: Option<Timestamp>,
 }
 
+/// The earlier record's evidence that is no session's bundle.
+#[derive(Debug, Clone)]
+pub struct EarlierFile {
+    pub name: String,
+    /// The later record has all of it.
+    pub is_kept: bool,
+    /// When it was sealed, if it is a segment of a witness's log.
+    pub sealed: Option<Timestamp>,
+}
+
 /// A bundle of the later record.
 #[derive(Debug, Clone)]
 pub struct LaterBundle {
@@ -31,11 +41,10 @@ pub struct LaterBundle {
     pub passes_through: Vec<Head>,
 }
 
-/// `other_files` are the names of the earlier record's other evidence, each with
-/// whether the later one has it too. `scopes` are the later record's statements that are believed.
+/// `scopes` are the later record's statements that are believed.
 pub fn check(
     earlier: &[EarlierSession],
-    other_files: &[(String, bool)],
+    other_files: &[EarlierFile],
     later: &[LaterBundle],
     scopes: &[Scope],
 ) -> Judgement {
@@ -44,15 +53,15 @@ pub fn check(
     let stated: HashSet<_> = scopes.iter().flat_map(|scope| scope.sessions.keys()).collect();
     // With several statements, only what all of them have pruned is excused.
     let starts = scopes.iter().map(|scope| scope.starts).min().flatten();
+    let is_old = |time: Option<Timestamp>| time.zip(starts).is_some_and(|(time, starts)| time < starts);
     let (mut findings, mut grown, mut pruned) = (Vec::new(), 0, 0);
     for EarlierSession { session, head, active } in earlier {
         let bundles = by_session.get(&**session).map_or(&[][..], Vec::as_slice);
         let carrier = head.and_then(|head| bundles.iter().find(|bundle| bundle.passes_through.contains(&head)));
         let is_in_later = !bundles.is_empty() || stated.contains(session);
-        let may_be_pruned = active.zip(starts).is_some_and(|(active, starts)| active < starts);
         if carrier.is_some() || (head.is_none() && is_in_later) {
             grown += usize::from(carrier.is_some_and(|bundle| Some(bundle.head) != *head));
-        } else if !may_be_pruned {
+        } else if !is_old(*active) {
             findings.push(loss(session, *head, bundles));
         } else if is_in_later {
             findings.push(begun_again(session));
@@ -60,8 +69,10 @@ pub fn check(
             pruned += 1;
         }
     }
-    let lost = other_files.iter().filter(|(_, is_kept)| !is_kept);
-    findings.extend(lost.map(|(name, _)| Finding::new(&RECORD_DROPPED, format_args!("{name} is not in this record"))));
+    let lost = other_files.iter().filter(|file| !file.is_kept && !is_old(file.sealed));
+    findings.extend(lost.map(|EarlierFile { name, .. }| {
+        Finding::new(&RECORD_DROPPED, format_args!("this record lacks all or part of {name}"))
+    }));
     let mut judgement = Judgement::default();
     if findings.is_empty() {
         let pruned =

@@ -163,6 +163,11 @@ impl Forge {
         format!("{:.3}", self.clock)
     }
 
+    /// A burst of events takes its clock ahead of the recorder's. This waits until that has caught up.
+    pub fn await_own_clock(&self) {
+        std::thread::sleep(Timestamp::now().duration_until(self.clock).try_into().unwrap_or_default());
+    }
+
     fn id(&mut self, prefix: &str) -> String {
         self.serial += 1;
         format!("{prefix}{:06}", self.serial)
