@@ -168,11 +168,24 @@ fn already_exists(path: &Path) -> Error {
         .hint("choose another name, or pass --force to replace it")
 }
 
-/// Makes a folder, and those above it, if need be. Only its owner can enter a new one.
+/// Makes a folder, and those above it, if need be.
+pub fn make_folder(path: &Path) -> Result<()> {
+    make_folder_with(&mut std::fs::DirBuilder::new(), path)
+}
+
+/// The same, but only its owner can enter a new one.
 pub fn make_private_folder(path: &Path) -> Result<()> {
     let mut builder = std::fs::DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    make_folder_with(&mut builder, path)
+}
+
+fn make_folder_with(builder: &mut std::fs::DirBuilder, path: &Path) -> Result<()> {
+    if path.is_file() {
+        return Err(Error::new(format_args!("{} is a file, and a folder is needed", path.display()))
+            .hint("name a folder, which is made if it is not there"));
+    }
     builder.recursive(true).create(path).context(format_args!("cannot make the folder {}", path.display()))
 }
 

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 
 use super::console;
 use super::keys::KeyArgs;
-use super::terms::TermsArgs;
-use crate::error::{Context, Error, Result};
+use super::terms::{HistoryArgs, TermsArgs};
+use crate::error::{Error, Result};
 use crate::files::{self, Existing, NewFile, Readers};
 use crate::finding::Verdict;
 use crate::policy::{AcceptanceStatement, Age, DayOrTime};
@@ -20,9 +20,9 @@ pub struct AcceptArgs {
     /// The bundle with the finding, or the folder if it shows only when sessions are verified together
     #[arg(value_name = "BUNDLE", required = true)]
     paths: Vec<PathBuf>,
-    /// The finding's code
-    #[arg(long)]
-    code: String,
+    /// The finding's code; give several, with commas, for a call that has several findings
+    #[arg(long, required = true, value_delimiter = ',')]
+    code: Vec<String>,
     /// One of the entries that it rests on, if several findings have that code
     #[arg(long, value_name = "N")]
     entry: Option<u32>,
@@ -48,6 +48,8 @@ pub struct AcceptArgs {
     force: bool,
     #[command(flatten)]
     terms: TermsArgs,
+    #[command(flatten)]
+    history: HistoryArgs,
 }
 
 fn reason(text: &str) -> Result<String, &'static str> {
@@ -64,25 +66,23 @@ fn until(text: &str) -> Result<Timestamp, &'static str> {
 
 impl AcceptArgs {
     pub fn run(self) -> Result<Verdict> {
-        let mut terms = self.terms.load()?;
+        let mut terms = self.terms.load_with(&self.history)?;
         terms.policy.reviewers.is_signing = true;
         let outcomes = sets::verify_paths(&terms, &self.paths);
         let (session, says) = (self.session.as_deref(), self.says.as_deref());
-        let (outcome, finding) =
-            FindingChoice { code: &self.code, entry: self.entry, session, says }.among(&outcomes)?;
-        let statement = statement_on(outcome, finding, &self.reason, self.until, terms.now);
+        let choose = |code| FindingChoice { code, entry: self.entry, session, says }.among(&outcomes);
+        let chosen = self.code.iter().map(|code| choose(code)).collect::<Result<Vec<_>>>()?;
 
-        let path = self.path_for(&statement)?;
-        files::refuse_overwriting(&path, outcomes.iter().map(|outcome| &outcome.path))?;
         let key = self.key.load_any()?;
-        NewFile::save(&path, statement.sign(&key)?.as_bytes(), Existing::from_force(self.force), Readers::Anyone)?;
-        console::tell(format_args!(
-            "Accepted {} in {}: {}",
-            finding.code.name,
-            Escaped(&outcome.path),
-            Escaped(&finding.message)
-        ));
-        console::tell(format_args!("Wrote {}. Pass it to verify with --accepted.", path.display()));
+        for (outcome, finding) in chosen {
+            let statement = statement_on(outcome, finding, &self.reason, self.until, terms.now);
+            let path = self.path_for(&statement)?;
+            files::refuse_overwriting(&path, outcomes.iter().map(|outcome| &outcome.path))?;
+            NewFile::save(&path, statement.sign(&key)?.as_bytes(), Existing::from_force(self.force), Readers::Anyone)?;
+            let (code, place, message) = (finding.code.name, Escaped(&outcome.path), Escaped(&finding.message));
+            console::tell(format_args!("Accepted {code} in {place}: {message}"));
+            console::tell(format_args!("Wrote {}. Pass it to verify with --accepted.", path.display()));
+        }
         if !terms.policy.reviewers.include(key.public(), terms.now) {
             console::tell("It counts if the policy has this under [reviewers]:");
             console::tell(format_args!("  keys = [{}]", crate::policy::quoted(key.public_line()?.trim())));
@@ -100,10 +100,13 @@ impl AcceptArgs {
             ))
             .hint("keep acceptances in a folder of their own, such as beside the policy"));
         }
+        if !is_folder && self.code.len() > 1 {
+            return Err(Error::new("each acceptance is a file of its own").hint("give -o a folder, such as accepted/"));
+        }
         if !is_folder {
             return Ok(self.output.clone());
         }
-        std::fs::create_dir_all(folder).context(format_args!("cannot make {}", folder.display()))?;
+        files::make_folder(folder)?;
         Ok(folder.join(format!("{}-{:.12}{:.4}.json", statement.code, statement.basis, statement.message_sha256)))
     }
 }

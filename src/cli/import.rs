@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::console;
 use super::keys::KeyArgs;
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
 use crate::evidence;
 use crate::files::{self, Existing, NewFile, Readers};
 use crate::finding::Verdict;
@@ -56,7 +56,7 @@ impl ImportArgs {
     fn split(&self) -> Result<()> {
         let mut sessions = self.read_all()?.split()?;
         let key = self.key.load()?;
-        std::fs::create_dir_all(&self.output).context(format_args!("cannot make {}", self.output.display()))?;
+        files::make_folder(&self.output)?;
         let paths: Vec<_> = sessions.names().iter().map(|name| self.output.join(files::bundle_name(name))).collect();
         // Refuse before any is written.
         paths.iter().try_for_each(|path| self.create(path).map(drop))?;

@@ -8,6 +8,7 @@ use clap_mangen::Man;
 
 use super::console;
 use crate::error::{Context, Error, Result};
+use crate::files;
 use crate::files::{Existing, NewFile, Readers};
 use crate::finding::Verdict;
 
@@ -49,7 +50,7 @@ fn page(command: Command) -> Man {
 }
 
 fn write_all(pages: impl Iterator<Item = Man>, folder: &Path, existing: Existing) -> Result<()> {
-    std::fs::create_dir_all(folder).context(format_args!("cannot make the folder {}", folder.display()))?;
+    files::make_folder(folder)?;
     let prepare = |page: Man| {
         let path = folder.join(page.get_filename());
         let mut file = NewFile::create(&path, existing, Readers::Anyone)?;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::selection::SelectionArgs;
-use super::terms::{StampArgs, TermsArgs};
+use super::terms::{HistoryArgs, TermsArgs};
 use super::{console, repeat};
 use crate::error::{Error, Result};
 use crate::files::{Existing, NewFile, Readers};
@@ -31,13 +31,10 @@ pub struct ShowArgs {
     /// Include housekeeping entries, and cut no text short
     #[arg(long)]
     all: bool,
-    /// Also check that nothing in this earlier copy of the record was dropped or rewritten
-    #[arg(long, value_name = "DIR")]
-    previous: Option<PathBuf>,
     #[command(flatten)]
     terms: TermsArgs,
     #[command(flatten)]
-    stamps: StampArgs,
+    history: HistoryArgs,
     #[command(flatten)]
     filter: Filter,
     #[command(flatten)]
@@ -57,7 +54,7 @@ enum ShowFormat {
 
 impl ShowArgs {
     pub fn run(self) -> Result<Verdict> {
-        let terms = Terms { previous: self.previous.clone(), ..self.terms.load_dated(&self.stamps)? };
+        let terms = self.terms.load_with(&self.history)?;
         let selection = self.selection.load()?;
         if let Some(page) = &self.html {
             return self.write_page(&terms, &selection, page);
@@ -173,7 +170,7 @@ impl ShowArgs {
     /// The `verify` that reaches the page's verdict.
     fn invocation(&self, terms: &Terms, selection: &Selection) -> Invocation {
         let evidence = if self.path.as_os_str() == "-" { "BUNDLE".into() } else { Word::Evidence(self.path.clone()) };
-        let stamps = repeat::files("--tsa", &self.stamps.tsa);
+        let stamps = repeat::files("--tsa", &self.history.tsa);
         repeat::invocation(
             "verify",
             [vec![evidence], repeat::terms(&self.terms, terms), stamps, repeat::selection(selection)],

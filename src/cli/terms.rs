@@ -13,12 +13,15 @@ use crate::timestamp::Roots;
 use crate::trust::Trust;
 use crate::verify::{ReceiptTerms, Terms};
 
-// Whose time stamps count.
+// What shows the past of the evidence.
 #[derive(clap::Args, Default)]
-pub struct StampArgs {
+pub struct HistoryArgs {
     /// Require a time stamp by an authority whose certificate or root is in this file, and judge keys at that time
     #[arg(long, value_name = "FILE")]
     pub tsa: Option<PathBuf>,
+    /// Also check that nothing in this earlier copy of the record was dropped or rewritten
+    #[arg(long, value_name = "DIR")]
+    previous: Option<PathBuf>,
 }
 
 // On what terms to verify.
@@ -51,15 +54,15 @@ pub struct TermsArgs {
 
 impl TermsArgs {
     pub fn load(&self) -> Result<Terms> {
-        self.load_dated(&StampArgs::default())
+        self.load_with(&HistoryArgs::default())
     }
 
-    pub fn load_dated(&self, stamps: &StampArgs) -> Result<Terms> {
-        self.load_for_report(stamps, false)
+    pub fn load_with(&self, history: &HistoryArgs) -> Result<Terms> {
+        self.load_for_report(history, false)
     }
 
     /// `digests` is [`Terms::digests`], which bears on how a witness's log is read.
-    pub fn load_for_report(&self, stamps: &StampArgs, digests: bool) -> Result<Terms> {
+    pub fn load_for_report(&self, history: &HistoryArgs, digests: bool) -> Result<Terms> {
         if self.server.server.is_some() && !self.live {
             return Err(Error::new("--server is used only with --live").hint("add --live to compare with that server"));
         }
@@ -77,7 +80,8 @@ impl TermsArgs {
                 .unwrap_or_default()
                 .with_decisions(&self.decisions)?,
             live: self.live.then(|| self.server.connect()).transpose()?,
-            tsa: stamps.tsa.as_deref().map(Roots::load).transpose()?.map(Into::into),
+            tsa: history.tsa.as_deref().map(Roots::load).transpose()?.map(Into::into),
+            previous: history.previous.clone(),
             digests,
             ..Terms::new(anchor)
         };

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::reporting::ReportArgs;
 use super::selection::SelectionArgs;
-use super::terms::{ReceiptArgs, StampArgs, TermsArgs};
+use super::terms::{HistoryArgs, ReceiptArgs, TermsArgs};
 use crate::error::Result;
 use crate::finding::Verdict;
 use crate::report::Report;
@@ -17,13 +17,10 @@ pub struct VerifyArgs {
     /// What to verify; - is standard input
     #[arg(value_name = "PATH", required = true)]
     paths: Vec<PathBuf>,
-    /// Also check that nothing in this earlier copy of the record was dropped or rewritten
-    #[arg(long, value_name = "DIR")]
-    previous: Option<PathBuf>,
     #[command(flatten)]
     terms: TermsArgs,
     #[command(flatten)]
-    stamps: StampArgs,
+    history: HistoryArgs,
     #[command(flatten)]
     report: ReportArgs,
     #[command(flatten)]
@@ -36,9 +33,8 @@ impl VerifyArgs {
     pub fn run(self) -> Result<Verdict> {
         self.report.attest.refuse_idle_key()?;
         let terms = Terms {
-            previous: self.previous.clone(),
             receipts: self.receipts.load(&self.paths),
-            ..self.terms.load_for_report(&self.stamps, self.report.needs_digests())?
+            ..self.terms.load_for_report(&self.history, self.report.needs_digests())?
         };
         let selection = self.selection.load()?;
         let report = Report::new(&terms, sets::verify_paths(&terms, &self.paths));

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::console;
 use super::reporting::AttestArgs;
 use super::selection::SelectionArgs;
-use super::terms::{ReceiptArgs, StampArgs, TermsArgs};
+use super::terms::{HistoryArgs, ReceiptArgs, TermsArgs};
 use crate::error::Result;
 use crate::finding::Verdict;
 use crate::policy::ToolPattern;
@@ -33,7 +33,7 @@ pub struct WritesArgs {
     #[command(flatten)]
     terms: TermsArgs,
     #[command(flatten)]
-    stamps: StampArgs,
+    history: HistoryArgs,
     #[command(flatten)]
     attest: AttestArgs,
     #[command(flatten)]
@@ -50,7 +50,7 @@ impl WritesArgs {
         self.attest.refuse_idle_key()?;
         let (digests, receipts) = (self.attest.is_asked(), self.receipts.load(&self.paths));
         let (terms, selection) =
-            (Terms { receipts, ..self.terms.load_for_report(&self.stamps, digests)? }, self.selection.load()?);
+            (Terms { receipts, ..self.terms.load_for_report(&self.history, digests)? }, self.selection.load()?);
         let report = Report::new(&terms, sets::verify_paths(&terms, &self.paths)).narrowed(&terms, selection);
         let mut writes = Writes::of(&report, &self.tool);
         if let Some(size) = self.sample {

@@ -9,7 +9,7 @@ use super::delta::SessionDelta;
 use super::held::HeldBundle;
 use super::lazy_writer::{LazyWriter, Output, Recorded};
 use crate::bundle::{Header, MadeBy, Writer};
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
 use crate::files;
 use crate::trueforge::{RequestError, Server, until_settled};
 use crate::trust::SigningKey;
@@ -72,6 +72,6 @@ pub fn bundle_path(output: Option<&Path>, several: bool, session: &str) -> Resul
         Some(file) => return Ok(file.to_owned()),
     };
     let name = file_name(session)?;
-    std::fs::create_dir_all(folder).context(format_args!("cannot make the folder {}", folder.display()))?;
+    files::make_folder(folder)?;
     Ok(folder.join(name))
 }

@@ -7,7 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use crate::checks::origin::Anchor;
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
+use crate::files;
 use crate::finding::Check;
 use crate::phrases::listed;
 use crate::sets::{self, ReadLock};
@@ -47,10 +48,28 @@ impl RedactPlan {
                 plan.add(path.clone(), output.join(path.file_name().unwrap_or_default()))?;
             }
         }
+        plan.refuse_leftovers()?;
         for folder in plan.copies.keys().chain(plan.statements.keys()).filter_map(|to| to.parent()) {
-            std::fs::create_dir_all(folder).context(format_args!("cannot make the folder {}", folder.display()))?;
+            files::make_folder(folder)?;
         }
         Ok(plan)
+    }
+
+    /// A session that was pruned from a record would stay in its published copy, and be sealed again.
+    fn refuse_leftovers(&self) -> Result<()> {
+        for folder in self.statements.keys().filter(|to| to.is_file()).map(|to| files::folder_of(to)) {
+            let bundles = sets::contents(folder)?.into_iter().filter(|(_, is_bundle)| *is_bundle);
+            let own = bundles.map(|(name, _)| folder.join(name)).filter(|path| files::folder_of(path) == folder);
+            let left: Vec<_> = own.filter(|path| !self.copies.contains_key(path)).collect();
+            if !left.is_empty() {
+                let names = listed(left.iter().map(|path| path.display()));
+                return Err(Error::new(format_args!(
+                    "nothing was copied: the copy would keep bundles that the record no longer has ({names})"
+                ))
+                .hint("give -o a new folder, or remove those"));
+            }
+        }
+        Ok(())
     }
 
     fn add(&mut self, from: PathBuf, to: PathBuf) -> Result<()> {

@@ -237,3 +237,16 @@ fn independence_holds_for_a_finding_about_a_result_and_for_calls_past_those_that
         verify(&home, "b").exits(1).says("may have been dana's");
     }
 }
+
+#[test]
+fn one_command_accepts_each_finding_on_a_call() {
+    let home = desk(&played(unapproved), "[tools]\nforbid = ['inventory/set_stock']\n[agent]\nmodel = 'other/model'");
+    let codes = home.run_line("verify b --trust trusted --policy p --format json").exits(1).codes();
+    assert!(codes.len() > 1, "{codes:?}");
+    let all = format!("b --trust trusted --policy p --code {}", codes.join(","));
+    home.run_line(&format!("accept {all} --reason Undone. --key dana -o one.json")).exits(2).says("give -o a folder");
+    accept(&home, &format!("{all},turn-unfinished")).exits(2).says("turn-unfinished");
+    assert!(!home.path("accepted").exists());
+    accept(&home, &all).exits(0);
+    verify(&home, "b").exits(0).says(&format!("{} findings accepted", codes.len()));
+}

@@ -25,7 +25,7 @@ fn waiting(prompt: &str) -> (StandIn, Site, String) {
 fn a_person_is_asked_about_each_call_until_they_answer() {
     let (server, site, session) = waiting("set bolt 1; set nut 2");
     let mut decide = site.command(&["decide", &session]);
-    Ran::with_input(&mut decide, b"allow\n\nperhaps\n").exits(2).says("nothing was posted");
+    Ran::with_input(&mut decide, b"allow\n\nperhaps\n").exits(2).says("nothing was posted").says("is recorded in");
     assert_eq!(server.asked("POST"), 0);
     Ran::with_input(&mut decide, b"\xEF\xBB\xBFAllow\r\n\r\nDENY \r\ncount again\r\n").exits(0);
     let input = server.forge().latest(&session).0["input"].clone();

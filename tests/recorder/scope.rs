@@ -318,3 +318,34 @@ fn a_prune_in_the_middle_of_a_round_is_not_undone() {
     assert_eq!(ids.iter().map(kept).collect::<Vec<_>>(), [false, true, true]);
     site.run(&["verify", "log", "--live"]).exits(0).says("2 recorded");
 }
+
+#[test]
+fn sessions_that_came_and_were_pruned_between_two_copies_are_missed() {
+    let (server, site, _) = recorded(1);
+    publish(&site, "before", &[]);
+    let ids = sessions(&server, 2);
+    all(&site, &[]).exits(0);
+    let starts = server.forge().sessions[&ids[1]].object["updated_at"].as_str().unwrap().to_owned();
+    site.run(&["prune", "log", "--before", &starts]).exits(0).says("Deleted 2 sessions");
+    assert_eq!(site.codes(&["log", "--previous", "before"]), ["time-not-recorded"]);
+    site.run(&["writes", "log", "--previous", "before"]).exits(3).says("time-not-recorded");
+}
+
+#[test]
+fn a_pruned_session_does_not_stay_in_the_published_copy() {
+    let (server, site, ids) = recorded(2);
+    publish(&site, "public", &[]);
+    let starts = server.forge().sessions[&ids[1]].object["updated_at"].as_str().unwrap().to_owned();
+    site.run(&["prune", "log", "--before", &starts]).exits(0);
+    let again = || site.run(&["redact", "log", "-o", "public", "--force"]);
+    again().exits(2).says("no longer has").says(&ids[0]);
+    site.home.remove(&format!("public/{}.jsonl", ids[0]));
+    again().exits(0);
+}
+
+#[test]
+fn a_file_in_the_place_of_a_folder_is_named() {
+    let (_server, site, _) = recorded(1);
+    site.home.write("session.jsonl", "");
+    site.run(&["record", "--all", "-o", "session.jsonl"]).exits(2).says("session.jsonl is a file");
+}

@@ -15,7 +15,7 @@ use crate::finding::Verdict;
 use crate::phrases::counted;
 use crate::policy::Policy;
 use crate::record::decide::{Deciding, DecisionResults, EVERY, Flags, Remote, ShownCalls, Waiting, WaitingCall};
-use crate::record::{bundle_path, lookup};
+use crate::record::{bundle_path, lookup, waiting_place};
 use crate::report::terminal::Escaped;
 use crate::trueforge::Response;
 use crate::trust::SigningKey;
@@ -92,7 +92,12 @@ impl DecideArgs {
         let path = bundle_path(self.output.as_deref(), false, remote.session)?;
         let deciding = Deciding { remote, recorder: &context.recorder(), path: &path, probes: &context.probes };
         let shown = deciding.look(self.turn.as_deref())?;
-        let Some(responses) = self.decide(remote.session, &shown, policy, approver)? else { return Ok(Verdict::Pass) };
+        let responses = self.decide(remote.session, &shown, policy, approver);
+        if !matches!(responses, Ok(Some(_))) {
+            let place = waiting_place(&path).unwrap_or_else(|| path.clone());
+            console::tell(format_args!("The session so far is recorded in {}.", Escaped(place.display())));
+        }
+        let Some(responses) = responses? else { return Ok(Verdict::Pass) };
         let aftermath = deciding.settle(&shown, &responses, approver)?;
         conclude(&shown.waiting, &responses, aftermath, || print_place(&path))
     }

@@ -9,6 +9,7 @@ use rayon::prelude::*;
 
 use super::{EARLIER, TOKEN, digests_in, indexes, scan, token_of};
 use crate::error::{Context, Error, Result};
+use crate::files;
 use crate::files::{Existing, NewFile, Readers};
 use crate::json::Digest;
 use crate::sets::ReadLock;
@@ -28,7 +29,7 @@ pub fn add(folder: &Path, ask: impl Fn(&[u8]) -> Result<(Vec<u8>, Timestamp)>) -
     let (token, time) = ask(signature)?;
 
     let earlier = folder.join(EARLIER);
-    std::fs::create_dir_all(&earlier).context(format_args!("cannot make the folder {}", earlier.display()))?;
+    files::make_folder(&earlier)?;
     if !index.is_empty() {
         let (token, time) = ask(index.as_bytes())?;
         let name = format!("{}-{:.8}.txt", time.strftime("%Y%m%dT%H%M%SZ"), Digest::of(&index).to_string());

@@ -20,7 +20,8 @@ pub use add::{add, remove_outdated};
 pub use check::{dated, judge_file, judge_set};
 
 use super::signed::read_regular;
-use crate::error::{Context, Result};
+use crate::error::Result;
+use crate::files;
 use crate::json::Digest;
 
 /// The token over a list's signature.
@@ -50,7 +51,7 @@ pub fn copy_earlier(from: &Path, to: &Path) -> Result<()> {
     for file in indexes(from).into_iter().flat_map(|index| [token_of(&index), index]) {
         let copy = into.join(file.file_name().unwrap_or_default());
         if let Some(bytes) = read_regular(&file)?.filter(|_| !copy.exists()) {
-            std::fs::create_dir_all(&into).context(format_args!("cannot make the folder {}", into.display()))?;
+            files::make_folder(&into)?;
             add::save(&copy, &bytes)?;
         }
     }
