@@ -8,34 +8,35 @@ use proofmark::{Anchor, Policy, Terms, Trust, Verdict};
 use crate::driver::Browser;
 use crate::measure::median;
 use crate::sessions::{self, Shape};
-use crate::tables::{Bench, LARGE, SMALL, trusting, verifying, write_set};
+use crate::tables::{Bench, LARGE, SMALL, verifying, write_set};
 use crate::verifier_page::Verifier;
 
 const RUNS: usize = 3;
 
 /// Needs Chromium, its driver, and the path of the page in `VERIFIER_PAGE`.
 pub fn interfaces(_: &Bench) {
-    trusting();
-    for (stem, events) in [("small", SMALL), ("large", LARGE), ("huge", 10 * LARGE)] {
+    sessions::write(Shape::OneTurn, SMALL, Path::new("small"));
+    for (stem, events) in [("large", LARGE), ("huge", 10 * LARGE)] {
         sessions::write(Shape::Typical, events, Path::new(stem));
     }
     write_set("thousand", 1000);
     write_set("ten-thousand", 10_000);
+    let paths = ["small.jsonl", "large.jsonl", "huge.jsonl", "thousand", "ten-thousand"];
+    // A browser goes on working after it has answered, so it starts only once the others have been timed.
+    let native = paths.map(|path| medians(|| [verifying("", path).run()[0], through_library(path)]));
     let page = Verifier::open(Browser::start());
-    page.choose("trust", &whole_path("key.pub")).choose("policy", &whole_path("tools.toml"));
 
     println!("\n### Wall ms through each interface\n");
     println!("| Evidence | Command | Library | Page | Page, with its report |\n|---|--:|--:|--:|--:|");
-    for path in ["small.jsonl", "large.jsonl", "huge.jsonl", "thousand", "ten-thousand"] {
-        let round = |_| {
-            let (command, library) = (verifying("", path).run()[0], through_library(path));
-            let (verdict, report) = through_page(&page, path);
-            [command, library, verdict, report]
-        };
-        let rounds: Vec<_> = (0..RUNS).map(round).collect();
-        let cell = |column: usize| format!(" {:.1} |", 1e3 * median(rounds.iter().map(|round| round[column])));
-        println!("| {path} |{}", (0..4).map(cell).collect::<String>());
+    for (path, native) in paths.into_iter().zip(native) {
+        println!("| {path} |{native}{}", medians(|| through_page(&page, path)));
     }
+}
+
+/// Two cells of a row, from a round that gives two times in seconds.
+fn medians(round: impl Fn() -> [f64; 2]) -> String {
+    let rounds: Vec<_> = (0..RUNS).map(|_| round()).collect();
+    (0..2).map(|column| format!(" {:.1} |", 1e3 * median(rounds.iter().map(|round| round[column])))).collect()
 }
 
 fn whole_path(path: &str) -> std::path::PathBuf {
@@ -52,12 +53,15 @@ fn through_library(path: &str) -> f64 {
 }
 
 /// Seconds from pressing the button to the verdict, and to the end of the work on the report.
-fn through_page(page: &Verifier, path: &str) -> (f64, f64) {
+fn through_page(page: &Verifier, path: &str) -> [f64; 2] {
+    // Each row of a table writes the policy anew, and a browser reads no file that changed after it was chosen.
+    page.choose("trust", &whole_path("key.pub")).choose("policy", &whole_path("tools.toml"));
     page.choose("evidence", &whole_path(path));
     let start = Instant::now();
     page.press_verify();
     page.wait_for("!document.getElementById('verdict').hidden");
     let verdict = start.elapsed();
-    assert_eq!(page.answer().verdict, "pass");
-    (verdict.as_secs_f64(), start.elapsed().as_secs_f64())
+    let answer = page.answer();
+    assert_eq!(answer.verdict, "pass", "{}", answer.text);
+    [verdict.as_secs_f64(), start.elapsed().as_secs_f64()]
 }
