@@ -232,3 +232,15 @@ fn no_redacted_capture_is_stopped() {
     home.run(&["redact", "in", "-o", "set", "--keep", "arguments,messages,tools,instructions"]).exits(0);
     seal(&home).exits(0);
 }
+
+#[test]
+fn our_own_pages_are_sealed_though_their_colours_have_a_passwords_name() {
+    let home = Home::with_key();
+    home.write("set/a.jsonl", passing());
+    home.run_line("show set/a.jsonl --trust key.pub --html set/a.html").exits(0);
+    assert!(home.text("set/a.html").contains("--pass: #"));
+    home.run_line("seal set --key key").exits(0);
+    for password in ["db-pass: #17693f", "--db-pass=#17693f", "--db-pass: #17693z"] {
+        seal_file(password).exits(2).says("a password");
+    }
+}

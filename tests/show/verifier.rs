@@ -146,3 +146,11 @@ fn nothing_can_leave_the_page_and_it_is_small() {
     assert_eq!(asked.try_iter().collect::<Vec<_>>(), [""; 0]);
     assert!(std::fs::metadata(std::env::var_os("VERIFIER_PAGE").unwrap()).unwrap().len() < 5_000_000);
 }
+
+#[test]
+#[ignore = "needs the page that web/build.sh makes"]
+fn the_page_can_be_sealed_into_a_release() {
+    let home = Home::with_key();
+    home.write("dist/proofmark-verifier.html", std::fs::read(std::env::var_os("VERIFIER_PAGE").unwrap()).unwrap());
+    home.run_line("seal dist --key key").exits(0).says("1 file");
+}

@@ -93,6 +93,8 @@ impl Assignment<'_> {
         let first = value.split(['&', ';', ',']).next().unwrap_or_default();
         match self.named() {
             NameHint::Harmless => None,
+            // A style sheet's variable is spelt as an option is.
+            _ if self.name.starts_with("--") && self.join.contains(':') && is_colour(first) => None,
             _ if is_placeholder(value) || (first.len() >= 6 && is_placeholder(first)) => None,
             NameHint::Password => {
                 let is_assigned = self.is_quoted || (self.is_variable() && self.join == "=");
@@ -204,6 +206,12 @@ fn is_placeholder(value: &str) -> bool {
     };
     let is_word = |word: &&str| lower.contains(word) && (*word != "password" || !is_mixed(value));
     is_reference || is_code || value.starts_with(['{', '%']) || INSIDE.iter().any(is_word) || WHOLE.contains(&&*lower)
+}
+
+fn is_colour(value: &str) -> bool {
+    value
+        .strip_prefix('#')
+        .is_some_and(|digits| digits.len() <= 8 && digits.bytes().all(|byte| byte.is_ascii_hexdigit()))
 }
 
 /// Letters with digits, or letters whose case changes more often than in any name.
