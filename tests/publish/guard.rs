@@ -240,7 +240,13 @@ fn our_own_pages_are_sealed_though_their_colours_have_a_passwords_name() {
     home.run_line("show set/a.jsonl --trust key.pub --html set/a.html").exits(0);
     assert!(home.text("set/a.html").contains("--pass: #"));
     home.run_line("seal set --key key").exits(0);
-    for password in ["db-pass: #17693f", "--db-pass=#17693f", "--db-pass: #17693z"] {
+    for password in [
+        "db-pass: #17693f",
+        "--db-pass=#17693f",
+        "--db-pass: #17693z",
+        "--db-pass: '#17693f'",
+        "--db-pass: #17693f;Xk29f",
+    ] {
         seal_file(password).exits(2).says("a password");
     }
 }

@@ -94,7 +94,7 @@ impl Assignment<'_> {
         match self.named() {
             NameHint::Harmless => None,
             // A style sheet's variable is spelt as an option is.
-            _ if self.name.starts_with("--") && self.join.contains(':') && is_colour(first) => None,
+            _ if self.name.starts_with("--") && self.join.trim() == ":" && !self.is_quoted && is_colour(value) => None,
             _ if is_placeholder(value) || (first.len() >= 6 && is_placeholder(first)) => None,
             NameHint::Password => {
                 let is_assigned = self.is_quoted || (self.is_variable() && self.join == "=");
@@ -208,10 +208,11 @@ fn is_placeholder(value: &str) -> bool {
     is_reference || is_code || value.starts_with(['{', '%']) || INSIDE.iter().any(is_word) || WHOLE.contains(&&*lower)
 }
 
+/// `#` and six hex digits. Shorter colours are too short for a password.
 fn is_colour(value: &str) -> bool {
     value
         .strip_prefix('#')
-        .is_some_and(|digits| digits.len() <= 8 && digits.bytes().all(|byte| byte.is_ascii_hexdigit()))
+        .is_some_and(|digits| digits.len() == 6 && digits.bytes().all(|byte| byte.is_ascii_hexdigit()))
 }
 
 /// Letters with digits, or letters whose case changes more often than in any name.
