@@ -13,6 +13,7 @@ use crate::finding::Check;
 use crate::phrases::listed;
 use crate::sets::{self, ReadLock};
 use crate::trust::Trust;
+use crate::verify::scope::SignedScope;
 use crate::verify::{Outcome, Terms};
 
 #[derive(Default)]
@@ -57,16 +58,15 @@ impl RedactPlan {
 
     /// A session that was pruned from a record would stay in its published copy, and be sealed again.
     fn refuse_leftovers(&self) -> Result<()> {
-        for folder in self.statements.keys().filter(|to| to.is_file()).map(|to| files::folder_of(to)) {
-            let bundles = sets::contents(folder)?.into_iter().filter(|(_, is_bundle)| *is_bundle);
-            let own = bundles.map(|(name, _)| folder.join(name)).filter(|path| files::folder_of(path) == folder);
-            let left: Vec<_> = own.filter(|path| !self.copies.contains_key(path)).collect();
+        for to in self.statements.keys().filter(|to| to.is_file()) {
+            let Some(Ok(earlier)) = sets::scope::read(to)?.map(|bytes| SignedScope::open(&bytes)) else { continue };
+            let bundles = earlier.scope.sessions.keys().map(|session| to.with_file_name(format!("{session}.jsonl")));
+            let left: Vec<_> = bundles.filter(|path| !self.copies.contains_key(path) && path.is_file()).collect();
             if !left.is_empty() {
                 let names = listed(left.iter().map(|path| path.display()));
-                return Err(Error::new(format_args!(
-                    "nothing was copied: the copy would keep bundles that the record no longer has ({names})"
-                ))
-                .hint("give -o a new folder, or remove those"));
+                let message =
+                    format!("nothing was copied: the copy would keep sessions that the record lacks ({names})");
+                return Err(Error::new(message).hint("give -o a new folder"));
             }
         }
         Ok(())

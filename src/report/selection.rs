@@ -23,7 +23,7 @@ use crate::checks::origin::Origin;
 use crate::finding::{Check, Finding, Verdict};
 use crate::phrases::{counted, listed};
 use crate::sets::{self, NOTHING_SELECTED};
-use crate::verify::scope::reach;
+use crate::verify::scope::{Scope, reach};
 use crate::verify::{Agent, EvidenceKind, Outcome, Terms};
 
 /// What the report calls the result that says that nothing was selected, where no folder's can.
@@ -89,11 +89,9 @@ impl Selection {
     }
 
     /// A time that is not yet over is judged as far as the record goes, and `--live` shows what came after that.
-    fn unrecorded_time(&self, terms: &Terms, results: &[Outcome]) -> Option<Finding> {
-        let scopes: Vec<_> = results.iter().flat_map(|outcome| &outcome.scopes).collect();
-        let since = self.since.or(self.until)?;
+    fn unrecorded_time(&self, terms: &Terms, scope: &Scope) -> Option<Finding> {
         let until = self.until.filter(|until| *until <= terms.now && terms.live.is_none());
-        reach::check(&scopes, since, until, "so it does not hold all of the filter's time")
+        reach::check(scope, self.since.or(self.until)?, until, "so it does not hold all of the filter's time")
     }
 
     /// A misspelt name must not take an agent out of a gate.
@@ -125,7 +123,14 @@ impl Report {
         if left_out > 0 && findings.is_empty() && self.results.iter().all(|outcome| outcome.activity.is_none()) {
             findings.push(Finding::new(&NOTHING_SELECTED, format_args!("the filter selects no session: {selection}")));
         }
-        findings.extend(selection.unrecorded_time(terms, &self.results));
+        for set in &mut self.results {
+            let lacking: Vec<_> =
+                set.scopes.iter().filter_map(|scope| selection.unrecorded_time(terms, scope)).collect();
+            if !lacking.is_empty() {
+                set.judgement.ran(Check::Completeness, lacking);
+                terms.accept(set);
+            }
+        }
         if !findings.is_empty() && !self.results.last().is_some_and(sets::is_set) {
             self.results.push(Outcome::of(FILTER, EvidenceKind::Set));
         }

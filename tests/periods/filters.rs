@@ -114,8 +114,8 @@ fn a_time_that_the_record_does_not_reach_over_is_no_pass() {
             assert_eq!(narrowed(&home, filter), expected, "{filter}");
         }
     }
-    for (until, expected) in [("2026-05-01", pass), ("2026-04-30", short)] {
-        state("ev/archive", None, None, until);
-        assert_eq!(narrowed(&home, "--since 2026-01-01"), expected, "with an archive until {until}");
-    }
+    // Another record over that time may be another server's.
+    state("ev/other", None, None, "2026-06-01");
+    assert_eq!(narrowed(&home, "--since 2026-05-01"), pass);
+    assert_eq!(narrowed(&home, "--since 2026-04-30"), short);
 }

@@ -2,6 +2,7 @@
 
 use proofmark::Verdict::{Pass, Unproven};
 use proofmark::internals::bundle::Class;
+use proofmark::internals::witness::MemoryLog;
 
 use super::record::{PROBED, published, with_record, with_stranger};
 use super::several::{beside, probed, verify_together};
@@ -206,17 +207,24 @@ fn a_segment_that_the_earlier_copy_had_may_not_be_dropped() {
 }
 
 #[test]
-fn a_segment_from_before_the_record_starts_may_be_dropped() {
-    let (own, _) = with_stranger(10, SET_STOCK);
-    let home = with_record(&own, &own.log(), json!({}));
-    published(&home, "").exits(0);
+fn a_segment_from_before_the_record_starts_may_be_dropped_and_not_cut_short() {
+    let mut own = Scene::deferred();
+    own.done();
+    let sealed = own.began - SignedDuration::from_hours(1);
+    let log = MemoryLog::start(&support::KEY, &["inventory"], sealed).unwrap();
+    let shorter = log.files(sealed).unwrap();
+    let home = with_record(&own, &log.stop(sealed).unwrap(), json!({}));
+    published(&home, "");
     home.shell("cp -r set earlier && rm -r set/log").exits(0);
-    for (hours, is_dropped) in [(0, true), (2, false)] {
+    let starting = |starts: Timestamp| {
         let mut statement = serde_json::from_str::<Value>(&home.text("set/SCOPE")).unwrap()["scope"].take();
-        statement["starts"] = json!(own.session.now + SignedDuration::from_hours(hours));
+        statement["starts"] = json!(starts);
         home.write("set/SCOPE", support::scope::signed(statement, &support::KEY));
-        published(&home, "").exits(0);
-        let codes = home.run_line("verify set --previous earlier --trust trusted --format json").codes();
-        assert_eq!(codes.iter().any(|code| code == "record-dropped"), is_dropped, "{codes:?}");
-    }
+        published(&home, "");
+        home.run_line("verify set --previous earlier --trust trusted")
+    };
+    starting(sealed).exits(1).says("record-dropped");
+    starting(own.began).exits(0).says("no longer has 1 segment");
+    shorter.iter().for_each(|(name, bytes)| home.write(&format!("set/log/{name}"), bytes));
+    starting(own.began).exits(1).says("record-dropped");
 }

@@ -338,8 +338,9 @@ fn a_pruned_session_does_not_stay_in_the_published_copy() {
     let starts = server.forge().sessions[&ids[1]].object["updated_at"].as_str().unwrap().to_owned();
     site.run(&["prune", "log", "--before", &starts]).exits(0);
     let again = || site.run(&["redact", "log", "-o", "public", "--force"]);
-    again().exits(2).says("no longer has").says(&ids[0]);
-    site.home.remove(&format!("public/{}.jsonl", ids[0]));
+    again().exits(2).says("the record lacks").says(&ids[0]);
+    // A bundle that was never in the record is the publisher's own affair.
+    std::fs::rename(site.home.path(&format!("public/{}.jsonl", ids[0])), site.home.path("public/own.jsonl")).unwrap();
     again().exits(0);
 }
 

@@ -6,6 +6,7 @@ use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 use rayon::prelude::*;
 
+use crate::bundle::witness::Segment;
 use crate::bundle::{self, Entry, EntryKind, Head};
 use crate::checks::origin::SIGNER_UNTRUSTED;
 use crate::error::{Error, Result};
@@ -71,9 +72,9 @@ fn compare(old: &[Outcome], new: &[Outcome]) -> Result<Judgement> {
 
 /// Sessions that came after the earlier copy, and were pruned before this one, are in neither.
 fn gap_between(old: &[Outcome], new: &[Outcome]) -> Option<Finding> {
-    let ended = old.iter().flat_map(|outcome| &outcome.scopes).filter_map(|scope| scope.until).max()?;
-    let scopes: Vec<_> = new.iter().flat_map(|outcome| &outcome.scopes).collect();
-    reach::check(&scopes, ended, None, &format!("and the earlier copy ends at {ended:.0}"))
+    let ended = old.iter().flat_map(|outcome| &outcome.scopes).filter_map(|scope| scope.until).min()?;
+    let asked = format!("and the earlier copy ends at {ended:.0}");
+    new.iter().flat_map(|outcome| &outcome.scopes).find_map(|scope| reach::check(scope, ended, None, &asked))
 }
 
 fn usable(outcome: &Outcome, checks: &[Check]) -> Result<()> {
@@ -138,8 +139,11 @@ fn other_files(old: &[Outcome], new: &[Outcome]) -> Result<Vec<EarlierFile>> {
     let is_other_file = |outcome: &&Outcome| {
         Path::new(&outcome.path).is_file() && (outcome.bundle.is_none() || outcome.session.is_none())
     };
+    let place_of = |segment: &Segment| (segment.opening.log.clone(), segment.opening.number);
+    let segments: HashSet<_> = new.iter().filter_map(|outcome| outcome.segment.as_deref()).map(place_of).collect();
     let file = |outcome: &Outcome| {
-        let sealed = outcome.segment.as_ref().map(|segment| segment.sealed);
+        let gone = outcome.segment.as_deref().filter(|segment| !segments.contains(&place_of(segment)));
+        let sealed = gone.map(|segment| segment.sealed);
         Ok(EarlierFile { name: outcome.path.clone(), is_kept: is_kept(outcome)?, sealed })
     };
     old.iter().filter(is_other_file).map(file).collect()

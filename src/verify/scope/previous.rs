@@ -28,7 +28,7 @@ pub struct EarlierFile {
     pub name: String,
     /// The later record has all of it.
     pub is_kept: bool,
-    /// When it was sealed, if it is a segment of a witness's log.
+    /// When it was sealed, if it is a segment of a witness's log and the later record has no version of it.
     pub sealed: Option<Timestamp>,
 }
 
@@ -69,8 +69,9 @@ pub fn check(
             pruned += 1;
         }
     }
-    let lost = other_files.iter().filter(|file| !file.is_kept && !is_old(file.sealed));
-    findings.extend(lost.map(|EarlierFile { name, .. }| {
+    let (pruned_segments, lost): (Vec<_>, Vec<_>) =
+        other_files.iter().filter(|file| !file.is_kept).partition(|file| is_old(file.sealed));
+    findings.extend(lost.into_iter().map(|EarlierFile { name, .. }| {
         Finding::new(&RECORD_DROPPED, format_args!("this record lacks all or part of {name}"))
     }));
     let mut judgement = Judgement::default();
@@ -82,6 +83,10 @@ pub fn check(
             counted(earlier.len(), "session"),
             pruned.unwrap_or_default()
         ));
+    }
+    if !pruned_segments.is_empty() {
+        let segments = counted(pruned_segments.len(), "segment");
+        judgement.note(format_args!("It no longer has {segments} of a witness's log, from before it now starts."));
     }
     judgement.ran(Check::Completeness, findings);
     judgement

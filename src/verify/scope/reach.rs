@@ -1,7 +1,7 @@
 //! Whether a record reaches over the time that it is asked about. Values in, findings out.
 //!
 //! A record that was pruned past that time, or that stops before it, shows no trouble there only because it shows
-//! nothing there.
+//! nothing there. Each statement is held to the time by itself, since nothing says that two are of one server.
 
 use jiff::Timestamp;
 
@@ -9,29 +9,15 @@ use super::codes::TIME_NOT_RECORDED;
 use super::statement::Scope;
 use crate::finding::Finding;
 
-/// The first stretch from `since` to `until` for which none of `scopes` speaks. `asked` says why that time matters.
-/// With no `until`, it runs to the record's own end. With no statement, the evidence is a selection, and
-/// claims no time.
-pub fn check(scopes: &[&Scope], since: Timestamp, until: Option<Timestamp>, asked: &str) -> Option<Finding> {
+/// With no `until`, the record need only start early enough. `asked` says why that time matters.
+pub fn check(scope: &Scope, since: Timestamp, until: Option<Timestamp>, asked: &str) -> Option<Finding> {
+    let late_start = scope.reach().since.filter(|start| since < *start);
     // A statement with no end has a finding of its own.
-    let time_of = |scope: &&Scope| (scope.reach().since, scope.until.unwrap_or(Timestamp::MAX));
-    let mut times: Vec<_> = scopes.iter().map(time_of).collect();
-    times.sort_unstable();
-    let last_end = times.iter().map(|(_, end)| *end).max()?;
-    let (mut reached, mut resumes) = (since, None);
-    for &(start, end) in &times {
-        resumes = start.filter(|start| reached < *start);
-        if resumes.is_some() {
-            break;
-        }
-        if until.unwrap_or(last_end) <= end {
-            return None;
-        }
-        reached = reached.max(end);
-    }
-    let message = match resumes {
-        Some(start) => format!("the record lacks the sessions that were last active before {start:.0}, {asked}"),
-        None => format!("the record ends at {last_end:.0}, {asked}"),
+    let early_end = scope.until.filter(|end| until.is_some_and(|until| *end < until));
+    let message = match (late_start, early_end) {
+        (Some(start), _) => format!("the record lacks the sessions that were last active before {start:.0}, {asked}"),
+        (None, Some(end)) => format!("the record ends at {end:.0}, {asked}"),
+        (None, None) => return None,
     };
     Some(Finding::new(&TIME_NOT_RECORDED, message).because_withheld(false))
 }
