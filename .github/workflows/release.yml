@@ -53,8 +53,19 @@ jobs:
           name: verifier-page
           path: dist
 
+  advisories:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - name: Install cargo-deny
+        run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal && cargo install --locked cargo-deny@0.19.0
+      - name: Check
+        run: cargo deny --locked check advisories
+
   publish:
-    needs: [binaries, verifier-page]
+    needs: [binaries, verifier-page, advisories]
     runs-on: ubuntu-24.04
     environment: release
     permissions:
