@@ -113,8 +113,7 @@ impl Needs {
                 && attempt.fate == Fate::Ran
                 && !trail.has_result(attempt)
                 && !catalog.is_plain_read(attempt);
-            // A denial's response is no result, and repeats the reason that a person gave.
-            if (wanted.result && attempt.fate != Fate::Denied) || is_failed_write {
+            if wanted.needs_result_of(attempt) || is_failed_write {
                 self.add_result(trail, attempt);
             }
         }

@@ -3,7 +3,7 @@
 use super::watch::{Seen, Watch};
 use crate::bundle::Content;
 use crate::policy::Policy;
-use crate::trail::{Attempt, Fate, HiddenCall, Payload, StepKind, Trail};
+use crate::trail::{Attempt, HiddenCall, Payload, StepKind, Trail};
 
 /// If not, those rules find in redacted evidence just what they would in the whole, and their doubts can be accepted.
 /// `[[leaks]]` and `[agent]` say for themselves.
@@ -18,7 +18,7 @@ pub fn is_any_read(trail: &Trail, policy: &Policy, seen: &Seen) -> bool {
             _ => false,
         });
         (wanted.arguments && trail.arguments(attempt) == Content::Withheld)
-            || (wanted.result && hides_result && attempt.fate != Fate::Denied)
+            || (wanted.needs_result_of(attempt) && hides_result)
     };
     let hides_message = |kind| matches!(kind, StepKind::Message { content } if is_withheld(content));
     let hides_probe = |record| policy.sources().any(|source| matches!(source.probed(record), Some(Content::Withheld)));

@@ -8,8 +8,7 @@ use clap_mangen::Man;
 
 use super::console;
 use crate::error::{Context, Error, Result};
-use crate::files;
-use crate::files::{Existing, NewFile, Readers};
+use crate::files::{self, Existing, NewFile, Readers};
 use crate::finding::Verdict;
 
 #[derive(clap::Args)]

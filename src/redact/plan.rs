@@ -60,7 +60,7 @@ impl RedactPlan {
     fn refuse_leftovers(&self) -> Result<()> {
         for to in self.statements.keys().filter(|to| to.is_file()) {
             let Some(Ok(earlier)) = sets::scope::read(to)?.map(|bytes| SignedScope::open(&bytes)) else { continue };
-            let bundles = earlier.scope.sessions.keys().map(|session| to.with_file_name(format!("{session}.jsonl")));
+            let bundles = earlier.scope.sessions.keys().map(|session| to.with_file_name(files::bundle_name(session)));
             let left: Vec<_> = bundles.filter(|path| !self.copies.contains_key(path) && path.is_file()).collect();
             if !left.is_empty() {
                 let names = listed(left.iter().map(|path| path.display()));

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::attempt::{Attempt, Fate};
 use super::step::ToolName;
 use super::stored::TextStore;
 
@@ -29,6 +30,13 @@ pub struct Keep<'k> {
 pub struct KeptOfTool {
     pub arguments: bool,
     pub result: bool,
+}
+
+impl KeptOfTool {
+    /// A denial's response is no result, and repeats the reason that a person gave.
+    pub fn needs_result_of(self, attempt: &Attempt) -> bool {
+        self.result && attempt.fate != Fate::Denied
+    }
 }
 
 impl Keep<'_> {

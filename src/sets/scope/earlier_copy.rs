@@ -24,16 +24,13 @@ pub fn hold_to_previous(terms: &Terms, outcomes: &mut Vec<Outcome>, verify_folde
     let Some(previous) = &terms.previous else { return };
     // Only its bytes and their origin matter here.
     let earlier = verify_folder(&Terms { live: None, policy: Policy::default(), ..terms.clone() }, previous);
-    let (compared, gap) = (compare(&earlier, outcomes), gap_between(&earlier, outcomes));
+    let compared = compare(&earlier, outcomes);
     if outcomes.iter().position(is_set).is_none_or(|first| first + 1 < outcomes.len()) {
         outcomes.push(Outcome::of(&format!("(against {})", previous.display()), EvidenceKind::Set));
     }
     let Some(set) = outcomes.last_mut() else { return };
     match compared {
-        Ok(mut judgement) => {
-            gap.into_iter().for_each(|finding| judgement.add(finding));
-            set.judgement.merge(judgement);
-        }
+        Ok(judgement) => set.judgement.merge(judgement),
         Err(error) if !previous.is_dir() => set.error = Some(error.hint("--previous takes a folder")),
         Err(error) => set.judgement.add(Finding::new(&PREVIOUS_UNUSABLE, error).because_withheld(false)),
     }
@@ -56,7 +53,7 @@ fn compare(old: &[Outcome], new: &[Outcome]) -> Result<Judgement> {
     if earlier.is_empty() && others.is_empty() {
         return Err(Error::new("the earlier record holds no evidence"));
     }
-    let judgement = previous::check(&earlier, &others, &later, &scopes);
+    let mut judgement = previous::check(&earlier, &others, &later, &scopes);
     // Only a statement that counts can show what was pruned.
     let hides_pruning =
         |finding: &&Finding| [&HALF_CHANGED, &SCOPE_UNREADABLE, &SIGNER_UNTRUSTED].contains(&finding.code);
@@ -66,15 +63,18 @@ fn compare(old: &[Outcome], new: &[Outcome]) -> Result<Judgement> {
             "this record lacks some of the earlier one, and what it pruned is not known: {}",
             why.message
         ))),
-        _ => Ok(judgement),
+        _ => {
+            judgement.ran(Check::Completeness, gap_between(old, &scopes));
+            Ok(judgement)
+        }
     }
 }
 
 /// Sessions that came after the earlier copy, and were pruned before this one, are in neither.
-fn gap_between(old: &[Outcome], new: &[Outcome]) -> Option<Finding> {
+fn gap_between(old: &[Outcome], later: &[Scope]) -> Option<Finding> {
     let ended = old.iter().flat_map(|outcome| &outcome.scopes).filter_map(|scope| scope.until).min()?;
     let asked = format!("and the earlier copy ends at {ended:.0}");
-    new.iter().flat_map(|outcome| &outcome.scopes).find_map(|scope| reach::check(scope, ended, None, &asked))
+    later.iter().find_map(|scope| reach::check(scope, ended, None, &asked))
 }
 
 fn usable(outcome: &Outcome, checks: &[Check]) -> Result<()> {

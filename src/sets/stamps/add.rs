@@ -9,8 +9,7 @@ use rayon::prelude::*;
 
 use super::{EARLIER, TOKEN, digests_in, indexes, scan, token_of};
 use crate::error::{Context, Error, Result};
-use crate::files;
-use crate::files::{Existing, NewFile, Readers};
+use crate::files::{self, Existing, NewFile, Readers};
 use crate::json::Digest;
 use crate::sets::ReadLock;
 use crate::sets::folder::{self, Member, MemberKind};
